@@ -1,0 +1,16 @@
+# quire_library(NAME [library...]): the static library quire_NAME, from every source in the current folder.
+function(quire_library name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(quire_${name} STATIC ${sources})
+  target_include_directories(quire_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(quire_${name} PUBLIC ${ARGN})
+endfunction()
+
+set(QUIRE_GLUE_OPTIMISATION -O1 CACHE STRING "Optimisation of the layers that do no arithmetic and are slow to compile")
+
+# quire_glue_library(NAME [library...]): the same, for such a layer.
+function(quire_glue_library name)
+  quire_library(${name} ${ARGN})
+  target_compile_options(quire_${name} PRIVATE ${QUIRE_GLUE_OPTIMISATION})
+endfunction()

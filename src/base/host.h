@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "base/bytes.h"
+
+// What the machine and this process's control group allow. `root` is where /proc and /sys are found.
+namespace quire {
+
+// The lesser of the affinity mask and the cgroup's CPU quota, and at least 1.
+int usable_processors(const std::filesystem::path& root = "/");
+
+// The lesser of what the host and the cgroup have left, with reclaimable cache counted as free.
+std::optional<Bytes> available_memory(const std::filesystem::path& root = "/");
+
+std::optional<Bytes> resident_memory();
+
+}  // namespace quire

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+#include "batch/work.h"
+
+namespace quire::batch {
+
+// What the scheduler must know of a model.
+struct ModelShape {
+  Bytes block_bytes = 0;
+  int cross_blocks = 0;    // per group; 0 without an encoder
+  int encoder_stages = 0;  // points at which the encoder can pause
+  int max_step_tokens = 0;
+};
+
+struct EngineModel {
+  std::string name;
+  ModelShape shape;
+  Runner* runner;
+};
+
+struct EngineOptions {
+  std::optional<Bytes> kv_budget;  // empty: no cap
+  Bytes prefix_cache = kGiB;
+  int max_queue = 256;
+};
+
+struct Snapshot {
+  struct Model {
+    std::string name;
+    Bytes block_bytes = 0;
+    Bytes active_bytes = 0;
+    Bytes cached_bytes = 0;
+    std::uint64_t preemptions = 0;
+  };
+  std::optional<Bytes> budget;
+  Bytes active_bytes = 0;
+  Bytes cached_bytes = 0;
+  bool draining = false;  // accepted requests hold more than a budget that has shrunk
+  int requests_running = 0;
+  int requests_waiting = 0;
+  std::vector<Model> models;
+  std::optional<std::string> failure;  // set for good once a device is lost
+};
+
+// One client request, from its arrival until the last owner lets go. It counts as waiting whenever none of its groups
+// is running. Safe from any thread.
+class Request {
+ public:
+  virtual ~Request() = default;
+  // All or nothing. Throws `invalid`, with the figures, when a group could never fit, and `unavailable` after stop().
+  virtual void submit(std::vector<Work> groups) = 0;
+  // Its groups, and any that it submits later, end as `cancelled` within a step.
+  virtual void cancel() = 0;
+  virtual bool cancelled() const = 0;
+  // The longest sequence that fits alone in the budget under which the request was accepted.
+  virtual int longest_sequence(int model) const = 0;
+  // From arrival to the admission of its first group.
+  virtual std::optional<std::chrono::duration<double>> queue_time() const = 0;
+};
+
+// Runs plan, run, commit on its own thread. No call waits for a step, except stop().
+class Engine {
+ public:
+  using StepObserver = std::function<void(int model, std::chrono::duration<double> elapsed)>;
+
+  Engine(std::vector<EngineModel> models, const EngineOptions& options);
+  ~Engine();
+
+  // Throws `busy` when max_queue requests are waiting.
+  std::shared_ptr<Request> open_request();
+  void set_budget(std::optional<Bytes> budget);
+  Snapshot snapshot() const;
+  // The observer runs on the engine's thread.
+  void observe_steps(StepObserver observer);
+  // Fails every unfinished group as `unavailable` and joins the thread.
+  void stop();
+
+ private:
+  class Loop;
+  std::shared_ptr<Loop> loop_;
+};
+
+}  // namespace quire::batch

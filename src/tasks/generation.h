@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "batch/engine.h"
+#include "tasks/sampler.h"
+#include "tasks/served_model.h"
+
+namespace quire::text {
+class Grammar;
+}
+
+namespace quire::tasks {
+
+struct Penalties {
+  float frequency = 0;
+  float presence = 0;
+  float repetition = 1;
+  std::map<Token, float> bias;
+};
+
+struct GenerationRequest {
+  std::vector<Tokens> prompts;
+  int samples = 1;                // per prompt; choice index = prompt index x samples + sample
+  std::optional<int> max_tokens;  // may be 0; empty: until the context or the KV budget is full
+  Sampling sampling;
+  Penalties penalties;
+  std::optional<std::uint64_t> seed;
+  std::vector<std::string> stop;
+  Tokens extra_end_tokens;  // beside the model's own
+  bool ignore_eos = false;
+  bool starts_text = false;         // a chat reply: the decoder's leading space is dropped
+  std::optional<int> top_logprobs;  // set: report log-probabilities, with this many alternatives
+  bool score_prompt = false;        // report them for the prompt too
+  std::shared_ptr<const text::Grammar> grammar;
+};
+
+struct TokenChance {
+  Token token;
+  float logprob;
+};
+
+struct TokenReport {
+  Token token;
+  std::optional<float> logprob;  // empty unless asked for, and for a prompt's first token
+  std::vector<TokenChance> alternatives;
+};
+
+enum class FinishReason { stop, length, cancelled, failed };
+
+// What one choice produced since its last event.
+struct GenerationEvent {
+  int choice = 0;
+  std::vector<TokenReport> prompt;  // with score_prompt, in the choice's first event
+  std::vector<TokenReport> tokens;  // the end token is among them, but adds no text
+  std::string text;                 // valid UTF-8, with no part of a stop string
+  // Set in the last event of each choice, which always comes.
+  std::optional<FinishReason> finish;
+  std::optional<Error> error;  // with FinishReason::failed
+  int cached_tokens = 0;
+};
+
+// Called on the engine's thread, so it must only hand the event on.
+using GenerationSink = std::function<void(GenerationEvent)>;
+
+// Checks the request and queues its choices. When it throws, no event will come.
+void generate(const ServedModel& model, batch::Request& request, GenerationRequest generation, GenerationSink sink);
+
+}  // namespace quire::tasks

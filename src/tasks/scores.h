@@ -1,0 +1,71 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/token.h"
+#include "batch/work.h"
+
+namespace quire::models {
+class Vocabulary;
+}
+
+namespace quire::tasks {
+
+// The logits of the token after one position. Below fp32 they are coarse until refined. A policy changes them in place:
+// first masks (-infinity), bias and penalties, then refine_best, and only then does it choose or normalise.
+class Scores {
+ public:
+  static constexpr int kRefined = 64;
+
+  Scores(std::span<float> values, std::span<const float> hidden, const models::Vocabulary& vocabulary)
+      : values_(values), hidden_(hidden), vocabulary_(vocabulary) {}
+
+  std::span<float> values() const { return values_; }
+
+  // Scores one token again in fp32, from the checkpoint's own row. Call it before changing that token's value;
+  // refine_best then leaves the token alone.
+  void refine(Token token);
+  // Refines the best kRefined unmasked tokens and returns them, best first.
+  std::vector<Token> refine_best();
+  // The same winner as refine_best, but quicker: it refines only those close enough to win.
+  Token refine_winner();
+
+  // The log of the sum of exp(value) over tokens [first, last).
+  float log_sum(Token first, Token last) const;
+  float log_sum() const { return log_sum(0, static_cast<Token>(values_.size())); }
+
+ private:
+  std::span<float> values_;
+  std::span<const float> hidden_;
+  const models::Vocabulary& vocabulary_;
+  std::vector<Token> refined_;
+};
+
+// Every policy that our runners serve. Different groups observe at once, on the compute threads.
+class ScoringPolicy : public batch::Policy {
+ public:
+  // Called for each wanted position, in order, before decide(). A position is never shown twice for one decision.
+  virtual void observe(int sequence, int position, Scores& scores) = 0;
+};
+
+// A decoder layer and one of its heads.
+struct AttentionHead {
+  int layer;
+  int head;
+};
+
+// The policy of one Whisper window.
+class WindowPolicy : public ScoringPolicy {
+ public:
+  // [3000 frames][mel bins]. Asked for once, when the encoder starts, so the policy need not keep it.
+  virtual std::vector<float> take_features() = 0;
+
+  // Asked before each chunk is computed. While it is not empty, observe_attention gets these heads at each position.
+  virtual std::span<const AttentionHead> watched_heads() const = 0;
+  // `head` indexes watched_heads(). `weights` is the softmax over the encoder's 1500 positions. Calls for different
+  // heads or positions may overlap.
+  virtual void observe_attention(int head, int position, std::span<const float> weights) = 0;
+};
+
+}  // namespace quire::tasks

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/token.h"
+#include "text/tokenizer.h"
+
+namespace quire::tasks {
+
+class TextFormat;
+class SpeechFormat;
+
+enum class ModelKind { text, speech };
+
+// What a task needs of a loaded model. Immutable.
+struct ServedModel {
+  int index;  // the engine's number for it
+  ModelKind kind;
+  std::string name;
+  std::vector<std::string> aliases;
+  std::filesystem::path folder;
+  int context;     // most tokens in one sequence
+  int vocabulary;  // scores per row, which may be more than the tokenizer knows
+  Bytes weight_bytes;
+  Bytes scratch_bytes;
+  text::Tokenizer tokenizer;
+  std::shared_ptr<const TextFormat> text;      // with ModelKind::text: chat template, end tokens, grammar masks
+  std::shared_ptr<const SpeechFormat> speech;  // with ModelKind::speech: special tokens, languages, mel filters
+};
+
+}  // namespace quire::tasks

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "batch/engine.h"
+#include "tasks/served_model.h"
+#include "tasks/service_options.h"
+
+namespace quire::tasks {
+
+// The loaded models, their engine, and the workers that prepare requests.
+class Service {
+ public:
+  // Fetches and loads every model.
+  explicit Service(const ServiceOptions& options);
+  ~Service();
+
+  std::span<const ServedModel> models() const;
+  // By name or alias. An empty name, or whisper-1, is the first model of the kind. Throws `not_found` or `invalid`.
+  const ServedModel& model(std::string_view name, ModelKind kind) const;
+
+  batch::Engine& engine();
+  void resize_pool(KvBudget budget);
+  // True while `auto` has no estimate and so no cap.
+  bool budget_failed_open() const;
+
+  // Runs `job` on a worker thread: templates, tokenizing and audio decoding stay off the I/O and engine threads.
+  // A job must not throw, nor wait for the engine.
+  void post(std::function<void()> job);
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace quire::tasks

@@ -1,0 +1,15 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+# One program per layer, from the folder of the same name.
+foreach(layer IN LISTS QUIRE_LAYERS)
+  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  if(sources AND TARGET quire_${layer})
+    add_executable(${layer}_tests ${sources})
+    target_include_directories(${layer}_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+    target_link_libraries(${layer}_tests PRIVATE quire_${layer} GTest::gmock GTest::gtest_main rapidcheck)
+    target_compile_options(${layer}_tests PRIVATE -O0)
+    add_test(NAME ${layer} COMMAND ${layer}_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${layer} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 900)
+  endif()
+endforeach()

@@ -1,0 +1,32 @@
+#include "base/bytes.h"
+
+#include <gtest/gtest.h>
+
+#include "support/errors.h"
+
+namespace quire {
+namespace {
+
+TEST(Bytes, ReadsBinaryAndDecimalUnits) {
+  EXPECT_EQ(parse_bytes("4096"), 4096U);
+  EXPECT_EQ(parse_bytes("768MiB"), 805'306'368U);
+  EXPECT_EQ(parse_bytes("2GB"), 2'000'000'000U);
+  EXPECT_EQ(parse_bytes(" 1.5 gib "), 1'610'612'736U);
+  EXPECT_EQ(parse_bytes("512Mi"), 536'870'912U);
+}
+
+TEST(Bytes, RefusesWhatIsNotClearlyASize) {
+  for (const char* text : {"", "MiB", "-1", "1,5GB", "1.5", "2G", "nan", "1e3"}) {
+    EXPECT_ERROR(parse_bytes(text), "is not a size");
+  }
+  EXPECT_ERROR(parse_bytes("99999999TiB"), "above the largest");
+}
+
+TEST(Bytes, FormatsInBinaryUnits) {
+  EXPECT_EQ(format_bytes(512), "512 B");
+  EXPECT_EQ(format_bytes(18'432'000), "17.6 MiB");
+  EXPECT_EQ(format_bytes(3 * kGiB / 2), "1.50 GiB");
+}
+
+}  // namespace
+}  // namespace quire
