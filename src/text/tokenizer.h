@@ -15,6 +15,8 @@ namespace quire::text {
 class Tokenizer {
  public:
   static Tokenizer load(const std::filesystem::path& folder);
+  // The contents of tokenizer.json and tokenizer_config.json.
+  static Tokenizer parse(std::string_view tokenizer_json, std::string_view config_json = "{}");
 
   struct Options {
     bool add_special = true;    // the post-processor's tokens, such as the start token
@@ -22,6 +24,11 @@ class Tokenizer {
   };
   Tokens encode(std::string_view text, Options options) const;
   Tokens encode(std::string_view text) const { return encode(text, Options{}); }
+
+  // For a rendered chat: adds no tokens, and reads special tokens except where mark_special_text() marked them.
+  Tokens encode_marked(std::string_view text) const;
+  // Puts a mark (a Unicode noncharacter) into each special token's spelling. The mark passes through a template.
+  std::string mark_special_text(std::string_view text) const;
 
   // Always valid UTF-8.
   std::string decode(std::span<const Token> tokens, bool keep_special) const;
@@ -31,6 +38,8 @@ class Tokenizer {
   bool is_special(Token token) const;
   std::optional<Token> find(std::string_view spelling) const;
   int size() const;
+  // Whether decoding drops the space that a text starts with, as SentencePiece does.
+  bool drops_leading_space() const;
 
  private:
   struct Tables;

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <span>
+
+#include "text/tokenizer.h"
+
+namespace quire::text {
+
+class TokenTrie;
+
+// The JSON texts that a schema admits, as choices among one tokenizer's tokens. Threads may share it.
+class Grammar {
+ public:
+  // {"type": "object"} gives any JSON object. A keyword that cannot be honoured is an Error that names it.
+  Grammar(const nlohmann::ordered_json& schema, std::shared_ptr<const TokenTrie> trie);
+  ~Grammar();
+
+ private:
+  friend class GrammarState;
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+// How far one reply has come in a grammar. Cheap to copy.
+class GrammarState {
+ public:
+  explicit GrammarState(std::shared_ptr<const Grammar> grammar);
+
+  // Sets the scores of forbidden tokens to -infinity. End tokens are allowed only where the text is a whole value.
+  // Throws if that leaves no token, which takes a vocabulary that cannot spell every byte.
+  void mask(std::span<float> scores, std::span<const Token> end_tokens) const;
+  // Takes a token that mask() allowed. A special token changes nothing.
+  void advance(Token token);
+  // Nothing more can follow.
+  bool complete() const;
+
+ private:
+  struct Position;
+  std::shared_ptr<const Grammar> grammar_;
+  std::shared_ptr<const Position> position_;
+};
+
+}  // namespace quire::text
