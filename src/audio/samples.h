@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace quire::audio {
+
+// One channel; full scale is -1 to 1.
+using Samples = std::vector<float>;
+
+// What Whisper hears: 16 kHz, in windows of 30 s and frames of 10 ms.
+inline constexpr int kSpeechRate = 16000;
+inline constexpr int kFrameSamples = 160;
+inline constexpr int kFramesPerSecond = kSpeechRate / kFrameSamples;
+inline constexpr int kWindowFrames = 30 * kFramesPerSecond;
+inline constexpr std::size_t kWindowSamples = std::size_t{kWindowFrames} * kFrameSamples;
+
+constexpr double seconds_of(std::uint64_t samples) { return static_cast<double>(samples) / kSpeechRate; }
+
+}  // namespace quire::audio

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "audio/log_mel.h"
+#include "base/token.h"
+#include "tasks/scores.h"
+#include "text/tokenizer.h"
+
+namespace quire::tasks {
+
+// How one Whisper checkpoint is prompted and read. Immutable.
+class SpeechFormat {
+ public:
+  SpeechFormat(const std::filesystem::path& folder, const text::Tokenizer& tokenizer, int mel_bins);
+
+  // Text tokens lie below `end` and timestamps from `first_timestamp` on; the other special tokens lie between.
+  struct Special {
+    Token end;
+    Token start;
+    Token previous;
+    Token transcribe;
+    Token translate;
+    Token no_speech;
+    Token no_timestamps;
+    Token first_timestamp;
+  };
+
+  // Whisper's code for what a user typed, or empty to detect it. Throws `invalid` for a language that the model lacks.
+  std::optional<std::string> language_code(std::string_view typed) const;
+  // The tokens that start a transcript.
+  Tokens opening(const std::string& language, bool translate, bool timestamps) const;
+
+  bool multilingual() const { return !languages.empty(); }
+  bool is_timestamp(Token token) const { return token >= special.first_timestamp; }
+  // A timestamp's time, in frames of 10 ms.
+  int frame_of(Token timestamp) const { return 2 * (timestamp - special.first_timestamp); }
+
+  Special special;
+  std::map<std::string, Token> languages;  // by code; none in an English-only model
+  Tokens suppressed;
+  Tokens suppressed_at_start;
+  int latest_first_timestamp;  // counted from first_timestamp
+  std::vector<AttentionHead> alignment_heads;
+  audio::LogMel log_mel;
+};
+
+}  // namespace quire::tasks

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/token.h"
+
+// Times are seconds from the start of the recording, and every string is valid UTF-8.
+namespace quire::tasks {
+
+struct Word {
+  std::string text;  // with its punctuation, without spaces around it
+  double start = 0;
+  double end = 0;
+};
+
+struct Segment {
+  double window_start = 0;
+  double start = 0;
+  double end = 0;
+  std::string text;  // as decoded, so with a leading space in the languages that have them
+  Tokens tokens;     // timestamps included
+  std::vector<Word> words;
+  // These four describe the whole window.
+  float temperature = 0;
+  float average_logprob = 0;
+  float compression_ratio = 0;
+  float no_speech_probability = 0;
+};
+
+struct Transcript {
+  std::string language;  // Whisper's code; empty when none was given and nothing was said
+  double duration = 0;
+  std::string text;
+  std::vector<Segment> segments;
+  Tokens tokens;  // all that the accepted decodes chose, end tokens included
+  int prompt_tokens = 0;
+};
+
+}  // namespace quire::tasks

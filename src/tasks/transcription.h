@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "audio/source.h"
+#include "batch/engine.h"
+#include "tasks/served_model.h"
+#include "tasks/transcript.h"
+
+namespace quire::tasks {
+
+class Service;
+
+inline constexpr int kMaxBeamSize = 16;
+inline constexpr int kMaxRecordingHours = 24;
+
+struct TranscriptionOptions {
+  std::string language;  // a code, a regional code or a name; empty or "auto" to detect it
+  bool translate = false;
+  std::string prompt;
+  float temperature = 0;
+  bool temperature_fallback = true;
+  int beam_size = 1;
+  bool without_timestamps = false;
+  bool condition_on_previous_text = false;
+  bool word_timestamps = false;
+};
+
+struct TranscriptionEvent {
+  std::string text;  // of the windows accepted since the last event; the pieces join to Transcript::text
+  double seconds_done = 0;
+  std::optional<double> claimed_seconds;  // the header's word on the whole length
+  // Set in the last event, which always comes.
+  std::optional<batch::Ending> ending;
+  Transcript transcript;  // with Ending::Cause::done
+};
+
+// Called on a worker thread, one event at a time and in order. It must only hand the event on.
+using TranscriptionSink = std::function<void(TranscriptionEvent)>;
+
+// Checks the options and starts on the audio (16 kHz, of any length). When it throws, no event will come. A recording
+// that cannot be decoded fails in the first event. request->cancel() stops the work.
+void transcribe(Service& service, const ServedModel& model, std::shared_ptr<batch::Request> request,
+                std::unique_ptr<audio::Source> source, const TranscriptionOptions& options, TranscriptionSink sink);
+
+}  // namespace quire::tasks
