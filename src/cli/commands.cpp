@@ -1,0 +1,13 @@
+#include "cli/command.h"
+
+namespace quire::cli {
+
+std::span<const CommandEntry> commands() {
+  static constexpr CommandEntry kCommands[] = {
+      {"serve", "Serve the OpenAI API", make_serve_command},
+      {"chat", "Chat with a model in the terminal", make_chat_command},
+  };
+  return kCommands;
+}
+
+}  // namespace quire::cli

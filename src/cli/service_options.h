@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/options.h"
+#include "tasks/service_options.h"
+
+namespace quire::tasks {
+class Service;
+}
+
+// The groups of options that several commands share.
+namespace quire::cli {
+
+inline constexpr const char* kDefaultTextModel = "HuggingFaceTB/SmolLM2-360M-Instruct";
+inline constexpr const char* kDefaultSpeechModel = "openai/whisper-base";
+
+// SOURCE or NAME=SOURCE.
+tasks::ModelChoice parse_model_choice(const std::string& text);
+
+Setter precision_into(std::optional<execution::Precision>& target);
+Setter kv_mode_into(std::optional<execution::KvMode>& target);
+
+// -m, and the config file's [[model]] tables.
+void add_model_options(Options& options, std::vector<tasks::ModelChoice>& models);
+// --precision, --kv-cache-mode, --backend, --threads, --isa
+void add_backend_options(Options& options, tasks::ServiceOptions& service);
+// --memory-limit, --kv-budget, --prefix-cache
+void add_pool_options(Options& options, tasks::ServiceOptions& service);
+// All three groups.
+void add_service_options(Options& options, tasks::ServiceOptions& service);
+
+// Takes `defaults` when no model was named, and refuses options that contradict each other.
+void complete_service_options(tasks::ServiceOptions& options, const std::vector<std::string>& defaults);
+// The same, then loads the models and returns what the loading left in the heap.
+std::unique_ptr<tasks::Service> load_service(tasks::ServiceOptions options, const std::vector<std::string>& defaults);
+
+}  // namespace quire::cli

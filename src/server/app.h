@@ -1,0 +1,36 @@
+#pragma once
+
+#include <atomic>
+
+#include "server/allowance.h"
+#include "server/metrics.h"
+#include "server/server_options.h"
+
+namespace quire::tasks {
+class Service;
+}
+
+namespace quire::server {
+
+enum class Phase {
+  loading,
+  serving,
+  leaving,   // not ready, but new requests are still taken
+  draining,  // only those already taken go on
+};
+
+// What all routes share. It outlives every exchange.
+struct App {
+  explicit App(ServerOptions server_options) : options(std::move(server_options)) {}
+
+  const ServerOptions options;
+  std::atomic<Phase> phase = Phase::loading;
+  // Set while the phase is `loading`, and constant afterwards.
+  bool on_loopback = true;
+  tasks::Service* service = nullptr;
+
+  Metrics metrics;
+  Allowance allowance;
+};
+
+}  // namespace quire::server

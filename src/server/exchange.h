@@ -1,0 +1,91 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+#include "server/http.h"
+#include "server/json.h"
+#include "server/multipart.h"
+#include "server/usage.h"
+#include "server/websocket.h"
+
+namespace quire::batch {
+class Request;
+}
+namespace quire::tasks {
+class Service;
+struct ServedModel;
+}  // namespace quire::tasks
+
+namespace quire::server {
+
+struct App;
+
+// One request and its reply, as a route sees them. A handler may return at once and keep the pointer, to answer later.
+// What a handler throws becomes the error reply.
+class Exchange {
+ public:
+  virtual ~Exchange() = default;
+
+  virtual App& app() const = 0;
+  // Only on routes that are not Access::open: the others answer while the models load.
+  virtual tasks::Service& service() const = 0;
+  virtual const RequestHead& head() const = 0;
+  virtual const std::string& id() const = 0;
+
+  // These are for the handler's own call.
+
+  // With Body::json: the object that was sent. It reserves what the text, its tree and its tokens take.
+  virtual Json json() = 0;
+  // With Body::form.
+  virtual Form take_form() = 0;
+  // With Queue::yes: the request's place in the engine. It is cancelled when the client leaves.
+  virtual std::shared_ptr<batch::Request> ticket() const = 0;
+  // Adds `bytes` to this request's share of the memory allowance. If they are not free, the handler is unwound and
+  // called again when they are, so reserve before anything that cannot be repeated, such as take_form().
+  virtual void reserve(Bytes bytes) = 0;
+  // When the handler returns, the share shrinks to `bytes`, for as long as the exchange lives.
+  virtual void keep_reserved(Bytes bytes) = 0;
+
+  // The rest is safe from any thread and never waits for the client. Once the reply has ended, or the client has left,
+  // writing does nothing.
+
+  virtual void add_header(std::string name, std::string value) = 0;
+  virtual void reply(std::string_view content_type, std::string_view body, int status = 200) = 0;
+
+  enum class Delivery {
+    whole,    // sent at end(), with its length, so fail() can still replace it
+    chunked,  // sent as it is written; fail() breaks the connection
+    events,   // server-sent events; fail() sends an error event
+  };
+  // Starts a 200 reply. What the client has not yet taken waits on disk.
+  virtual void begin(std::string_view content_type, Delivery delivery) = 0;
+  virtual void write(std::string_view bytes) = 0;
+  virtual void end() = 0;
+  virtual void fail(const Error& error) = 0;
+  // Answers a WebSocket handshake. The log line and the metrics are written when the socket closes.
+  virtual void upgrade(std::shared_ptr<WebSocketSession> session, WebSocketLimits limits) = 0;
+
+  // Calls `then` once, on the I/O thread, when the client has taken all that was written. Never, if it leaves first.
+  virtual void when_drained(std::function<void()> then) = 0;
+  // Calls `then` if the client leaves, or the server gives up, before the reply has ended: at once if that is past.
+  virtual void on_abandoned(std::function<void()> then) = 0;
+
+  // For the metrics and the log line. Name the model first. Usage adds up.
+  virtual void set_model(const tasks::ServedModel& model) = 0;
+  virtual void count(const Usage& usage) = 0;
+  // Its first call sets the time to the first token.
+  virtual void mark_output() = 0;
+
+  void reply_json(const Json& body) { reply("application/json", to_text(body)); }
+  void begin_events() { begin("text/event-stream; charset=utf-8", Delivery::events); }
+  // `data` is one line: JSON, or [DONE].
+  void send_event(std::string_view data) { write(fmt::format("data: {}\n\n", data)); }
+};
+
+using ExchangePtr = std::shared_ptr<Exchange>;
+
+}  // namespace quire::server

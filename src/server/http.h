@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+
+namespace quire::server {
+
+using Headers = std::vector<std::pair<std::string, std::string>>;
+
+struct RequestHead {
+  std::string method;
+  std::string path;   // percent-decoded
+  std::string query;  // as sent, without the '?'
+  Headers headers;    // names in lower case
+
+  std::optional<std::string_view> header(std::string_view lower_case_name) const;
+  std::optional<std::string> query_value(std::string_view name) const;
+};
+
+// A refusal whose status no Fault stands for, such as 401 or 405.
+class HttpError : public Error {
+ public:
+  HttpError(int status, const std::string& message, std::string code = {})
+      : Error(Fault::invalid, message, {}, std::move(code)), status_(status) {}
+  int status() const { return status_; }
+
+ private:
+  int status_;
+};
+
+int status_of(const Error& error);
+// OpenAI's {"error": {message, type, param, code}}.
+std::string error_body(const Error& error);
+
+std::string percent_decode(std::string_view text);
+std::string lower_case(std::string_view text);
+std::string_view trim_blanks(std::string_view text);
+
+// `prefix` and 24 random hexadecimal digits.
+std::string random_id(std::string_view prefix);
+
+}  // namespace quire::server

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/file.h"
+
+namespace quire::server {
+
+struct Form {
+  struct Field {
+    std::string name;
+    std::string value;
+  };
+  struct Upload {
+    std::string name;
+    std::string filename;        // the client's text: never a path
+    std::shared_ptr<File> file;  // unlinked, on disk
+  };
+  // In the order sent. A name's trailing "[]" is dropped.
+  std::vector<Field> fields;
+  std::vector<Upload> uploads;
+
+  // Refuses a field that was sent twice with different values.
+  std::optional<std::string> value(std::string_view name) const;
+  std::vector<std::string> values(std::string_view name) const;
+  // Refuses a form that lacks it, or that has text in its place.
+  const Upload& upload(std::string_view name) const;
+};
+
+// Reads multipart/form-data in pieces of any size, in bounded memory.
+class MultipartParser {
+ public:
+  explicit MultipartParser(std::string_view content_type);
+  void feed(std::string_view bytes);
+  Form finish();
+
+ private:
+  enum class State { preamble, after_delimiter, headers, content, epilogue };
+
+  // Each consumes from the front of `rest`, and returns false when it needs more bytes.
+  bool read_content(std::string_view& rest);
+  bool read_delimiter_end(std::string_view& rest);
+  bool read_header(std::string_view& rest);
+
+  void open_part();
+  void store(std::string_view content);
+  void count_text(std::size_t bytes);
+
+  std::string delimiter_;  // CRLF "--" boundary
+  std::string pending_;
+  State state_ = State::preamble;
+  Form form_;
+  std::size_t text_bytes_ = 0;
+
+  struct Part {
+    std::string disposition;
+    std::string type;
+    std::size_t header_bytes = 0;
+    bool in_disposition = false;  // the last header line, which a folded line continues
+    bool is_upload = false;
+  } part_;
+};
+
+}  // namespace quire::server
