@@ -14,6 +14,9 @@ namespace quire::execution {
 // Quantities that model families spell in different ways. One table of aliases serves the estimator and the loaders.
 enum class Field { layers, hidden_size, query_heads, kv_heads, head_size, ffn_width, vocabulary, context };
 
+// The keys that spell a field, the preferred one first.
+const std::vector<std::string_view>& aliases_of(Field field);
+
 // A model's config.json, or an object inside it. A key that holds null is absent.
 class Config {
  public:
@@ -27,6 +30,8 @@ class Config {
   // The first of the field's aliases that holds an unsigned integer. Nothing is derived from other fields,
   // except that a boolean multi_query: true gives one KV head.
   std::optional<std::uint64_t> find(Field field) const;
+  // One key, if it holds an unsigned integer.
+  std::optional<std::uint64_t> count(std::string_view key) const;
 
   // One key. A value of another type is an Error that names the key and the file.
   bool has(std::string_view key) const;

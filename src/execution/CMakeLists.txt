@@ -1,0 +1,1 @@
+quire_glue_library(execution quire_base)
