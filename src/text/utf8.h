@@ -33,4 +33,10 @@ void append_character(std::string& text, char32_t code);
 // Unicode's White_Space property.
 bool is_white_space(char32_t code);
 
+// Like std::string_view::find, but in linear time whatever the two hold.
+std::size_t find_text(std::string_view text, std::string_view wanted, std::size_t from = 0);
+
+// `old_part` must not be empty.
+std::string replace_all(std::string_view text, std::string_view old_part, std::string_view new_part);
+
 }  // namespace quire::text

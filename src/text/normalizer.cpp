@@ -1,0 +1,131 @@
+#include "text/normalizer.h"
+
+#include <utf8proc.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "base/error.h"
+#include "text/byte_alphabet.h"
+#include "text/tokenizer_file.h"
+#include "text/utf8.h"
+
+namespace quire::text {
+namespace {
+
+using Rewrite = std::function<std::string(std::string)>;
+
+// utf8proc_map would do all of this, but it orders a run of combining marks in quadratic time.
+std::string normal_form(std::string text, utf8proc_option_t options) {
+  if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) return text;
+  std::vector<utf8proc_int32_t> codes;
+  codes.reserve(text.size());
+  for (std::string_view rest = text; !rest.empty();) {
+    const auto [code, size] = first_character(rest);
+    std::array<utf8proc_int32_t, 32> parts;  // the longest decomposition has 18
+    const auto count =
+        utf8proc_decompose_char(static_cast<utf8proc_int32_t>(code), parts.data(), parts.size(), options, nullptr);
+    codes.insert(codes.end(), parts.begin(), parts.begin() + count);
+    rest.remove_prefix(size);
+  }
+  const auto combining_class = [](utf8proc_int32_t code) { return utf8proc_get_property(code)->combining_class; };
+  for (auto marks = codes.begin(); marks != codes.end();) {
+    const auto end = std::ranges::find(marks, codes.end(), 0, combining_class);
+    if (end - marks > 1) std::ranges::stable_sort(marks, end, {}, combining_class);
+    marks = end == codes.end() ? end : end + 1;
+  }
+  codes.resize(utf8proc_normalize_utf32(codes.data(), std::ssize(codes), options));
+  text.clear();
+  for (const utf8proc_int32_t code : codes) append_character(text, code);
+  return text;
+}
+
+Rewrite replacing(std::string old_part, std::string new_part) {
+  // With the limit on steps, this bounds how far a text can grow.
+  constexpr std::size_t kMaxReplacementBytes = 4;
+  if (old_part.empty()) reject("Replace is supported only with a String pattern that is not empty");
+  if (new_part.size() > kMaxReplacementBytes || new_part.find(old_part) != std::string::npos) {
+    reject("Replace of '{}' by '{}' is not supported", old_part, new_part);
+  }
+  return [old_part = std::move(old_part), new_part = std::move(new_part)](const std::string& text) {
+    return replace_all(text, old_part, new_part);
+  };
+}
+
+Rewrite replace_step(const nlohmann::json& step) {
+  return replacing(setting_of<std::string>(member_of(step, "pattern"), "String", ""), step.at("content"));
+}
+
+std::string from_byte_alphabet(const std::string& spelling) { return spelled_bytes(spelling).value_or(spelling); }
+
+std::string from_byte_token(std::string spelling) {
+  if (spelling.size() != 6 || !spelling.starts_with("<0x") || spelling.back() != '>') return spelling;
+  unsigned byte = 0;
+  const bool is_hex = std::from_chars(&spelling[3], &spelling[5], byte, 16).ptr == &spelling[5];
+  return is_hex ? std::string(1, static_cast<char>(byte)) : spelling;
+}
+
+}  // namespace
+
+Normalizer::Normalizer(const nlohmann::json& settings) {
+  for (const nlohmann::json* step : steps_of(settings, "normalizers")) {
+    const std::string type = step->at("type");
+    if (type == "NFC" || type == "NFD" || type == "NFKC" || type == "NFKD") {
+      const auto options = static_cast<utf8proc_option_t>(UTF8PROC_STABLE | (type[2] == 'K' ? UTF8PROC_COMPAT : 0) |
+                                                          (type.back() == 'C' ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE));
+      steps_.emplace_back([options](std::string text) { return normal_form(std::move(text), options); });
+    } else if (type == "Prepend") {
+      steps_.emplace_back([prefix = step->at("prepend").get<std::string>()](const std::string& text) {
+        return text.empty() ? text : prefix + text;
+      });
+    } else if (type == "Replace") {
+      steps_.push_back(replace_step(*step));
+    } else {
+      reject("the normalizer {} is not supported", type);
+    }
+  }
+}
+
+std::string Normalizer::operator()(std::string_view text) const {
+  std::string result(text);
+  for (const Rewrite& step : steps_) result = step(std::move(result));
+  return result;
+}
+
+TokenDecoder::TokenDecoder(const nlohmann::json& settings, bool byte_level) {
+  if (settings.is_null()) {
+    if (!byte_level) reject("it has no decoder");
+    steps_.emplace_back(from_byte_alphabet);
+  }
+  bool fused = false;
+  for (const nlohmann::json* step : steps_of(settings, "decoders")) {
+    const std::string type = step->at("type");
+    if (type == "ByteLevel") {
+      steps_.emplace_back(from_byte_alphabet);
+    } else if (type == "ByteFallback") {
+      steps_.emplace_back(from_byte_token);
+    } else if (type == "Replace") {
+      steps_.push_back(replace_step(*step));
+    } else if (type == "Metaspace") {
+      steps_.push_back(replacing(step->at("replacement"), " "));
+      drops_leading_space_ =
+          setting_of(*step, "add_prefix_space", true) && member_of(*step, "prepend_scheme") != "never";
+    } else if (type == "Fuse") {
+      fused = true;
+    } else if (type == "Strip" && fused && step->at("content") == " " && step->at("start") <= 1 &&
+               step->at("stop") == 0) {
+      drops_leading_space_ = step->at("start") == 1;
+    } else {
+      reject("the decoder {} is not supported", step->dump());
+    }
+  }
+}
+
+std::string TokenDecoder::bytes_of(std::string_view spelling) const {
+  std::string bytes(spelling);
+  for (const Rewrite& step : steps_) bytes = step(std::move(bytes));
+  return bytes;
+}
+
+}  // namespace quire::text

@@ -1,0 +1,103 @@
+#include "text/tokenizer_file.h"
+
+#include "base/error.h"
+
+namespace quire::text {
+namespace {
+
+constexpr int kMaxTokenizerDepth = 32;
+constexpr std::size_t kMaxTokenizerBytes = std::size_t{256} << 20;
+constexpr std::uint64_t kMaxTokenId = (1 << 21) - 1;
+
+// The parser's callback: takes the entries of model.vocab and model.merges as they pass, and leaves them out.
+class ListReader {
+ public:
+  using Event = nlohmann::json::parse_event_t;
+
+  explicit ListReader(TokenizerFile& file) : file_(&file) {}
+
+  bool operator()(int depth, Event event, const nlohmann::json& value) {
+    if (depth > kMaxTokenizerDepth) reject("it nests deeper than {} levels", kMaxTokenizerDepth);
+    if (event == Event::key && depth <= 2) {
+      if (depth == 1) in_model_ = value == "model";
+      in_vocab_ = in_model_ && value == "vocab";
+      in_merges_ = in_model_ && value == "merges";
+    }
+    if (depth < 3) return true;
+    if (in_vocab_) return depth > 3 || read_vocab(event, value);
+    return !in_merges_ || read_merge(depth, event, value);
+  }
+
+ private:
+  bool read_vocab(Event event, const nlohmann::json& value) {
+    if (event == Event::key) file_->spellings.push_back(value.get_ref<const std::string&>());
+    if (event == Event::value) file_->ids.push_back(checked_token_id(value));
+    return event != Event::key && event != Event::array_end;
+  }
+
+  // A merge is "left right" or ["left", "right"].
+  bool read_merge(int depth, Event event, const nlohmann::json& value) {
+    if (event == Event::array_start) return true;
+    if (event == Event::array_end && file_->merge_halves.size() % 2 == 0) return false;
+    if (event != Event::value || !value.is_string()) reject("an entry of model.merges is not a pair of strings");
+    std::string_view text = value.get_ref<const std::string&>();
+    if (depth == 3) {
+      if (text.starts_with("#version")) return false;
+      const std::size_t space = text.find(' ');
+      if (space == std::string_view::npos) reject("the merge '{}' is not a pair", text);
+      file_->merge_halves.push_back(text.substr(0, space));
+      text.remove_prefix(space + 1);
+    }
+    file_->merge_halves.push_back(text);
+    return false;
+  }
+
+  TokenizerFile* file_;
+  bool in_model_ = false;
+  bool in_vocab_ = false;
+  bool in_merges_ = false;
+};
+
+}  // namespace
+
+TokenizerFile::TokenizerFile(std::string_view text) {
+  if (text.size() > kMaxTokenizerBytes) reject("it is larger than {} MiB", kMaxTokenizerBytes >> 20);
+  settings = nlohmann::json::parse(text, ListReader(*this));
+  const nlohmann::json& model = member_of(settings, "model");
+  const auto type = setting_of<std::string>(model, "type", "BPE");
+  if (type != "BPE") reject("the model type {} is not supported, only BPE", type);
+  if (!member_of(model, "merges").is_array()) reject("model.merges is missing, and only BPE is supported");
+  if (ids.empty() || ids.size() != spellings.size()) reject("model.vocab must map spellings to ids");
+}
+
+Token checked_token_id(const nlohmann::json& id) {
+  if (!id.is_number_unsigned() || id.get<std::uint64_t>() > kMaxTokenId) {
+    reject("the token id {} is not a whole number from 0 to {}", id.dump(), kMaxTokenId);
+  }
+  return id.get<Token>();
+}
+
+const nlohmann::json& member_of(const nlohmann::json& object, std::string_view key) {
+  static const nlohmann::json absent;
+  const auto found = object.find(key);
+  return found == object.end() ? absent : *found;
+}
+
+std::vector<const nlohmann::json*> steps_of(const nlohmann::json& stage, std::string_view list) {
+  constexpr std::size_t kMaxSteps = 16;
+  if (stage.is_null()) return {};
+  if (member_of(stage, "type") != "Sequence") return {&stage};
+  std::vector<const nlohmann::json*> steps;
+  for (const nlohmann::json& part : member_of(stage, list)) {
+    for (const nlohmann::json* step : steps_of(part, list)) steps.push_back(step);
+  }
+  if (steps.size() > kMaxSteps) reject("it has more than {} {}", kMaxSteps, list);
+  return steps;
+}
+
+std::string configured_spelling(const nlohmann::json& token) {
+  const nlohmann::json& spelling = token.is_object() ? member_of(token, "content") : token;
+  return spelling.is_string() ? spelling.get<std::string>() : std::string();
+}
+
+}  // namespace quire::text
