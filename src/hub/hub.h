@@ -1,12 +1,50 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
+#include "base/bytes.h"
+
+// A source is a folder, or a hub id with an optional revision: OWNER/NAME[@REVISION].
 namespace quire::hub {
+
+class Cache;
+class Remote;
 
 // The local folder of a model: `source` itself when it is a folder, else the hub id's snapshot in the Hugging Face
 // cache, downloaded first if it is not whole. A cached model touches no network.
 std::filesystem::path resolve(const std::string& source);
+
+struct FileStart {
+  std::string bytes;
+  std::optional<Bytes> file_bytes;  // of the whole file
+};
+
+// Looks into a model without downloading it: on disk where the file is there, else by range on the hub.
+class Reader {
+ public:
+  explicit Reader(std::string source);
+  ~Reader();
+
+  // Up to `count` bytes from the start of the file. Empty when the model has no such file.
+  std::optional<FileStart> read_start(const std::string& name, Bytes count);
+  // A whole JSON file.
+  std::optional<std::string> read(const std::string& name);
+  // The same, with an Error that says what the source lacks.
+  std::string read_config();
+  // The safetensors files, if it has any.
+  std::vector<std::string> weight_files();
+  // For messages.
+  std::string origin_of(const std::string& name) const;
+
+ private:
+  std::string source_;
+  std::optional<std::filesystem::path> folder_;
+  std::unique_ptr<Cache> cache_;    // null for a folder
+  std::unique_ptr<Remote> remote_;  // null for a folder
+};
 
 }  // namespace quire::hub

@@ -1,0 +1,177 @@
+#include "hub/cache.h"
+
+#include <fcntl.h>
+#include <openssl/evp.h>
+#include <spdlog/fmt/ranges.h>
+#include <spdlog/spdlog.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <random>
+#include <vector>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "hub/progress.h"
+
+namespace quire::hub {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail_in_cache(std::string_view action, const fs::path& path, const std::error_code& error) {
+  fail(Fault::internal, "cannot {} {}: {} (HF_HOME chooses the cache's folder)", action, path.native(),
+       error.message());
+}
+
+std::error_code last_error() { return {errno, std::generic_category()}; }
+
+void make_parent(const fs::path& path) {
+  std::error_code error;
+  fs::create_directories(path.parent_path(), error);
+  if (error) fail_in_cache("make", path.parent_path(), error);
+}
+
+File open_to_append(const fs::path& path) {
+  make_parent(path);
+  const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  if (descriptor < 0) fail_in_cache("write", path, last_error());
+  return {descriptor, path};
+}
+
+// Held until the File goes. The kernel drops it when a process dies, so none is ever stale.
+File take_lock(const fs::path& path, const std::string& name) {
+  File lock = open_to_append(path);
+  if (flock(lock.descriptor(), LOCK_EX | LOCK_NB) == 0) return lock;
+  if (errno == EWOULDBLOCK) spdlog::info("waiting for another download of {}", name);
+  if (TEMP_FAILURE_RETRY(flock(lock.descriptor(), LOCK_EX)) != 0) fail_in_cache("lock", path, last_error());
+  return lock;
+}
+
+fs::path temporary_beside(const fs::path& path) {
+  return fmt::format("{}.{:08x}.tmp", path.native(), std::random_device()());
+}
+
+std::string digest_of(const File& file, const EVP_MD* algorithm, const std::string& prefix) {
+  const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  if (!context || EVP_DigestInit(context.get(), algorithm) != 1) fail(Fault::internal, "cannot start OpenSSL's digest");
+  EVP_DigestUpdate(context.get(), prefix.data(), prefix.size());
+  std::vector<char> chunk(256 * kKiB);
+  for (Bytes offset = 0, size = file.size(); offset < size; offset += chunk.size()) {
+    const std::size_t count = std::min<Bytes>(chunk.size(), size - offset);
+    file.read_at(offset, chunk.data(), count);
+    EVP_DigestUpdate(context.get(), chunk.data(), count);
+  }
+  std::vector<unsigned char> digest(EVP_MD_get_size(algorithm));
+  EVP_DigestFinal(context.get(), digest.data(), nullptr);
+  return fmt::format("{:02x}", fmt::join(digest, ""));
+}
+
+// An ETag that is no checksum, as a mirror may give, leaves only the length to check.
+bool is_intact(const File& part, const RemoteFile& file) {
+  if (file.bytes && part.size() != *file.bytes) return false;
+  if (is_hex(file.etag, kSha256Digits)) return digest_of(part, EVP_sha256(), "") == file.etag;
+  if (!is_hex(file.etag, kSha1Digits)) return true;
+  return digest_of(part, EVP_sha1(), fmt::format("blob {}", part.size()) + '\0') == file.etag;
+}
+
+void cut_to(const File& file, Bytes size) {
+  if (ftruncate(file.descriptor(), static_cast<off_t>(size)) != 0) fail_in_cache("cut", file.name(), last_error());
+}
+
+std::string cache_folder_name(std::string repository) {
+  if (const std::size_t slash = repository.find('/'); slash != std::string::npos) repository.replace(slash, 1, "--");
+  return "models--" + repository;
+}
+
+}  // namespace
+
+Cache::Cache(const fs::path& root, ModelId id)
+    : id_(std::move(id)),
+      folder_(root / cache_folder_name(id_.repository)),
+      locks_(root / ".locks" / folder_.filename()) {}
+
+std::optional<std::string> Cache::commit() const {
+  if (is_hex(id_.revision, kSha1Digits)) return id_.revision;
+  std::string commit;
+  std::ifstream(folder_ / "refs" / id_.revision) >> commit;
+  return is_plain_path(commit) ? std::optional(commit) : std::nullopt;
+}
+
+void Cache::set_commit(const std::string& commit) const {
+  if (this->commit() == commit) return;
+  const fs::path reference = folder_ / "refs" / id_.revision;
+  const fs::path temporary = temporary_beside(reference);
+  open_to_append(temporary).append(commit);
+  fs::rename(temporary, reference);
+}
+
+std::optional<bool> Cache::is_published(const std::string& commit, const std::string& name) const {
+  if (fs::is_symlink(snapshot(commit) / name) || fs::exists(snapshot(commit) / name)) return true;
+  if (fs::exists(folder_ / ".no_exist" / commit / name)) return false;
+  // huggingface_hub's snapshot_download keeps the commit's listing instead.
+  const auto tree = nlohmann::json::parse(std::ifstream(folder_ / "trees" / (commit + ".json")), nullptr,
+                                          /*allow_exceptions=*/false);
+  return tree.contains("files") ? std::optional(tree["files"].contains(name)) : std::nullopt;
+}
+
+void Cache::record_absent(const std::string& commit, const std::string& name) const {
+  open_to_append(folder_ / ".no_exist" / commit / name);
+}
+
+void Cache::fetch(Remote& remote, const RemoteFile& file) const {
+  const fs::path blob = folder_ / "blobs" / file.etag;
+  const fs::path link = snapshot(file.commit) / file.name;
+  const File lock = take_lock(locks_ / (file.etag + ".lock"), file.name);
+  if (fs::exists(link)) return;
+  if (!fs::exists(blob)) download_blob(remote, file, blob);
+  make_parent(link);
+  const fs::path temporary = temporary_beside(link);
+  std::error_code no_links;  // as on a FAT card or an SMB share
+  fs::create_symlink(blob.lexically_relative(link.parent_path()), temporary, no_links);
+  if (no_links) fs::rename(blob, temporary);
+  fs::rename(temporary, link);
+}
+
+void Cache::download_blob(Remote& remote, const RemoteFile& file, const fs::path& blob) const {
+  const fs::path part_path = blob.native() + ".incomplete";
+  File part = open_to_append(part_path);
+  const auto download_rest = [&] {
+    Bytes size = part.size();
+    if (file.bytes && size >= *file.bytes) return;
+    Progress progress(id_.repository + "/" + file.name, size, file.bytes);
+    remote.download(file.name, size, [&](Bytes offset, std::string_view bytes) {
+      if (offset != size) cut_to(part, offset);
+      size = offset + bytes.size();
+      if (file.bytes && size > *file.bytes) {
+        fail(Fault::unavailable, "the hub sent more of {} than the {} bytes it announced", file.name, *file.bytes);
+      }
+      part.append(bytes);
+      progress.update(size);
+    });
+  };
+
+  const bool resumed = part.size() > 0;
+  download_rest();
+  bool intact = is_intact(part, file);
+  if (!intact && resumed) {
+    spdlog::warn("the part of {} that was already here is damaged; starting again", file.name);
+    cut_to(part, 0);
+    download_rest();
+    intact = is_intact(part, file);
+  }
+  if (!intact) {
+    fs::remove(part_path);
+    fail(Fault::internal, "{} of {} does not match its checksum and length, so it was discarded: try again", file.name,
+         id_.repository);
+  }
+  // A power cut after the rename must not leave a hollow file under a trusted name.
+  if (fsync(part.descriptor()) != 0) fail_in_cache("write", part_path, last_error());
+  fs::rename(part_path, blob);
+}
+
+}  // namespace quire::hub

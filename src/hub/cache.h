@@ -1,0 +1,38 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "hub/remote.h"
+#include "hub/settings.h"
+
+namespace quire::hub {
+
+// One repository in huggingface_hub's cache. refs/REVISION holds a commit, snapshots/COMMIT/NAME links to blobs/ETAG,
+// and .no_exist/COMMIT/NAME records a file that the commit lacks. Everything appears by an atomic rename.
+class Cache {
+ public:
+  Cache(const std::filesystem::path& root, ModelId id);
+
+  // The commit that the revision named when it was last fetched.
+  std::optional<std::string> commit() const;
+  void set_commit(const std::string& commit) const;
+  std::filesystem::path snapshot(const std::string& commit) const { return folder_ / "snapshots" / commit; }
+
+  // Whether the commit has the file on the hub. Empty when the cache cannot tell.
+  std::optional<bool> is_published(const std::string& commit, const std::string& name) const;
+  void record_absent(const std::string& commit, const std::string& name) const;
+
+  // Puts the file in its snapshot, downloading whatever part of its blob is missing.
+  void fetch(Remote& remote, const RemoteFile& file) const;
+
+ private:
+  void download_blob(Remote& remote, const RemoteFile& file, const std::filesystem::path& blob) const;
+
+  ModelId id_;
+  std::filesystem::path folder_;
+  std::filesystem::path locks_;
+};
+
+}  // namespace quire::hub

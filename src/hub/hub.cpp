@@ -1,0 +1,181 @@
+#include "hub/hub.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/json_file.h"
+#include "hub/cache.h"
+#include "hub/remote.h"
+
+namespace quire::hub {
+namespace {
+
+constexpr const char* kConfigFile = "config.json";
+constexpr const char* kTokenizerFile = "tokenizer.json";
+constexpr const char* kWeightsFile = "model.safetensors";
+constexpr const char* kIndexFile = "model.safetensors.index.json";
+constexpr Bytes kMaxJsonFileBytes = 64 * kMiB;
+
+struct OptionalFile {
+  const char* name;
+  bool usual;  // what to assume when the cache does not say whether the model has it
+};
+
+constexpr std::array kOptionalFiles{
+    OptionalFile{"tokenizer_config.json", true}, OptionalFile{"generation_config.json", true},
+    OptionalFile{"special_tokens_map.json", false}, OptionalFile{"preprocessor_config.json", false},
+    OptionalFile{"chat_template.jinja", false}};
+
+std::vector<std::string> shards_named_in(std::string_view index_text, const std::string& origin) {
+  const nlohmann::json index = parse_json_object(index_text, origin);
+  const auto map = index.find("weight_map");
+  if (map == index.end() || !map->is_object() || map->empty()) reject("{} has no weight_map", origin);
+  std::set<std::string> shards;
+  for (const nlohmann::json& shard : *map) {
+    if (!shard.is_string() || !is_plain_path(shard.get<std::string>())) {
+      reject("{} names the shard {}, which is not a plain file name", origin, shard.dump());
+    }
+    shards.insert(shard.get<std::string>());
+  }
+  return {shards.begin(), shards.end()};
+}
+
+bool has_required_files(const std::filesystem::path& folder) {
+  const auto has = [&](const std::string& name) { return std::filesystem::exists(folder / name); };
+  if (!has(kConfigFile) || !has(kTokenizerFile)) return false;
+  if (has(kWeightsFile)) return true;
+  return has(kIndexFile) &&
+         std::ranges::all_of(shards_named_in(read_file(folder / kIndexFile), folder / kIndexFile), has);
+}
+
+bool has_optional_files(const Cache& cache, const std::string& commit) {
+  return std::ranges::all_of(kOptionalFiles, [&](const OptionalFile& file) {
+    return std::filesystem::exists(cache.snapshot(commit) / file.name) ||
+           !cache.is_published(commit, file.name).value_or(file.usual);
+  });
+}
+
+[[noreturn]] void fail_without_config(const std::string& source) {
+  fail(Fault::not_found, "{} is not a folder, and the hub has no model of that name with a config.json", source);
+}
+
+// Small files come first, so that a model that cannot be used costs little, and an interrupted download never looks
+// whole.
+std::filesystem::path download_model(const Cache& cache, Remote& remote, const std::string& source) {
+  const std::optional<RemoteFile> config = remote.find(kConfigFile);
+  if (!config) fail_without_config(source);
+  const std::string& commit = config->commit;
+  remote.pin(commit);
+  cache.fetch(remote, *config);
+  const auto fetch = [&](const std::string& name) {
+    if (std::filesystem::exists(cache.snapshot(commit) / name)) return true;
+    std::optional<RemoteFile> file = remote.find(name);
+    if (!file) {
+      cache.record_absent(commit, name);
+      return false;
+    }
+    file->commit = commit;
+    cache.fetch(remote, *file);
+    return true;
+  };
+
+  for (const OptionalFile& file : kOptionalFiles) fetch(file.name);
+  if (!fetch(kTokenizerFile))
+    reject("{} has no {}, the only kind of tokenizer that quire reads", source, kTokenizerFile);
+  if (!fetch(kWeightsFile)) {
+    if (!fetch(kIndexFile)) reject("{} has no {}: quire reads only safetensors checkpoints", source, kWeightsFile);
+    const std::filesystem::path index = cache.snapshot(commit) / kIndexFile;
+    for (const std::string& shard : shards_named_in(read_file(index), index)) {
+      if (!fetch(shard)) reject("{} has no {}, which its {} names", source, shard, kIndexFile);
+    }
+  }
+  cache.set_commit(commit);
+  return cache.snapshot(commit);
+}
+
+}  // namespace
+
+std::filesystem::path resolve(const std::string& source) {
+  if (std::filesystem::is_directory(source)) return source;
+  const ModelId id = ModelId::parse(source);
+  const Settings settings = Settings::from_environment();
+  const Cache cache(settings.cache, id);
+  Remote remote(settings, id);
+  const std::optional<std::string> commit = cache.commit();
+  if (!commit || !has_required_files(cache.snapshot(*commit))) {
+    if (settings.offline) {
+      fail(Fault::unavailable, "{} is not a folder, nor whole in the cache at {}, and HF_HUB_OFFLINE is set", source,
+           settings.cache.native());
+    }
+    return download_model(cache, remote, source);
+  }
+  if (settings.offline || has_optional_files(cache, *commit)) return cache.snapshot(*commit);
+  try {
+    remote.pin(*commit);
+    return download_model(cache, remote, source);
+  } catch (const Error& error) {
+    spdlog::warn("using {} as cached, though it may lack its template or generation settings: {}", source,
+                 error.what());
+    return cache.snapshot(*commit);
+  }
+}
+
+Reader::Reader(std::string source) : source_(std::move(source)) {
+  if (std::filesystem::is_directory(source_)) {
+    folder_ = source_;
+    return;
+  }
+  const ModelId id = ModelId::parse(source_);
+  const Settings settings = Settings::from_environment();
+  cache_ = std::make_unique<Cache>(settings.cache, id);
+  remote_ = std::make_unique<Remote>(settings, id);
+  if (const auto commit = cache_->commit()) {
+    folder_ = cache_->snapshot(*commit);
+    remote_->pin(*commit);
+  }
+}
+
+Reader::~Reader() = default;
+
+std::optional<FileStart> Reader::read_start(const std::string& name, Bytes count) {
+  if (folder_ && std::filesystem::exists(*folder_ / name)) {
+    const File file = File::open(*folder_ / name);
+    FileStart start{std::string(std::min(count, file.size()), '\0'), file.size()};
+    file.read_at(0, start.bytes.data(), start.bytes.size());
+    return start;
+  }
+  if (!remote_ || (folder_ && cache_->is_published(folder_->filename(), name) == false)) return std::nullopt;
+  return remote_->read_start(name, count);
+}
+
+std::optional<std::string> Reader::read(const std::string& name) {
+  std::optional<FileStart> start = read_start(name, kMaxJsonFileBytes + 1);
+  if (!start) return std::nullopt;
+  if (start->bytes.size() > kMaxJsonFileBytes) {
+    reject("{} is larger than {}", origin_of(name), format_bytes(kMaxJsonFileBytes));
+  }
+  return std::move(start->bytes);
+}
+
+std::string Reader::read_config() {
+  if (auto text = read(kConfigFile)) return std::move(*text);
+  if (remote_) fail_without_config(source_);
+  fail(Fault::not_found, "the folder {} has no {}", source_, kConfigFile);
+}
+
+std::vector<std::string> Reader::weight_files() {
+  const auto on_disk = [&](const char* name) { return folder_ && std::filesystem::exists(*folder_ / name); };
+  if (on_disk(kWeightsFile) || (!on_disk(kIndexFile) && read_start(kWeightsFile, 1))) return {kWeightsFile};
+  const auto index = read(kIndexFile);
+  return index ? shards_named_in(*index, origin_of(kIndexFile)) : std::vector<std::string>();
+}
+
+std::string Reader::origin_of(const std::string& name) const { return std::filesystem::path(source_) / name; }
+
+}  // namespace quire::hub

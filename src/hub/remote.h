@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/bytes.h"
+#include "hub/hub.h"
+#include "hub/settings.h"
+
+namespace quire::hub {
+
+struct RemoteFile {
+  std::string name;
+  std::string commit;
+  std::string etag;  // the SHA-256 of a large file, git's SHA-1 of a small one
+  std::optional<Bytes> bytes;
+};
+
+// One repository on the hub, over one reused connection. A fault that may pass is tried again a few times, and is then
+// an `unavailable` Error.
+class Remote {
+ public:
+  // Takes bytes that belong at `offset` in the file.
+  using Sink = std::function<void(Bytes offset, std::string_view bytes)>;
+
+  Remote(Settings settings, ModelId id);
+
+  // Later requests ask for this commit, so that files from two revisions never mix.
+  void pin(std::string commit) { id_.revision = std::move(commit); }
+
+  // Empty when the repository has no such file.
+  std::optional<RemoteFile> find(const std::string& name);
+  std::optional<FileStart> read_start(const std::string& name, Bytes count);
+  // From `offset` to the end, resuming after a broken connection. A server that ignores ranges starts again from 0.
+  void download(const std::string& name, Bytes offset, const Sink& sink);
+
+ private:
+  struct Exchange;
+
+  void perform(Exchange& exchange);
+  void perform_patiently(Exchange& exchange);
+  // False for a file that does not exist. Any other failure is thrown.
+  bool found(const Exchange& exchange) const;
+
+  Settings settings_;
+  ModelId id_;
+  std::shared_ptr<void> curl_;
+};
+
+}  // namespace quire::hub

@@ -1,0 +1,78 @@
+#include "hub/settings.h"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cstdlib>
+#include <fstream>
+#include <optional>
+#include <sstream>
+
+#include "base/error.h"
+
+namespace quire::hub {
+namespace {
+
+std::optional<std::string> first_variable(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    const char* value = std::getenv(name);
+    if (value != nullptr && *value != '\0') return value;
+  }
+  return std::nullopt;
+}
+
+// A unit file or a container's manifest passes "~" on unexpanded.
+std::filesystem::path expand_home(const std::string& path) {
+  return path.starts_with("~/") ? first_variable({"HOME"}).value_or(".") + path.substr(1) : path;
+}
+
+}  // namespace
+
+Settings Settings::from_environment() {
+  const std::string caches = first_variable({"XDG_CACHE_HOME"}).value_or("~/.cache");
+  const std::string home = first_variable({"HF_HOME"}).value_or(caches + "/huggingface");
+  Settings settings;
+  settings.cache = expand_home(first_variable({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}).value_or(home + "/hub"));
+  settings.endpoint = first_variable({"HF_ENDPOINT"}).value_or("https://huggingface.co");
+  while (settings.endpoint.ends_with('/')) settings.endpoint.pop_back();
+  if (const auto token = first_variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"})) {
+    std::istringstream(*token) >> settings.token;
+  } else {
+    std::ifstream(expand_home(first_variable({"HF_TOKEN_PATH"}).value_or(home + "/token"))) >> settings.token;
+  }
+  settings.certificates = first_variable({"CURL_CA_BUNDLE", "SSL_CERT_FILE"}).value_or("");
+  const std::string offline = first_variable({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}).value_or("");
+  for (const char* yes : {"1", "on", "yes", "true"}) settings.offline |= strcasecmp(offline.c_str(), yes) == 0;
+  return settings;
+}
+
+ModelId ModelId::parse(const std::string& source) {
+  if (std::filesystem::is_regular_file(source)) {
+    reject("{} is a file: give the model's folder, which holds config.json and the safetensors", source);
+  }
+  const std::size_t at = source.find('@');
+  ModelId id{source.substr(0, at), at == std::string::npos ? "main" : source.substr(at + 1)};
+  // The cache spells a slash as "--", so the hub allows no name with that in it.
+  if (!is_plain_path(id.repository) || std::ranges::count(id.repository, '/') > 1 ||
+      id.repository.find("--") != std::string::npos || !is_plain_path(id.revision)) {
+    fail(Fault::not_found, "'{}' is neither a folder nor a hub id such as openai/whisper-base", source);
+  }
+  return id;
+}
+
+bool is_plain_path(std::string_view path) {
+  char previous = '/';
+  for (const char letter : path) {
+    const bool word = std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' || letter == '-';
+    if (!word && (previous == '/' || (letter != '.' && letter != '/'))) return false;
+    previous = letter;
+  }
+  return previous != '/';
+}
+
+bool is_hex(std::string_view text, std::size_t digits) {
+  return text.size() == digits && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+}  // namespace quire::hub

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace quire::hub {
+
+// The variables of huggingface_hub, with its defaults.
+struct Settings {
+  std::filesystem::path cache;
+  std::string endpoint;  // without a trailing slash
+  std::string token;
+  std::string certificates;  // empty: the system's
+  bool offline = false;
+
+  static Settings from_environment();
+};
+
+struct ModelId {
+  std::string repository;  // OWNER/NAME, or a bare NAME
+  std::string revision;
+
+  // Throws `not_found` for what can only be a path.
+  static ModelId parse(const std::string& source);
+};
+
+// A relative path that cannot leave its folder and needs no escaping in a URL. Names that a server or an index file
+// gives become paths, so they must be plain.
+bool is_plain_path(std::string_view path);
+
+bool is_hex(std::string_view text, std::size_t digits);
+
+inline constexpr std::size_t kSha1Digits = 40;
+inline constexpr std::size_t kSha256Digits = 64;
+
+}  // namespace quire::hub
