@@ -1,0 +1,1 @@
+"""What the benchmark commands share: models, jobs, engines and reports."""

@@ -1,0 +1,78 @@
+"""The models that are measured, and their files in each engine's format."""
+
+import math
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from huggingface_hub import snapshot_download
+from safetensors import safe_open
+from tokenizers import Tokenizer
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+CHECKPOINT_FILES = [
+    "model.safetensors",
+    "config.json",
+    "generation_config.json",
+    "preprocessor_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+]
+
+# A model without a hub id has random weights, written by bigcode_shape.py.
+HUB_IDS = {
+    "gpt2": "openai-community/gpt2",
+    "bigcode-shape": None,
+    "smollm2-135m": "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "smollm2-360m": "HuggingFaceTB/SmolLM2-360M-Instruct",
+    "whisper-tiny": "openai/whisper-tiny",
+    "whisper-base": "openai/whisper-base",
+    "whisper-small": "openai/whisper-small",
+}
+
+
+@dataclass
+class Model:
+    name: str
+    cache: Path
+
+    @property
+    def is_speech(self) -> bool:
+        return self.name.startswith("whisper")
+
+    @property
+    def is_trained(self) -> bool:
+        return HUB_IDS[self.name] is not None
+
+    @cached_property
+    def checkpoint(self) -> Path:
+        if hub_id := HUB_IDS[self.name]:
+            return Path(snapshot_download(hub_id, allow_patterns=CHECKPOINT_FILES))
+        folder = self.cache / "checkpoints" / self.name
+        if not (folder / "tokenizer.json").exists():
+            subprocess.run([sys.executable, "-m", "benches.bigcode_shape", folder], cwd=REPOSITORY, check=True)
+        return folder
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer.from_file(str(self.checkpoint / "tokenizer.json"))
+
+    def parameters_read_per_token(self) -> int:
+        """Leaves out the position table, of which a token reads one row, and GPT-2's stored causal masks."""
+        with safe_open(self.checkpoint / "model.safetensors", "numpy") as tensors:
+            names = tensors.keys()
+            weights = [name for name in names if not name.endswith(("wpe.weight", ".attn.bias"))]
+            return sum(math.prod(tensors.get_slice(name).get_shape()) for name in weights)
+
+    def ctranslate2_folder(self) -> Path:
+        """Converts on first use, in another process so that this one never loads PyTorch."""
+        folder = self.cache / "ct2" / self.name
+        if not (folder / "model.bin").exists():
+            command = [sys.executable, "-m", "ctranslate2.converters.transformers", "--quantization", "int8"]
+            command += ["--model", str(self.checkpoint), "--output_dir", str(folder), "--force"]
+            if self.is_speech:
+                command += ["--copy_files", "tokenizer.json", "preprocessor_config.json"]
+            subprocess.run(command, check=True)
+        return folder

@@ -1,0 +1,164 @@
+"""Engines behind the OpenAI API. The client is the standard library's, since it shares the cores being measured."""
+
+import argparse
+import json
+import os
+import socket
+import subprocess
+import tempfile
+import time
+import urllib.error
+import urllib.request
+import uuid
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from http.client import HTTPException, HTTPResponse
+from pathlib import Path
+from typing import Any, TypeVar
+
+from benches.harness.host import peak_resident_bytes
+from benches.harness.jobs import EngineError, Job, Outcome, Recording, TextJob
+from benches.harness.models import REPOSITORY, Model
+
+REQUEST_TIMEOUT_SECONDS = 600
+START_TIMEOUT_SECONDS = 120
+
+# A proxy would be timed along with the server.
+OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+Item = TypeVar("Item")
+
+
+class Server:
+    """One model on an OpenAI-compatible server."""
+
+    def __init__(self, name: str, url: str, model: str, pid: int | None) -> None:
+        self.name = name
+        self.url = url.rstrip("/").removesuffix("/v1")
+        self.model = model
+        self.pid = pid
+
+    def prepare(self, job: Job) -> None:
+        pass
+
+    def run(self, job: Job) -> Outcome:
+        if not isinstance(job, TextJob):
+            seconds, latencies, replies = run_timed(self._transcribe, job.recordings, job.at_once)
+            return Outcome(seconds, latencies, [reply["text"] for reply in replies])
+        seconds, latencies, choices = run_timed(
+            lambda prompt: self._complete(prompt, job.new_tokens), job.prompts, len(job.prompts)
+        )
+        tokens = [choice["token_ids"] for choice in choices if "token_ids" in choice]
+        return Outcome(seconds, latencies, [choice["text"] for choice in choices], tokens)
+
+    def peak_memory(self) -> int | None:
+        return peak_resident_bytes(self.pid) if self.pid else None
+
+    def stream(self, prompt: list[int], new_tokens: int) -> Generator[float, None, None]:
+        """Yields the time at which each event of a streamed completion arrives. Closing it hangs up."""
+        with self._open_completion(prompt, new_tokens, stream=True) as response:
+            for line in response:
+                if line.startswith(b'data: {"error"'):
+                    raise EngineError(f"{self.name} broke off a stream: {line.decode().strip()}")
+                if line.startswith(b"data: {"):
+                    yield time.perf_counter()
+
+    def _complete(self, prompt: list[int], new_tokens: int) -> dict[str, Any]:
+        with self._open_completion(prompt, new_tokens, stream=False) as response:
+            reply = json.load(response)
+        if (made := reply["usage"]["completion_tokens"]) != new_tokens:
+            raise EngineError(f"{self.name} made {made} tokens where {new_tokens} were asked for")
+        return reply["choices"][0]
+
+    def _open_completion(self, prompt: list[int], new_tokens: int, stream: bool) -> HTTPResponse:
+        body = {
+            "model": self.model,
+            "prompt": prompt,
+            "max_tokens": new_tokens,
+            "temperature": 0,
+            "stream": stream,
+            "ignore_eos": True,
+            "return_token_ids": True,
+        }
+        return self._post("/v1/completions", json.dumps(body).encode(), "application/json")
+
+    def _transcribe(self, recording: Recording) -> dict[str, Any]:
+        boundary = uuid.uuid4().hex
+        fields = {"model": self.model, "language": "en", "temperature": "0", "response_format": "json"}
+        part = f"--{boundary}\r\nContent-Disposition: form-data; name="
+        head = "".join(f'{part}"{name}"\r\n\r\n{value}\r\n' for name, value in fields.items())
+        head += f'{part}"file"; filename="audio{recording.path.suffix}"\r\n\r\n'
+        body = head.encode() + recording.path.read_bytes() + f"\r\n--{boundary}--\r\n".encode()
+        with self._post("/v1/audio/transcriptions", body, f"multipart/form-data; boundary={boundary}") as response:
+            return json.load(response)
+
+    def _post(self, path: str, body: bytes, content_type: str) -> HTTPResponse:
+        request = urllib.request.Request(self.url + path, body, {"Content-Type": content_type})
+        try:
+            return OPENER.open(request, timeout=REQUEST_TIMEOUT_SECONDS)
+        except urllib.error.HTTPError as error:
+            reason = error.read(300).decode(errors="replace")
+            raise EngineError(f"{self.name} answered {path} with {error.code}: {reason}") from error
+        except (OSError, HTTPException) as error:
+            raise EngineError(f"{self.name} did not answer at {self.url}: {error}") from error
+
+
+def run_timed(
+    request: Callable[[Item], dict[str, Any]], items: Sequence[Item], at_once: int
+) -> tuple[float, list[float], list[dict[str, Any]]]:
+    """Returns the wall time, each request's latency and each reply."""
+
+    def timed(item: Item) -> tuple[float, dict[str, Any]]:
+        sent = time.perf_counter()
+        reply = request(item)
+        return time.perf_counter() - sent, reply
+
+    start = time.perf_counter()
+    with ThreadPoolExecutor(at_once) as pool:
+        results = list(pool.map(timed, items))
+    return time.perf_counter() - start, [latency for latency, _ in results], [reply for _, reply in results]
+
+
+def add_quire_options(parser: argparse.ArgumentParser) -> None:
+    """The options that both commands take."""
+    parser.add_argument("--quire", type=Path, default=REPOSITORY / "build/quire", help="the program to measure")
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for every engine")
+    parser.add_argument("--isa", choices=["auto", "avx2"], default="auto", help="instruction set to hold engines to")
+    parser.add_argument("--corpus", type=Path, help="speech corpus: a folder with manifest.tsv")
+    parser.add_argument(
+        "--cache", type=Path, default=Path.home() / ".cache/quire-benches", help="folder for converted models"
+    )
+
+
+@contextmanager
+def serve_quire(options: argparse.Namespace, models: list[Model], *flags: str) -> Iterator[list[Server]]:
+    """Runs `quire serve` on a free loopback port, and gives a client for each model once it is ready."""
+    if not options.quire.is_file():
+        raise SystemExit(f"{options.quire} does not exist: build it with `scripts/run --help`, or pass --quire")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [options.quire.resolve(), "serve", "--host", "127.0.0.1", "--port", str(port)]
+    command += ["--threads", str(options.threads), "--isa", options.isa, *flags]
+    for model in models:
+        command += ["-m", f"{model.name}={model.checkpoint}"]
+    url = f"http://127.0.0.1:{port}"
+    with tempfile.TemporaryFile("w+") as log, subprocess.Popen(command, stdout=log, stderr=log) as process:
+        try:
+            if not wait_until_ready(url, process):
+                log.seek(0)
+                raise EngineError(f"quire did not become ready:\n{log.read()}")
+            yield [Server("quire", url, model.name, process.pid) for model in models]
+        finally:
+            process.kill()
+
+
+def wait_until_ready(url: str, process: subprocess.Popen[bytes]) -> bool:
+    deadline = time.monotonic() + START_TIMEOUT_SECONDS
+    while process.poll() is None and time.monotonic() < deadline:
+        try:
+            with OPENER.open(url + "/ready", timeout=START_TIMEOUT_SECONDS):
+                return True
+        except OSError:
+            time.sleep(0.02)
+    return False

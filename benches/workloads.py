@@ -1,0 +1,179 @@
+"""Times quire over HTTP against its peers on six workloads. docs/benchmarks.md describes the method.
+
+python -m benches.workloads --corpus FOLDER --output FOLDER
+"""
+
+import argparse
+import importlib.metadata
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from benches.harness import accuracy, chart, host, tables
+from benches.harness.child import in_child
+from benches.harness.jobs import (
+    SPEECH_WORKLOADS,
+    TEXT_WORKLOADS,
+    WORKLOADS,
+    Engine,
+    EngineError,
+    SpeechJob,
+    make_job,
+    read_recordings,
+)
+from benches.harness.libraries import CTranslate2, FasterWhisper, LlamaCpp
+from benches.harness.models import HUB_IDS, REPOSITORY, Model
+from benches.harness.results import QUIRE, ModelResults, Results
+from benches.harness.rounds import measure_cell, progress
+from benches.harness.servers import Server, add_quire_options, serve_quire
+
+PACKAGES = {"CTranslate2": "ctranslate2", "faster-whisper": "faster-whisper", "llama.cpp": "llama-cpp-python"}
+AVX2_ENVIRONMENT = {"CT2_FORCE_CPU_ISA": "AVX2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
+
+
+def pair(argument: str) -> tuple[str, str]:
+    name, _, value = argument.partition("=")
+    if not name or not value:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, got {argument!r}")
+    return name, value
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add_quire_options(parser)
+    add, add_pair = parser.add_argument, partial(parser.add_argument, type=pair, action="append", default=[])
+    add("--models", nargs="*", choices=list(HUB_IDS), default=list(HUB_IDS), help="none: only redraw the reports")
+    add("--workloads", nargs="+", choices=[*WORKLOADS, "agreement"], default=[*WORKLOADS, "agreement"])
+    add("--peers", nargs="*", choices=list(PACKAGES), default=list(PACKAGES), help="the libraries to run")
+    add("--rounds", type=int, default=5, help="the most rounds in a cell")
+    add("--cell-seconds", type=float, default=60, help="repeat a cell only while it stays within this time")
+    add("--no-quire", action="store_true", help="measure the peers alone")
+    add("--output", type=Path, default=REPOSITORY / "build/benches", help="results already there are added to")
+    add_pair("--server", metavar="NAME=URL", help="an OpenAI-compatible server that holds the chosen model")
+    add_pair("--server-pid", metavar="NAME=PID", help="its process, for peak memory")
+    add_pair("--gguf", metavar="MODEL=FILE", help="a Q8_0 file for llama.cpp (default: CACHE/gguf/MODEL.gguf)")
+    add_pair("--skip", metavar="PEER=WORKLOAD", help="leave a peer out of a workload")
+    options = parser.parse_args()
+    if options.rounds < 1 or options.threads < 1:
+        parser.error("--rounds and --threads must be at least 1")
+    if options.server and len(options.models) != 1:
+        parser.error("--server needs --models with the one model that the server holds")
+    models = [Model(name, options.cache) for name in options.models]
+    if any(model.is_speech and chosen_workloads(model, options) for model in models) and not (
+        options.corpus and (options.corpus / "manifest.tsv").is_file()
+    ):
+        parser.error("the speech workloads need --corpus, a folder with manifest.tsv")
+    return options
+
+
+def chosen_workloads(model: Model, options: argparse.Namespace) -> list[str]:
+    return [name for name in (SPEECH_WORKLOADS if model.is_speech else TEXT_WORKLOADS) if name in options.workloads]
+
+
+def library_peers(model: Model, options: argparse.Namespace) -> dict[str, Callable[[], object]]:
+    peers: dict[str, Callable[[], object]] = {}
+    if model.is_speech:
+        if "faster-whisper" in options.peers:
+            peers["faster-whisper"] = partial(FasterWhisper, model.ctranslate2_folder(), options.threads)
+        return peers
+    if "CTranslate2" in options.peers:
+        peers["CTranslate2"] = partial(CTranslate2, model.ctranslate2_folder(), options.threads)
+    if "llama.cpp" in options.peers:
+        gguf = Path(dict(options.gguf).get(model.name, options.cache / "gguf" / f"{model.name}.gguf"))
+        if gguf.is_file():
+            peers["llama.cpp"] = partial(LlamaCpp, gguf, options.threads, options.isa)
+        else:
+            progress(f"{model.name}: llama.cpp is left out, since {gguf} does not exist (see --gguf)")
+    return peers
+
+
+def start_engines(stack: ExitStack, model: Model, options: argparse.Namespace, results: Results) -> list[Engine]:
+    engines: list[Engine] = [] if options.no_quire else [*stack.enter_context(serve_quire(options, [model]))]
+    environment = AVX2_ENVIRONMENT if options.isa == "avx2" else {}
+    for name, make in library_peers(model, options).items():
+        engines.append(stack.enter_context(in_child(name, make, environment)))
+        results.versions[PACKAGES[name]] = importlib.metadata.version(PACKAGES[name])
+    pids = {name: int(pid) for name, pid in options.server_pid}
+    engines += [Server(name, url, HUB_IDS[model.name] or model.name, pids.get(name)) for name, url in options.server]
+    if model.is_speech:
+        warm_up = SpeechJob(read_recordings(options.corpus, "en/", 1), at_once=1)
+        for engine in engines:
+            engine.prepare(warm_up)
+            engine.run(warm_up)
+    return engines
+
+
+def measure_agreement(model: Model, engines: list[Engine], options: argparse.Namespace, into: ModelResults) -> None:
+    job = accuracy.agreement_job(model.tokenizer)
+    with serve_quire(options, [model], "--precision", "fp32") as (exact,):
+        reference = exact.run(job)
+    for engine in engines:
+        engine.prepare(job)
+        into.agreement[engine.name] = accuracy.agreement(reference, engine.run(job), model.tokenizer)
+
+
+def measure_model(model: Model, options: argparse.Namespace, results: Results) -> None:
+    workloads = chosen_workloads(model, options)
+    wants_agreement = "agreement" in options.workloads and model.is_trained and not model.is_speech
+    if not workloads and not wants_agreement:
+        return
+    into = results.models.setdefault(model.name, ModelResults())
+    with ExitStack() as stack:
+        engines = start_engines(stack, model, options, results)
+
+        def engines_for(workload: str) -> list[Engine]:
+            return [engine for engine in engines if (engine.name, workload) not in options.skip]
+
+        for workload in workloads:
+            jobs = partial(make_job, workload, options.corpus)
+            label = f"{model.name} {workload}"
+            cell = measure_cell(label, engines_for(workload), jobs, options.rounds, options.cell_seconds)
+            into.cells[workload] = cell
+            if workload == "decode" and QUIRE in cell.series:
+                into.parameters_per_second = model.parameters_read_per_token() * cell.series[QUIRE].rate
+                into.read_bandwidth = host.read_bandwidth(options.threads)
+            for engine in engines:
+                if peak := engine.peak_memory():
+                    into.peak_bytes[engine.name] = max(peak, into.peak_bytes.get(engine.name, 0))
+            write_reports(results, options.output)
+        if wants_agreement and not options.no_quire:
+            measure_agreement(model, engines_for("agreement"), options, into)
+
+
+def open_results(options: argparse.Namespace) -> Results:
+    fresh = Results(host.processor(), options.threads, options.isa)
+    path = options.output / "results.json"
+    if not path.exists():
+        return fresh
+    earlier = Results.load(path)
+    if options.models and earlier.setting() != fresh.setting():
+        raise SystemExit(f"{path} is from {earlier.setting()}, not {fresh.setting()}: choose another --output")
+    return earlier
+
+
+def write_reports(results: Results, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    results.save(folder / "results.json")
+    (folder / "results.md").write_text(tables.markdown(results), encoding="utf-8")
+    if drawing := chart.svg(results):
+        (folder / "chart.svg").write_text(drawing, encoding="utf-8")
+
+
+def main() -> None:
+    options = parse_options()
+    results = open_results(options)
+    try:
+        for name in options.models:
+            measure_model(Model(name, options.cache), options, results)
+    except EngineError as error:
+        raise SystemExit(str(error)) from error
+    finally:
+        write_reports(results, options.output)
+    print(tables.markdown(results))
+    if any(cell.failures for model, _, cell in results.ordered_cells() if model in options.models):
+        raise SystemExit("An engine failed: results.json has the reason.")
+
+
+if __name__ == "__main__":
+    main()
