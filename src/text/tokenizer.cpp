@@ -109,7 +109,7 @@ struct Tokenizer::Tables {
   Tables(const TokenizerFile& file, const nlohmann::json& config);
 
   enum class Specials { parsed, parsed_unless_marked, text };
-  void encode(std::string_view text, Specials specials, Tokens& out) const;
+  Tokens encode(std::string_view text, Specials specials, bool add_special) const;
 
   Normalizer normalizer;
   PreTokenizer pre_tokenizer;
@@ -147,9 +147,10 @@ Tokenizer::Tables::Tables(const TokenizerFile& file, const nlohmann::json& confi
   }
 }
 
-void Tokenizer::Tables::encode(std::string_view text, Specials specials, Tokens& out) const {
+Tokens Tokenizer::Tables::encode(std::string_view text, Specials specials, bool add_special) const {
   if (!is_valid_utf8(text)) reject("the text is not valid UTF-8");
   const bool parse_special = specials != Specials::text;
+  Tokens out = add_special ? frame.before : Tokens{};
   Bpe::Scratch scratch;
   const PreTokenizer::Sink encode_word = [&](std::string_view word, bool) { bpe.encode(word, scratch, out); };
   raw_added.split(text, parse_special, out, [&](std::string_view raw, std::size_t raw_offset) {
@@ -162,6 +163,8 @@ void Tokenizer::Tables::encode(std::string_view text, Specials specials, Tokens&
       }
     });
   });
+  if (add_special) out.insert(out.end(), frame.after.begin(), frame.after.end());
+  return out;
 }
 
 Tokenizer Tokenizer::load(const std::filesystem::path& folder) {
@@ -189,16 +192,12 @@ Tokenizer Tokenizer::parse(std::string_view tokenizer_json, std::string_view con
 }
 
 Tokens Tokenizer::encode(std::string_view text, Options options) const {
-  Tokens tokens = options.add_special ? tables_->frame.before : Tokens{};
-  tables_->encode(text, options.parse_special ? Tables::Specials::parsed : Tables::Specials::text, tokens);
-  if (options.add_special) tokens.insert(tokens.end(), tables_->frame.after.begin(), tables_->frame.after.end());
-  return tokens;
+  return tables_->encode(text, options.parse_special ? Tables::Specials::parsed : Tables::Specials::text,
+                         options.add_special);
 }
 
-Tokens Tokenizer::encode_marked(std::string_view text) const {
-  Tokens tokens;
-  tables_->encode(text, Tables::Specials::parsed_unless_marked, tokens);
-  return tokens;
+Tokens Tokenizer::encode_marked(std::string_view text, bool add_special) const {
+  return tables_->encode(text, Tables::Specials::parsed_unless_marked, add_special);
 }
 
 std::string Tokenizer::mark_special_text(std::string_view text) const {

@@ -25,8 +25,8 @@ class Tokenizer {
   Tokens encode(std::string_view text, Options options) const;
   Tokens encode(std::string_view text) const { return encode(text, Options{}); }
 
-  // For a rendered chat: adds no tokens, and reads special tokens except where mark_special_text() marked them.
-  Tokens encode_marked(std::string_view text) const;
+  // For a rendered chat: reads special tokens, except where mark_special_text() marked them.
+  Tokens encode_marked(std::string_view text, bool add_special) const;
   // Puts a mark (a Unicode noncharacter) into each special token's spelling. The mark passes through a template.
   std::string mark_special_text(std::string_view text) const;
 

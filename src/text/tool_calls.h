@@ -40,7 +40,41 @@ class ToolCallParser {
   int call_count() const { return call_count_; }
 
  private:
+  enum class Place { content, before_call, in_call, after_call };
+
+  // The JSON object that is being read.
+  struct Call {
+    int depth = 1;
+    bool in_string = false;
+    bool escaped = false;
+    bool in_value = false;  // after a key's colon
+    bool accepted = false;  // it names a known tool
+    bool wanted = false;    // and is to be reported
+    bool has_arguments = false;
+    std::string key;        // as JSON
+    std::string value;      // as JSON, except for an object of arguments
+    std::string arguments;  // not reported yet
+  };
+
+  void take(char byte);
+  void take_content(char byte);
+  void take_after_call(char byte);
+  void take_in_call(char byte);
+  void add_to_field(char byte);
+  void end_field();
+  void end_call();
+  void report_arguments();
+  void give_up();
+
+  CallSyntax syntax_;
+  std::vector<std::string> tool_names_;
+  bool parallel_;
+  Place place_;
+  std::string held_;           // content, unless a call follows
+  std::size_t tag_bytes_ = 0;  // how much of a tag `held_` ends with
+  Call call_;
   int call_count_ = 0;
+  ReplyDelta delta_;
 };
 
 }  // namespace quire::text

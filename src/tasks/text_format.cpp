@@ -1,0 +1,177 @@
+#include "tasks/text_format.h"
+
+#include <algorithm>
+#include <list>
+#include <mutex>
+
+#include "base/error.h"
+#include "base/json_file.h"
+#include "text/chat_template.h"
+#include "text/conversation.h"
+#include "text/token_trie.h"
+
+namespace quire::tasks {
+namespace {
+
+constexpr std::size_t kCachedGrammars = 8;
+
+// How a model was taught to write a tool call.
+struct CallStyle {
+  text::CallSyntax syntax = text::CallSyntax::bare;
+  std::string opener;  // what comes before the call's object
+  std::string arguments_key = "arguments";
+  bool short_ids = false;
+};
+
+CallStyle call_style_of(const text::ChatTemplate& chat_template, const text::Tokenizer& tokenizer) {
+  if (!chat_template.has_tools()) return {};
+  if (chat_template.mentions("<tool_call>")) {
+    // A special token leaves no text to look for.
+    const bool is_hidden = tokenizer.is_special(tokenizer.find("<tool_call>").value_or(-1));
+    return {is_hidden ? text::CallSyntax::bare : text::CallSyntax::tagged, "<tool_call>\n"};
+  }
+  if (chat_template.mentions("[TOOL_CALLS]")) return {.opener = "[TOOL_CALLS][", .short_ids = true};
+  return {.arguments_key = chat_template.mentions(R"("parameters": )") ? "parameters" : "arguments"};
+}
+
+void add_end_tokens(const std::filesystem::path& config_file, int vocabulary, Tokens& tokens) {
+  if (!std::filesystem::exists(config_file)) return;
+  const nlohmann::json ids = read_json_object(config_file).value("eos_token_id", nlohmann::json());
+  for (const nlohmann::json& id : ids) {  // a number iterates over itself
+    if (!id.is_number_integer()) reject("eos_token_id in {} must hold whole numbers", config_file.native());
+    if (id >= 0 && id < vocabulary) tokens.push_back(id.get<Token>());
+  }
+}
+
+// The grammars that were used last, over one trie that the first of them builds.
+class GrammarCache {
+ public:
+  explicit GrammarCache(text::Tokenizer tokenizer) : tokenizer_(std::move(tokenizer)) {}
+
+  std::shared_ptr<const text::Grammar> get(const nlohmann::ordered_json& schema, const char* field) {
+    std::string key = schema.dump();
+    std::unique_lock lock(mutex_);
+    if (const auto known = std::ranges::find(entries_, key, &Entry::first); known != entries_.end()) {
+      entries_.splice(entries_.begin(), entries_, known);
+      return known->second;
+    }
+    if (!trie_) trie_ = std::make_shared<const text::TokenTrie>(tokenizer_);
+    std::shared_ptr<const text::TokenTrie> trie = trie_;
+    lock.unlock();
+    std::shared_ptr<const text::Grammar> grammar;
+    try {
+      grammar = std::make_shared<const text::Grammar>(schema, std::move(trie));
+    } catch (const Error& error) {
+      throw Error(error.fault(), error.what(), field);
+    }
+    lock.lock();
+    entries_.emplace_front(std::move(key), grammar);
+    if (entries_.size() > kCachedGrammars) entries_.pop_back();
+    return grammar;
+  }
+
+ private:
+  using Entry = std::pair<std::string, std::shared_ptr<const text::Grammar>>;
+
+  text::Tokenizer tokenizer_;
+  std::mutex mutex_;
+  std::shared_ptr<const text::TokenTrie> trie_;
+  std::list<Entry> entries_;  // the latest first
+};
+
+}  // namespace
+
+struct TextFormat::Parts {
+  Parts(const std::filesystem::path& folder, text::Tokenizer model_tokenizer)
+      : tokenizer(std::move(model_tokenizer)),
+        chat_template(folder),
+        call_style(call_style_of(chat_template, tokenizer)),
+        grammars(tokenizer) {}
+
+  text::Tokenizer tokenizer;
+  text::ChatTemplate chat_template;
+  CallStyle call_style;
+  GrammarCache grammars;
+  Tokens end_tokens;
+};
+
+TextFormat::TextFormat(const std::filesystem::path& folder, text::Tokenizer tokenizer, int vocabulary)
+    : parts_(std::make_unique<Parts>(folder, std::move(tokenizer))) {
+  Tokens& ends = parts_->end_tokens;
+  for (const char* file : {"config.json", "generation_config.json"}) add_end_tokens(folder / file, vocabulary, ends);
+  const std::optional<Token> eos = parts_->tokenizer.find(parts_->chat_template.special_token("eos_token"));
+  if (eos && *eos < vocabulary) ends.push_back(*eos);
+  std::ranges::sort(ends);
+  ends.erase(std::unique(ends.begin(), ends.end()), ends.end());
+}
+
+TextFormat::~TextFormat() = default;
+
+const Tokens& TextFormat::end_tokens() const { return parts_->end_tokens; }
+
+ChatPrompt TextFormat::chat(const nlohmann::ordered_json& messages, const ChatOptions& options) const {
+  const text::ChatTemplate& chat_template = parts_->chat_template;
+  const CallStyle& style = parts_->call_style;
+  text::Conversation conversation(messages, options.tools);
+  if (options.tool_choice == ToolChoice::none) conversation.drop_tools();
+
+  ChatPrompt prompt{.stop = chat_template.stop_strings()};
+  const bool must_call = options.tool_name || options.tool_choice == ToolChoice::required;
+  if (must_call) {
+    if (conversation.tool_names().empty()) throw Error(Fault::invalid, "'tool_choice' needs 'tools'", "tool_choice");
+    text::Conversation narrowed = conversation;
+    if (options.tool_name) narrowed.keep_tool(*options.tool_name);
+    prompt.grammar = parts_->grammars.get(narrowed.call_schema(style.arguments_key), "tools");
+  }
+  if (std::vector<std::string> names = conversation.tool_names(); !names.empty()) {
+    prompt.calls.emplace(must_call ? text::CallSyntax::bare : style.syntax, std::move(names),
+                         options.parallel_tool_calls);
+  }
+
+  if (!chat_template.has_tools()) conversation.spell_out_tools();
+  if (style.short_ids) conversation.shorten_call_ids();
+  nlohmann::ordered_json variables = conversation.variables(options.variables, parts_->tokenizer);
+  variables["add_generation_prompt"] = options.add_generation_prompt;
+  std::string text = chat_template.render(std::move(variables));
+  if (must_call) text += style.opener;
+  // A model's own template writes the start token. The plain one cannot know it.
+  prompt.tokens = parts_->tokenizer.encode_marked(text, /*add_special=*/chat_template.is_plain());
+  return prompt;
+}
+
+ChatPrompt TextFormat::chat(const std::vector<ChatMessage>& messages) const {
+  nlohmann::ordered_json list = nlohmann::ordered_json::array();
+  for (const auto& [role, content] : messages) list.push_back({{"role", role}, {"content", content}});
+  return chat(list, {});
+}
+
+InfillPrompt TextFormat::fill_in_middle(std::string_view prefix, std::string_view suffix) const {
+  const text::Tokenizer& tokenizer = parts_->tokenizer;
+  // StarCoder's spelling, SantaCoder's and Qwen's.
+  for (const char* spelling : {"<fim_{}>", "<fim-{}>", "<|fim_{}|>"}) {
+    const auto marker = [&](const char* part) { return tokenizer.find(fmt::format(fmt::runtime(spelling), part)); };
+    const std::optional<Token> before = marker("prefix"), after = marker("suffix"), middle = marker("middle");
+    if (!before || !after || !middle) continue;
+    InfillPrompt prompt{.end_tokens = {*before, *after, *middle}};
+    for (const auto& [token, text] : {std::pair(*before, prefix), std::pair(*after, suffix)}) {
+      const Tokens tokens = tokenizer.encode(text, {.add_special = false, .parse_special = false});
+      prompt.tokens.push_back(token);
+      prompt.tokens.insert(prompt.tokens.end(), tokens.begin(), tokens.end());
+    }
+    prompt.tokens.push_back(*middle);
+    for (const std::optional<Token> end : {marker("pad"), tokenizer.find("<|endoftext|>"), tokenizer.find("<file_sep>"),
+                                           tokenizer.find("<|file_sep|>")}) {
+      if (end) prompt.end_tokens.push_back(*end);
+    }
+    return prompt;
+  }
+  throw Error(Fault::invalid, "'suffix' needs a model with fill-in-the-middle tokens, and this one has none", "suffix");
+}
+
+std::shared_ptr<const text::Grammar> TextFormat::grammar(const nlohmann::ordered_json& schema) const {
+  return parts_->grammars.get(schema, "response_format");
+}
+
+std::shared_ptr<const text::Grammar> TextFormat::json_object_grammar() const { return grammar({{"type", "object"}}); }
+
+}  // namespace quire::tasks

@@ -1,0 +1,271 @@
+#include "text/conversation.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+#include "base/json_file.h"
+#include "text/jinja/template.h"
+#include "text/utf8.h"
+
+namespace quire::text {
+namespace {
+
+using Json = Conversation::Json;
+
+constexpr std::size_t kMaxTools = 128;
+constexpr std::size_t kMaxArgumentKeys = 1000;  // per object: parsing an ordered one takes quadratic time
+
+// A place in the request, so that errors can name it.
+class RequestField {
+ public:
+  RequestField(const Json* value, std::string path)
+      : value_(value != nullptr && !value->is_null() ? value : nullptr), path_(std::move(path)) {}
+
+  explicit operator bool() const { return value_ != nullptr; }
+  bool is_string() const { return value_ != nullptr && value_->is_string(); }
+  const Json& object() const { return checked(Json::value_t::object, "an object"); }
+  const std::string& string() const { return checked(Json::value_t::string, "a string").get_ref<const std::string&>(); }
+
+  RequestField operator[](const char* key) const {
+    const auto found = object().find(key);
+    return {found == object().end() ? nullptr : &*found, path_ + "." + key};
+  }
+
+  std::vector<RequestField> items(std::string_view expected = "an array") const {
+    std::vector<RequestField> fields;
+    for (const Json& item : checked(Json::value_t::array, expected)) {
+      fields.emplace_back(&item, fmt::format("{}[{}]", path_, fields.size()));
+    }
+    return fields;
+  }
+
+  [[noreturn]] void refuse(std::string_view problem) const {
+    throw Error(Fault::invalid, fmt::format("'{}' {}", path_, problem), path_);
+  }
+
+ private:
+  const Json& checked(Json::value_t type, std::string_view expected) const {
+    if (value_ == nullptr) refuse("is required");
+    if (value_->type() != type) refuse(fmt::format("must be {}, not {}", expected, value_->type_name()));
+    return *value_;
+  }
+
+  const Json* value_;
+  std::string path_;
+};
+
+std::string read_content(const RequestField& content) {
+  if (content.is_string()) return content.string();
+  std::string text;
+  bool is_first = true;
+  for (const RequestField& part : content.items("a string or an array of parts")) {
+    const std::string& type = part["type"].string();
+    if (type != "text" && type != "refusal")
+      part["type"].refuse(fmt::format("is {}, but the model reads only text", type));
+    if (!std::exchange(is_first, false)) text += '\n';
+    text += part[type.c_str()].string();
+  }
+  return text;
+}
+
+bool has_few_keys(const nlohmann::json& value) {
+  if (!value.is_structured()) return true;
+  return (value.is_array() || value.size() <= kMaxArgumentKeys) &&
+         std::all_of(value.begin(), value.end(), has_few_keys);
+}
+
+// Templates want an object. What a model once wrote may be no JSON at all, and then stays a string.
+Json read_arguments(const RequestField& arguments) {
+  if (!arguments) return Json::object();
+  if (!arguments.is_string()) return arguments.object();
+  const std::string& text = arguments.string();
+  if (text.empty()) return Json::object();
+  try {
+    if (!has_few_keys(parse_json_object(text, "arguments"))) return text;
+  } catch (const Error&) {
+    return text;
+  }
+  return Json::accept(text) ? Json::parse(text) : Json(text);
+}
+
+void require_function_type(const RequestField& entry) {
+  if (entry["type"] && entry["type"].string() != "function") entry["type"].refuse("must be \"function\"");
+}
+
+Json read_call(const RequestField& call) {
+  require_function_type(call);
+  Json result = Json::object();
+  if (call["id"]) result["id"] = call["id"].string();
+  result["type"] = "function";
+  result["function"]["name"] = call["function"]["name"].string();
+  result["function"]["arguments"] = read_arguments(call["function"]["arguments"]);
+  return result;
+}
+
+Json read_message(const RequestField& message) {
+  std::string role = message["role"].string();
+  if (role == "developer") role = "system";
+  if (role == "function") role = "tool";
+  if (role != "system" && role != "user" && role != "assistant" && role != "tool") {
+    message["role"].refuse("must be system, developer, user, assistant or tool");
+  }
+  Json result{{"role", role}, {"content", ""}};
+  if (message["content"] || role != "assistant") {
+    result["content"] = read_content(message["content"]);
+  } else if (message["refusal"]) {
+    result["content"] = message["refusal"].string();
+  }
+  if (message["role"].string() == "tool") result["tool_call_id"] = message["tool_call_id"].string();
+  for (const char* key : {"name", "reasoning_content"}) {
+    if (message[key]) result[key] = message[key].string();
+  }
+  if (role != "assistant") return result;
+  if (message["tool_calls"]) {
+    for (const RequestField& call : message["tool_calls"].items()) result["tool_calls"].push_back(read_call(call));
+  } else if (message["function_call"]) {
+    message["function_call"].refuse("is not supported: use tool_calls");
+  }
+  return result;
+}
+
+Json read_tool(const RequestField& tool) {
+  require_function_type(tool);
+  const RequestField function = tool["function"];
+  if (function["name"].string().empty()) function["name"].refuse("is empty");
+  Json result{{"type", "function"}, {"function", Json::object()}};
+  for (auto entry = function.object().begin(); entry != function.object().end(); ++entry) {
+    const std::string& key = entry.key();
+    if (entry->is_null()) continue;
+    if (key == "name" || key == "description") result["function"][key] = function[key.c_str()].string();
+    if (key == "parameters") result["function"][key] = function["parameters"].object();
+    if (key == "strict" || key == "return") result["function"][key] = *entry;
+  }
+  return result;
+}
+
+void move_references(Json& schema, const std::string& new_root) {
+  if (!schema.is_structured()) return;
+  for (Json& part : schema) move_references(part, new_root);
+  const auto reference = schema.find("$ref");
+  if (reference != schema.end() && reference->is_string() && reference->get_ref<std::string&>().starts_with('#')) {
+    reference->get_ref<std::string&>().replace(0, 1, new_root);
+  }
+}
+
+Json marked(const Json& value, const Tokenizer& tokenizer) {
+  if (value.is_string()) return tokenizer.mark_special_text(value.get_ref<const std::string&>());
+  if (!value.is_structured()) return value;
+  Json result(value.type());
+  if (value.is_array()) {
+    for (const Json& item : value) result.push_back(marked(item, tokenizer));
+    return result;
+  }
+  auto& entries = result.get_ref<Json::object_t&>();
+  entries.reserve(value.size());
+  for (auto entry = value.begin(); entry != value.end(); ++entry) {
+    entries.emplace_back(tokenizer.mark_special_text(entry.key()), marked(*entry, tokenizer));
+  }
+  return result;
+}
+
+std::string describe_tools(const Json& tools) {
+  std::string text = "You can call these functions:\n";
+  for (const Json& tool : tools) text += jinja::python_json(tool["function"]) + "\n";
+  return text + R"(To call one, reply with only {"name": <its name>, "arguments": <an object>}.)";
+}
+
+}  // namespace
+
+Conversation::Conversation(const Json& messages, const Json* tools) {
+  const RequestField all_messages(&messages, "messages");
+  for (const RequestField& message : all_messages.items()) messages_.push_back(read_message(message));
+  if (messages_.empty()) all_messages.refuse("must not be empty");
+  const RequestField all_tools(tools, "tools");
+  if (!all_tools) return;
+  std::set<std::string> names;
+  for (const RequestField& tool : all_tools.items()) {
+    if (names.size() == kMaxTools) all_tools.refuse(fmt::format("may hold at most {} tools", kMaxTools));
+    tools_.push_back(read_tool(tool));
+    const RequestField name = tool["function"]["name"];
+    if (!names.insert(name.string()).second) name.refuse("is the name of an earlier tool too");
+  }
+}
+
+std::vector<std::string> Conversation::tool_names() const {
+  std::vector<std::string> names;
+  for (const Json& tool : tools_) names.push_back(tool["function"]["name"]);
+  return names;
+}
+
+void Conversation::keep_tool(const std::string& name) {
+  std::erase_if(tools_.get_ref<Json::array_t&>(), [&](const Json& tool) { return tool["function"]["name"] != name; });
+  if (tools_.empty())
+    RequestField(nullptr, "tool_choice").refuse(fmt::format("names {}, which is not in 'tools'", name));
+}
+
+void Conversation::spell_out_tools() {
+  Json plain = Json::array();
+  bool after_result = false;
+  for (Json& message : messages_) {
+    std::string content = message["content"];
+    for (const Json& call : message.value("tool_calls", Json::array())) {
+      content += (content.empty() ? "" : "\n") + jinja::python_json(call["function"]);
+    }
+    message.erase("tool_calls");
+    const bool is_result = message["role"] == "tool";
+    message["content"] = is_result ? "Function result: " + content : content;
+    if (is_result) message["role"] = "user";
+    // Some templates want user and assistant to take turns.
+    if (std::exchange(after_result, is_result) && message["role"] == "user") {
+      plain.back()["content"].get_ref<std::string&>() += "\n" + message["content"].get<std::string>();
+    } else {
+      plain.push_back(std::move(message));
+    }
+  }
+  messages_ = std::move(plain);
+  if (tools_.empty()) return;
+  auto& first = messages_[0]["content"].get_ref<std::string&>();
+  first = messages_[0]["role"] == "system" ? first + "\n\n" + describe_tools(tools_)
+                                           : describe_tools(tools_) + "\n\n" + first;
+  drop_tools();
+}
+
+void Conversation::shorten_call_ids() {
+  const auto shorten = [](Json& owner, const char* key) {
+    const std::string id = owner.value(key, "");
+    if (count_characters(id) != 9) owner[key] = fmt::format("{:09}", std::hash<std::string>{}(id) % 1'000'000'000);
+  };
+  for (Json& message : messages_) {
+    if (message["role"] == "tool") shorten(message, "tool_call_id");
+    if (!message.contains("tool_calls")) continue;
+    for (Json& call : message["tool_calls"]) shorten(call, "id");
+  }
+}
+
+Json Conversation::call_schema(const std::string& arguments_key) const {
+  Json options = Json::array();
+  Json definitions = Json::object();
+  for (const Json& tool : tools_) {
+    const std::string number = std::to_string(options.size());
+    Json parameters = tool["function"].value("parameters", Json::object());
+    if (parameters.empty()) parameters["properties"] = Json::object();
+    move_references(parameters, "#/$defs/" + number);
+    definitions[number] = std::move(parameters);
+    Json call{{"required", Json::array({"name", arguments_key})}};
+    call["properties"]["name"]["const"] = tool["function"]["name"];
+    call["properties"][arguments_key] = {{"type", "object"}, {"$ref", "#/$defs/" + number}};
+    options.push_back(std::move(call));
+  }
+  return {{"anyOf", std::move(options)}, {"$defs", std::move(definitions)}};
+}
+
+Json Conversation::variables(const Json* others, const Tokenizer& tokenizer) const {
+  const RequestField given(others, "chat_template_kwargs");
+  Json result = given ? marked(given.object(), tokenizer) : Json::object();
+  result["messages"] = marked(messages_, tokenizer);
+  result["tools"] = tools_.empty() ? Json() : marked(tools_, tokenizer);
+  return result;
+}
+
+}  // namespace quire::text

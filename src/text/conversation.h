@@ -1,0 +1,41 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "text/tokenizer.h"
+
+namespace quire::text {
+
+// OpenAI's messages and tools, checked and in the form that chat templates expect.
+class Conversation {
+ public:
+  using Json = nlohmann::ordered_json;
+
+  // `tools` may be null. Errors name the field at fault.
+  Conversation(const Json& messages, const Json* tools);
+
+  std::vector<std::string> tool_names() const;
+  // Leaves one tool, which must exist.
+  void keep_tool(const std::string& name);
+  void drop_tools() { tools_.clear(); }
+
+  // For a template that knows no tools: tells of them, of earlier calls and of their results in ordinary messages.
+  void spell_out_tools();
+  // For Mistral's templates, which insist on ids of nine characters.
+  void shorten_call_ids();
+
+  // The schema of a call to any of the tools: {"name": ..., ARGUMENTS_KEY: {...}}.
+  Json call_schema(const std::string& arguments_key) const;
+
+  // The template's variables, with `others` (an object, or null) among them and special tokens' spellings marked.
+  Json variables(const Json* others, const Tokenizer& tokenizer) const;
+
+ private:
+  Json messages_ = Json::array();
+  Json tools_ = Json::array();
+};
+
+}  // namespace quire::text
