@@ -1,0 +1,101 @@
+#include "audio/alignment.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <numeric>
+
+namespace quire::audio {
+namespace {
+
+constexpr int kMedianWidth = 7;
+
+// Each row is first scaled to sum to 1, since the columns beyond the audio are missing from it.
+void standardise_columns(AttentionMap& attention, int head) {
+  const float share = 1 / static_cast<float>(attention.rows);
+  std::vector<float> mean(attention.columns);
+  std::vector<float> spread(attention.columns);
+  for (int index = 0; index < attention.rows; ++index) {
+    const std::span row = attention.row(head, index);
+    const float scale = 1 / std::max(std::reduce(row.begin(), row.end()), 1e-30F);
+    for (int i = 0; i < attention.columns; ++i) mean[i] += share * (row[i] *= scale);
+  }
+  for (int index = 0; index < attention.rows; ++index) {
+    const std::span row = attention.row(head, index);
+    for (int i = 0; i < attention.columns; ++i) {
+      row[i] -= mean[i];
+      spread[i] += share * row[i] * row[i];
+    }
+  }
+  for (float& value : spread) value = 1 / std::sqrt(std::max(value, 1e-30F));
+  for (int index = 0; index < attention.rows; ++index) {
+    const std::span row = attention.row(head, index);
+    for (int i = 0; i < attention.columns; ++i) row[i] *= spread[i];
+  }
+}
+
+// A fixed sequence of exchanges, which the compiler runs on several columns at once.
+inline float median_from(const float* first) {
+  std::array<float, kMedianWidth> values;
+#pragma GCC unroll 7
+  for (int i = 0; i < kMedianWidth; ++i) values[i] = first[i];
+#pragma GCC unroll 4
+  for (int last = kMedianWidth - 1; last >= kMedianWidth / 2; --last) {
+#pragma GCC unroll 6
+    for (int i = 0; i < last; ++i) {
+      const float low = values[i] < values[i + 1] ? values[i] : values[i + 1];
+      values[i + 1] = values[i] > values[i + 1] ? values[i] : values[i + 1];
+      values[i] = low;
+    }
+  }
+  return values[kMedianWidth / 2];
+}
+
+void add_median_filtered(std::span<const float> row, std::span<float> sum) {
+  const int last = static_cast<int>(row.size()) - 1;
+  std::vector<float> mirrored(row.size() + kMedianWidth - 1);
+  for (int i = 0; i < std::ssize(mirrored); ++i) {
+    mirrored[i] = row[std::max(0, last - std::abs(last - std::abs(i - kMedianWidth / 2)))];
+  }
+  for (std::size_t i = 0; i < row.size(); ++i) sum[i] += median_from(&mirrored[i]);
+}
+
+}  // namespace
+
+std::vector<int> align_rows(AttentionMap attention, int rows) {
+  const int columns = attention.columns;
+  for (int head = 0; head < attention.heads; ++head) standardise_columns(attention, head);
+
+  enum Step : std::uint8_t { diagonal, next_row, next_column };
+  constexpr float kUnreachable = -std::numeric_limits<float>::infinity();
+  std::vector<Step> steps(static_cast<std::size_t>(rows) * columns);
+  std::vector<float> above(columns + 1, kUnreachable);  // the best path's sum, by 1 + column
+  std::vector<float> here(columns + 1);
+  std::vector<float> match(columns);
+  above[0] = 0;
+  for (int row = 0; row < rows; ++row) {
+    std::ranges::fill(match, 0);
+    for (int head = 0; head < attention.heads; ++head) add_median_filtered(attention.row(head, row), match);
+    here[0] = kUnreachable;
+    for (int column = 0; column < columns; ++column) {
+      const std::array from{above[column], above[column + 1], here[column]};
+      const auto* best = std::ranges::max_element(from);
+      steps[row * columns + column] = static_cast<Step>(best - from.begin());
+      here[column + 1] = *best + match[column];
+    }
+    above.swap(here);
+  }
+
+  std::vector<int> starts(rows);
+  for (int row = rows - 1, column = columns - 1; row >= 0 && column >= 0;) {
+    starts[row] = column;
+    const Step step = steps[row * columns + column];
+    if (step != next_column) --row;
+    if (step != next_row) --column;
+  }
+  return starts;
+}
+
+}  // namespace quire::audio

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "audio/samples.h"
+
+namespace quire::audio {
+
+// Frames [start, end), of 10 ms each.
+struct FrameRange {
+  int start = 0;
+  int end = 0;
+
+  int length() const { return end - start; }
+  bool operator==(const FrameRange&) const = default;
+};
+
+// The level of a window of audio over time. Every judgement is relative to the window's own noise and peaks, so
+// turning a recording down changes none of them.
+class Loudness {
+ public:
+  explicit Loudness(std::span<const float> samples);
+
+  int frames() const { return static_cast<int>(levels_.size()); }
+
+  // From the first to the last moment that stands out from the background. Empty for silence and for steady noise or
+  // hum, which cannot hold speech.
+  FrameRange sound() const { return sound_; }
+  // How far the loudest tenth of a second lies above the background, in dB.
+  float contrast() const { return contrast_; }
+  // How many of these frames are about as loud as the window's speech.
+  int loud_frames(FrameRange range) const;
+  // The quiet stretches of at least `shortest` frames, in order.
+  std::vector<FrameRange> pauses(int shortest) const;
+
+ private:
+  std::vector<float> levels_;  // [frame], dB below full scale
+  FrameRange sound_;
+  float contrast_ = 0;
+  float quiet_below_ = 0;
+  float loud_above_ = 0;
+};
+
+// The frame at which to end a full window: in a pause, and as late as a good one allows. Empty when its second half
+// has no pause.
+std::optional<int> cut_at_pause(const Loudness& loudness);
+
+}  // namespace quire::audio

@@ -1,0 +1,118 @@
+#include "audio/source.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "audio/demuxer.h"
+#include "audio/mixer.h"
+#include "base/error.h"
+
+namespace quire::audio {
+namespace {
+
+class DecodingSource : public Source {
+ public:
+  DecodingSource(Recording recording, int rate) : recording_(std::move(recording)), mixer_(rate) {}
+
+  void read(std::size_t count, Samples& out) override {
+    if (!demuxer_) demuxer_.emplace(recording_);
+    const std::size_t before = out.size();
+    out.insert(out.end(), surplus_.begin(), surplus_.end());
+    while (out.size() - before < count && !ended_) decode_packet(out);
+    const std::size_t end = before + std::min(count, out.size() - before);
+    surplus_.assign(out.begin() + static_cast<std::ptrdiff_t>(end), out.end());
+    out.resize(end);
+  }
+
+  std::optional<double> claimed_seconds() const override {
+    return demuxer_ ? demuxer_->claimed_seconds() : std::nullopt;
+  }
+
+ private:
+  void decode_packet(Samples& out) {
+    const AVPacket* packet = demuxer_->next();
+    if (packet != nullptr && packet->size == 0) return;  // the decoder would take it for the end
+    if (packet != nullptr && !codec_) open_codec(*demuxer_->track());
+    if (codec_) {
+      // A damaged packet is skipped. A null one drains the decoder.
+      avcodec_send_packet(codec_.get(), packet);
+      while (avcodec_receive_frame(codec_.get(), frame_.get()) >= 0) {
+        heard_ = heard_ || frame_->nb_samples > 0;
+        if (frame_->nb_samples > 0) mixer_.push(*frame_, out);
+      }
+    }
+    if (packet != nullptr) return;
+    ended_ = true;
+    mixer_.flush(out);
+    if (demuxer_->track() == nullptr) reject("the file has no audio track");
+    if (!codec_) reject("the file has a header but no audio frames");
+    if (!heard_) reject("none of the file's {} audio frames could be decoded", avcodec_get_name(codec_->codec_id));
+  }
+
+  void open_codec(const AVStream& track) {
+    const char* name = avcodec_get_name(track.codecpar->codec_id);
+    const AVCodec* decoder = avcodec_find_decoder(track.codecpar->codec_id);
+    if (decoder == nullptr) reject("the file's audio codec ({}) is not supported", name);
+    codec_ = ffmpeg::own(avcodec_alloc_context3(decoder));
+    int status = avcodec_parameters_to_context(codec_.get(), track.codecpar);
+    codec_->pkt_timebase = track.time_base;
+    codec_->thread_count = 1;
+    if (status >= 0) status = avcodec_open2(codec_.get(), decoder, nullptr);
+    if (status < 0) reject("cannot decode the file's {} audio: {}", name, ffmpeg::describe(status));
+  }
+
+  Recording recording_;
+  std::optional<Demuxer> demuxer_;
+  ffmpeg::Owned<AVCodecContext> codec_;
+  ffmpeg::Owned<AVFrame> frame_ = ffmpeg::own(av_frame_alloc());
+  Mixer mixer_;
+  Samples surplus_;  // decoded beyond the last read
+  bool heard_ = false;
+  bool ended_ = false;
+};
+
+class MemorySource : public Source {
+ public:
+  explicit MemorySource(Samples samples) : samples_(std::move(samples)), unread_(samples_) {}
+
+  void read(std::size_t count, Samples& out) override {
+    const auto taken = unread_.first(std::min(count, unread_.size()));
+    out.insert(out.end(), taken.begin(), taken.end());
+    unread_ = unread_.subspan(taken.size());
+  }
+
+  std::optional<double> claimed_seconds() const override { return seconds_of(samples_.size()); }
+
+ private:
+  Samples samples_;
+  std::span<const float> unread_;
+};
+
+}  // namespace
+
+Recording Recording::in_memory(std::string bytes) {
+  auto kept = std::make_shared<const std::string>(std::move(bytes));
+  return {kept->size(),
+          [kept](Bytes offset, void* out, std::size_t count) { kept->copy(static_cast<char*>(out), count, offset); }};
+}
+
+Recording Recording::in_file(File file) {
+  auto kept = std::make_shared<const File>(std::move(file));
+  return {kept->size(), [kept](Bytes offset, void* out, std::size_t count) { kept->read_at(offset, out, count); }};
+}
+
+std::unique_ptr<Source> decoding_source(Recording recording, int rate) {
+  return std::make_unique<DecodingSource>(std::move(recording), rate);
+}
+
+std::unique_ptr<Source> memory_source(Samples samples_at_speech_rate) {
+  return std::make_unique<MemorySource>(std::move(samples_at_speech_rate));
+}
+
+Samples decode(Recording recording, int rate) {
+  Samples samples;
+  DecodingSource(std::move(recording), rate).read(std::numeric_limits<std::size_t>::max(), samples);
+  return samples;
+}
+
+}  // namespace quire::audio

@@ -1,0 +1,102 @@
+#include "audio/source.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "audio/resampler.h"
+#include "support/errors.h"
+#include "support/files.h"
+
+namespace quire::audio {
+namespace {
+
+Samples sine(double hertz, int rate, double seconds) {
+  Samples samples(static_cast<std::size_t>(seconds * rate));
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    samples[i] = static_cast<float>(0.5 * std::sin(2 * std::numbers::pi * hertz * static_cast<double>(i) / rate));
+  }
+  return samples;
+}
+
+double rms(const Samples& samples) {
+  return std::sqrt(std::inner_product(samples.begin(), samples.end(), samples.begin(), 0.0) /
+                   static_cast<double>(samples.size()));
+}
+
+// A float WAV file whose header claims `claimed` bytes of data.
+std::string float_wav(const Samples& interleaved, std::optional<std::uint32_t> claimed = {}, std::uint16_t channels = 1,
+                      std::uint32_t rate = kSpeechRate) {
+  const auto bytes = [](auto value) { return std::string(reinterpret_cast<const char*>(&value), sizeof value); };
+  const std::string data(reinterpret_cast<const char*>(interleaved.data()), interleaved.size() * sizeof(float));
+  const std::uint32_t length = claimed.value_or(data.size());
+  return "RIFF" + bytes(length + 36) + "WAVEfmt " + bytes(16) + bytes(std::uint16_t{3}) + bytes(channels) +
+         bytes(rate) + bytes(rate * channels * 4) + bytes(static_cast<std::uint16_t>(channels * 4)) +
+         bytes(std::uint16_t{32}) + "data" + bytes(length) + data;
+}
+
+Samples decode_bytes(std::string bytes) { return decode(Recording::in_memory(std::move(bytes))); }
+
+TEST(Source, ReadsInPiecesWhatItReadsAtOnce) {
+  const Samples samples = sine(440, kSpeechRate, 1);
+  const auto source = decoding_source(Recording::in_memory(float_wav(samples)));
+  Samples pieces;
+  for (const std::size_t count : {1, 999, 3, 7000, 100000, 5}) source->read(count, pieces);
+  EXPECT_EQ(pieces, samples);
+  EXPECT_EQ(source->claimed_seconds(), 1.0);
+}
+
+TEST(Source, TakesAWavLengthAsAHint) {
+  const Samples samples = sine(440, kSpeechRate, 1);
+  for (const std::uint32_t claimed : {0U, 400U, 32000U, 0x7FFFFFFFU, 0xFFFFFFFFU}) {
+    EXPECT_EQ(decode_bytes(float_wav(samples, claimed)), samples) << claimed;
+  }
+}
+
+TEST(Source, LeavesOutAChunkAfterTheData) {
+  const Samples samples = sine(440, kSpeechRate, 1);
+  EXPECT_EQ(decode_bytes(float_wav(samples) + std::string("note\4\0\0\0text", 12)), samples);
+}
+
+TEST(Source, ChannelsOfOppositeSignDoNotCancel) {
+  const Samples samples = sine(440, kSpeechRate, 1);
+  Samples stereo;
+  for (const float sample : samples) stereo.insert(stereo.end(), {sample, -sample});
+  EXPECT_EQ(decode_bytes(float_wav(stereo, {}, 2)), samples);
+}
+
+TEST(Source, SilencesSamplesThatAreNotNumbers) {
+  EXPECT_EQ(decode_bytes(float_wav({0.5F, NAN, INFINITY, -0.25F})), (Samples{0.5F, 0, 0, -0.25F}));
+}
+
+TEST(Source, NamesTheCauseWhenThereIsNoAudio) {
+  EXPECT_ERROR(decode_bytes(""), "empty");
+  EXPECT_ERROR(decode_bytes("Minutes of the meeting\n"), "known format");
+  EXPECT_ERROR(decode_bytes("#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\npart.wav\n"), "known format");
+  EXPECT_ERROR(decode_bytes(float_wav({})), "no audio frames");
+  EXPECT_ERROR(decode_bytes(float_wav({}).substr(0, 36)), "cut short");
+  EXPECT_ERROR(decode_bytes(float_wav(Samples(100), {}, 1, 1)), "sample rate is 1 Hz");
+}
+
+TEST(Source, AFailedReadIsNotTakenForTheEnd) {
+  const testing::TemporaryFolder folder;
+  const auto path = folder.write("a.wav", float_wav(sine(440, kSpeechRate, 10)));
+  const Recording recording = Recording::in_file(File::open(path));
+  std::filesystem::resize_file(path, recording.size / 2);
+  EXPECT_ERROR(decode(recording), "ends before");
+}
+
+TEST(Resampler, KeepsSpeechInPlaceAndRemovesWhatWouldAlias) {
+  const Samples expected = sine(1000, kSpeechRate, 1);
+  for (const int rate : {8000, 22050, 44100, 48000}) {
+    const Samples actual = resample(sine(1000, rate, 1), rate, kSpeechRate);
+    ASSERT_EQ(actual.size(), expected.size()) << rate;
+    for (std::size_t i = 100; i < expected.size() - 100; ++i) ASSERT_NEAR(actual[i], expected[i], 1e-3) << rate;
+  }
+  EXPECT_LT(rms(resample(sine(12000, 48000, 1), 48000, kSpeechRate)), 0.005);
+}
+
+}  // namespace
+}  // namespace quire::audio
