@@ -6,7 +6,7 @@ BUILD_PACKAGES=(
   ca-certificates cmake g++ ninja-build pkg-config
   libasound2-dev libavcodec-dev libavformat-dev libboost1.81-dev libcli11-dev libcurl4-openssl-dev libfmt-dev
   libkissfft-dev libpcre2-dev libspdlog-dev libssl-dev libswresample-dev libtomlplusplus-dev libutf8proc-dev
-  nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev
+  libsonic-dev nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev
   espeak-ng open-jtalk open-jtalk-mecab-naist-jdic
   glslc libvulkan-dev
 )

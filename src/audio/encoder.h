@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "audio/clip.h"
+
+namespace quire::audio {
+
+// `pcm` (16-bit, little-endian), `mulaw` and `alaw` have no header.
+enum class Encoding { mp3, opus, aac, flac, wav, pcm, mulaw, alaw };
+
+std::string_view media_type(Encoding encoding);
+
+class Muxer;
+
+// Encodes a stream whose length is not known yet, so WAV and FLAC headers state none.
+class Encoder {
+ public:
+  Encoder(Encoding encoding, int rate);
+  ~Encoder();
+
+  // Each returns the bytes that have become ready. A clip at another rate is resampled.
+  std::string write(const Clip& clip);
+  std::string finish();
+
+ private:
+  std::unique_ptr<Muxer> muxer_;
+};
+
+// A whole file, with its true length in the header.
+std::string encode(const Clip& clip, Encoding encoding, int rate);
+
+// Reads one of the encodings that have no header. For `pcm`, the number of bytes is even.
+std::vector<std::int16_t> decode_headerless(std::string_view bytes, Encoding encoding);
+
+}  // namespace quire::audio
