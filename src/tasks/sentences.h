@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace quire::tasks {
+
+// The longest chunk. A character of Chinese, Japanese or Korean counts three, as it takes that much longer to say.
+inline constexpr int kLongestChunk = 240;
+
+// Cuts growing text into chunks that can be spoken alone. They join to exactly the text, and do not depend on how it
+// was divided among calls.
+class SentenceSplitter {
+ public:
+  // The chunks that are now known to be finished.
+  std::vector<std::string> add(std::string_view text);
+  // The rest: at least one chunk, the last of which may be empty.
+  std::vector<std::string> finish();
+
+ private:
+  std::vector<std::string> take_chunks(bool complete);
+
+  std::string pending_;
+};
+
+}  // namespace quire::tasks
