@@ -22,33 +22,22 @@ def batch_outcome(job: TextJob, start: float, tokens: list[list[int]]) -> Outcom
 
 
 class CTranslate2:
-    """A lone request gets all threads. A crowd is split among single-threaded replicas, which share their weights."""
+    """One replica with all threads: splitting a crowd among replicas is slower, since each reads all the weights."""
 
     def __init__(self, folder: Path, threads: int) -> None:
-        self.folder = folder
-        self.threads = threads
-        self.vocabulary = json.loads((folder / "vocabulary.json").read_text(encoding="utf-8"))
-        self.replicas = 0
-        self.generator: Any = None
-
-    def prepare(self, job: TextJob) -> None:
-        self.load(min(len(job.prompts), self.threads))
-
-    def load(self, replicas: int) -> None:
         import ctranslate2
 
-        if replicas != self.replicas:
-            self.replicas, self.generator = replicas, None
-            self.generator = ctranslate2.Generator(
-                str(self.folder), compute_type="int8", inter_threads=replicas, intra_threads=self.threads // replicas
-            )
+        self.vocabulary = json.loads((folder / "vocabulary.json").read_text(encoding="utf-8"))
+        self.generator = ctranslate2.Generator(str(folder), compute_type="int8", intra_threads=threads)
+
+    def prepare(self, job: TextJob) -> None:
+        pass
 
     def run(self, job: TextJob) -> Outcome:
         prompts = [[self.vocabulary[token] for token in prompt] for prompt in job.prompts]
         start = time.perf_counter()
         results = self.generator.generate_batch(
             prompts,
-            max_batch_size=math.ceil(len(prompts) / self.replicas),
             max_length=job.new_tokens,
             min_length=job.new_tokens,
             include_prompt_in_result=False,  # Otherwise the prompt is fed a token at a time.
@@ -136,9 +125,6 @@ class LlamaCpp:
         self.context: Any = None
 
     def prepare(self, job: TextJob) -> None:
-        self.open_context(job, flash_attention=True)
-
-    def open_context(self, job: TextJob, flash_attention: bool) -> None:
         if self.context:
             self.api.llama_free(self.context)
         settings = self.api.llama_context_default_params()
@@ -147,7 +133,8 @@ class LlamaCpp:
         settings.n_ctx = len(job.prompts) * math.ceil(positions / self.CONTEXT_STEP) * self.CONTEXT_STEP
         settings.n_batch = self.BATCH_TOKENS
         settings.n_threads = settings.n_threads_batch = self.threads
-        settings.flash_attn_type = int(flash_attention)
+        # Flash attention speeds up a long prompt, and slows a batch of single tokens.
+        settings.flash_attn_type = int(len(job.prompts) == 1)
         self.context = self.api.llama_init_from_model(self.model, settings)
         if not self.context:
             raise EngineError("cannot make a context")
