@@ -12,6 +12,9 @@
 namespace quire::text {
 namespace {
 
+// Merging takes about 30 bytes for each byte of a word, so a longer one is merged in parts.
+constexpr std::size_t kMaxWordBytes = std::size_t{1} << 20;
+
 std::size_t slots_for(std::size_t entries) { return std::bit_ceil(entries + entries / 2 + 1); }
 
 }  // namespace
@@ -93,10 +96,15 @@ void Bpe::encode(std::string_view word, Scratch& scratch, Tokens& out) const {
       return;
     }
   }
-  split(word, scratch.symbols);
-  merge(scratch);
-  for (const Scratch::Symbol& symbol : scratch.symbols) {
-    if (symbol.token >= 0) out.push_back(symbol.token);
+  while (!word.empty()) {
+    std::size_t size = std::min(word.size(), kMaxWordBytes);
+    while (size < word.size() && is_continuation(word[size])) ++size;
+    split(word.substr(0, size), scratch.symbols);
+    merge(scratch);
+    for (const Scratch::Symbol& symbol : scratch.symbols) {
+      if (symbol.token >= 0) out.push_back(symbol.token);
+    }
+    word.remove_prefix(size);
   }
 }
 

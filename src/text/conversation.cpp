@@ -149,7 +149,7 @@ void move_references(Json& schema, const std::string& new_root) {
   for (Json& part : schema) move_references(part, new_root);
   const auto reference = schema.find("$ref");
   if (reference != schema.end() && reference->is_string() && reference->get_ref<std::string&>().starts_with('#')) {
-    reference->get_ref<std::string&>().replace(0, 1, new_root);
+    *reference = new_root + reference->get_ref<std::string&>().substr(1);
   }
 }
 
@@ -210,7 +210,7 @@ void Conversation::spell_out_tools() {
   for (Json& message : messages_) {
     std::string content = message["content"];
     for (const Json& call : message.value("tool_calls", Json::array())) {
-      content += (content.empty() ? "" : "\n") + jinja::python_json(call["function"]);
+      content.append(content.empty() ? "" : "\n").append(jinja::python_json(call["function"]));
     }
     message.erase("tool_calls");
     const bool is_result = message["role"] == "tool";
@@ -218,7 +218,7 @@ void Conversation::spell_out_tools() {
     if (is_result) message["role"] = "user";
     // Some templates want user and assistant to take turns.
     if (std::exchange(after_result, is_result) && message["role"] == "user") {
-      plain.back()["content"].get_ref<std::string&>() += "\n" + message["content"].get<std::string>();
+      plain.back()["content"].get_ref<std::string&>().append("\n").append(message["content"].get<std::string>());
     } else {
       plain.push_back(std::move(message));
     }

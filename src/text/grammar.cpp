@@ -33,7 +33,7 @@ class TrieWalk {
     std::array<std::int32_t, TokenTrie::kLongestToken + 1> states{};  // by depth
     for (std::size_t at = 0; at < nodes.size();) {
       const TokenTrie::Node& node = nodes[at];
-      const std::int32_t state = next(states[node.depth], node.byte);
+      const std::int32_t state = next(states[node.depth], node);
       if (state == kDead) {
         at = node.end;
         continue;
@@ -47,29 +47,38 @@ class TrieWalk {
  private:
   static constexpr std::int32_t kDead = -1;
   static constexpr std::int32_t kUnknown = -2;
+  // In bytes read or made. A mask is found within an engine step, so past this only first bytes are worked out: the
+  // reply is then spelled with shorter tokens, and every text remains possible.
+  static constexpr std::size_t kMaxWork = std::size_t{8} << 20;
 
   struct State {
     const schema::Readings* readings;
     std::array<std::int32_t, 256> next;
   };
 
-  std::int32_t next(std::int32_t from, char byte) {
+  std::int32_t next(std::int32_t from, const TokenTrie::Node& node) {
     State& state = *states_[from];
-    std::int32_t& known = state.next[static_cast<unsigned char>(byte)];
-    if (known == kUnknown) known = state_of(schema::after_byte(rules_, *state.readings, byte));
-    return known;
+    std::int32_t& known = state.next[static_cast<unsigned char>(node.byte)];
+    if (known != kUnknown) return known;
+    if (work_ > kMaxWork && node.depth > 0) return kDead;
+    work_ += schema::memory_of(*state.readings);
+    return known = state_of(schema::after_byte(rules_, *state.readings, node.byte));
   }
 
   std::int32_t state_of(schema::Readings readings) {
     if (readings.empty()) return kDead;
     const auto [entry, is_new] = ids_.try_emplace(std::move(readings), states_.size());
-    if (is_new) states_.emplace_back(std::make_unique<State>(State{&entry->first}))->next.fill(kUnknown);
+    if (is_new) {
+      states_.emplace_back(std::make_unique<State>(State{&entry->first}))->next.fill(kUnknown);
+      work_ += sizeof(State);
+    }
     return entry->second;
   }
 
   const schema::Rules& rules_;
   std::map<schema::Readings, std::int32_t> ids_;
   std::vector<std::unique_ptr<State>> states_;
+  std::size_t work_ = 0;
 };
 
 void forbid_others(const TokenMask& mask, std::span<float> scores) {

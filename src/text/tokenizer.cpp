@@ -130,20 +130,20 @@ Tokenizer::Tables::Tables(const TokenizerFile& file, const nlohmann::json& confi
       bpe(file, pre_tokenizer.byte_level()),
       frame(member_of(file.settings, "post_processor")),
       decoder(member_of(file.settings, "decoder"), pre_tokenizer.byte_level()) {
-  const std::map<Token, AddedToken> added = read_added_tokens(file.settings, config, bpe);
+  std::map<Token, AddedToken> added = read_added_tokens(file.settings, config, bpe);
   const StringTable& spellings = bpe.spellings();
   special.resize(std::max<std::size_t>(spellings.size(), added.empty() ? 0 : added.rbegin()->first + 1));
-  for (std::size_t id = 0; id < special.size(); ++id) {
-    const auto token = added.find(static_cast<Token>(id));
-    const std::string_view spelling = id < spellings.size() ? spellings[id] : "";
-    bytes.push_back(decoder.bytes_of(token == added.end() ? spelling : token->second.spelling));
-  }
-  for (auto [id, token] : added) {
+  for (auto& [id, token] : added) {
     added_ids[token.spelling] = id;
     special[id] = token.special;
     if (token.special) special_spellings.add(token);
     if (token.normalized) token.spelling = normalizer(token.spelling);
     (token.normalized ? normalized_added : raw_added).add(token);
+  }
+  for (std::size_t id = 0; id < special.size(); ++id) {
+    const auto token = added.find(static_cast<Token>(id));
+    const std::string_view spelling = id < spellings.size() ? spellings[id] : "";
+    bytes.push_back(decoder.bytes_of(token == added.end() ? spelling : token->second.spelling));
   }
 }
 

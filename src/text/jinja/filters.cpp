@@ -21,12 +21,14 @@ Arguments arguments_after(std::size_t count, const Arguments& arguments) {
           arguments.named};
 }
 
-// `path` is none, an index, or names joined by dots.
-Value follow_path(Value item, const Value& path, Budget& budget) {
+// `path` is none, an index, or names joined by dots. `absent`, unless it is none, stands in for each missing step.
+Value follow_path(Value item, const Value& path, Budget& budget, const Value& absent = None{}) {
   if (path.is_none()) return item;
-  if (path.string() == nullptr) return subscript(item, path, budget);
-  for (const Value& name : items_of(call_method("split", {path, {{std::string(".")}}, budget}), budget)) {
+  const Value names =
+      path.string() != nullptr ? call_method("split", {path, {{std::string(".")}}, budget}) : Value(List{path});
+  for (const Value& name : *names.list()) {
     item = subscript(item, name, budget);
+    if (item.is_undefined() && !absent.is_none()) item = absent;
   }
   return item;
 }
@@ -109,8 +111,7 @@ Value map_filter(const Call& call) {
   List items = items_of(call.self, call.budget);
   for (Value& item : items) {
     if (call.arguments.positional.empty()) {
-      item = follow_path(item, call.arguments.require(0, "attribute"), call.budget);
-      if (item.is_undefined()) item = call.arguments.get(0, "default", item);
+      item = follow_path(item, call.arguments.require(0, "attribute"), call.budget, call.arguments.get(0, "default"));
     } else {
       const std::string& filter = call.arguments.positional[0].require_string();
       if (filter == "map") reject("map cannot apply itself");

@@ -14,7 +14,7 @@ std::map<std::string, std::string, std::less<>> known_formats() {
   const std::string date = R"(([1-9]\d{3}-()" + day + ")|(" + leap_year + ")-02-29)";
   const std::string minute = R"(([01]\d|2[0-3]):[0-5]\d)";
   const std::string time = minute + R"(:[0-5]\d(\.\d{1,6})?(Z|[+-])" + minute + ")";
-  const std::string host = R"(([a-z0-9]{1,24}[.-]){0,3}[a-z0-9]{1,24}\.[a-z]{2,12})";
+  const std::string host = R"(([a-z0-9]{1,15}[.-]){0,3}[a-z0-9]{1,15}\.[a-z]{2,12})";
   const std::string octet = R"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))";
   const std::string ipv4 = octet + R"((\.)" + octet + "){3}";
   const std::string ipv6 =
