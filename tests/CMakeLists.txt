@@ -13,3 +13,7 @@ foreach(layer IN LISTS QUIRE_LAYERS)
     set_tests_properties(${layer} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 900)
   endif()
 endforeach()
+
+if(QUIRE_FUZZ)
+  add_subdirectory(fuzz)
+endif()

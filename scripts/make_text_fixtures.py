@@ -1,0 +1,178 @@
+#!/usr/bin/env python3
+"""Make the tiny tokenizers in tests/fixtures/text, and record what tokenizers and transformers' Jinja2 give.
+
+usage: make_text_fixtures.py      (needs transformers 5)
+
+The templates are those of templates.txt. Of the public chat templates in ../shared, if they are there, only a checksum
+of each rendering is kept.
+"""
+
+import json
+import random
+import time
+import zlib
+from pathlib import Path
+from typing import Any
+
+from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
+from transformers.utils.chat_template_utils import _compile_jinja_template
+
+Json = dict[str, Any]
+
+ROOT = Path(__file__).resolve().parent.parent
+FIXTURES = ROOT / "tests/fixtures/text"
+NOW = 1_750_000_000  # 15:06 UTC on 15 June 2025: what strftime_now() prints
+
+LESSON = [
+    "The binder folds the sheets, and then the binder sews them. That's how they'll become a quire.",
+    "In 1455 there were 180 copies;   in 2025 there are 49.\n\n\tWe've counted them    all.",
+    'café crème, 本の背を綴じる。 {"name": "the", "count": 12}, [true, false]\n',
+]
+PIECES = [
+    *["the", " binder", "The", "'s", "'LL", " ", "  ", "\n", "\r\n", "\t", "1455", "٣", ".", "▁", "本の", "😀", "\0"],
+    *["é", "e\u0301", "q\u0307\u0323", "\u1112\u1161\u11ab", "ﬁ", "\u180e", "\x85", "\xa0", "\ufdd0", "unmerged"],
+    *["<s>", "</s>", "<s", "<tag>", "<tag>s", "<left>", "<right>", "alone"],
+]
+WORDS = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
+    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+VARIABLES = {
+    "word": "Zürich",
+    "numbers": [3, 1, 4, 1, 5, 2],
+    "user": {"name": "A <b>", "items": [1, 2.5], "admin": False, "note": None},
+    "turns": [{"role": "user", "content": "a", "extra": {"n": 1}}, {"role": "assistant", "content": "b"}],
+}
+
+
+def train(pre_tokenizer: Any, alphabet: list[str], **options: Any) -> Tokenizer:
+    """A byte fallback gets its 256 tokens, and ignore_merges a word that no merge builds."""
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizer
+    trainer = trainers.BpeTrainer(vocab_size=len(alphabet) + 110, initial_alphabet=alphabet, show_progress=False)
+    tokenizer.train_from_iterator(LESSON, trainer)
+    model = json.loads(tokenizer.to_str())["model"]
+    extra = ["<unk>", "unmerged"] + [f"<0x{byte:02X}>" for byte in range(256) if options.get("byte_fallback")]
+    vocab = {spelling: number for number, spelling in enumerate([*model["vocab"], *extra])}
+    tokenizer.model = models.BPE(vocab, [tuple(merge) for merge in model["merges"]], **options)
+    return tokenizer
+
+
+def byte_level(*steps: Any, normalizer: Any = None, ignore_merges: bool = False) -> Tokenizer:
+    tokenizer = train(
+        pre_tokenizers.Sequence(list(steps)), pre_tokenizers.ByteLevel.alphabet(), ignore_merges=ignore_merges
+    )
+    tokenizer.normalizer = normalizer
+    tokenizer.decoder = decoders.ByteLevel()
+    return tokenizer
+
+
+def sentence_piece(normalizer: Any, pre_tokenizer: Any, byte_fallback: bool = True) -> Tokenizer:
+    tokenizer = train(pre_tokenizers.Metaspace(), [], unk_token="<unk>", fuse_unk=True, byte_fallback=byte_fallback)
+    tokenizer.normalizer = normalizer
+    tokenizer.pre_tokenizer = pre_tokenizer
+    steps = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", 1, 0)]
+    tokenizer.decoder = decoders.Sequence(steps)
+    return tokenizer
+
+
+def make_tokenizers() -> dict[str, Tokenizer]:
+    gpt2 = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    split = pre_tokenizers.Split(Regex(WORDS), "isolated")
+    only_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    spaces = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
+    return {
+        "bytes": byte_level(gpt2),
+        "digits": byte_level(pre_tokenizers.Digits(individual_digits=True), pre_tokenizers.ByteLevel()),
+        "split": byte_level(split, only_bytes, normalizer=normalizers.NFC(), ignore_merges=True),
+        "prepend": sentence_piece(spaces, None),
+        "metaspace": sentence_piece(None, pre_tokenizers.Metaspace(prepend_scheme="first", split=False)),
+        "unknown": sentence_piece(normalizers.NFKC(), pre_tokenizers.Metaspace(), byte_fallback=False),
+    }
+
+
+def record_tokenizer(name: str, tokenizer: Tokenizer) -> None:
+    tokenizer.add_special_tokens(["<s>", "</s>", AddedToken("<left>", lstrip=True), AddedToken("<right>", rstrip=True)])
+    tokenizer.add_tokens(["<tag>", AddedToken("<tag>s", normalized=False), AddedToken("alone", single_word=True)])
+    ends = [(spelling, tokenizer.token_to_id(spelling)) for spelling in ("<s>", "</s>")]
+    frame = processors.TemplateProcessing(single="<s> $A </s>" if name == "digits" else "<s> $A", special_tokens=ends)
+    if name != "bytes":
+        tokenizer.post_processor = processors.Sequence([processors.ByteLevel(), frame])
+    (FIXTURES / name).mkdir(exist_ok=True)
+    tokenizer.save(str(FIXTURES / name / "tokenizer.json"), pretty=False)
+    draw = random.Random(name)
+    cases = []
+    for text in ["", *LESSON, *("".join(draw.choices(PIECES, k=8)) for _ in range(60))]:
+        tokenizer.encode_special_tokens = False
+        tokens = tokenizer.encode(text).ids
+        tokenizer.encode_special_tokens = True
+        as_text = tokenizer.encode(text, add_special_tokens=False).ids
+        cases.append({"text": text, "tokens": tokens, "as_text": as_text, "decoded": tokenizer.decode(tokens)})
+    write_cases(f"{name}/expected.json", cases)
+
+
+def write_cases(name: str, cases: list[Json]) -> None:
+    lines = (json.dumps(case, separators=(",", ":")) for case in cases)
+    (FIXTURES / name).write_text("[\n" + ",\n".join(lines) + "\n]\n")
+
+
+def render(source: str, variables: Json) -> str | None:
+    try:
+        template = _compile_jinja_template(source)
+        return template.render(**variables, strftime_now=lambda form: time.strftime(form, time.gmtime(NOW)))
+    except Exception:  # a template can raise any of Python's errors
+        return None
+
+
+def conversations() -> list[Json]:
+    def turn(role: str, content: str, **more: Any) -> Json:
+        return {"role": role, "content": content, **more}
+
+    properties = {
+        "city": {"type": "string", "description": 'A "place" <é>'},
+        "unit": {"type": "string", "enum": ["C", "F"], "default": "C"},
+        "days": {"type": "array", "items": {"type": "object", "properties": {"n": {"type": ["integer", "null"]}}}},
+        "tags": {"type": "array"},
+        "scale": {"oneOf": [{"type": "number", "default": 0.5}, {"type": "boolean", "description": "on"}]},
+    }
+    parameters = {"type": "object", "properties": properties, "required": ["city"]}
+    tools = [
+        {"type": "function", "function": {"name": "weather", "description": "Forecast.", "parameters": parameters}},
+        {"type": "function", "function": {"name": "now", "description": "The time.", "parameters": {}}},
+    ]
+    arguments = {"city": "京都", "days": [{"n": 1}], "scale": True}
+    call = {"id": "abcdefghi", "type": "function", "function": {"name": "weather", "arguments": arguments}}
+    question = turn("user", " Is it cold?\n")
+    result = turn("tool", '{"degrees": 3}', tool_call_id="abcdefghi")
+    chats = [
+        [question],
+        [turn("system", "Be brief. /no_think "), question],
+        [question, turn("assistant", "<think>\nHm.\n</think>\n\nYes."), turn("user", "寒い？")],
+        [question, turn("assistant", "", tool_calls=[call]), result],
+        [question, turn("assistant", "Wait.", tool_calls=[call, call]), result, result, turn("assistant", "It is.")],
+    ]
+    fixed = {"bos_token": "<s>", "eos_token": "</s>", "documents": None}
+    return [
+        {"messages": chat, "tools": offered, "add_generation_prompt": chat[-1]["role"] != "assistant", **fixed}
+        for chat in chats
+        for offered in (None, tools)
+    ]
+
+
+def record_templates() -> None:
+    sources = (FIXTURES / "templates.txt").read_text().split("\n----\n")
+    (FIXTURES / "variables.json").write_text(json.dumps(VARIABLES) + "\n")
+    write_cases("rendered.json", [{"source": source, "text": render(source, VARIABLES)} for source in sources])
+    write_cases("conversations.json", conversations())
+    checksums = []
+    for path in sorted((ROOT.parent / "shared/corpus/templates").glob("*.jinja")):
+        texts = [render(path.read_text(), variables) for variables in conversations()]
+        checksums.append({"name": path.name, "adler32": [text and zlib.adler32(text.encode()) for text in texts]})
+    if checksums:
+        write_cases("checksums.json", checksums)
+
+
+if __name__ == "__main__":
+    for tokenizer_name, made in make_tokenizers().items():
+        record_tokenizer(tokenizer_name, made)
+    record_templates()

@@ -1,0 +1,81 @@
+#include "text/tokenizer.h"
+
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include "support/errors.h"
+#include "text/recorded.h"
+#include "text/utf8.h"
+
+namespace quire::text {
+namespace {
+
+using testing::recorded;
+using testing::tiny_tokenizer;
+
+class RecordedTokenizer : public ::testing::TestWithParam<const char*> {};
+
+TEST_P(RecordedTokenizer, EqualsTheTokenizersLibrary) {
+  const Tokenizer tokenizer = tiny_tokenizer(GetParam());
+  for (const auto& example : recorded(std::string(GetParam()) + "/expected.json")) {
+    const std::string text = example["text"];
+    SCOPED_TRACE(example["text"].dump());
+    EXPECT_EQ(tokenizer.encode(text), example["tokens"].get<Tokens>());
+    EXPECT_EQ(tokenizer.decode(example["tokens"].get<Tokens>(), false), example["decoded"].get<std::string>());
+    EXPECT_EQ(tokenizer.encode(text, {.add_special = false, .parse_special = false}), example["as_text"].get<Tokens>());
+    EXPECT_EQ(tokenizer.encode_marked(tokenizer.mark_special_text(text), false), example["as_text"].get<Tokens>());
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Kinds, RecordedTokenizer,
+                         ::testing::Values("bytes", "digits", "split", "prepend", "metaspace", "unknown"));
+
+RC_GTEST_PROP(Tokenizer, DecodesToWhatItEncoded, (const std::string& bytes)) {
+  static const Tokenizer tokenizer = tiny_tokenizer("bytes");
+  const std::string text = valid_utf8(bytes);
+  RC_ASSERT(tokenizer.decode(tokenizer.encode(text), true) == text);
+}
+
+// Each of these would take minutes if its time were quadratic.
+TEST(Tokenizer, TakesHugeRuns) {
+  const Tokenizer tokenizer = tiny_tokenizer("split");
+  for (const char* unit : {"the本", " ", " \n"}) {
+    const std::string text = testing::repeated(unit, 200'000) + "x";
+    EXPECT_TRUE(tokenizer.decode(tokenizer.encode(text), false) == text) << unit;
+  }
+  const std::string ordered = testing::repeated("\u0323", 100'000) + testing::repeated("\u0307", 100'000);
+  EXPECT_TRUE(tokenizer.decode(tokenizer.encode(testing::repeated("\u0307\u0323", 100'000)), false) == ordered);
+}
+
+TEST(Tokenizer, TakesTokensFromItsConfig) {
+  const Tokenizer tokenizer =
+      Tokenizer::parse(recorded("bytes/tokenizer.json").dump(),
+                       R"({"eos_token": {"content": "<unk>"}, "added_tokens_decoder": {"900": {"content": "<new>"}}})");
+  EXPECT_EQ(tokenizer.encode("<new>"), Tokens{900});
+  EXPECT_EQ(tokenizer.size(), 901);
+  EXPECT_TRUE(tokenizer.is_special(tokenizer.encode("<unk>").at(0)));
+  for (const Token unknown : {-1, 899, 901}) EXPECT_EQ(tokenizer.bytes_of(unknown), "");
+}
+
+TEST(Tokenizer, NamesWhatItCannotUse) {
+  const auto patched = [](const char* patch) {
+    auto file = recorded("bytes/tokenizer.json");
+    file.merge_patch(nlohmann::ordered_json::parse(patch));
+    return Tokenizer::parse(file.dump());
+  };
+  EXPECT_ERROR(patched(R"({"model": {"type": "Unigram", "vocab": [["a", -1.5]]}})"), "Unigram");
+  EXPECT_ERROR(patched(R"({"model": {"dropout": 0.1}})"), "dropout");
+  EXPECT_ERROR(patched(R"({"model": {"end_of_word_suffix": "</w>"}})"), "end_of_word_suffix");
+  EXPECT_ERROR(patched(R"({"model": {"merges": ["no such"]}})"), "not in model.vocab");
+  EXPECT_ERROR(patched(R"({"model": {"vocab": {"huge": 4000000000}}})"), "4000000000");
+  EXPECT_ERROR(patched(R"({"normalizer": {"type": "BertNormalizer"}})"), "BertNormalizer");
+  EXPECT_ERROR(patched(R"({"pre_tokenizer": {"type": "Whitespace"}})"), "Whitespace");
+  EXPECT_ERROR(patched(R"({"post_processor": {"type": "RobertaProcessing"}})"), "RobertaProcessing");
+  EXPECT_ERROR(patched(R"({"decoder": {"type": "WordPiece"}})"), "WordPiece");
+  EXPECT_ERROR(Tokenizer::parse(R"({"model": {"vocab": {"a")"), "tokenizer.json is malformed");
+  EXPECT_ERROR(Tokenizer::load("tests"), "tokenizer.json");
+  EXPECT_ERROR(tiny_tokenizer("bytes").encode("\xFF"), "not valid UTF-8");
+}
+
+}  // namespace
+}  // namespace quire::text
