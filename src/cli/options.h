@@ -30,7 +30,18 @@ struct Option {
   Setter set;
   char letter = 0;        // the short flag
   bool required = false;  // for arguments
+
+  bool is_positional() const { return kind == Kind::argument || kind == Kind::arguments; }
 };
+
+// An option's values as text, and where they came from: "--port", "QUIRE_PORT" or "quire.toml:3: port".
+struct Setting {
+  std::vector<std::string> values;
+  std::string origin;
+};
+
+// Calls the setter for each value. A refusal becomes a usage error that names the origin.
+void apply_setting(const Option& option, const Setting& setting);
 
 // What a command takes. The targets must live as long as the command.
 class Options {

@@ -30,7 +30,9 @@ struct App {
   tasks::Service* service = nullptr;
 
   Metrics metrics;
+  std::atomic<int> connections = 0;
   Allowance allowance;
+  Allowance spool_loans;
 };
 
 }  // namespace quire::server

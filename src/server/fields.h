@@ -12,6 +12,11 @@
 
 namespace quire::server {
 
+// Also takes a whole number that is written with a point, as some clients write every number.
+std::optional<std::int64_t> as_integer(const Json& value);
+// A few words for a message: the value itself, cut short, or its type.
+std::string describe(const Json& value);
+
 // Reads a client's JSON object. Null is absent, and every refusal names the field by its whole path.
 class Fields {
  public:
@@ -20,6 +25,7 @@ class Fields {
 
   const Json& json() const { return *object_; }
   const Json* find(std::string_view name) const;
+  const Json& required(std::string_view name) const;
 
   std::optional<bool> boolean(std::string_view name) const;
   std::optional<double> number(std::string_view name, double least, double most) const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -40,7 +41,12 @@ std::string error_body(const Error& error);
 std::string percent_decode(std::string_view text);
 std::string lower_case(std::string_view text);
 std::string_view trim_blanks(std::string_view text);
+// The items that are not empty, without the blanks around them.
+std::vector<std::string_view> split_list(std::string_view text, char separator);
+// At most `most` bytes of `text`, and "..." if there were more.
+std::string excerpt(std::string_view text, std::size_t most);
 
+std::uint64_t random_bits();
 // `prefix` and 24 random hexadecimal digits.
 std::string random_id(std::string_view prefix);
 

@@ -20,8 +20,16 @@ inline constexpr std::size_t kMaxFormFiles = 1;
 inline constexpr Bytes kMaxFormTextBytes = 32 * kKiB;  // all names and text fields together
 inline constexpr Bytes kMaxPartHeaderBytes = 4 * kKiB;
 
-// Bodies and unsent replies beyond this wait on disk, so a slow client holds no more memory than a quick one.
-inline constexpr Bytes kSpoolMemoryBytes = 8 * kKiB;
+inline constexpr int kMaxSamples = 128;
+inline constexpr std::size_t kMaxChoices = 1024;  // prompts x samples
+inline constexpr std::size_t kMaxStopStrings = 64;
+inline constexpr Bytes kMaxStopBytes = kKiB;
+
+// A body must arrive at least this fast, on average over the idle timeout.
+inline constexpr Bytes kLeastUploadBytesPerSecond = kKiB;
+
+// The memory that all spools together may borrow before they go to disk.
+inline constexpr Bytes kSpoolLoanTotal = 2 * kMiB;
 // What one connection may hold outside its request's share: read buffer, headers, form text and spools.
 inline constexpr Bytes kConnectionBytes = 64 * kKiB;
 

@@ -40,11 +40,11 @@ class MultipartParser {
   Form finish();
 
  private:
-  enum class State { preamble, after_delimiter, headers, content, epilogue };
+  enum class State { preamble, headers, content, epilogue };
 
   // Each consumes from the front of `rest`, and returns false when it needs more bytes.
   bool read_content(std::string_view& rest);
-  bool read_delimiter_end(std::string_view& rest);
+  bool read_delimiter(std::string_view& rest);
   bool read_header(std::string_view& rest);
 
   void open_part();
@@ -63,6 +63,7 @@ class MultipartParser {
     std::size_t header_bytes = 0;
     bool in_disposition = false;  // the last header line, which a folded line continues
     bool is_upload = false;
+    std::size_t line_break_left = 2;  // of the blank line before the content
   } part_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -26,6 +27,9 @@ class Service {
   void resize_pool(KvBudget budget);
   // True while `auto` has no estimate and so no cap.
   bool budget_failed_open() const;
+  std::optional<Bytes> memory_limit() const;
+  // What connections and requests may hold together, beside their KV blocks.
+  Bytes request_allowance() const;
 
   // Runs `job` on a worker thread: templates, tokenizing and audio decoding stay off the I/O and engine threads.
   // A job must not throw, nor wait for the engine.

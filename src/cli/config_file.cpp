@@ -1,0 +1,118 @@
+#include "cli/config_file.h"
+
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/file.h"
+#include "cli/service_options.h"
+
+namespace quire::cli {
+namespace {
+
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t at = 1; at < row.size(); ++at) {
+      diagonal = std::exchange(row[at], std::min({row[at] + 1, row[at - 1] + 1, diagonal + (letter != to[at - 1])}));
+    }
+  }
+  return row.back();
+}
+
+class ConfigReader {
+ public:
+  explicit ConfigReader(std::filesystem::path path) : path_(std::move(path)) {}
+
+  ConfigFile read(const std::set<std::string>& option_names) const {
+    ConfigFile config;
+    const toml::table root = parse();
+    for (const auto& [key, node] : root) {
+      const std::string name = known_name(key, option_names);
+      if (name == "model" && node.is_array_of_tables()) {
+        for (const toml::node& table : *node.as_array()) config.models.push_back(read_model(*table.as_table()));
+      } else if (!config.settings.emplace(name, read_setting(key, node)).second) {
+        fail(Fault::usage, "{}: is set twice", origin_of(key));
+      }
+    }
+    return config;
+  }
+
+ private:
+  toml::table parse() const {
+    try {
+      return toml::parse(read_file(path_));
+    } catch (const toml::parse_error& error) {
+      fail(Fault::usage, "{}:{}: {}", path_.string(), error.source().begin.line, error.description());
+    } catch (const Error& error) {
+      fail(Fault::usage, "--config: {}", error.what());
+    }
+  }
+
+  std::string origin_of(const toml::key& key) const {
+    return fmt::format("{}:{}: {}", path_.string(), key.source().begin.line, key.str());
+  }
+
+  // A key may be written with underscores or, like its flag, with hyphens.
+  std::string known_name(const toml::key& key, const std::set<std::string>& names) const {
+    std::string name(key.str());
+    std::ranges::replace(name, '_', '-');
+    if (names.contains(name)) return name;
+    std::string nearest =
+        std::ranges::min(names, {}, [&](const std::string& known) { return edit_distance(name, known); });
+    if (edit_distance(name, nearest) > 2) fail(Fault::usage, "{}: there is no such key here", origin_of(key));
+    std::ranges::replace(nearest, '-', '_');
+    fail(Fault::usage, "{}: there is no such key; did you mean {}?", origin_of(key), nearest);
+  }
+
+  Setting read_setting(const toml::key& key, const toml::node& node) const {
+    Setting setting{{}, origin_of(key)};
+    const auto add = [&](const toml::node& value) {
+      if (value.is_string()) return setting.values.push_back(value.as_string()->get());
+      if (value.is_integer()) return setting.values.push_back(std::to_string(value.as_integer()->get()));
+      if (value.is_floating_point())
+        return setting.values.push_back(fmt::format("{}", value.as_floating_point()->get()));
+      if (value.is_boolean()) return setting.values.push_back(value.as_boolean()->get() ? "true" : "false");
+      fail(Fault::usage, "{}: takes text, a number, true or false{}", setting.origin,
+           key == "model" ? "; a model's table is written [[model]]" : "");
+    };
+    if (node.is_array()) {
+      for (const toml::node& value : *node.as_array()) add(value);
+    } else {
+      add(node);
+    }
+    return setting;
+  }
+
+  tasks::ModelChoice read_model(const toml::table& table) const {
+    tasks::ModelChoice model;
+    Options keys;
+    keys.value("source", {}, {}, text_into(model.source));
+    keys.value("name", {}, {}, text_into(model.name));
+    keys.list("aliases", {}, {}, append_to(model.aliases));
+    keys.value("kv-cache-mode", {}, {}, kv_mode_into(model.kv_mode));
+    std::set<std::string> names;
+    for (const Option& option : keys.all()) names.insert(option.name);
+    for (const auto& [key, node] : table) {
+      apply_setting(*std::ranges::find(keys.all(), known_name(key, names), &Option::name), read_setting(key, node));
+    }
+    if (model.source.empty()) {
+      fail(Fault::usage, "{}:{}: [[model]] needs a source", path_.string(), table.source().begin.line);
+    }
+    if (model.name.empty()) model.name = model.source;
+    return model;
+  }
+
+  std::filesystem::path path_;
+};
+
+}  // namespace
+
+ConfigFile read_config_file(const std::filesystem::path& path, const std::set<std::string>& option_names) {
+  return ConfigReader(path).read(option_names);
+}
+
+}  // namespace quire::cli

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "cli/options.h"
+#include "tasks/service_options.h"
+
+namespace quire::cli {
+
+struct ConfigFile {
+  std::map<std::string, Setting> settings;  // by option name
+  std::vector<tasks::ModelChoice> models;   // the [[model]] tables
+};
+
+// Reads TOML. One file serves every command, so `option_names` has the options of all. Errors name the line.
+ConfigFile read_config_file(const std::filesystem::path& path, const std::set<std::string>& option_names);
+
+}  // namespace quire::cli

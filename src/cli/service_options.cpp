@@ -1,0 +1,120 @@
+#include "cli/service_options.h"
+
+#include <malloc.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "tasks/kv_budget.h"
+#include "tasks/service.h"
+
+namespace quire::cli {
+namespace {
+
+template <typename Value>
+std::vector<std::pair<std::string_view, Value>> by_name(std::initializer_list<Value> values) {
+  std::vector<std::pair<std::string_view, Value>> choices;
+  for (const Value value : values) choices.emplace_back(name_of(value), value);
+  return choices;
+}
+
+template <typename Target>
+Setter any_precision_into(Target& target) {
+  using enum execution::Precision;
+  return choice_into(target, by_name({int8, fp16, fp32}));
+}
+
+Setter isa_into(std::optional<accel::Isa>& target) {
+  using enum accel::Isa;
+  std::vector<std::pair<std::string_view, std::optional<accel::Isa>>> choices{{"auto", std::nullopt}};
+  for (const auto& [name, isa] : by_name({portable, avx2, avx512, neon})) choices.emplace_back(name, isa);
+  return choice_into(target, std::move(choices));
+}
+
+// By default glibc keeps up to eight heaps a core, each at its own peak, and stops mapping large blocks once one has
+// been freed. Resident memory would then creep up under a varied load.
+void keep_heap_flat() {
+  mallopt(M_ARENA_MAX, 2);
+  mallopt(M_MMAP_THRESHOLD, kMiB);
+  mallopt(M_TRIM_THRESHOLD, 2 * kMiB);
+}
+
+}  // namespace
+
+tasks::ModelChoice parse_model_choice(const std::string& text) {
+  std::error_code ignored;
+  const std::size_t equals = text.find('=');
+  const bool named = equals != std::string::npos && !std::filesystem::exists(text, ignored);
+  tasks::ModelChoice model{named ? text.substr(0, equals) : text, named ? text.substr(equals + 1) : text};
+  if (model.name.empty() || model.source.empty()) reject("'{}' is not a hub id, a folder or NAME=SOURCE", text);
+  return model;
+}
+
+Setter precision_into(std::optional<execution::Precision>& target) { return any_precision_into(target); }
+
+Setter kv_mode_into(std::optional<execution::KvMode>& target) {
+  using enum execution::KvMode;
+  return choice_into(target, by_name({fp16, fp32, int8, turbo4}));
+}
+
+void add_model_options(Options& options, std::vector<tasks::ModelChoice>& models) {
+  const auto add = [&models](const std::string& text) { models.push_back(parse_model_choice(text)); };
+  options.list("model", "MODEL", "A hub id or a folder, optionally as NAME=SOURCE; may be repeated", add).letter = 'm';
+  options.take_model_table = [&models](tasks::ModelChoice model) { models.push_back(std::move(model)); };
+}
+
+void add_backend_options(Options& options, tasks::ServiceOptions& service) {
+  using accel::BackendKind;
+  accel::BackendOptions& backend = service.backend;
+  options.value("precision", "NAME", "Of the weights: int8 (default), fp16 or fp32",
+                any_precision_into(backend.precision));
+  options.value("kv-cache-mode", "NAME", "fp16 (default; fp32 at fp32 precision), fp32, int8 or turbo4",
+                kv_mode_into(service.kv_mode));
+  options.value("backend", "NAME", "cpu (default) or board",
+                choice_into<BackendKind>(backend.kind, {{"cpu", BackendKind::cpu}, {"board", BackendKind::board}}));
+  options.value("threads", "N", "Compute threads (default: every usable processor)",
+                integer_into(backend.threads, 1, 1024));
+  options.value("isa", "NAME", "auto (default), portable, avx2, avx512 or neon", isa_into(backend.isa));
+}
+
+void add_pool_options(Options& options, tasks::ServiceOptions& service) {
+  options.value("memory-limit", "SIZE", "Most resident memory for the whole process", size_into(service.memory_limit));
+  options.value("kv-budget", "SIZE", "The KV cache of all models: auto (default), none or a size",
+                [&service](const std::string& text) { service.kv_budget = tasks::parse_kv_budget(text); });
+  options.value("prefix-cache", "SIZE", "Most KV kept for later prompts (default 1GiB)",
+                size_into(service.prefix_cache));
+}
+
+void add_service_options(Options& options, tasks::ServiceOptions& service) {
+  add_model_options(options, service.models);
+  add_backend_options(options, service);
+  add_pool_options(options, service);
+}
+
+void complete_service_options(tasks::ServiceOptions& options, const std::vector<std::string>& defaults) {
+  if (options.models.empty()) {
+    for (const std::string& source : defaults) options.models.push_back({source, source});
+  }
+  std::set<std::string> names;
+  const auto claim = [&](const std::string& name) {
+    if (!names.insert(name).second) fail(Fault::usage, "the model name '{}' is given twice: use NAME=SOURCE", name);
+  };
+  for (const tasks::ModelChoice& model : options.models) {
+    claim(model.name);
+    std::ranges::for_each(model.aliases, claim);
+  }
+  if (options.memory_limit && options.kv_budget.kind == tasks::KvBudget::Kind::none) {
+    fail(Fault::usage, "--kv-budget none cannot be used with --memory-limit, which must cap the KV cache");
+  }
+}
+
+std::unique_ptr<tasks::Service> load_service(tasks::ServiceOptions options, const std::vector<std::string>& defaults) {
+  complete_service_options(options, defaults);
+  keep_heap_flat();
+  auto service = std::make_unique<tasks::Service>(options);
+  malloc_trim(0);
+  return service;
+}
+
+}  // namespace quire::cli

@@ -1,0 +1,210 @@
+#include "server/server.h"
+
+#include <spdlog/spdlog.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+#include <thread>
+
+#include "server/limits.h"
+#include "server/peer.h"
+#include "tasks/service.h"
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <boost/asio/steady_timer.hpp>
+
+namespace quire::server {
+namespace {
+
+using Tcp = asio::ip::tcp;
+
+// Raises the soft limit, and returns how many connections it allows: each may also hold two files on disk.
+int connections_for_descriptors() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 1 << 20));
+  setrlimit(RLIMIT_NOFILE, &limit);
+  constexpr rlim_t kOtherUses = 128;
+  return static_cast<int>((std::clamp<rlim_t>(limit.rlim_cur, kOtherUses + 3, 1 << 20) - kOtherUses) / 3);
+}
+
+Tcp::endpoint resolve_listener(asio::io_context& io, const ServerOptions& options) {
+  boost::system::error_code failure;
+  const auto found = Tcp::resolver(io).resolve(options.host, std::to_string(options.port),
+                                               Tcp::resolver::passive | Tcp::resolver::numeric_service, failure);
+  if (failure) fail(Fault::usage, "--host '{}' is not an address: {}", options.host, failure.message());
+  // Clients of "localhost" try both families, but many are given 127.0.0.1.
+  for (const auto& entry : found) {
+    if (entry.endpoint().address().is_v4()) return entry.endpoint();
+  }
+  return found.begin()->endpoint();
+}
+
+}  // namespace
+
+class Server::Listener {
+  using Status = boost::system::error_code;
+
+ public:
+  explicit Listener(App& app)
+      : app_(app), max_connections_(std::min(app.options.max_connections, connections_for_descriptors())) {
+    app.spool_loans.set_total(kSpoolLoanTotal);
+    listen();
+    accept_next();
+    await_signal();
+    tick();
+    thread_ = std::thread([this] { io_.run(); });
+  }
+
+  ~Listener() {
+    if (!thread_.joinable()) return;
+    asio::post(io_, [this] { stop(); });
+    thread_.join();
+  }
+
+  void serve(std::unique_ptr<tasks::Service> service) {
+    asio::post(io_, [this, &loaded = *service] { start_serving(loaded); });
+    thread_.join();
+    service->engine().stop();
+    service.reset();
+  }
+
+ private:
+  void listen() {
+    const Tcp::endpoint endpoint = resolve_listener(io_, app_.options);
+    app_.on_loopback = endpoint.address().is_loopback();
+    if (!app_.on_loopback && app_.options.api_key.empty() && !app_.options.allow_unauthenticated) {
+      fail(Fault::usage, "--host {} is open to other machines: give --api-key, or --allow-unauthenticated",
+           app_.options.host);
+    }
+    try {
+      acceptor_ = Tcp::acceptor(io_, endpoint);
+    } catch (const boost::system::system_error& error) {
+      fail(Fault::unavailable, "cannot listen on {} port {}: {}", app_.options.host, app_.options.port,
+           error.code().message());
+    }
+    const std::string address = endpoint.address().to_string();
+    url_ = fmt::format("http://{}:{}", endpoint.address().is_v6() ? "[" + address + "]" : address,
+                       acceptor_.local_endpoint().port());
+    // At any level, since nothing else tells which port 0 became.
+    spdlog::log(std::max(spdlog::get_level(), spdlog::level::info), "listening on {}", url_);
+  }
+
+  void start_serving(tasks::Service& service) {
+    const Bytes allowance = service.request_allowance();
+    max_connections_ = static_cast<int>(std::min<Bytes>(max_connections_, allowance / 2 / kConnectionBytes));
+    app_.allowance.set_total(allowance - max_connections_ * kConnectionBytes -
+                             std::min(kSpoolLoanTotal, allowance / 4));
+    app_.metrics.attach(service);
+    app_.service = &service;
+    app_.phase = Phase::serving;
+    spdlog::info("ready on {}, for up to {} connections", url_, max_connections_);
+  }
+
+  void accept_next() {
+    accepting_ = true;
+    acceptor_.async_accept([this](Status failure, Socket socket) {
+      accepting_ = false;
+      if (!acceptor_.is_open()) return;
+      // Out of descriptors, most likely. The next tick tries again.
+      if (failure) return spdlog::warn("cannot accept a connection: {}", failure.message());
+      socket.set_option(Tcp::no_delay(true), failure);
+      if (std::ssize(peers_) < max_connections_) {
+        serve_http(std::move(socket), app_, peers_);
+      } else {
+        turn_away(socket);
+      }
+      app_.connections = static_cast<int>(peers_.size());
+      accept_next();
+    });
+  }
+
+  // Never waits: the reply fits any socket's buffer.
+  void turn_away(Socket& socket) {
+    ReplyWriter reply({.keep_alive = false}, app_.spool_loans);
+    reply.fail(Error(Fault::unavailable, fmt::format("the server has its limit of {} connections", max_connections_),
+                     {}, "too_many_connections"));
+    Status ignored;
+    socket.non_blocking(true, ignored);
+    socket.write_some(asio::buffer(reply.take()), ignored);
+    socket.shutdown(Socket::shutdown_send, ignored);
+    std::array<char, kMaxHeaderBytes> unread;
+    socket.read_some(asio::buffer(unread), ignored);
+  }
+
+  void await_signal() {
+    signals_.async_wait([this](Status failure, int) {
+      if (failure) return;
+      // Nothing is served yet, and a download resumes where it was cut.
+      if (app_.phase == Phase::loading) std::_Exit(EXIT_SUCCESS);
+      const auto now = SteadyClock::now();
+      if (app_.phase == Phase::serving) {
+        spdlog::info("shutting down: running requests have {} s to finish", app_.options.shutdown_grace.count());
+        app_.phase = Phase::leaving;
+        drain_at_ = now + app_.options.shutdown_delay;
+        abort_at_ = drain_at_ + app_.options.shutdown_grace;
+      } else {
+        drain_at_ = abort_at_ = std::min(abort_at_, now);
+      }
+      tick();
+      if (acceptor_.is_open()) await_signal();
+    });
+  }
+
+  void tick() {
+    const auto now = SteadyClock::now();
+    for (const auto& peer : peers_) peer->tick(now);
+    app_.connections = static_cast<int>(peers_.size());
+    if (now >= drain_at_ && drain(now)) return stop();
+    if (!accepting_) accept_next();
+    ticker_.expires_after(std::chrono::milliseconds(app_.phase > Phase::serving ? 20 : 1000));
+    ticker_.async_wait([this](Status cancelled) {
+      if (!cancelled && acceptor_.is_open()) tick();
+    });
+  }
+
+  // True when there is nothing left to wait for.
+  bool drain(SteadyClock::time_point now) {
+    constexpr std::chrono::seconds kTimeToSendErrors(2);
+    app_.phase = Phase::draining;
+    if (now >= abort_at_ && !std::exchange(aborted_, true)) {
+      const Error error(Fault::unavailable, "the server shut down before the reply was whole", {}, "shutting_down");
+      for (const auto& peer : peers_) peer->abort(error);
+    }
+    return now - kTimeToSendErrors >= abort_at_ || std::ranges::none_of(peers_, &Peer::busy);
+  }
+
+  // The thread runs on until each connection has wound itself up.
+  void stop() {
+    Status ignored;
+    acceptor_.close(ignored);
+    signals_.cancel(ignored);
+    ticker_.cancel();
+    for (const auto& peer : peers_) peer->disconnect();
+  }
+
+  App& app_;
+  int max_connections_;
+  asio::io_context io_{1};
+  Tcp::acceptor acceptor_{io_};
+  asio::signal_set signals_{io_, SIGTERM, SIGINT};
+  asio::steady_timer ticker_{io_};
+  Peers peers_;
+  std::string url_;
+  SteadyClock::time_point drain_at_ = SteadyClock::time_point::max();
+  SteadyClock::time_point abort_at_ = SteadyClock::time_point::max();
+  bool accepting_ = false;
+  bool aborted_ = false;
+  std::thread thread_;
+};
+
+Server::Server(App& app) : listener_(std::make_unique<Listener>(app)) {}
+Server::~Server() = default;
+
+void Server::serve(std::unique_ptr<tasks::Service> service) { listener_->serve(std::move(service)); }
+
+}  // namespace quire::server

@@ -1,0 +1,223 @@
+#include "server/text_request.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <limits>
+
+#include "server/limits.h"
+#include "tasks/service.h"
+
+namespace quire::server {
+namespace {
+
+constexpr int kLargestCount = 1'000'000'000;
+
+// Fields of OpenAI's API and of other servers that would change the answer.
+struct Unsupported {
+  const char* name;
+  const char* advice = nullptr;
+  double neutral = 0;  // a number that changes nothing
+};
+
+constexpr const char* kUseResponseFormat = "use 'response_format'";
+constexpr Unsupported kUnsupported[] = {
+    {"functions", "use 'tools'"},
+    {"function_call", "use 'tool_choice'"},
+    {"audio", "use /v1/audio/speech or /v1/realtime"},
+    {"guided_json", kUseResponseFormat},
+    {"guided_regex", kUseResponseFormat},
+    {"guided_choice", kUseResponseFormat},
+    {"guided_grammar", kUseResponseFormat},
+    {"structured_outputs", kUseResponseFormat},
+    {"grammar", kUseResponseFormat},
+    {"json_schema", kUseResponseFormat},
+    {"allowed_token_ids", "use 'logit_bias'"},
+    {"bad_words", "use 'logit_bias'"},
+    {"prompt_logprobs", "use 'echo' and 'logprobs' on /v1/completions"},
+    {"truncate_prompt_tokens", "a prompt is never cut"},
+    {"chat_template"},
+    {"continue_final_message"},
+    {"include_stop_str_in_output"},
+    {"use_beam_search"},
+    {"min_tokens"},
+    {"mirostat"},
+    {"typical_p", nullptr, 1},
+};
+
+bool changes_nothing(const Json& value, double neutral) {
+  if (value.is_number()) return value.get<double>() == neutral;
+  if (value.is_boolean()) return !value.get<bool>();
+  return value.is_string() ? value.get_ref<const std::string&>().empty() : value.empty();
+}
+
+void refuse_unsupported(const Fields& fields) {
+  for (const Unsupported& field : kUnsupported) {
+    const Json* value = fields.find(field.name);
+    if (value == nullptr || changes_nothing(*value, field.neutral)) continue;
+    fields.refuse(field.name, field.advice ? fmt::format("is not supported: {}", field.advice) : "is not supported");
+  }
+  if (fields.find("web_search_options") != nullptr) fields.refuse("web_search_options", "is not supported");
+  if (const Json* modalities = fields.find("modalities")) {
+    if (!std::ranges::all_of(*modalities, [](const Json& kind) { return kind == "text"; })) {
+      fields.refuse("modalities", "may hold only \"text\": use /v1/audio/speech or /v1/realtime for audio");
+    }
+  }
+}
+
+std::vector<std::string> read_stop(const Fields& fields) {
+  std::vector<std::string> stop;
+  const Json* value = fields.find("stop");
+  if (value == nullptr) return stop;
+  if (value->size() > kMaxStopStrings) fields.refuse("stop", fmt::format("has more than {} strings", kMaxStopStrings));
+  // A single value iterates as itself.
+  for (const Json& item : *value) {
+    if (value->is_object() || !item.is_string()) fields.refuse("stop", "must be a string or an array of strings");
+    const auto& text = item.get_ref<const std::string&>();
+    if (text.size() > kMaxStopBytes) fields.refuse("stop", fmt::format("has a string above {} bytes", kMaxStopBytes));
+    if (!text.empty()) stop.push_back(text);
+  }
+  return stop;
+}
+
+tasks::Penalties read_penalties(const Fields& fields, const tasks::ServedModel& model) {
+  tasks::Penalties penalties;
+  penalties.frequency = fields.number("frequency_penalty", -2, 2).value_or(0);
+  penalties.presence = fields.number("presence_penalty", -2, 2).value_or(0);
+  const char* repetition = fields.find("repetition_penalty") != nullptr ? "repetition_penalty" : "repeat_penalty";
+  penalties.repetition = fields.number(repetition, 0.01, 100).value_or(1);
+  const std::optional<Fields> bias = fields.object("logit_bias");
+  if (!bias) return penalties;
+  for (const auto& entry : bias->json().items()) {
+    const std::string& key = entry.key();
+    Token token = -1;
+    const bool whole = std::from_chars(key.data(), key.data() + key.size(), token).ptr == key.data() + key.size();
+    if (!whole || token < 0 || token >= model.vocabulary) {
+      fields.refuse("logit_bias", fmt::format("has the key '{}', which is not a token id from 0 to {}",
+                                              excerpt(key, 40), model.vocabulary - 1));
+    }
+    if (const auto amount = bias->number(key, -100, 100)) penalties.bias[token] = *amount;
+  }
+  return penalties;
+}
+
+std::optional<std::uint64_t> read_seed(const Fields& fields) {
+  using Range = std::numeric_limits<std::int64_t>;
+  const Json* seed = fields.find("seed");
+  if (seed != nullptr && seed->is_number_unsigned()) return seed->get<std::uint64_t>();
+  return fields.integer("seed", Range::min(), Range::max());
+}
+
+std::shared_ptr<const text::Grammar> read_grammar(const Fields& fields, const tasks::ServedModel& model) {
+  const std::optional<Fields> format = fields.object("response_format");
+  const std::string type = format ? format->required_text("type") : "text";
+  if (!format || type == "text") return nullptr;
+  if (type != "json_object" && type != "json_schema")
+    format->refuse("type", "must be text, json_object or json_schema");
+  // llama.cpp's clients put the schema beside the type.
+  const bool nested = type == "json_schema" && format->find("schema") == nullptr;
+  const Json* schema = (nested ? format->required_object("json_schema") : *format).find("schema");
+  return schema != nullptr ? model.text->grammar(*schema) : model.text->json_object_grammar();
+}
+
+void read_tool_choice(const Fields& fields, tasks::ChatOptions& options) {
+  const Json* choice = fields.find("tool_choice");
+  if (choice == nullptr || *choice == "auto") return;
+  if (*choice == "none" || *choice == "required") {
+    options.tool_choice = *choice == "none" ? tasks::ToolChoice::none : tasks::ToolChoice::required;
+  } else if (choice->is_object() && fields.required_object("tool_choice").text("type") == "function") {
+    options.tool_choice = tasks::ToolChoice::required;
+    options.tool_name = fields.required_object("tool_choice").required_object("function").required_text("name");
+  } else {
+    fields.refuse("tool_choice",
+                  R"(must be "none", "auto", "required" or {"type": "function", "function": {"name": ...}})");
+  }
+}
+
+}  // namespace
+
+const tasks::ServedModel& read_text_model(Exchange& exchange, const Fields& fields) {
+  const tasks::ServedModel& model = exchange.service().model(fields.text("model").value_or(""), tasks::ModelKind::text);
+  exchange.set_model(model);
+  return model;
+}
+
+tasks::GenerationRequest read_generation(const Fields& fields, const tasks::ServedModel& model) {
+  refuse_unsupported(fields);
+  tasks::GenerationRequest request;
+  request.samples = fields.integer("n", 1, kMaxSamples).value_or(1);
+  if (const auto best_of = fields.integer("best_of", 1, kMaxSamples); best_of > request.samples) {
+    fields.refuse("best_of", "is not supported above 'n': ask for more choices with 'logprobs', and pick one");
+  }
+  request.sampling.temperature = fields.number("temperature", 0, 2).value_or(1);
+  request.sampling.top_p = fields.number("top_p", 0, 1).value_or(1);
+  request.sampling.min_p = fields.number("min_p", 0, 1).value_or(0);
+  // Clients of other servers send 0 or -1 for no limit.
+  if (const auto top_k = fields.integer("top_k", -1, kLargestCount); top_k > 0) request.sampling.top_k = top_k;
+  request.penalties = read_penalties(fields, model);
+  request.seed = read_seed(fields);
+  request.stop = read_stop(fields);
+  if (const Json* ids = fields.find("stop_token_ids")) {
+    request.extra_end_tokens = read_token_ids(fields, "stop_token_ids", *ids, model);
+    if (ids->size() > kMaxStopStrings) {
+      fields.refuse("stop_token_ids", fmt::format("has more than {} ids", kMaxStopStrings));
+    }
+  }
+  request.ignore_eos = fields.boolean("ignore_eos").value_or(false);
+  request.grammar = read_grammar(fields, model);
+  return request;
+}
+
+ReplyOptions read_reply_options(const Fields& fields) {
+  ReplyOptions options;
+  options.stream = fields.boolean("stream").value_or(false);
+  if (const auto stream = fields.object("stream_options")) {
+    options.include_usage = stream->boolean("include_usage").value_or(false);
+  }
+  options.return_token_ids = fields.boolean("return_token_ids").value_or(false);
+  return options;
+}
+
+std::optional<int> read_token_limit(const Fields& fields, int least) {
+  const auto older = fields.integer("max_tokens", least, kLargestCount);
+  const auto newer = fields.integer("max_completion_tokens", least, kLargestCount);
+  return newer ? newer : older;
+}
+
+tasks::ChatPrompt read_chat_prompt(const Fields& fields, const tasks::ServedModel& model) {
+  tasks::ChatOptions options;
+  options.tools = fields.find("tools");
+  read_tool_choice(fields, options);
+  options.parallel_tool_calls = fields.boolean("parallel_tool_calls").value_or(true);
+  if (const auto variables = fields.object("chat_template_kwargs")) options.variables = &variables->json();
+  options.add_generation_prompt = fields.boolean("add_generation_prompt").value_or(true);
+  return model.text->chat(fields.required("messages"), options);
+}
+
+Tokens read_token_ids(const Fields& fields, std::string_view name, const Json& ids, const tasks::ServedModel& model) {
+  if (!ids.is_array()) fields.refuse(name, "must be an array of token ids, not " + describe(ids));
+  Tokens tokens;
+  tokens.reserve(ids.size());
+  for (const Json& id : ids) {
+    const std::int64_t token = as_integer(id).value_or(-1);
+    if (token < 0 || token >= model.vocabulary) {
+      fields.refuse(name,
+                    fmt::format("holds {}, which is not a token id from 0 to {}", describe(id), model.vocabulary - 1));
+    }
+    tokens.push_back(static_cast<Token>(token));
+  }
+  return tokens;
+}
+
+Bytes decoding_bytes(const tasks::ServedModel& model, std::span<const Token> tokens) {
+  constexpr Bytes kCopies = 16;  // of each byte: a few strings, and up to six for an escape
+  Bytes bytes = 0;
+  for (const Token token : tokens) bytes += std::max<Bytes>(model.tokenizer.bytes_of(token).size(), 4);
+  return kCopies * bytes;
+}
+
+std::string json_array(std::span<const Token> tokens) { return fmt::format("[{}]", fmt::join(tokens, ",")); }
+
+}  // namespace quire::server
