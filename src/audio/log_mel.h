@@ -12,6 +12,8 @@ class LogMel {
  public:
   explicit LogMel(int bins);
 
+  int bins() const { return static_cast<int>(filters_.size()); }
+
   // At most kWindowSamples at 16 kHz, taken as padded with zeros to that length. Gives [kWindowFrames][bins].
   std::vector<float> features(std::span<const float> samples) const;
 

@@ -87,6 +87,11 @@ Loudness::Loudness(std::span<const float> samples) {
   loud_above_ = std::max(quiet_below_ + 3, speech - 20);
 }
 
+void Loudness::truncate(int frames) {
+  levels_.resize(frames);
+  sound_ = {std::min(sound_.start, frames), std::min(sound_.end, frames)};
+}
+
 int Loudness::loud_frames(FrameRange range) const {
   const int start = std::clamp(range.start, 0, frames());
   const int end = std::clamp(range.end, start, frames());

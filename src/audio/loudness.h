@@ -24,6 +24,8 @@ class Loudness {
   explicit Loudness(std::span<const float> samples);
 
   int frames() const { return static_cast<int>(levels_.size()); }
+  // Forgets the later frames, but not what they told of the noise.
+  void truncate(int frames);
 
   // From the first to the last moment that stands out from the background. Empty for silence and for steady noise or
   // hum, which cannot hold speech.

@@ -14,6 +14,13 @@ struct Word {
   double end = 0;
 };
 
+struct WindowQuality {
+  float temperature = 0;
+  float average_logprob = 0;
+  float compression_ratio = 0;
+  float no_speech_probability = 0;
+};
+
 struct Segment {
   double window_start = 0;
   double start = 0;
@@ -21,11 +28,7 @@ struct Segment {
   std::string text;  // as decoded, so with a leading space in the languages that have them
   Tokens tokens;     // timestamps included
   std::vector<Word> words;
-  // These four describe the whole window.
-  float temperature = 0;
-  float average_logprob = 0;
-  float compression_ratio = 0;
-  float no_speech_probability = 0;
+  WindowQuality quality;  // of the whole window
 };
 
 struct Transcript {

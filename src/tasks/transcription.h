@@ -27,7 +27,11 @@ struct TranscriptionOptions {
   bool without_timestamps = false;
   bool condition_on_previous_text = false;
   bool word_timestamps = false;
+  int windows_in_flight = 6;  // more of them batch better and take more memory; the transcript is the same
 };
+
+// The memory that a transcription works in, beside its KV blocks and its transcript.
+Bytes transcription_bytes(const ServedModel& model, const TranscriptionOptions& options);
 
 struct TranscriptionEvent {
   std::string text;  // of the windows accepted since the last event; the pieces join to Transcript::text

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "base/token.h"
+
+// Whisper's rules on what may be decoded, and the signs of a decode that went wrong.
+namespace quire::tasks {
+
+class SpeechFormat;
+
+// Sets to -infinity the scores of the tokens that may not follow `chosen`.
+void mask_forbidden(const SpeechFormat& format, std::span<const Token> chosen, bool timestamps, std::span<float> scores);
+
+// How many tokens at the end merely repeat those before them. 0 unless they repeat for longer than people do.
+int looping_tail(std::span<const Token> tokens);
+
+// Bytes before zlib's compression over bytes after it.
+float compression_ratio(std::string_view text);
+
+}  // namespace quire::tasks

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <vector>
+
+#include "batch/work.h"
+#include "tasks/scores.h"
+
+namespace quire::tasks {
+
+class SpeechFormat;
+
+struct Hypothesis {
+  Tokens tokens;  // the last is the end token, unless the search had to cut it off
+  float logprob = 0;
+  bool loops = false;
+
+  float average_logprob() const { return logprob / static_cast<float>(tokens.size()); }
+};
+
+// One attempt at a window's tokens: a beam search, which is greedy at width 1, or one sample at a temperature above 0.
+class SpeechSearch {
+ public:
+  struct Settings {
+    int width;
+    float temperature;
+    int attempt;  // seeds the draws
+    bool timestamps;
+    bool stop_loops;
+    int prefix_length;
+    int max_tokens;
+    int sound_end;  // a segment that closes at this frame or later is the last
+  };
+
+  SpeechSearch(const SpeechFormat& format, const Settings& settings) : format_(format), settings_(settings) {}
+
+  void observe(int sequence, Scores& scores);
+  // The next sequences, or none when the search is over.
+  std::vector<batch::Continuation> advance();
+  const Hypothesis& best() const;
+
+ private:
+  struct Candidate {
+    int parent;
+    Token token;
+    float logprob;  // of the whole sequence
+  };
+
+  bool conclude(Hypothesis& hypothesis) const;
+
+  const SpeechFormat& format_;
+  Settings settings_;
+  std::vector<Hypothesis> live_{1};
+  std::vector<Candidate> candidates_;
+  std::vector<Hypothesis> finished_;
+};
+
+}  // namespace quire::tasks
