@@ -96,9 +96,10 @@ Recording Recording::in_memory(std::string bytes) {
           [kept](Bytes offset, void* out, std::size_t count) { kept->copy(static_cast<char*>(out), count, offset); }};
 }
 
-Recording Recording::in_file(File file) {
-  auto kept = std::make_shared<const File>(std::move(file));
-  return {kept->size(), [kept](Bytes offset, void* out, std::size_t count) { kept->read_at(offset, out, count); }};
+Recording Recording::in_file(File file) { return in_file(std::make_shared<const File>(std::move(file))); }
+
+Recording Recording::in_file(const std::shared_ptr<const File>& file) {
+  return {file->size(), [file](Bytes offset, void* out, std::size_t count) { file->read_at(offset, out, count); }};
 }
 
 std::unique_ptr<Source> decoding_source(Recording recording, int rate) {

@@ -15,6 +15,7 @@ namespace quire::audio {
 struct Recording {
   static Recording in_memory(std::string bytes);
   static Recording in_file(File file);
+  static Recording in_file(const std::shared_ptr<const File>& file);
 
   Bytes size = 0;
   // Reads exactly `count` bytes, which lie within `size`. It owns what it reads from.

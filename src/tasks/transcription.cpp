@@ -199,7 +199,10 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
   bool scheduled_ = false;  // a turn is queued or running
 };
 
+}  // namespace
+
 void check_transcription(const ServedModel& model, const TranscriptionOptions& options) {
+  model.speech->language_code(options.language);
   if (options.beam_size < 1 || options.beam_size > kMaxBeamSize) {
     throw Error(Fault::invalid, fmt::format("'beam_size' must be from 1 to {}", kMaxBeamSize), "beam_size");
   }
@@ -211,8 +214,6 @@ void check_transcription(const ServedModel& model, const TranscriptionOptions& o
                 "timestamp_granularities");
   }
 }
-
-}  // namespace
 
 Bytes transcription_bytes(const ServedModel& model, const TranscriptionOptions& options) {
   constexpr Bytes kSamples = audio::kWindowSamples * sizeof(float);

@@ -30,6 +30,9 @@ struct TranscriptionOptions {
   int windows_in_flight = 6;  // more of them batch better and take more memory; the transcript is the same
 };
 
+// Throws `invalid` when the model cannot do what is asked.
+void check_transcription(const ServedModel& model, const TranscriptionOptions& options);
+
 // The memory that a transcription works in, beside its KV blocks and its transcript.
 Bytes transcription_bytes(const ServedModel& model, const TranscriptionOptions& options);
 

@@ -1,0 +1,179 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <condition_variable>
+#include <cstdio>
+#include <fstream>
+#include <mutex>
+#include <set>
+
+#include "cli/command.h"
+#include "cli/service_options.h"
+#include "tasks/service.h"
+#include "tasks/transcript_formats.h"
+#include "tasks/transcription.h"
+
+namespace quire::cli {
+namespace {
+
+constexpr std::size_t kFilesAtOnce = 8;
+
+// A pipe is copied to disk first, because containers such as MP4 need seeking.
+audio::Recording open_recording(const std::string& name) {
+  File input = name == "-" ? File(dup(STDIN_FILENO), "standard input") : File::open(name);
+  if (name != "-" && std::filesystem::is_regular_file(name)) return audio::Recording::in_file(std::move(input));
+  File copy = File::temporary();
+  std::array<char, 64 * kKiB> chunk;
+  while (const ssize_t got = TEMP_FAILURE_RETRY(read(input.descriptor(), chunk.data(), chunk.size()))) {
+    if (got < 0) reject("cannot read {}: {}", input.name(), std::generic_category().message(errno));
+    copy.append({chunk.data(), static_cast<std::size_t>(got)});
+  }
+  return audio::Recording::in_file(std::move(copy));
+}
+
+// The events of all files, handed from the workers to the main thread.
+struct FileEvents {
+  std::mutex mutex;
+  std::condition_variable arrived;
+  std::vector<std::pair<std::size_t, tasks::TranscriptionEvent>> queue;
+
+  void push(std::size_t file, tasks::TranscriptionEvent event) {
+    const std::scoped_lock lock(mutex);
+    queue.emplace_back(file, std::move(event));
+    arrived.notify_one();
+  }
+
+  auto take() {
+    std::unique_lock lock(mutex);
+    arrived.wait(lock, [&] { return !queue.empty(); });
+    return std::exchange(queue, {});
+  }
+};
+
+class TranscribeCommand final : public Command {
+ public:
+  void declare(Options& options) override {
+    options.arguments("FILE", "Audio or video files. None, or -, is standard input", append_to(names_));
+    add_service_options(options, service_options_);
+    options.value("language", "LANGUAGE", "A code or a name (default: detect it)", text_into(options_.language));
+    options.value("format", "FORMAT", "text (default), json, verbose_json, srt or vtt", [this](const std::string& name) {
+      if (std::ranges::count(tasks::kTranscriptFormats, name, &tasks::TranscriptFormatName::name) == 0) {
+        reject_choice(name, {"text", "json", "verbose_json", "srt", "vtt"});
+      }
+      format_ = tasks::transcript_format(name);
+    });
+    options.value("output-dir", "FOLDER", "Write a file for each input here, and nothing to standard output", text_into(output_dir_));
+    options.flag("translate", "Translate into English", options_.translate);
+    options.value("prompt", "TEXT", "Names and spellings to expect", text_into(options_.prompt));
+    options.value("beam-size", "N", "Default 1, which is greedy", integer_into(options_.beam_size, 1, tasks::kMaxBeamSize));
+    options.flag("word-timestamps", "Time each word: listed in verbose_json, and tighter subtitles", options_.word_timestamps);
+    options.flag("condition-on-previous-text", "Show each window the text before it, one window at a time", options_.condition_on_previous_text);
+  }
+
+  int run() override {
+    if (names_.empty() && isatty(STDIN_FILENO) != 0) fail(Fault::usage, "name a file to transcribe, or pipe one in");
+    if (names_.empty()) names_.emplace_back("-");
+    if (std::ranges::count(names_, "-") > 1) fail(Fault::usage, "standard input can be read only once");
+    if (output_dir_) choose_output_paths(*output_dir_);
+    const auto service = load_service(service_options_, {kDefaultSpeechModel});
+    const tasks::ServedModel& model = service->model("", tasks::ModelKind::speech);
+    try {
+      tasks::check_transcription(model, options_);
+    } catch (const Error& error) {
+      throw Error(Fault::usage, error.what());
+    }
+
+    printable_.resize(names_.size());
+    for (std::size_t started = 0; ended_ < names_.size();) {
+      while (started < names_.size() && started - ended_ < kFilesAtOnce) start(*service, model, started++);
+      for (const auto& [file, event] : events_->take()) {
+        if (on_terminal_) fmt::print(stderr, "\r\033[K");
+        if (event.ending) {
+          conclude(file, event);
+        } else {
+          show_progress(file, event);
+        }
+      }
+    }
+    return failed_ ? 1 : 0;
+  }
+
+ private:
+  // a.wav gives a.txt. Beside another a, it gives a.wav.txt, and then a.wav-2.txt.
+  void choose_output_paths(const std::filesystem::path& folder) {
+    std::error_code error;
+    std::filesystem::create_directories(folder, error);
+    if (error) reject("cannot make the folder {}: {}", folder.native(), error.message());
+    std::multiset<std::filesystem::path> stems;
+    for (const std::filesystem::path input : names_) stems.insert(input.stem());
+    std::set<std::string> taken;
+    for (const std::filesystem::path input : names_) {
+      const std::string base = input == "-" ? "stdin" : stems.count(input.stem()) > 1 ? input.filename() : input.stem();
+      std::string name = base;
+      for (int copy = 2; !taken.insert(name).second; ++copy) name = fmt::format("{}-{}", base, copy);
+      output_paths_.push_back(folder / name.append(format_.extension));
+    }
+  }
+
+  void start(tasks::Service& service, const tasks::ServedModel& model, std::size_t file) {
+    try {
+      auto source = audio::decoding_source(open_recording(names_[file]));
+      tasks::transcribe(service, model, service.engine().open_request(), std::move(source), options_,
+                        [events = events_, file](tasks::TranscriptionEvent event) { events->push(file, std::move(event)); });
+    } catch (const Error& error) {
+      events_->push(file, {.ending = batch::Ending{batch::Ending::Cause::failed, error}});
+    }
+  }
+
+  void show_progress(std::size_t file, const tasks::TranscriptionEvent& event) const {
+    if (!on_terminal_) return;
+    const bool plausible = event.claimed_seconds && *event.claimed_seconds >= event.seconds_done;
+    fmt::print(stderr, "file {} of {}: {:.0f}{} s", file + 1, names_.size(), event.seconds_done,
+               plausible ? fmt::format(" of {:.0f}", *event.claimed_seconds) : "");
+  }
+
+  void conclude(std::size_t file, const tasks::TranscriptionEvent& event) {
+    ++ended_;
+    std::string& printable = printable_[file].emplace();
+    try {
+      if (event.ending->cause != batch::Ending::Cause::done) throw event.ending->error.value_or(Error(Fault::internal, "cancelled"));
+      printable = tasks::format_transcript(event.transcript, {format_.format, options_.translate, options_.word_timestamps});
+      if (output_dir_) write_result(output_paths_[file], std::exchange(printable, {}));
+      fmt::print(stderr, "[{}/{}] {}: {:.1f} s\n", ended_, names_.size(), names_[file], event.transcript.duration);
+    } catch (const Error& error) {
+      failed_ = true;
+      fmt::print(stderr, "quire: {}: {}\n", names_[file], error.what());
+    }
+    // Standard output keeps the order of the command line.
+    for (; printed_ < printable_.size() && printable_[printed_]; ++printed_) {
+      fmt::print("{}", std::exchange(printable_[printed_], "").value_or(""));
+    }
+    if (std::fflush(stdout) != 0) fail(Fault::internal, "cannot write to standard output: {}", std::generic_category().message(errno));
+  }
+
+  static void write_result(const std::filesystem::path& path, const std::string& result) {
+    std::ofstream out(path, std::ios::binary);
+    if (!(out << result << std::flush)) reject("cannot write {}: {}", path.native(), std::generic_category().message(errno));
+  }
+
+  std::vector<std::string> names_;
+  tasks::ServiceOptions service_options_;
+  tasks::TranscriptionOptions options_;
+  tasks::TranscriptFormatName format_ = tasks::transcript_format("text");
+  std::optional<std::filesystem::path> output_dir_;
+
+  const bool on_terminal_ = isatty(STDERR_FILENO) != 0;
+  std::shared_ptr<FileEvents> events_ = std::make_shared<FileEvents>();
+  std::vector<std::filesystem::path> output_paths_;
+  std::vector<std::optional<std::string>> printable_;  // [file], once it has ended
+  std::size_t printed_ = 0;
+  std::size_t ended_ = 0;
+  bool failed_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_transcribe_command() { return std::make_unique<TranscribeCommand>(); }
+
+}  // namespace quire::cli

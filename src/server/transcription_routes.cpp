@@ -1,0 +1,153 @@
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "server/app.h"
+#include "server/routes.h"
+#include "tasks/service.h"
+#include "tasks/transcript_formats.h"
+#include "tasks/transcription.h"
+
+namespace quire::server {
+namespace {
+
+// Reads a form's text fields. An empty one is absent, and every refusal names its field.
+class FormFields {
+ public:
+  explicit FormFields(const Form& form) : form_(form) {}
+
+  std::string word(std::string_view name) const { return std::string(trim_blanks(form_.value(name).value_or(""))); }
+
+  bool boolean(std::string_view name, bool otherwise) const {
+    const std::string text = lower_case(word(name));
+    if (absent(text)) return otherwise;
+    if (text == "true" || text == "1") return true;
+    if (text == "false" || text == "0") return false;
+    refuse(name, "must be true or false");
+  }
+
+  template <typename Number>
+  Number number(std::string_view name, Number least, Number most, Number otherwise) const {
+    const std::string text = word(name);
+    if (absent(text)) return otherwise;
+    Number value{};
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error == std::errc() && end == text.data() + text.size() && value >= least && value <= most) return value;
+    refuse(name, fmt::format("must be {} from {} to {}", std::is_integral_v<Number> ? "an integer" : "a number", least, most));
+  }
+
+  [[noreturn]] static void refuse(std::string_view name, std::string_view complaint) {
+    throw Error(Fault::invalid, fmt::format("'{}' {}", name, complaint), std::string(name));
+  }
+
+ private:
+  static bool absent(std::string_view text) { return text.empty() || text == "null"; }
+
+  const Form& form_;
+};
+
+struct TranscriptionCall {
+  tasks::TranscriptionOptions options;
+  tasks::TranscriptStyle style;
+  std::string_view content_type;
+  bool stream = false;
+};
+
+bool wants_word_times(const Form& form) {
+  bool words = false;
+  for (const std::string& granularity : form.values("timestamp_granularities")) {
+    if (granularity != "word" && granularity != "segment" && !granularity.empty()) {
+      FormFields::refuse("timestamp_granularities", "must be word or segment, in one field each");
+    }
+    words = words || granularity == "word";
+  }
+  return words;
+}
+
+TranscriptionCall read_transcription_call(const Form& form, bool translate) {
+  const FormFields fields(form);
+  const std::string format_name = fields.word("response_format");
+  const tasks::TranscriptFormatName& format = tasks::transcript_format(format_name.empty() ? "json" : format_name);
+  const bool words = wants_word_times(form);
+  if (words && format.format != tasks::TranscriptFormat::verbose_json) {
+    FormFields::refuse("timestamp_granularities", "word needs the response_format verbose_json");
+  }
+  const bool stream = fields.boolean("stream", false);
+  if (stream && format.format != tasks::TranscriptFormat::json && format.format != tasks::TranscriptFormat::text) {
+    FormFields::refuse("stream", "sends text alone, so it needs the response_format json or text");
+  }
+  return {.options = {.language = fields.word("language"),
+                      .translate = translate,
+                      .prompt = form.value("prompt").value_or(""),
+                      .temperature = fields.number("temperature", 0.0F, 1.0F, 0.0F),
+                      .temperature_fallback = fields.boolean("temperature_fallback", true),
+                      .beam_size = fields.number("beam_size", 1, tasks::kMaxBeamSize, 1),
+                      .without_timestamps = fields.boolean("without_timestamps", false),
+                      .condition_on_previous_text = fields.boolean("condition_on_previous_text", false),
+                      .word_timestamps = words},
+          .style = {format.format, translate, words, fields.boolean("return_token_ids", false)},
+          .content_type = format.content_type,
+          .stream = stream};
+}
+
+class TranscriptionReply {
+ public:
+  TranscriptionReply(ExchangePtr exchange, TranscriptionCall call) : exchange_(std::move(exchange)), call_(std::move(call)) {}
+
+  void operator()(const tasks::TranscriptionEvent& event) {
+    if (!event.text.empty()) exchange_->mark_output();
+    if (!event.text.empty() && call_.stream) send({{"type", "transcript.text.delta"}, {"delta", event.text}});
+    if (!event.ending) return;
+    if (event.ending->cause == batch::Ending::Cause::done) return finish(event.transcript);
+    exchange_->fail(event.ending->error.value_or(Error(Fault::unavailable, "the transcription was cancelled")));
+  }
+
+ private:
+  // The stream starts with its first event, so that a file that cannot be decoded still gets its 400.
+  void send(const Json& event) {
+    if (!std::exchange(begun_, true)) exchange_->begin_events();
+    exchange_->send_event(to_text(event));
+  }
+
+  void finish(const tasks::Transcript& transcript) {
+    const std::int64_t generated = std::ssize(transcript.tokens);
+    exchange_->count({.prompt_tokens = transcript.prompt_tokens, .generated_tokens = generated, .audio_seconds = transcript.duration});
+    if (!call_.stream) return exchange_->reply(call_.content_type, tasks::format_transcript(transcript, call_.style));
+    const Json usage{{"type", "tokens"},
+                     {"input_tokens", transcript.prompt_tokens},
+                     {"output_tokens", generated},
+                     {"total_tokens", transcript.prompt_tokens + generated}};
+    send({{"type", "transcript.text.done"}, {"text", transcript.text}, {"usage", usage}});
+    exchange_->send_event("[DONE]");
+    exchange_->end();
+  }
+
+  ExchangePtr exchange_;
+  TranscriptionCall call_;
+  bool begun_ = false;
+};
+
+void serve_transcription(const ExchangePtr& exchange, bool translate) {
+  const Form form = exchange->take_form();
+  const std::shared_ptr<const File> file = form.upload("file").file;
+  const tasks::ServedModel& model = exchange->service().model(FormFields(form).word("model"), tasks::ModelKind::speech);
+  exchange->set_model(model);
+  TranscriptionCall call = read_transcription_call(form, translate);
+
+  // Under a tight memory limit, leave room for other requests.
+  tasks::TranscriptionOptions& options = call.options;
+  while (options.windows_in_flight > 1 && tasks::transcription_bytes(model, options) > exchange->app().allowance.total() / 4) {
+    --options.windows_in_flight;
+  }
+  exchange->reserve(tasks::transcription_bytes(model, options));
+  exchange->keep_reserved(tasks::transcription_bytes(model, options));
+  tasks::transcribe(exchange->service(), model, exchange->ticket(), audio::decoding_source(audio::Recording::in_file(file)),
+                    options, TranscriptionReply(exchange, call));
+}
+
+}  // namespace
+
+void post_transcription(const ExchangePtr& exchange) { serve_transcription(exchange, /*translate=*/false); }
+
+void post_translation(const ExchangePtr& exchange) { serve_transcription(exchange, /*translate=*/true); }
+
+}  // namespace quire::server
