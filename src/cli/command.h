@@ -27,5 +27,6 @@ std::span<const CommandEntry> commands();
 
 std::unique_ptr<Command> make_serve_command();
 std::unique_ptr<Command> make_chat_command();
+std::unique_ptr<Command> make_transcribe_command();
 
 }  // namespace quire::cli

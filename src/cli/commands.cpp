@@ -6,6 +6,7 @@ std::span<const CommandEntry> commands() {
   static constexpr CommandEntry kCommands[] = {
       {"serve", "Serve the OpenAI API", make_serve_command},
       {"chat", "Chat with a model in the terminal", make_chat_command},
+      {"transcribe", "Turn recordings into text or subtitles", make_transcribe_command},
   };
   return kCommands;
 }

@@ -57,18 +57,23 @@ class TranscribeCommand final : public Command {
     options.arguments("FILE", "Audio or video files. None, or -, is standard input", append_to(names_));
     add_service_options(options, service_options_);
     options.value("language", "LANGUAGE", "A code or a name (default: detect it)", text_into(options_.language));
-    options.value("format", "FORMAT", "text (default), json, verbose_json, srt or vtt", [this](const std::string& name) {
-      if (std::ranges::count(tasks::kTranscriptFormats, name, &tasks::TranscriptFormatName::name) == 0) {
-        reject_choice(name, {"text", "json", "verbose_json", "srt", "vtt"});
-      }
-      format_ = tasks::transcript_format(name);
-    });
-    options.value("output-dir", "FOLDER", "Write a file for each input here, and nothing to standard output", text_into(output_dir_));
+    options.value("format", "FORMAT", "text (default), json, verbose_json, srt or vtt",
+                  [this](const std::string& name) {
+                    if (std::ranges::count(tasks::kTranscriptFormats, name, &tasks::TranscriptFormatName::name) == 0) {
+                      reject_choice(name, {"text", "json", "verbose_json", "srt", "vtt"});
+                    }
+                    format_ = tasks::transcript_format(name);
+                  });
+    options.value("output-dir", "FOLDER", "Write a file for each input here, and nothing to standard output",
+                  text_into(output_dir_));
     options.flag("translate", "Translate into English", options_.translate);
     options.value("prompt", "TEXT", "Names and spellings to expect", text_into(options_.prompt));
-    options.value("beam-size", "N", "Default 1, which is greedy", integer_into(options_.beam_size, 1, tasks::kMaxBeamSize));
-    options.flag("word-timestamps", "Time each word: listed in verbose_json, and tighter subtitles", options_.word_timestamps);
-    options.flag("condition-on-previous-text", "Show each window the text before it, one window at a time", options_.condition_on_previous_text);
+    options.value("beam-size", "N", "Default 1, which is greedy",
+                  integer_into(options_.beam_size, 1, tasks::kMaxBeamSize));
+    options.flag("word-timestamps", "Time each word: listed in verbose_json, and tighter subtitles",
+                 options_.word_timestamps);
+    options.flag("condition-on-previous-text", "Show each window the text before it, one window at a time",
+                 options_.condition_on_previous_text);
   }
 
   int run() override {
@@ -119,8 +124,9 @@ class TranscribeCommand final : public Command {
   void start(tasks::Service& service, const tasks::ServedModel& model, std::size_t file) {
     try {
       auto source = audio::decoding_source(open_recording(names_[file]));
-      tasks::transcribe(service, model, service.engine().open_request(), std::move(source), options_,
-                        [events = events_, file](tasks::TranscriptionEvent event) { events->push(file, std::move(event)); });
+      tasks::transcribe(
+          service, model, service.engine().open_request(), std::move(source), options_,
+          [events = events_, file](tasks::TranscriptionEvent event) { events->push(file, std::move(event)); });
     } catch (const Error& error) {
       events_->push(file, {.ending = batch::Ending{batch::Ending::Cause::failed, error}});
     }
@@ -137,8 +143,10 @@ class TranscribeCommand final : public Command {
     ++ended_;
     std::string& printable = printable_[file].emplace();
     try {
-      if (event.ending->cause != batch::Ending::Cause::done) throw event.ending->error.value_or(Error(Fault::internal, "cancelled"));
-      printable = tasks::format_transcript(event.transcript, {format_.format, options_.translate, options_.word_timestamps});
+      if (event.ending->cause != batch::Ending::Cause::done)
+        throw event.ending->error.value_or(Error(Fault::internal, "cancelled"));
+      printable =
+          tasks::format_transcript(event.transcript, {format_.format, options_.translate, options_.word_timestamps});
       if (output_dir_) write_result(output_paths_[file], std::exchange(printable, {}));
       fmt::print(stderr, "[{}/{}] {}: {:.1f} s\n", ended_, names_.size(), names_[file], event.transcript.duration);
     } catch (const Error& error) {
@@ -149,12 +157,14 @@ class TranscribeCommand final : public Command {
     for (; printed_ < printable_.size() && printable_[printed_]; ++printed_) {
       fmt::print("{}", std::exchange(printable_[printed_], "").value_or(""));
     }
-    if (std::fflush(stdout) != 0) fail(Fault::internal, "cannot write to standard output: {}", std::generic_category().message(errno));
+    if (std::fflush(stdout) != 0)
+      fail(Fault::internal, "cannot write to standard output: {}", std::generic_category().message(errno));
   }
 
   static void write_result(const std::filesystem::path& path, const std::string& result) {
     std::ofstream out(path, std::ios::binary);
-    if (!(out << result << std::flush)) reject("cannot write {}: {}", path.native(), std::generic_category().message(errno));
+    if (!(out << result << std::flush))
+      reject("cannot write {}: {}", path.native(), std::generic_category().message(errno));
   }
 
   std::vector<std::string> names_;

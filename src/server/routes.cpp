@@ -15,6 +15,8 @@ std::span<const Route> routes() {
       {"POST", "/detokenize", Access::api, Body::json, Queue::no, post_detokenize},
       {"POST", "/v1/chat/completions", Access::api, Body::json, Queue::yes, post_chat_completion},
       {"POST", "/v1/completions", Access::api, Body::json, Queue::yes, post_completion},
+      {"POST", "/v1/audio/transcriptions", Access::api, Body::form, Queue::yes, post_transcription},
+      {"POST", "/v1/audio/translations", Access::api, Body::form, Queue::yes, post_translation},
   };
   return kRoutes;
 }

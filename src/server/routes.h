@@ -37,5 +37,7 @@ void post_tokenize(const ExchangePtr& exchange);
 void post_detokenize(const ExchangePtr& exchange);
 void post_chat_completion(const ExchangePtr& exchange);
 void post_completion(const ExchangePtr& exchange);
+void post_transcription(const ExchangePtr& exchange);
+void post_translation(const ExchangePtr& exchange);
 
 }  // namespace quire::server

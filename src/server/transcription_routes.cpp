@@ -32,7 +32,8 @@ class FormFields {
     Number value{};
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
     if (error == std::errc() && end == text.data() + text.size() && value >= least && value <= most) return value;
-    refuse(name, fmt::format("must be {} from {} to {}", std::is_integral_v<Number> ? "an integer" : "a number", least, most));
+    refuse(name, fmt::format("must be {} from {} to {}", std::is_integral_v<Number> ? "an integer" : "a number", least,
+                             most));
   }
 
   [[noreturn]] static void refuse(std::string_view name, std::string_view complaint) {
@@ -91,7 +92,8 @@ TranscriptionCall read_transcription_call(const Form& form, bool translate) {
 
 class TranscriptionReply {
  public:
-  TranscriptionReply(ExchangePtr exchange, TranscriptionCall call) : exchange_(std::move(exchange)), call_(std::move(call)) {}
+  TranscriptionReply(ExchangePtr exchange, TranscriptionCall call)
+      : exchange_(std::move(exchange)), call_(std::move(call)) {}
 
   void operator()(const tasks::TranscriptionEvent& event) {
     if (!event.text.empty()) exchange_->mark_output();
@@ -110,7 +112,9 @@ class TranscriptionReply {
 
   void finish(const tasks::Transcript& transcript) {
     const std::int64_t generated = std::ssize(transcript.tokens);
-    exchange_->count({.prompt_tokens = transcript.prompt_tokens, .generated_tokens = generated, .audio_seconds = transcript.duration});
+    exchange_->count({.prompt_tokens = transcript.prompt_tokens,
+                      .generated_tokens = generated,
+                      .audio_seconds = transcript.duration});
     if (!call_.stream) return exchange_->reply(call_.content_type, tasks::format_transcript(transcript, call_.style));
     const Json usage{{"type", "tokens"},
                      {"input_tokens", transcript.prompt_tokens},
@@ -135,13 +139,15 @@ void serve_transcription(const ExchangePtr& exchange, bool translate) {
 
   // Under a tight memory limit, leave room for other requests.
   tasks::TranscriptionOptions& options = call.options;
-  while (options.windows_in_flight > 1 && tasks::transcription_bytes(model, options) > exchange->app().allowance.total() / 4) {
+  while (options.windows_in_flight > 1 &&
+         tasks::transcription_bytes(model, options) > exchange->app().allowance.total() / 4) {
     --options.windows_in_flight;
   }
   exchange->reserve(tasks::transcription_bytes(model, options));
   exchange->keep_reserved(tasks::transcription_bytes(model, options));
-  tasks::transcribe(exchange->service(), model, exchange->ticket(), audio::decoding_source(audio::Recording::in_file(file)),
-                    options, TranscriptionReply(exchange, call));
+  tasks::transcribe(exchange->service(), model, exchange->ticket(),
+                    audio::decoding_source(audio::Recording::in_file(file)), options,
+                    TranscriptionReply(exchange, call));
 }
 
 }  // namespace

@@ -45,7 +45,8 @@ SpeechFormat::SpeechFormat(const std::filesystem::path& folder, const text::Toke
   try {
     const int vocabulary = settings.at("vocab_size");
     if (special.end >= special.start || special.start >= special.translate ||
-        std::max({special.previous, special.transcribe, special.translate, special.no_speech}) > special.no_timestamps ||
+        std::max({special.previous, special.transcribe, special.translate, special.no_speech}) >
+            special.no_timestamps ||
         special.first_timestamp >= vocabulary) {
       reject("the special tokens of {}/tokenizer.json are not in Whisper's order", folder.native());
     }
@@ -77,13 +78,16 @@ std::optional<std::string> SpeechFormat::language_code(std::string_view typed) c
   const bool detect = code.empty() || code == "auto";
   if (!multilingual()) {
     if (detect || code == "en") return "en";
-    throw Error(Fault::invalid, fmt::format("'language' is '{}', but this model knows only English", typed), "language");
+    throw Error(Fault::invalid, fmt::format("'language' is '{}', but this model knows only English", typed),
+                "language");
   }
   if (detect) return std::nullopt;
   if (languages.contains(code)) return code;
   throw Error(Fault::invalid,
               fmt::format("'language' is '{}', which this model does not know: give a code such as en or ja, a name, "
-                          "or auto", typed), "language");
+                          "or auto",
+                          typed),
+              "language");
 }
 
 Tokens SpeechFormat::opening(const std::string& language, bool translate, bool timestamps) const {

@@ -30,7 +30,8 @@ Phrasing split_phrases(const ServedModel& model, std::span<const Token> tokens) 
   for (const Token token : tokens) {
     if (token == format.special.end) break;
     const std::string_view bytes = model.tokenizer.bytes_of(token);
-    if (!format.is_timestamp(token) && !has_text && !closed.empty() && !bytes.empty() && text::is_continuation(bytes[0])) {
+    if (!format.is_timestamp(token) && !has_text && !closed.empty() && !bytes.empty() &&
+        text::is_continuation(bytes[0])) {
       // The timestamps fell inside a character.
       open = std::move(closed.back());
       open.tokens.pop_back();
@@ -90,7 +91,8 @@ WindowReading read_window(const ServedModel& model, const audio::Window& window,
   const int speech_left = loudness.loud_frames({closed_at + kTimestampError, loudness.frames()});
   bool resumes = closed_at >= kLeastProgress && closed_at < loudness.frames();
   if (!window.ends_in_speech) {
-    resumes = resumes && (cut_off || !open_has_text) && speech_left >= (claims_done ? kOverlookedSpeech : kAnnouncedSpeech);
+    resumes =
+        resumes && (cut_off || !open_has_text) && speech_left >= (claims_done ? kOverlookedSpeech : kAnnouncedSpeech);
   }
 
   WindowReading reading{std::move(phrases)};

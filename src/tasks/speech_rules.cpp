@@ -11,7 +11,8 @@
 
 namespace quire::tasks {
 
-void mask_forbidden(const SpeechFormat& format, std::span<const Token> chosen, bool timestamps, std::span<float> scores) {
+void mask_forbidden(const SpeechFormat& format, std::span<const Token> chosen, bool timestamps,
+                    std::span<float> scores) {
   const auto size = static_cast<Token>(scores.size());
   const auto mask = [&](Token first, Token last) {
     std::fill(scores.begin() + std::min(first, size), scores.begin() + std::min(last, size),
@@ -30,8 +31,10 @@ void mask_forbidden(const SpeechFormat& format, std::span<const Token> chosen, b
     mask(first_timestamp + format.latest_first_timestamp + 1, size);
     return;
   }
-  // A timestamp opens a segment and a later one closes it. Then comes the end, or the next opening, which is no earlier.
-  const Token latest = *std::find_if(chosen.rbegin(), chosen.rend(), [&](Token token) { return format.is_timestamp(token); });
+  // A timestamp opens a segment and a later one closes it. Then comes the end, or the next opening, which is no
+  // earlier.
+  const Token latest =
+      *std::find_if(chosen.rbegin(), chosen.rend(), [&](Token token) { return format.is_timestamp(token); });
   if (!format.is_timestamp(chosen.back())) {
     mask(first_timestamp, latest + 1);
   } else if (chosen.size() == 1 || format.is_timestamp(chosen[chosen.size() - 2])) {

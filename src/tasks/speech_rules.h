@@ -11,7 +11,8 @@ namespace quire::tasks {
 class SpeechFormat;
 
 // Sets to -infinity the scores of the tokens that may not follow `chosen`.
-void mask_forbidden(const SpeechFormat& format, std::span<const Token> chosen, bool timestamps, std::span<float> scores);
+void mask_forbidden(const SpeechFormat& format, std::span<const Token> chosen, bool timestamps,
+                    std::span<float> scores);
 
 // How many tokens at the end merely repeat those before them. 0 unless they repeat for longer than people do.
 int looping_tail(std::span<const Token> tokens);

@@ -22,8 +22,9 @@ void SpeechSearch::observe(int sequence, Scores& scores) {
   if (best.empty()) return;
   // A timestamp must come when all of them together are likelier than any other token.
   const Token first_timestamp = format_.special.first_timestamp;
-  const bool timestamp_due = settings_.timestamps &&
-      (format_.is_timestamp(best[0]) || scores.log_sum(first_timestamp, static_cast<Token>(values.size())) > values[best[0]]);
+  const bool timestamp_due =
+      settings_.timestamps && (format_.is_timestamp(best[0]) ||
+                               scores.log_sum(first_timestamp, static_cast<Token>(values.size())) > values[best[0]]);
   if (timestamp_due) {
     std::ranges::fill(values.first(first_timestamp), -std::numeric_limits<float>::infinity());
     if (!greedy || !format_.is_timestamp(best[0])) best = refine();
@@ -44,7 +45,8 @@ void SpeechSearch::observe(int sequence, Scores& scores) {
 
 std::vector<batch::Continuation> SpeechSearch::advance() {
   if (candidates_.empty() && finished_.empty()) fail(Fault::internal, "the speech model's scores are not numbers");
-  std::ranges::sort(candidates_, {}, [](const Candidate& one) { return std::tuple(-one.logprob, one.parent, one.token); });
+  std::ranges::sort(candidates_, {},
+                    [](const Candidate& one) { return std::tuple(-one.logprob, one.parent, one.token); });
   std::vector<Hypothesis> survivors;
   std::vector<batch::Continuation> next;
   for (const Candidate& candidate : candidates_) {
@@ -68,7 +70,8 @@ std::vector<batch::Continuation> SpeechSearch::advance() {
 bool SpeechSearch::conclude(Hypothesis& hypothesis) const {
   Tokens& tokens = hypothesis.tokens;
   if (tokens.back() == format_.special.end) return true;
-  const bool closes = tokens.size() > 1 && format_.is_timestamp(tokens.back()) && !format_.is_timestamp(tokens.end()[-2]);
+  const bool closes =
+      tokens.size() > 1 && format_.is_timestamp(tokens.back()) && !format_.is_timestamp(tokens.end()[-2]);
   if (closes && format_.frame_of(tokens.back()) >= settings_.sound_end) {
     tokens.push_back(format_.special.end);
     return true;
@@ -78,7 +81,8 @@ bool SpeechSearch::conclude(Hypothesis& hypothesis) const {
 }
 
 const Hypothesis& SpeechSearch::best() const {
-  return *std::ranges::max_element(finished_, {}, [](const Hypothesis& one) { return std::pair(!one.loops, one.average_logprob()); });
+  return *std::ranges::max_element(finished_, {},
+                                   [](const Hypothesis& one) { return std::pair(!one.loops, one.average_logprob()); });
 }
 
 }  // namespace quire::tasks

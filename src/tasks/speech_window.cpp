@@ -75,9 +75,7 @@ class WindowDecoder : public WindowPolicy {
     std::ranges::copy(weights.first(std::min(row.size(), weights.size())), row.begin());
   }
 
-  void finish(const batch::Ending& ending) override {
-    std::exchange(job_, {}).on_finish(ending, std::move(result_));
-  }
+  void finish(const batch::Ending& ending) override { std::exchange(job_, {}).on_finish(ending, std::move(result_)); }
 
  private:
   enum class Stage { detecting, searching, aligning };
@@ -92,10 +90,14 @@ class WindowDecoder : public WindowPolicy {
   void detect_language(Scores& scores) {
     const auto& languages = format_.languages;
     for (const auto& [code, token] : languages) scores.refine(token);
-    result_.language = std::ranges::max_element(languages, {}, [&](const auto& entry) { return scores.values()[entry.second]; })->first;
+    result_.language = std::ranges::max_element(languages, {}, [&](const auto& entry) {
+                         return scores.values()[entry.second];
+                       })->first;
   }
 
-  float temperature_of(int attempt) const { return options_.temperature + kTemperatureStep * static_cast<float>(attempt); }
+  float temperature_of(int attempt) const {
+    return options_.temperature + kTemperatureStep * static_cast<float>(attempt);
+  }
 
   void start_attempt() {
     Tokens context = job_.prompt;
@@ -109,22 +111,23 @@ class WindowDecoder : public WindowPolicy {
     result_.prompt_tokens = static_cast<int>(prefix_.size());
 
     const float temperature = temperature_of(attempt_);
-    search_.emplace(format_, SpeechSearch::Settings{
-        .width = temperature > 0 ? 1 : options_.beam_size,
-        .temperature = temperature,
-        .attempt = attempt_,
-        .timestamps = timestamps_,
-        .stop_loops = options_.temperature_fallback,
-        .prefix_length = result_.prompt_tokens,
-        .max_tokens = model_.context - result_.prompt_tokens - 2,  // the alignment pass adds two
-        .sound_end = window_.loudness.sound().end});
+    search_.emplace(format_, SpeechSearch::Settings{.width = temperature > 0 ? 1 : options_.beam_size,
+                                                    .temperature = temperature,
+                                                    .attempt = attempt_,
+                                                    .timestamps = timestamps_,
+                                                    .stop_loops = options_.temperature_fallback,
+                                                    .prefix_length = result_.prompt_tokens,
+                                                    .max_tokens = model_.context - result_.prompt_tokens -
+                                                                  2,  // the alignment pass adds two
+                                                    .sound_end = window_.loudness.sound().end});
     stage_ = Stage::searching;
   }
 
   // Replaces the group with one sequence, and computes again only what differs from the present prefix.
   static batch::Decision replace_sequences(const Tokens& prefix, const Tokens& tokens) {
     const auto differs = std::mismatch(tokens.begin(), tokens.end() - 1, prefix.begin(), prefix.end()).first;
-    return {{{.parent = 0, .keep = static_cast<int>(differs - tokens.begin()), .append = Tokens(differs, tokens.end())}}};
+    return {
+        {{.parent = 0, .keep = static_cast<int>(differs - tokens.begin()), .append = Tokens(differs, tokens.end())}}};
   }
 
   batch::Decision restart() {

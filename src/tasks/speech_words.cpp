@@ -12,8 +12,9 @@ namespace {
 
 // Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han.
 bool written_without_spaces(char32_t code) {
-  constexpr std::pair<char32_t, char32_t> kScripts[] = {{0x0E00, 0x109F}, {0x1780, 0x17FF}, {0x3000, 0x312F}, {0x3400, 0x9FFF},
-      {0xF900, 0xFAFF}, {0xFF00, 0xFF9F}, {0x20000, 0x3FFFF}};
+  constexpr std::pair<char32_t, char32_t> kScripts[] = {{0x0E00, 0x109F},  {0x1780, 0x17FF}, {0x3000, 0x312F},
+                                                        {0x3400, 0x9FFF},  {0xF900, 0xFAFF}, {0xFF00, 0xFF9F},
+                                                        {0x20000, 0x3FFFF}};
   return std::ranges::any_of(kScripts, [&](auto script) { return code >= script.first && code <= script.second; });
 }
 
@@ -23,7 +24,8 @@ bool is_unspoken(std::string_view piece) {
   for (; !piece.empty(); piece.remove_prefix(text::first_character(piece).size)) {
     const char32_t code = text::first_character(piece).code;
     const auto category = category_of(code);
-    if (!text::is_white_space(code) && (category < UTF8PROC_CATEGORY_PC || category > UTF8PROC_CATEGORY_PO)) return false;
+    if (!text::is_white_space(code) && (category < UTF8PROC_CATEGORY_PC || category > UTF8PROC_CATEGORY_PO))
+      return false;
   }
   return true;
 }
@@ -35,7 +37,8 @@ bool starts_word(std::string_view before, std::string_view piece) {
   const auto category = category_of(first);
   if (category == UTF8PROC_CATEGORY_PS) return true;  // an opening bracket
   // Marks, and modifier letters such as the long vowel sign of kana, belong to the character before them.
-  const bool modifies = category == UTF8PROC_CATEGORY_LM || (category >= UTF8PROC_CATEGORY_MN && category <= UTF8PROC_CATEGORY_ME);
+  const bool modifies =
+      category == UTF8PROC_CATEGORY_LM || (category >= UTF8PROC_CATEGORY_MN && category <= UTF8PROC_CATEGORY_ME);
   return !modifies && !is_unspoken(piece);
 }
 
@@ -50,7 +53,9 @@ void fit_to_pauses(std::vector<audio::FrameRange>& words, const audio::Loudness&
   constexpr int kReach = 25;
   if (words.empty()) return;
   for (const audio::FrameRange pause : loudness.pauses(kShortestPause)) {
-    const auto distance = [&](audio::FrameRange word) { return std::max({pause.start - word.start, word.start - pause.end, 0}); };
+    const auto distance = [&](audio::FrameRange word) {
+      return std::max({pause.start - word.start, word.start - pause.end, 0});
+    };
     const auto after = std::ranges::min_element(words, {}, distance);
     if (pause.end == loudness.frames()) {
       if (pause.start > words.back().start) words.back().end = std::min(words.back().end, pause.start);
@@ -68,14 +73,16 @@ void fit_to_pauses(std::vector<audio::FrameRange>& words, const audio::Loudness&
   for (std::size_t i = 1; i < words.size(); ++i) words[i - 1].end = std::min(words[i - 1].end, words[i].start);
 }
 
-void add_words(const ServedModel& model, const audio::Window& window, WindowResult& result, std::vector<Segment>& segments) {
+void add_words(const ServedModel& model, const audio::Window& window, WindowResult& result,
+               std::vector<Segment>& segments) {
   const int rows = result.attention.rows - 1;
   const std::vector<int> columns = audio::align_rows(std::move(result.attention), rows);
   std::vector<audio::FrameRange> frames;
   int offset = 0;
   for (Segment& segment : segments) {
     std::vector<std::string_view> bytes;
-    for (const Token token : text_tokens(*model.speech, segment.tokens)) bytes.push_back(model.tokenizer.bytes_of(token));
+    for (const Token token : text_tokens(*model.speech, segment.tokens))
+      bytes.push_back(model.tokenizer.bytes_of(token));
     for (WordSpan& word : split_words(bytes)) {
       frames.push_back({2 * columns[offset + word.first], 2 * columns[offset + word.spoken_end]});
       segment.words.push_back({std::move(word.text)});
@@ -123,19 +130,21 @@ std::vector<WordSpan> split_words(std::span<const std::string_view> token_bytes)
     first = end;
   }
   if (!words.empty()) words.back().text += unspoken;
-  for (WordSpan& word : words) word.text = without_trailing_space(word.text.substr(word.text.find_first_not_of(" \t\r\n")));
+  for (WordSpan& word : words)
+    word.text = without_trailing_space(word.text.substr(word.text.find_first_not_of(" \t\r\n")));
   return words;
 }
 
 std::vector<Segment> make_segments(const ServedModel& model, const audio::Window& window, WindowResult result) {
   std::vector<Segment> segments;
   for (auto& [frames, tokens] : result.reading.phrases) {
-    segments.push_back({.window_start = window.seconds_at(0),
-                        .start = window.seconds_at(frames.start),
-                        .end = window.seconds_at(frames.end),
-                        .text = without_trailing_space(model.tokenizer.decode(text_tokens(*model.speech, tokens), false)),
-                        .tokens = std::move(tokens),
-                        .quality = result.quality});
+    segments.push_back(
+        {.window_start = window.seconds_at(0),
+         .start = window.seconds_at(frames.start),
+         .end = window.seconds_at(frames.end),
+         .text = without_trailing_space(model.tokenizer.decode(text_tokens(*model.speech, tokens), false)),
+         .tokens = std::move(tokens),
+         .quality = result.quality});
   }
   if (result.attention.rows > 0) add_words(model, window, result, segments);
   std::erase_if(segments, [](const Segment& segment) { return segment.text.empty(); });

@@ -15,12 +15,14 @@ namespace {
 // Rounded down, so that no time lies beyond the audio.
 std::string cue_time(double seconds, char decimal_mark) {
   const auto total = static_cast<std::int64_t>(seconds * 1000 + 1e-6);
-  return fmt::format("{:02}:{:02}:{:02}{}{:03}", total / 3'600'000, total / 60'000 % 60, total / 1000 % 60, decimal_mark, total % 1000);
+  return fmt::format("{:02}:{:02}:{:02}{}{:03}", total / 3'600'000, total / 60'000 % 60, total / 1000 % 60,
+                     decimal_mark, total % 1000);
 }
 
 // A blank line would end the cue, an arrow would start one, and '<' or '&' would be markup.
 std::string cue_text(std::string text, bool vtt) {
-  std::ranges::replace_if(text, [](unsigned char letter) { return letter < ' '; }, ' ');
+  std::ranges::replace_if(
+      text, [](unsigned char letter) { return letter < ' '; }, ' ');
   text.erase(0, text.find_first_not_of(' '));
   if (vtt) return text::replace_all(text::replace_all(text::replace_all(text, "&", "&amp;"), "<", "&lt;"), ">", "&gt;");
   // SubRip has no escapes, so a word joiner, which is invisible, breaks the pattern.
@@ -33,7 +35,8 @@ std::string subtitles(const Transcript& transcript, bool vtt) {
   int number = 0;
   for (const Segment& segment : transcript.segments) {
     if (!vtt) file += fmt::format("{}\n", ++number);
-    file += fmt::format("{} --> {}\n{}\n\n", cue_time(segment.start, mark), cue_time(segment.end, mark), cue_text(segment.text, vtt));
+    file += fmt::format("{} --> {}\n{}\n\n", cue_time(segment.start, mark), cue_time(segment.end, mark),
+                        cue_text(segment.text, vtt));
   }
   return file;
 }
@@ -60,9 +63,11 @@ std::string verbose_fields(const Transcript& transcript, const TranscriptStyle& 
                               {"avg_logprob", rounded(segment.quality.average_logprob)},
                               {"compression_ratio", rounded(segment.quality.compression_ratio)},
                               {"no_speech_prob", rounded(segment.quality.no_speech_probability)}});
-    for (const Word& word : segment.words) append_element(words, {{"word", word.text}, {"start", word.start}, {"end", word.end}});
+    for (const Word& word : segment.words)
+      append_element(words, {{"word", word.text}, {"start", word.start}, {"end", word.end}});
   }
-  const std::string language(language_name(style.translation || transcript.language.empty() ? "en" : transcript.language));
+  const std::string language(
+      language_name(style.translation || transcript.language.empty() ? "en" : transcript.language));
   return fmt::format(R"(,"task":"{}","language":{},"duration":{},"segments":[{}]{})",
                      style.translation ? "translate" : "transcribe", nlohmann::ordered_json(language).dump(),
                      nlohmann::ordered_json(transcript.duration).dump(), segments,
@@ -82,7 +87,8 @@ const TranscriptFormatName& transcript_format(std::string_view name) {
   const auto* found = std::ranges::find(kTranscriptFormats, name, &TranscriptFormatName::name);
   if (found != kTranscriptFormats.end()) return *found;
   const std::string_view note = name == "diarized_json" ? " (there are no speaker labels)" : "";
-  throw Error(Fault::invalid, fmt::format("'response_format' must be json, text, srt, vtt or verbose_json, not '{}'{}", name, note),
+  throw Error(Fault::invalid,
+              fmt::format("'response_format' must be json, text, srt, vtt or verbose_json, not '{}'{}", name, note),
               "response_format");
 }
 

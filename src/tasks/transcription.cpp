@@ -27,8 +27,10 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
         language_(model.speech->language_code(options.language)) {
     const std::size_t first = options.prompt.find_first_not_of(" \t\r\n");
     if (first == std::string::npos) return;
-    const std::string prompt = " " + options.prompt.substr(first, options.prompt.find_last_not_of(" \t\r\n") + 1 - first);
-    prompt_ = text_tokens(*model.speech, model.tokenizer.encode(prompt, {.add_special = false, .parse_special = false}));
+    const std::string prompt =
+        " " + options.prompt.substr(first, options.prompt.find_last_not_of(" \t\r\n") + 1 - first);
+    prompt_ =
+        text_tokens(*model.speech, model.tokenizer.encode(prompt, {.add_special = false, .parse_special = false}));
   }
 
   // Safe from any thread.
@@ -93,7 +95,8 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
 
   bool wants_window() const {
     const bool one_by_one = options_.condition_on_previous_text || !language_;
-    return !ending_ && !cutter_.ended() && !cutter_.blocked() && std::ssize(parts_) < (one_by_one ? 1 : options_.windows_in_flight);
+    return !ending_ && !cutter_.ended() && !cutter_.blocked() &&
+           std::ssize(parts_) < (one_by_one ? 1 : options_.windows_in_flight);
   }
 
   void cut_window() {
@@ -145,7 +148,8 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
 
   // Text that needed a high temperature would mislead the next window.
   void remember(const WindowResult& result) {
-    for (const auto& phrase : result.reading.phrases) earlier_.insert(earlier_.end(), phrase.tokens.begin(), phrase.tokens.end());
+    for (const auto& phrase : result.reading.phrases)
+      earlier_.insert(earlier_.end(), phrase.tokens.begin(), phrase.tokens.end());
     const std::ptrdiff_t kept = result.quality.temperature > 0.5F ? 0 : model_.context / 2;
     earlier_.erase(earlier_.begin(), earlier_.end() - std::min(kept, std::ssize(earlier_)));
   }
@@ -163,7 +167,8 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
       seconds_done_ = std::max(seconds_done_, part.seconds_done);
       if (!part.done) break;
     }
-    if (seconds_done_ > seconds_before) sink_({transcript_.text.substr(sent), seconds_done_, cutter_.claimed_seconds()});
+    if (seconds_done_ > seconds_before)
+      sink_({transcript_.text.substr(sent), seconds_done_, cutter_.claimed_seconds()});
   }
 
   // Leaves scheduled_ set, so no turn follows.
@@ -210,7 +215,8 @@ void check_transcription(const ServedModel& model, const TranscriptionOptions& o
     throw Error(Fault::invalid, fmt::format("{} knows only English, so it cannot translate", model.name), "model");
   }
   if (options.word_timestamps && model.speech->alignment_heads.empty()) {
-    throw Error(Fault::invalid, fmt::format("{} cannot time words: its generation_config.json has no alignment_heads", model.name),
+    throw Error(Fault::invalid,
+                fmt::format("{} cannot time words: its generation_config.json has no alignment_heads", model.name),
                 "timestamp_granularities");
   }
 }
@@ -219,14 +225,17 @@ Bytes transcription_bytes(const ServedModel& model, const TranscriptionOptions& 
   constexpr Bytes kSamples = audio::kWindowSamples * sizeof(float);
   constexpr Bytes kDecoder = kMiB;
   const Bytes features = Bytes{audio::kWindowFrames} * model.speech->log_mel.bins() * sizeof(float);
-  const Bytes attention = model.speech->alignment_heads.size() * model.context * (audio::kWindowFrames / 2) * sizeof(float);
-  return kDecoder + kSamples + options.windows_in_flight * (kSamples + (options.word_timestamps ? std::max(attention, features) : features));
+  const Bytes attention =
+      model.speech->alignment_heads.size() * model.context * (audio::kWindowFrames / 2) * sizeof(float);
+  return kDecoder + kSamples +
+         options.windows_in_flight * (kSamples + (options.word_timestamps ? std::max(attention, features) : features));
 }
 
 void transcribe(Service& service, const ServedModel& model, std::shared_ptr<batch::Request> request,
                 std::unique_ptr<audio::Source> source, const TranscriptionOptions& options, TranscriptionSink sink) {
   check_transcription(model, options);
-  std::make_shared<RecordingJob>(service, model, std::move(request), std::move(source), options, std::move(sink))->post([] {});
+  std::make_shared<RecordingJob>(service, model, std::move(request), std::move(source), options, std::move(sink))
+      ->post([] {});
 }
 
 }  // namespace quire::tasks
