@@ -41,11 +41,22 @@ std::string normal_form(std::string text, utf8proc_option_t options) {
   return text;
 }
 
+// Steps could multiply each other's growth. No single real one comes near this limit.
+std::string rewrite(std::string_view text, const std::vector<Rewrite>& steps) {
+  constexpr std::size_t kMaxGrowth = 32;
+  std::string result(text);
+  for (const Rewrite& step : steps) {
+    result = step(std::move(result));
+    if (result.size() > kMaxGrowth * text.size())
+      reject("the tokenizer makes a text over {} times as long", kMaxGrowth);
+  }
+  return result;
+}
+
 Rewrite replacing(std::string old_part, std::string new_part) {
-  // With the limit on steps, this bounds how far a text can grow.
   constexpr std::size_t kMaxReplacementBytes = 4;
   if (old_part.empty()) reject("Replace is supported only with a String pattern that is not empty");
-  if (new_part.size() > kMaxReplacementBytes || new_part.find(old_part) != std::string::npos) {
+  if (new_part.size() > kMaxReplacementBytes) {
     reject("Replace of '{}' by '{}' is not supported", old_part, new_part);
   }
   return [old_part = std::move(old_part), new_part = std::move(new_part)](const std::string& text) {
@@ -87,11 +98,7 @@ Normalizer::Normalizer(const nlohmann::json& settings) {
   }
 }
 
-std::string Normalizer::operator()(std::string_view text) const {
-  std::string result(text);
-  for (const Rewrite& step : steps_) result = step(std::move(result));
-  return result;
-}
+std::string Normalizer::operator()(std::string_view text) const { return rewrite(text, steps_); }
 
 TokenDecoder::TokenDecoder(const nlohmann::json& settings, bool byte_level) {
   if (settings.is_null()) {
@@ -122,10 +129,6 @@ TokenDecoder::TokenDecoder(const nlohmann::json& settings, bool byte_level) {
   }
 }
 
-std::string TokenDecoder::bytes_of(std::string_view spelling) const {
-  std::string bytes(spelling);
-  for (const Rewrite& step : steps_) bytes = step(std::move(bytes));
-  return bytes;
-}
+std::string TokenDecoder::bytes_of(std::string_view spelling) const { return rewrite(spelling, steps_); }
 
 }  // namespace quire::text

@@ -57,6 +57,14 @@ TEST(Tokenizer, TakesTokensFromItsConfig) {
   for (const Token unknown : {-1, 899, 901}) EXPECT_EQ(tokenizer.bytes_of(unknown), "");
 }
 
+TEST(Tokenizer, RefusesToBlowATextUp) {
+  auto file = recorded("bytes/tokenizer.json");
+  const auto step =
+      nlohmann::ordered_json::parse(R"({"type": "Replace", "pattern": {"String": "z"}, "content": "zzzz"})");
+  file["normalizer"] = {{"type", "Sequence"}, {"normalizers", std::vector(16, step)}};
+  EXPECT_ERROR(Tokenizer::parse(file.dump()).encode("z"), "32 times as long");
+}
+
 TEST(Tokenizer, NamesWhatItCannotUse) {
   const auto patched = [](const char* patch) {
     auto file = recorded("bytes/tokenizer.json");

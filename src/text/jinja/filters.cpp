@@ -129,6 +129,7 @@ Value sort_key(const Value& item, const Value& path, bool case_sensitive, Budget
 
 List sorted_by(List items, const Value& path, bool case_sensitive, bool reverse, Budget& budget) {
   Dict keyed;
+  keyed.reserve(items.size());
   for (const Value& item : items) keyed.emplace_back(sort_key(item, path, case_sensitive, budget), item);
   std::ranges::stable_sort(keyed, [&](const auto& a, const auto& b) {
     return reverse ? less(b.first, a.first, budget) : less(a.first, b.first, budget);

@@ -197,6 +197,7 @@ List items_of(const Value& value, Budget& budget) {
 List pairs_of(const Dict& entries, Budget& budget) {
   budget.spend(4 * entries.size());
   List pairs;
+  pairs.reserve(entries.size());
   for (const auto& [key, value] : entries) pairs.emplace_back(List{key, value}, /*is_tuple=*/true);
   return pairs;
 }

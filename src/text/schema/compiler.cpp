@@ -70,9 +70,9 @@ class Compiler {
       const Json& schema = *stack.back();
       stack.pop_back();
       allowance_.spend(4 + schema.size());
-      if (schema == true || !present.insert(&schema).second) continue;
+      if (!present.insert(&schema).second) continue;
       goal.schemas.push_back(&schema);
-      if (schema == false) continue;
+      if (schema.is_boolean()) continue;
       check_keywords(schema);
       if (const Json* parts = keyword_of(schema, "allOf", Type::array)) {
         for (auto part = parts->rbegin(); part != parts->rend(); ++part) stack.push_back(&*part);
