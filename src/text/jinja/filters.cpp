@@ -56,7 +56,7 @@ Value tojson_filter(const Call& call) {
                   .ensure_ascii = call.arguments.get(0, "ensure_ascii").truthy()};
   if (const Value indent = call.arguments.get(1, "indent"); !indent.is_none()) {
     style.indent = indentation(indent, call.budget);
-    style.item_separator = ",";
+    style.item_separator.pop_back();  // no space before a line break
   }
   if (const Value separators = call.arguments.get(2, "separators"); !separators.is_none()) {
     style.item_separator = subscript(separators, std::int64_t{0}, call.budget).require_string();
