@@ -11,8 +11,9 @@
 namespace quire::audio {
 namespace {
 
-// Open JTalk cuts a line silently at 1,023 bytes, and 360 ASCII letters crash it. 80 characters keep it near 50 MiB.
-constexpr int kOpenJtalkCharacters = 80;
+// Open JTalk cuts a line silently at 1,023 bytes, and 360 ASCII letters crash it. Its memory grows with the length of
+// the speech, so a kana costs one and any other character two. This much keeps it near 30 MiB.
+constexpr int kOpenJtalkJobCost = 72;
 
 // Both programs write the plain 44-byte header. espeak-ng's lengths are placeholders, so the data runs to the end.
 Clip read_child_wav(std::string_view wav, std::string_view program) {
@@ -34,14 +35,19 @@ Clip read_child_wav(std::string_view wav, std::string_view program) {
 // Bytes in the next job. A long text is cut near its middle or at the cap, so that no job is a lone full stop, which
 // Open JTalk refuses.
 std::size_t open_jtalk_job_size(std::string_view text) {
-  std::vector<std::size_t> starts;
-  for (std::size_t at = 0; at < text.size() && starts.size() < 2 * kOpenJtalkCharacters; ++at) {
-    if ((text[at] & 0xC0) != 0x80) starts.push_back(at);
+  std::vector<std::size_t> starts;  // one entry for each unit of cost
+  for (std::size_t at = 0; at < text.size() && std::ssize(starts) < 2 * kOpenJtalkJobCost; ++at) {
+    const std::string_view rest = text.substr(at);
+    if ((text[at] & 0xC0) != 0x80) starts.insert(starts.end(), rest >= "ぁ" && rest < "㄀" ? 1 : 2, at);
   }
-  if (starts.size() <= kOpenJtalkCharacters) return text.size();
+  if (std::ssize(starts) <= kOpenJtalkJobCost) return text.size();
   const std::size_t cut = starts[starts.size() / 2];
-  const std::size_t space = text.rfind(' ', cut);
-  return space != std::string_view::npos && space > cut / 2 ? space : cut;
+  // Cutting a word would change its reading. を is always a particle.
+  for (const std::string_view pause : {"、", " ", "を", "は", "の"}) {
+    const std::size_t at = text.substr(0, cut).rfind(pause);
+    if (at != std::string_view::npos && at > cut / 3) return at + pause.size();
+  }
+  return cut;
 }
 
 std::optional<std::filesystem::path> first_installed_voice(const std::filesystem::path& folder) {

@@ -82,7 +82,7 @@ TEST(Synthesiser, FindsAnInstalledVoiceAndGivesOpenJtalkShortLines) {
   std::istringstream lines(read_file(fake.folder().path() / "lines"));
   std::string joined;
   for (std::string line; std::getline(lines, line); joined += line) {
-    EXPECT_THAT(line.size(), ::testing::AllOf(::testing::Ge(40), ::testing::Le(82)));
+    EXPECT_THAT(line.size(), ::testing::AllOf(::testing::Ge(18), ::testing::Le(38)));
   }
   EXPECT_EQ(joined, text);
 }
