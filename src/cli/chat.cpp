@@ -8,6 +8,7 @@
 
 #include "cli/command.h"
 #include "cli/service_options.h"
+#include "cli/terminal.h"
 #include "tasks/generation.h"
 #include "tasks/service.h"
 #include "tasks/text_format.h"
@@ -23,16 +24,6 @@ struct ReplyInProgress {
   std::optional<tasks::FinishReason> finish;
   std::optional<Error> error;
 };
-
-// A model's control characters would drive the terminal.
-void print_reply_text(std::string text) {
-  if (isatty(STDOUT_FILENO) != 0) {
-    std::erase_if(text,
-                  [](unsigned char byte) { return (byte < ' ' && byte != '\n' && byte != '\t') || byte == 0x7F; });
-  }
-  fmt::print("{}", text);
-  std::fflush(stdout);
-}
 
 class ChatCommand final : public Command {
  public:

@@ -28,5 +28,7 @@ std::span<const CommandEntry> commands();
 std::unique_ptr<Command> make_serve_command();
 std::unique_ptr<Command> make_chat_command();
 std::unique_ptr<Command> make_transcribe_command();
+std::unique_ptr<Command> make_voice_command();
+std::unique_ptr<Command> make_compare_turns_command();
 
 }  // namespace quire::cli

@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/service_options.h"
+#include "cli/speaker_options.h"
 #include "server/http.h"
 #include "server/server.h"
 #include "tasks/service.h"
@@ -33,6 +34,7 @@ class ServeCommand final : public Command {
   void declare(Options& options) override {
     constexpr int kDay = 86400;
     add_service_options(options, service_);
+    speaker_flags_.declare(options);
     options.value("host", "ADDRESS", "Where to listen (default 127.0.0.1)", text_into(server_.host));
     options.value("port", "N", "Default 8080; 0 takes a free one", integer_into(server_.port, 0, 65535));
     options.value("api-key", "KEY", "Required of clients on every model route", key_into(server_.api_key));
@@ -59,7 +61,9 @@ class ServeCommand final : public Command {
   int run() override {
     complete_service_options(service_, {kDefaultTextModel, kDefaultSpeechModel});
     std::signal(SIGPIPE, SIG_IGN);  // a log reader that goes away must not end the server
+    tasks::Speaker speaker(speaker_flags_.options());
     server::App app(server_);
+    app.speaker = &speaker;
     server::Server listener(app);
     listener.serve(load_service(service_, {}));
     return 0;
@@ -68,6 +72,7 @@ class ServeCommand final : public Command {
  private:
   tasks::ServiceOptions service_;
   server::ServerOptions server_;
+  SpeakerFlags speaker_flags_;
 };
 
 }  // namespace

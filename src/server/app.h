@@ -8,7 +8,8 @@
 
 namespace quire::tasks {
 class Service;
-}
+class Speaker;
+}  // namespace quire::tasks
 
 namespace quire::server {
 
@@ -28,6 +29,7 @@ struct App {
   // Set while the phase is `loading`, and constant afterwards.
   bool on_loopback = true;
   tasks::Service* service = nullptr;
+  tasks::Speaker* speaker = nullptr;
 
   Metrics metrics;
   std::atomic<int> connections = 0;

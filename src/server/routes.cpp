@@ -17,6 +17,10 @@ std::span<const Route> routes() {
       {"POST", "/v1/completions", Access::api, Body::json, Queue::yes, post_completion},
       {"POST", "/v1/audio/transcriptions", Access::api, Body::form, Queue::yes, post_transcription},
       {"POST", "/v1/audio/translations", Access::api, Body::form, Queue::yes, post_translation},
+      {"POST", "/v1/audio/speech", Access::api, Body::json, Queue::no, post_speech},
+      {"GET", "/v1/realtime", Access::api, Body::none, Queue::no, get_realtime},
+      {"GET", "/", Access::open, Body::none, Queue::no, get_page},
+      {"GET", "/app/*", Access::open, Body::none, Queue::no, get_page},
   };
   return kRoutes;
 }

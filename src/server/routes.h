@@ -40,4 +40,8 @@ void post_completion(const ExchangePtr& exchange);
 void post_transcription(const ExchangePtr& exchange);
 void post_translation(const ExchangePtr& exchange);
 
+void post_speech(const ExchangePtr& exchange);
+void get_realtime(const ExchangePtr& exchange);
+void get_page(const ExchangePtr& exchange);
+
 }  // namespace quire::server

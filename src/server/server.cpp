@@ -11,6 +11,7 @@
 #include "server/limits.h"
 #include "server/peer.h"
 #include "tasks/service.h"
+#include "tasks/speaker.h"
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
@@ -69,6 +70,7 @@ class Server::Listener {
   void serve(std::unique_ptr<tasks::Service> service) {
     asio::post(io_, [this, &loaded = *service] { start_serving(loaded); });
     thread_.join();
+    app_.speaker->stop();
     service->engine().stop();
     service.reset();
   }

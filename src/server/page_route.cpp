@@ -1,0 +1,26 @@
+#include <map>
+
+#include "server/routes.h"
+
+namespace quire::server {
+
+void get_page(const ExchangePtr& exchange) {
+  using namespace std::string_view_literals;
+  static const std::map<std::string_view, std::string_view> kFiles{
+#include "web_files.inc"
+  };
+  static const std::map<std::string_view, std::string_view> kTypes{{".html", "text/html; charset=utf-8"},
+                                                                   {".css", "text/css; charset=utf-8"},
+                                                                   {".js", "text/javascript; charset=utf-8"},
+                                                                   {".svg", "image/svg+xml"}};
+  const std::string_view path = exchange->head().path;
+  const auto file = kFiles.find(path == "/" ? "index.html" : path.substr("/app/"sv.size()));
+  if (file == kFiles.end()) fail(Fault::not_found, "the web page has no such file");
+  exchange->add_header(
+      "content-security-policy",
+      "default-src 'self'; media-src blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'");
+  exchange->add_header("cache-control", "no-cache");
+  exchange->reply(kTypes.at(file->first.substr(file->first.rfind('.'))), file->second);
+}
+
+}  // namespace quire::server

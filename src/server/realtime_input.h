@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "server/realtime_settings.h"
+
+namespace quire::server::realtime {
+
+// Of audio in the buffer and awaiting transcription, together.
+inline constexpr int kMaxBufferSeconds = 300;
+// With turn detection, speech that never pauses is cut here.
+inline constexpr int kMaxTurnSeconds = 120;
+
+// The audio that a client has appended and not yet committed, and the turns that are detected in it.
+class InputBuffer {
+ public:
+  struct Edge {
+    std::int64_t ms;                  // since the session's first sample, padding included
+    std::optional<audio::Clip> turn;  // set when the speech has stopped, empty when it starts
+  };
+
+  // A new format empties the buffer.
+  void configure(AudioFormat format, const std::optional<TurnDetection>& detection);
+
+  std::vector<Edge> append(std::string bytes);
+  audio::Clip take_all();
+
+  bool speaking() const { return turn_start_.has_value(); }
+  std::size_t size() const { return samples_.size(); }
+  double seconds() const { return static_cast<double>(samples_.size()) / format_.rate(); }
+
+ private:
+  void detect(std::span<const std::int16_t> samples, std::vector<Edge>& edges);
+  Edge end_turn(std::int64_t start, std::int64_t stop);
+  void drop_before(std::int64_t position);
+  void restart_detector();
+  std::int64_t end() const { return first_ + std::ssize(samples_); }
+  std::int64_t samples_in(std::int64_t ms) const { return ms * format_.rate() / 1000; }
+  std::int64_t ms_at(std::int64_t position) const { return position * 1000 / format_.rate(); }
+
+  AudioFormat format_;
+  std::optional<TurnDetection> detection_;
+  std::optional<audio::TurnDetector> detector_;
+  std::deque<std::int16_t> samples_;
+  std::string half_sample_;  // an append may end inside a sample
+  // Positions count samples from the session's first.
+  std::int64_t first_ = 0;
+  std::int64_t detector_start_ = 0;
+  std::optional<std::int64_t> turn_start_;
+};
+
+}  // namespace quire::server::realtime

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "server/realtime_channel.h"
+#include "server/realtime_settings.h"
+
+namespace quire::server::realtime {
+
+// One response, from response.created to response.done. Its owner lets go of it when `done` is called.
+class Response : public std::enable_shared_from_this<Response> {
+ public:
+  // Reads response.create's `response`, if any, over the session's settings, and sends response.created.
+  Response(ExchangePtr exchange, std::shared_ptr<Channel> channel, Conversation& conversation, const Settings& session,
+           const std::optional<Fields>& fields, std::function<void()> done);
+
+  const std::string& id() const { return id_; }
+  const std::string& item_id() const { return item_.id; }
+  bool started() const { return started_; }
+
+  // Once the user's audio has been transcribed. `language` is the one that they spoke last.
+  void start(const std::string& language);
+  void cancel(std::string_view reason);
+
+ private:
+  struct Sentence {
+    std::string text;
+    std::string audio;  // in the output format
+    std::optional<Error> error;
+    std::size_t sent = 0;  // bytes of the audio
+  };
+
+  void read_request(const Fields& fields);
+  std::vector<tasks::ChatMessage> messages() const;
+  tasks::AnswerSink sink();
+  void open_item();
+  void add_text(const std::string& text);
+  void send_more();
+  void send_sentence(Sentence& sentence);
+  void finish(const tasks::AnswerSummary& summary);
+  void end(const std::string& status, Json details);
+  void close_item(bool whole);
+  void send_about_part(std::string_view type, const Json& fields) const;
+  void send_output_item(std::string_view type) const;
+  Json describe_part() const;
+  Json describe(const std::string& status) const;
+
+  const ExchangePtr exchange_;
+  const std::shared_ptr<Channel> channel_;
+  Conversation& conversation_;
+  const std::function<void()> done_;
+  const std::string id_ = random_id("resp_");
+  const tasks::ServedModel* model_;
+  ResponseSettings settings_;
+  bool joins_conversation_ = true;
+  std::optional<std::deque<Item>> own_input_;
+  Json metadata_;
+
+  bool started_ = false;
+  Item item_{.id = random_id("item_"), .role = "assistant", .status = "in_progress"};
+  std::unique_ptr<tasks::Answer> answer_;
+  std::deque<Sentence> unsent_;
+  bool awaiting_client_ = false;
+  std::optional<tasks::AnswerSummary> summary_;
+  Usage usage_;
+};
+
+}  // namespace quire::server::realtime

@@ -1,0 +1,342 @@
+#include <algorithm>
+#include <atomic>
+#include <map>
+
+#include "server/app.h"
+#include "server/base64.h"
+#include "server/limits.h"
+#include "server/realtime_input.h"
+#include "server/realtime_response.h"
+#include "server/routes.h"
+
+namespace quire::server::realtime {
+namespace {
+
+constexpr Bytes kMaxUnsentBytes = 2 * kMiB;
+constexpr Bytes kSessionBytes = 4 * kMiB;  // items, and the sentences that are synthesised ahead
+constexpr int kMessageCopies = 3;          // its text, the parser's buffer, and the tree or the decoded audio
+constexpr int kBytesPerHeldSample = 8;     // as it came, and as floats while it is resampled
+constexpr std::size_t kMaxQuestions = 256;
+
+// A share of the memory allowance that follows the amount of audio held.
+class AudioShare {
+ public:
+  explicit AudioShare(Allowance& allowance) : allowance_(allowance) {}
+  AudioShare(const AudioShare&) = delete;
+  ~AudioShare() { allowance_.give_back(bytes_); }
+
+  void hold(std::size_t samples) {
+    const Bytes bytes = samples * kBytesPerHeldSample;
+    if (bytes > bytes_ && !allowance_.try_take(bytes - bytes_)) {
+      fail(Fault::busy, "the server has no memory free for more audio: commit or clear the buffer, and try again");
+    }
+    if (bytes < bytes_) allowance_.give_back(bytes_ - bytes);
+    bytes_ = bytes;
+  }
+
+ private:
+  Allowance& allowance_;
+  Bytes bytes_ = 0;
+};
+
+class Session : public WebSocketSession, public std::enable_shared_from_this<Session> {
+ public:
+  explicit Session(const ExchangePtr& exchange)
+      : exchange_(exchange),
+        channel_(std::make_shared<Channel>(exchange->service())),
+        settings_(exchange->head(), exchange->service()),
+        share_(exchange->app().allowance) {
+    input_.configure(settings_.input_format, settings_.turn_detection);
+  }
+
+  // Nothing else can be running yet, so the I/O thread does not wait here.
+  void on_open(std::shared_ptr<WebSocket> socket) override {
+    channel_->now([&] {
+      channel_->socket = std::move(socket);
+      channel_->send("session.created", {{"session", settings_.describe(id_)}});
+    });
+  }
+
+  void on_message(std::string text) override {
+    channel_->now([&] {
+      std::optional<std::string> event_id;
+      try {
+        const Json event = parse_request_json(std::exchange(text, {}));
+        const Fields fields(event);
+        if (const auto given = fields.text("event_id")) event_id = given->substr(0, 512);
+        handle(fields);
+      } catch (const std::exception& exception) {
+        channel_->send_error(as_error(exception), event_id);
+      }
+      advance();
+    });
+  }
+
+  void on_close() override {
+    channel_->later([self = shared_from_this()] {
+      self->channel_->socket.reset();
+      self->closed_ = true;
+      if (self->hearing_) self->hearing_->cancel();
+      if (self->response_) self->response_->cancel("client_cancelled");
+    });
+  }
+
+  bool busy() const override { return busy_; }
+
+ private:
+  // Audio that awaits transcription.
+  struct Question {
+    std::string item_id;
+    audio::Clip audio;
+    bool wants_response;
+  };
+
+  void handle(const Fields& event) {
+    static const std::map<std::string, void (Session::*)(const Fields&)> kHandlers{
+        {"session.update", &Session::update_session},
+        {"input_audio_buffer.append", &Session::append_audio},
+        {"input_audio_buffer.commit", &Session::commit_audio},
+        {"input_audio_buffer.clear", &Session::clear_audio},
+        {"conversation.item.create", &Session::create_item},
+        {"conversation.item.retrieve", &Session::retrieve_item},
+        {"conversation.item.truncate", &Session::truncate_item},
+        {"conversation.item.delete", &Session::delete_item},
+        {"response.create", &Session::create_response},
+        {"response.cancel", &Session::cancel_response},
+    };
+    const auto handler = kHandlers.find(event.required_text("type"));
+    if (handler == kHandlers.end()) event.refuse("type", "is not an event of the Realtime API that this server takes");
+    (this->*handler->second)(event);
+  }
+
+  void update_session(const Fields& event) {
+    Settings updated = settings_;
+    updated.update(event.required_object("session"), exchange_->service(), *exchange_->app().speaker);
+    settings_ = std::move(updated);
+    input_.configure(settings_.input_format, settings_.turn_detection);
+    channel_->send("session.updated", {{"session", settings_.describe(id_)}});
+  }
+
+  // Decodes audio that is about to be held, if there is room for it.
+  std::string admit_audio(const std::string& base64) {
+    if (settings_.speech_model == nullptr) reject("this server has no speech model to hear audio with");
+    std::optional<std::string> bytes = from_base64(base64);
+    if (!bytes) throw Error(Fault::invalid, "'audio' is not base64", "audio");
+    const AudioFormat format = settings_.input_format;
+    const std::size_t samples = held_samples() + bytes->size() / (format.encoding == audio::Encoding::pcm ? 2 : 1);
+    if (std::cmp_greater(samples, kMaxBufferSeconds * format.rate()) || questions_.size() >= kMaxQuestions) {
+      throw Error(Fault::too_large,
+                  fmt::format("this audio was not added: at most {} s, in {} turns, may await transcription",
+                              kMaxBufferSeconds, kMaxQuestions),
+                  "audio", "input_audio_buffer_full");
+    }
+    share_.hold(samples);
+    return std::move(*bytes);
+  }
+
+  void append_audio(const Fields& event) {
+    for (InputBuffer::Edge& edge : input_.append(admit_audio(event.required_text("audio")))) {
+      const TurnDetection detection = settings_.turn_detection.value_or(TurnDetection{});
+      if (edge.turn) {
+        channel_->send("input_audio_buffer.speech_stopped", {{"audio_end_ms", edge.ms}, {"item_id", next_item_id_}});
+        commit(std::move(*edge.turn), detection.create_response && !settings_.transcription_only);
+        continue;
+      }
+      channel_->send("input_audio_buffer.speech_started", {{"audio_start_ms", edge.ms}, {"item_id", next_item_id_}});
+      if (response_ && detection.interrupt_response) response_->cancel("turn_detected");
+    }
+  }
+
+  void commit_audio(const Fields&) {
+    if (input_.seconds() < 0.1) {
+      throw Error(Fault::invalid,
+                  fmt::format("the buffer holds {:.0f} ms of audio, and a commit needs 100", input_.seconds() * 1000),
+                  {}, "input_audio_buffer_commit_empty");
+    }
+    commit(input_.take_all(), /*wants_response=*/false);
+  }
+
+  void commit(audio::Clip audio, bool wants_response) {
+    const Item item{
+        .id = std::exchange(next_item_id_, random_id("item_")), .role = "user", .is_audio = true, .transcribing = true};
+    conversation_.insert(item);
+    channel_->send("input_audio_buffer.committed",
+                   {{"previous_item_id", conversation_.id_before(item.id)}, {"item_id", item.id}});
+    announce(item);
+    questions_.push_back({item.id, std::move(audio), wants_response});
+  }
+
+  void clear_audio(const Fields&) {
+    input_.take_all();
+    channel_->send("input_audio_buffer.cleared");
+  }
+
+  void create_item(const Fields& event) {
+    std::string base64;
+    Item item = read_item(event.required_object("item"), &base64);
+    item.transcribing = item.is_audio;
+    const std::string bytes = item.is_audio ? admit_audio(base64) : "";
+    conversation_.insert(item, event.text("previous_item_id"));
+    announce(item);
+    if (!item.is_audio) return;
+    const AudioFormat format = settings_.input_format;
+    questions_.push_back(
+        {item.id, {format.rate(), decode_headerless(bytes, format.encoding)}, /*wants_response=*/false});
+  }
+
+  void announce(const Item& item) {
+    channel_->send_item("conversation.item.added", item, conversation_);
+    channel_->send_item("conversation.item.done", item, conversation_);
+  }
+
+  void retrieve_item(const Fields& event) {
+    channel_->send("conversation.item.retrieved", {{"item", conversation_.named_in(event).describe()}});
+  }
+
+  void truncate_item(const Fields& event) {
+    const Item& named = conversation_.named_in(event);
+    if (named.role != "assistant" || !named.is_audio) event.refuse("item_id", "must name a spoken reply");
+    event.integer("content_index", 0, 0);
+    const auto end_ms = event.integer("audio_end_ms", 0, std::numeric_limits<int>::max());
+    if (!end_ms) event.refuse("audio_end_ms", "is required");
+    if (response_ && response_->item_id() == named.id) response_->cancel("client_cancelled");
+    Item& item = conversation_.named_in(event);
+    if (*end_ms > item.audio_ms + 1)
+      event.refuse("audio_end_ms", fmt::format("is beyond the {:.0f} ms of audio", item.audio_ms));
+    item.truncate(static_cast<double>(*end_ms));
+    channel_->send("conversation.item.truncated",
+                   {{"item_id", item.id}, {"content_index", 0}, {"audio_end_ms", *end_ms}});
+  }
+
+  void delete_item(const Fields& event) {
+    const std::string id = conversation_.named_in(event).id;
+    conversation_.erase(id);
+    channel_->send("conversation.item.deleted", {{"item_id", id}});
+  }
+
+  void create_response(const Fields& event) {
+    if (response_) {
+      throw Error(Fault::invalid, "a response is in progress: cancel it or wait for response.done", {},
+                  "conversation_already_has_active_response");
+    }
+    open_response(event.object("response"));
+  }
+
+  void open_response(const std::optional<Fields>& fields) {
+    response_due_ = false;
+    // In a later step, since whoever ends a response may be in the middle of an event.
+    const auto done = [this] {
+      response_.reset();
+      channel_->later([self = shared_from_this()] { self->advance(); });
+    };
+    response_ = std::make_shared<Response>(exchange_, channel_, conversation_, settings_, fields, done);
+    // It answers these too, so they need no response of their own.
+    for (Question& question : questions_) question.wants_response = false;
+  }
+
+  void cancel_response(const Fields& event) {
+    if (!response_ || event.text("response_id").value_or(response_->id()) != response_->id()) {
+      throw Error(Fault::invalid, "no such response is in progress", {}, "response_cancel_not_active");
+    }
+    response_->cancel("client_cancelled");
+  }
+
+  // Starts whatever can start: the next transcription, and a response once nothing is left to hear.
+  void advance() {
+    if (closed_) return;
+    while (!hearing_ && !questions_.empty()) hear_next();
+    const bool user_has_floor =
+        input_.speaking() && settings_.turn_detection.value_or(TurnDetection{}).interrupt_response;
+    if (response_due_ && !response_ && questions_.empty() && !user_has_floor) open_response(std::nullopt);
+    if (response_ && !response_->started() && questions_.empty()) response_->start(language_);
+    for (const std::string& id : conversation_.trim()) channel_->send("conversation.item.deleted", {{"item_id", id}});
+    share_.hold(held_samples());
+    busy_ = response_ || !questions_.empty();
+  }
+
+  void hear_next() {
+    const auto done = [channel = channel_, weak = weak_from_this()](tasks::Heard heard) {
+      channel->later([weak, heard = std::move(heard)] {
+        if (const auto self = weak.lock()) {
+          self->take_transcript(heard);
+          self->advance();
+        }
+      });
+    };
+    try {
+      hearing_ =
+          tasks::hear(exchange_->service(), *settings_.speech_model, questions_.front().audio, settings_.hearing, done);
+    } catch (const std::exception& exception) {
+      take_transcript({.error = as_error(exception)});
+    }
+  }
+
+  void take_transcript(const tasks::Heard& heard) {
+    const Question question = std::move(questions_.front());
+    questions_.pop_front();
+    hearing_.reset();
+    const std::string& text = heard.transcript.text;
+    if (Item* item = conversation_.find(question.item_id)) {
+      item->transcribing = false;
+      item->text = text;
+      item->unheard = heard.error;
+    }
+    const auto send = [&](const std::string& ending, Json fields) {
+      fields.update({{"item_id", question.item_id}, {"content_index", 0}});
+      channel_->send("conversation.item.input_audio_transcription." + ending, fields);
+    };
+    if (heard.error) return send("failed", {{"error", describe_error(*heard.error)}});
+    const double seconds = question.audio.seconds();
+    exchange_->app().metrics.count(settings_.speech_model->index, {.audio_seconds = seconds});
+    if (!text.empty()) {
+      send("delta", {{"delta", text}});
+      language_ = heard.transcript.language;
+      response_due_ |= question.wants_response;
+    }
+    send("completed", {{"transcript", text}, {"usage", {{"type", "duration"}, {"seconds", seconds}}}});
+  }
+
+  std::size_t held_samples() const {
+    std::size_t samples = input_.size();
+    for (const Question& question : questions_) samples += question.audio.samples.size();
+    return samples;
+  }
+
+  const ExchangePtr exchange_;
+  const std::shared_ptr<Channel> channel_;
+  const std::string id_ = random_id("sess_");
+  Settings settings_;
+  AudioShare share_;
+  InputBuffer input_;
+  std::string next_item_id_ = random_id("item_");
+  Conversation conversation_;
+  std::deque<Question> questions_;
+  std::shared_ptr<batch::Request> hearing_;  // of the first question
+  std::string language_;
+  std::shared_ptr<Response> response_;
+  bool response_due_ = false;
+  bool closed_ = false;
+  std::atomic<bool> busy_ = false;
+};
+
+}  // namespace
+}  // namespace quire::server::realtime
+
+namespace quire::server {
+
+void get_realtime(const ExchangePtr& exchange) {
+  using namespace realtime;
+  const auto session = std::make_shared<Session>(exchange);
+  const Allowance& allowance = exchange->app().allowance;
+  const Bytes message_bytes = std::clamp(allowance.total() / 32, kMiB, kMaxJsonBytes);
+  const Bytes share = kMessageCopies * message_bytes + kMaxUnsentBytes + kSessionBytes;
+  // A session holds its share even when idle, so sessions must leave some for requests that come and go.
+  if (allowance.used() >= share && allowance.used() + share > allowance.total() / 4 * 3) {
+    fail(Fault::busy, "the server has no memory free for another Realtime session");
+  }
+  exchange->reserve(share);
+  exchange->keep_reserved(share);
+  exchange->upgrade(session, {message_bytes, kMaxUnsentBytes});
+}
+
+}  // namespace quire::server

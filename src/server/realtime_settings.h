@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "audio/encoder.h"
+#include "audio/turn_detector.h"
+#include "server/http.h"
+#include "server/voice_fields.h"
+#include "tasks/service.h"
+#include "tasks/voice_turn.h"
+
+namespace quire::server::realtime {
+
+// Of instructions, of one item, and of all the items that a session remembers.
+inline constexpr Bytes kMaxTextBytes = 256 * kKiB;
+
+struct AudioFormat {
+  audio::Encoding encoding = audio::Encoding::pcm;
+
+  int rate() const { return encoding == audio::Encoding::pcm ? kPcmRate : 8'000; }
+  Json describe() const;
+  bool operator==(const AudioFormat&) const = default;
+};
+
+struct TurnDetection {
+  double threshold = 0.5;
+  int prefix_padding_ms = 300;
+  int silence_duration_ms = 500;
+  bool create_response = true;
+  bool interrupt_response = true;
+
+  bool operator==(const TurnDetection&) const = default;
+};
+
+// What a session sets for all its responses, and response.create for one.
+struct ResponseSettings {
+  std::string instructions;
+  bool spoken = true;
+  std::optional<int> max_tokens;
+  AudioFormat format;
+  std::string voice_name = "alloy";
+  tasks::Voice voice;
+
+  // Takes the fields that are present.
+  void update(const Fields& fields, const tasks::Speaker& speaker);
+  Json describe() const;
+};
+
+struct Settings {
+  // From the handshake's `model` and `intent`.
+  Settings(const RequestHead& head, const tasks::Service& service);
+
+  // Takes the fields that are present. After an error it is half changed, so update a copy.
+  void update(const Fields& session, const tasks::Service& service, const tasks::Speaker& speaker);
+  Json describe(const std::string& id) const;
+
+  bool transcription_only = false;
+  const tasks::ServedModel* text_model = nullptr;  // either is null when the server has none
+  const tasks::ServedModel* speech_model = nullptr;
+  AudioFormat input_format;
+  tasks::HearingOptions hearing;
+  std::optional<TurnDetection> turn_detection = TurnDetection{};
+  ResponseSettings response;
+};
+
+}  // namespace quire::server::realtime

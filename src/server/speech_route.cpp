@@ -1,0 +1,156 @@
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <map>
+
+#include "audio/encoder.h"
+#include "server/app.h"
+#include "server/base64.h"
+#include "server/routes.h"
+#include "server/voice_fields.h"
+#include "tasks/speakable.h"
+#include "tasks/speaker.h"
+
+namespace quire::server {
+namespace {
+
+constexpr int kMaxSpeechCharacters = 4096;
+// The few sentences that are synthesised ahead, and an encoder, at normal speed.
+constexpr Bytes kSpeechRequestBytes = 4 * kMiB;
+
+struct SpeechRequest {
+  std::string input;
+  tasks::Voice voice;
+  audio::Encoding encoding = audio::Encoding::mp3;
+  int rate = kPcmRate;
+  bool as_events = false;
+};
+
+SpeechRequest read_speech_request(const Fields& fields, const tasks::Speaker& speaker) {
+  SpeechRequest request{.input = fields.required_text("input")};
+  if (std::ranges::count_if(request.input, [](char byte) { return (byte & 0xC0) != 0x80; }) > kMaxSpeechCharacters) {
+    fields.refuse("input", fmt::format("is longer than {} characters", kMaxSpeechCharacters));
+  }
+  request.input.erase(request.input.find_last_not_of(" \t\r\n") + 1);
+  if (request.input.empty()) fields.refuse("input", "is empty");
+
+  using enum audio::Encoding;
+  static const std::map<std::string, audio::Encoding> kFormats{{"mp3", mp3},   {"opus", opus}, {"aac", aac},
+                                                               {"flac", flac}, {"wav", wav},   {"pcm", pcm}};
+  const auto format = kFormats.find(fields.text("response_format").value_or("mp3"));
+  if (format == kFormats.end()) fields.refuse("response_format", "must be mp3, opus, aac, flac, wav or pcm");
+  request.encoding = format->second;
+
+  const std::string stream_format = fields.text("stream_format").value_or("audio");
+  if (stream_format != "audio" && stream_format != "sse") fields.refuse("stream_format", "must be audio or sse");
+  request.as_events = stream_format == "sse";
+
+  request.voice = speaker.voice_named(read_voice_name(fields).value_or(""));
+  request.voice.speed = static_cast<float>(read_speed(fields).value_or(1));
+  const auto language = request.voice.language ? request.voice.language : tasks::language_of_script(request.input);
+  if (language == audio::kJapanese) {
+    speaker.require_japanese_voice();
+    // Open JTalk's own rate, wherever a header can state it.
+    if (request.encoding != pcm) request.rate = 48'000;
+  }
+  return request;
+}
+
+// The status waits for the first sound, so that a synthesiser that does not work at all gives an error.
+class SpeechReply {
+ public:
+  SpeechReply(ExchangePtr exchange, SpeechRequest request)
+      : exchange_(std::move(exchange)), request_(std::move(request)) {}
+
+  std::weak_ptr<tasks::Utterance> utterance;
+
+  void take(const tasks::SpeechChunk& chunk) {
+    const auto source = utterance.lock();
+    try {
+      if (chunk.error) note_failure(chunk.text, *chunk.error);
+      if (!chunk.audio.samples.empty()) send_audio(chunk.audio, chunk.last);
+      if (chunk.last) finish();
+      // What the client has not taken waits on disk.
+      source->acknowledge();
+    } catch (const std::exception& exception) {
+      exchange_->fail(as_error(exception));
+      source->cancel();
+    }
+  }
+
+ private:
+  void note_failure(const std::string& text, const Error& error) {
+    spdlog::error("request {}: a sentence was not spoken: {}", exchange_->id(), error.what());
+    skipped_.push_back({{"text", text}, {"message", error.what()}});
+    failure_ = error;
+  }
+
+  void send_audio(const audio::Clip& clip, bool last) {
+    const bool first = !std::exchange(begun_, true);
+    if (first) {
+      exchange_->mark_output();
+      if (failure_) exchange_->add_header("x-quire-skipped-sentences", std::to_string(skipped_.size()));
+      if (request_.as_events) {
+        exchange_->begin_events();
+      } else {
+        exchange_->begin(media_type(request_.encoding), last ? Exchange::Delivery::whole : Exchange::Delivery::chunked);
+      }
+    }
+    if (first && last) return send_bytes(encode(clip, request_.encoding, request_.rate));
+    if (first) encoder_ = std::make_unique<audio::Encoder>(request_.encoding, request_.rate);
+    send_bytes(encoder_->write(clip));
+  }
+
+  void send_bytes(std::string_view bytes) {
+    // An even size, so that each event of PCM holds whole samples.
+    constexpr std::size_t kPieceBytes = 48 * kKiB;
+    for (std::size_t at = 0; at < bytes.size(); at += kPieceBytes) {
+      const std::string_view piece = bytes.substr(at, kPieceBytes);
+      if (request_.as_events) {
+        exchange_->send_event(to_text({{"type", "speech.audio.delta"}, {"audio", to_base64(piece)}}));
+      } else {
+        exchange_->write(piece);
+      }
+    }
+  }
+
+  void finish() {
+    if (!begun_ && failure_) return exchange_->fail(*failure_);
+    // Clients that split text themselves send lone emoji, and need a file that plays.
+    if (!begun_) send_audio({request_.rate, std::vector<std::int16_t>(request_.rate / 10)}, /*last=*/true);
+    if (encoder_) send_bytes(encoder_->finish());
+    if (request_.as_events) {
+      const Json no_tokens{{"input_tokens", 0}, {"output_tokens", 0}, {"total_tokens", 0}};
+      exchange_->send_event(to_text({{"type", "speech.audio.done"}, {"usage", no_tokens}, {"skipped", skipped_}}));
+    }
+    exchange_->end();
+  }
+
+  const ExchangePtr exchange_;
+  const SpeechRequest request_;
+  std::unique_ptr<audio::Encoder> encoder_;
+  bool begun_ = false;
+  Json skipped_ = Json::array();
+  std::optional<Error> failure_;
+};
+
+}  // namespace
+
+void post_speech(const ExchangePtr& exchange) {
+  tasks::Speaker& speaker = *exchange->app().speaker;
+  const Json body = exchange->json();
+  const SpeechRequest request = read_speech_request(Fields(body), speaker);
+  const auto wanted = static_cast<Bytes>(kSpeechRequestBytes / std::min(request.voice.speed, 1.F));
+  const Bytes share = std::min(wanted, exchange->app().allowance.total() / 4 * 3);
+  exchange->reserve(share);
+  exchange->keep_reserved(share);
+
+  const auto reply = std::make_shared<SpeechReply>(exchange, request);
+  const auto utterance = speaker.open(request.voice, [reply](const tasks::SpeechChunk& chunk) { reply->take(chunk); });
+  reply->utterance = utterance;
+  exchange->on_abandoned([utterance] { utterance->cancel(); });
+  utterance->add(request.input);
+  utterance->finish();
+}
+
+}  // namespace quire::server
