@@ -45,7 +45,7 @@ class Exchange {
   // With Queue::yes: the request's place in the engine. It is cancelled when the client leaves.
   virtual std::shared_ptr<batch::Request> ticket() const = 0;
   // Adds `bytes` to this request's share of the memory allowance. If they are not free, the handler is unwound and
-  // called again when they are, so reserve before anything that cannot be repeated, such as take_form().
+  // called again when they are, so reserve before anything that cannot be repeated.
   virtual void reserve(Bytes bytes) = 0;
   // When the handler returns, the share shrinks to `bytes`, for as long as the exchange lives.
   virtual void keep_reserved(Bytes bytes) = 0;

@@ -101,10 +101,10 @@ void MultipartParser::feed(std::string_view bytes) {
   pending_.erase(0, state_ == State::epilogue ? pending_.size() : pending_.size() - rest.size());
 }
 
-Form MultipartParser::finish() {
+Form MultipartParser::finish() const {
   if (state_ == State::preamble) reject("the multipart body does not hold the boundary that its Content-Type names");
   if (state_ != State::epilogue) reject("the multipart body ends before its closing boundary");
-  return std::move(form_);
+  return form_;
 }
 
 bool MultipartParser::read_content(std::string_view& rest) {

@@ -37,7 +37,7 @@ class MultipartParser {
  public:
   explicit MultipartParser(std::string_view content_type);
   void feed(std::string_view bytes);
-  Form finish();
+  Form finish() const;
 
  private:
   enum class State { preamble, headers, content, epilogue };

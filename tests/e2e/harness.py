@@ -1,7 +1,9 @@
 """Starts and talks to the real binary."""
 
+import http.client
 import os
 import re
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -46,6 +48,13 @@ def wait_until(condition, what, seconds=60):
     return value
 
 
+def read_reply(connection):
+    """The next whole reply on a plain socket, as an httpx.Response."""
+    reply = http.client.HTTPResponse(connection)
+    reply.begin()
+    return httpx.Response(reply.status, headers=reply.getheaders(), content=reply.read())
+
+
 class Server:
     """`quire serve` on a free loopback port. `client` is the SDK, and `http` an httpx client on the same address."""
 
@@ -77,6 +86,9 @@ class Server:
 
         # The first start of a hub model downloads it.
         return wait_until(checked, "the server to start", seconds=900)
+
+    def connect(self):
+        return socket.create_connection(("127.0.0.1", self.port), timeout=60)
 
     def log(self):
         return self.log_path.read_text(errors="replace")
