@@ -18,7 +18,7 @@
 namespace quire::audio {
 namespace {
 
-constexpr Bytes kMostChildOutput = 32 * kMiB;
+constexpr Bytes kMostChildOutput = 8 * kMiB;
 constexpr std::size_t kComplaintBytes = 300;
 
 [[noreturn]] void fail_to_run(const std::string& program, int code) {

@@ -90,15 +90,17 @@ tasks::AnswerSink Response::sink() {
       if (!self.settings_.spoken) self.add_text(piece);
     });
   };
-  const auto speech = [later, format = settings_.format](tasks::SpeechChunk chunk) {
-    const auto sentence = std::make_shared<Sentence>(Sentence{std::move(chunk.text), {}, std::move(chunk.error)});
+  const auto speech = [later, format = settings_.format, &app = exchange_->app()](tasks::SpeechChunk chunk) {
+    const auto sentence = std::make_shared<Sentence>(app.spool_loans);
+    sentence->text = std::move(chunk.text);
+    sentence->error = std::move(chunk.error);
     try {
-      if (!chunk.audio.samples.empty()) sentence->audio = encode(chunk.audio, format.encoding, format.rate());
+      if (!chunk.audio.samples.empty()) sentence->audio.append(encode(chunk.audio, format.encoding, format.rate()));
     } catch (const std::exception& exception) {
       sentence->error = as_error(exception);
     }
     later([sentence](Response& self) {
-      self.unsent_.push_back(std::move(*sentence));
+      self.unsent_.push_back(sentence);
       self.send_more();
     });
   };
@@ -131,9 +133,9 @@ void Response::add_text(const std::string& text) {
 // behind minutes of sound.
 void Response::send_more() {
   while (!awaiting_client_ && !unsent_.empty()) {
-    Sentence& sentence = unsent_.front();
+    Sentence& sentence = *unsent_.front();
     send_sentence(sentence);
-    if (sentence.sent < sentence.audio.size()) continue;
+    if (sentence.audio.size() > 0) continue;
     item_.spoken.push_back({item_.audio_ms, item_.text.size()});
     unsent_.pop_front();
     answer_->acknowledge();
@@ -148,10 +150,9 @@ void Response::send_sentence(Sentence& sentence) {
                                fmt::format("a sentence was not spoken: {}", sentence.error->what()), {},
                                "speech_synthesis_failed"));
   }
-  if (sentence.audio.empty()) return;
+  if (sentence.audio.size() == 0) return;
   const int bytes_per_ms = settings_.format.rate() / 1000 * (settings_.format.encoding == audio::Encoding::pcm ? 2 : 1);
-  const std::string_view piece = std::string_view(sentence.audio).substr(sentence.sent, kAudioDeltaMs * bytes_per_ms);
-  sentence.sent += piece.size();
+  const std::string piece = sentence.audio.take(kAudioDeltaMs * bytes_per_ms);
   item_.audio_ms += static_cast<double>(piece.size()) / bytes_per_ms;
   send_about_part("response.output_audio.delta", {{"delta", to_base64(piece)}});
   awaiting_client_ = true;

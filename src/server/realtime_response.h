@@ -7,6 +7,7 @@
 
 #include "server/realtime_channel.h"
 #include "server/realtime_settings.h"
+#include "server/spool.h"
 
 namespace quire::server::realtime {
 
@@ -27,10 +28,11 @@ class Response : public std::enable_shared_from_this<Response> {
 
  private:
   struct Sentence {
+    explicit Sentence(Allowance& loans) : audio(loans) {}
+
     std::string text;
-    std::string audio;  // in the output format
+    Spool audio;  // what is not yet sent, in the output format
     std::optional<Error> error;
-    std::size_t sent = 0;  // bytes of the audio
   };
 
   void read_request(const Fields& fields);
@@ -62,7 +64,7 @@ class Response : public std::enable_shared_from_this<Response> {
   bool started_ = false;
   Item item_{.id = random_id("item_"), .role = "assistant", .status = "in_progress"};
   std::unique_ptr<tasks::Answer> answer_;
-  std::deque<Sentence> unsent_;
+  std::deque<std::shared_ptr<Sentence>> unsent_;
   bool awaiting_client_ = false;
   std::optional<tasks::AnswerSummary> summary_;
   Usage usage_;

@@ -13,7 +13,7 @@ namespace quire::server::realtime {
 namespace {
 
 constexpr Bytes kMaxUnsentBytes = 2 * kMiB;
-constexpr Bytes kSessionBytes = 4 * kMiB;  // items, and the sentences that are synthesised ahead
+constexpr Bytes kSessionBytes = 4 * kMiB;  // its items, and a sentence on its way to the spool
 constexpr int kMessageCopies = 3;          // its text, the parser's buffer, and the tree or the decoded audio
 constexpr int kBytesPerHeldSample = 8;     // as it came, and as floats while it is resampled
 constexpr std::size_t kMaxQuestions = 256;

@@ -40,15 +40,15 @@ struct ChunkWindow {
   std::vector<std::size_t> offsets{0};  // in bytes, of each letter and of the end
   bool full = false;                    // more text follows
 
-  ChunkWindow(std::string_view text, bool complete) {
+  ChunkWindow(std::string_view text, int longest, bool complete) {
     for (int length = 0; offsets.back() < text.size();) {
       const std::string_view rest = text.substr(offsets.back());
       utf8proc_int32_t letter = 0;
       const auto size = utf8proc_iterate(reinterpret_cast<const std::uint8_t*>(rest.data()), std::ssize(rest), &letter);
       if (size < 0 && rest.size() < 4 && !complete) return;  // its other bytes may yet come
       if (size < 0) letter = 0xFFFD;
-      length += is_wide(letter) ? 3 : 1;
-      full = length > kLongestChunk;
+      length += is_wide(letter) || is_numeral(letter) ? 3 : 1;
+      full = length > longest;
       if (full) return;
       letters.push_back(letter);
       offsets.push_back(offsets.back() + std::max<std::ptrdiff_t>(size, 1));
@@ -140,7 +140,7 @@ std::vector<std::string> SentenceSplitter::take_chunks(bool complete) {
   std::vector<std::string> chunks;
   std::string_view rest = pending_;
   while (true) {
-    const ChunkWindow window(rest, complete);
+    const ChunkWindow window(rest, longest_, complete);
     std::optional<std::size_t> end = first_sentence_end(window.letters);
     if (!end && window.full) end = forced_chunk_end(window.letters);
     if (!end) break;

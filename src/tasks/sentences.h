@@ -6,13 +6,15 @@
 
 namespace quire::tasks {
 
-// The longest chunk. A character of Chinese, Japanese or Korean counts three, as it takes that much longer to say.
+// The longest chunk. A digit or a character of Chinese, Japanese or Korean counts three, as it takes longer to say.
 inline constexpr int kLongestChunk = 240;
 
 // Cuts growing text into chunks that can be spoken alone. They join to exactly the text, and do not depend on how it
 // was divided among calls.
 class SentenceSplitter {
  public:
+  explicit SentenceSplitter(int longest = kLongestChunk) : longest_(longest) {}
+
   // The chunks that are now known to be finished.
   std::vector<std::string> add(std::string_view text);
   // The rest: at least one chunk, the last of which may be empty.
@@ -21,6 +23,7 @@ class SentenceSplitter {
  private:
   std::vector<std::string> take_chunks(bool complete);
 
+  int longest_;
   std::string pending_;
 };
 

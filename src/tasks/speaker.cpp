@@ -29,6 +29,9 @@ class SpeechQueue {
 
 namespace {
 
+// Bounds the memory of a chunk. Slow speech is cut shorter, so only a run of symbols that are spelled out gets here.
+constexpr int kLongestChunkSeconds = 120;
+
 constexpr std::array<std::pair<std::string_view, std::string_view>, 14> kStockVoices{{
     {"", ""},
     {"alloy", ""},
@@ -72,7 +75,10 @@ std::string choose_language(const audio::Synthesiser& synthesiser, const Voice& 
 class QueuedUtterance : public Utterance {
  public:
   QueuedUtterance(std::shared_ptr<SpeechQueue> queue, Voice voice, SpeechSink sink)
-      : queue_(std::move(queue)), voice_(std::move(voice)), sink_(std::make_shared<SpeechSink>(std::move(sink))) {}
+      : queue_(std::move(queue)),
+        voice_(std::move(voice)),
+        sink_(std::make_shared<SpeechSink>(std::move(sink))),
+        splitter_(static_cast<int>(kLongestChunk * std::min(1.F, 2 * voice_.speed))) {}
 
   void add(std::string_view text) override {
     const std::lock_guard lock(queue_->mutex);
@@ -120,8 +126,11 @@ class QueuedUtterance : public Utterance {
       const auto start = std::chrono::steady_clock::now();
       try {
         const std::string language = choose_language(synthesiser, voice_, job.script_language);
-        chunk.audio =
-            at_speed(synthesiser.speak(chunk.spoken, language, voice_.variant, stop_.get_token()), voice_.speed);
+        audio::Clip clip = synthesiser.speak(chunk.spoken, language, voice_.variant, stop_.get_token());
+        if (clip.seconds() / voice_.speed > kLongestChunkSeconds) {
+          reject("one sentence would take more than {} s to say", kLongestChunkSeconds);
+        }
+        chunk.audio = at_speed(std::move(clip), voice_.speed);
       } catch (const std::exception& exception) {
         chunk.error = as_error(exception);
       }
