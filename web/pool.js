@@ -1,7 +1,7 @@
 import { request, storedKey } from "./api.js";
 import { byId, element } from "./page.js";
 
-const CELLS = 120;
+const CELLS = 128;
 const COLOURS = 4;
 const speeds = Array(60).fill(0); // tokens/s, one a second
 let previous = null; // { tokens, at }
@@ -33,7 +33,7 @@ function drawPool(models, budget) {
     ),
   );
   byId("pool-cells").replaceChildren(...Array.from({ length: CELLS }, (_, at) => element("i", { className: cells[at] ?? "" })));
-  byId("pool-scale").textContent = `One square is ${formatBytes(shown / CELLS)}. Pale ones are cached.`;
+  byId("pool-scale").textContent = `${formatBytes(shown / CELLS)} a cell. Faint ones are cached.`;
   byId("pool-used").textContent = formatBytes(used);
   byId("pool-budget").textContent = budget === Infinity ? "with no limit" : `of ${formatBytes(budget)}${used > budget ? ", draining" : ""}`;
   byId("pool-models").replaceChildren(
