@@ -1,0 +1,108 @@
+#include "accel/cpu/encoder_attention.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "accel/cpu/host_buffer.h"
+#include "accel/cpu/paged_attention.h"
+
+namespace quire::accel::cpu {
+namespace {
+
+bool runs_in_int8(const EncoderShape& shape) {
+  return shape.precision == execution::Precision::int8 && shape.head_size == kEncoderHeadSize && shape.rows % 4 == 0;
+}
+
+Bytes int8_head_bytes(int rows) { return round_up(rows * (2 * kEncoderHeadSize + 4) + 8 * kEncoderHeadSize, 64); }
+
+execution::KvLayout float_layout(const EncoderShape& shape) {
+  return {1, shape.heads, shape.head_size, execution::KvMode::fp32};
+}
+
+class Int8EncoderAttention : public EncoderAttention {
+ public:
+  Int8EncoderAttention(Workers& workers, const EncoderShape& shape)
+      : workers_(workers), memory_(encoder_attention_bytes(shape)) {
+    for (int head = 0; head < shape.heads; ++head) {
+      auto* key_codes = memory_.data<std::int8_t>() + head * int8_head_bytes(shape.rows);
+      std::int8_t* value_codes = key_codes + shape.rows * kEncoderHeadSize;
+      auto* value_scales = reinterpret_cast<float*>(value_codes + shape.rows * kEncoderHeadSize);
+      float* value_means = value_scales + kEncoderHeadSize;
+      heads_.push_back({shape.rows, key_codes, value_means + kEncoderHeadSize, value_codes, value_scales, value_means});
+    }
+  }
+
+  void set_keys(Rows qkv) override {
+    const int heads = std::ssize(heads_);
+    workers_.pool.run(heads, [&](int head, int) {
+      workers_.kernels.pack_encoder_head(heads_[head], head_of(qkv, 0, heads + head),
+                                         head_of(qkv, 0, 2 * heads + head));
+    });
+  }
+
+  void attend(Rows qkv, Rows output) override {
+    constexpr int kQueries = 64;
+    const int tiles = divide_up(qkv.count, kQueries);
+    workers_.pool.run(std::ssize(heads_) * tiles, [&](int task, int) {
+      const int head = task / tiles;
+      const int first = task % tiles * kQueries;
+      workers_.kernels.attend_encoder(heads_[head], head_of(qkv, first, head), std::min(kQueries, qkv.count - first),
+                                      head_of(output, first, head));
+    });
+  }
+
+ private:
+  static HostRows head_of(Rows rows, int first, int head) {
+    const HostRows view = HostBuffer::view(rows);
+    return {view[first] + head * kEncoderHeadSize, view.stride};
+  }
+
+  Workers& workers_;
+  Pages memory_;
+  std::vector<EncoderHead> heads_;
+};
+
+// In fp32 the encoder is cross-attention over blocks of its own.
+class FloatEncoderAttention : public EncoderAttention {
+ public:
+  FloatEncoderAttention(Workers& workers, const EncoderShape& shape)
+      : paged_(workers),
+        spec_{{float_layout(shape), 0}, shape.heads, 1 / std::sqrt(static_cast<float>(shape.head_size))},
+        keys_(shape.rows),
+        memory_(encoder_attention_bytes(shape)) {
+    for (Bytes at = 0; at < memory_.bytes(); at += spec_.cache.layout.block_bytes())
+      blocks_.push_back(memory_.data() + at);
+  }
+
+  void set_keys(Rows qkv) override {
+    const HostRows view = HostBuffer::view(qkv);
+    paged_.store(spec_.cache, blocks_, 0, {view.data + spec_.query_heads * spec_.cache.layout.head_size, view.stride},
+                 keys_);
+  }
+
+  void attend(Rows qkv, Rows output) override {
+    const CacheRun run{0, qkv.count, 0, qkv.count, blocks_};
+    paged_.cross_attention(spec_, {&run, 1}, keys_, HostBuffer::view(qkv), HostBuffer::view(output));
+  }
+
+ private:
+  PagedAttention paged_;
+  AttentionSpec spec_;
+  int keys_;
+  Pages memory_;
+  std::vector<std::byte*> blocks_;
+};
+
+}  // namespace
+
+std::unique_ptr<EncoderAttention> make_encoder_attention(Workers& workers, const EncoderShape& shape) {
+  if (runs_in_int8(shape)) return std::make_unique<Int8EncoderAttention>(workers, shape);
+  return std::make_unique<FloatEncoderAttention>(workers, shape);
+}
+
+Bytes encoder_attention_bytes(const EncoderShape& shape) {
+  if (runs_in_int8(shape)) return shape.heads * int8_head_bytes(shape.rows);
+  return divide_up(shape.rows, execution::kBlockTokens) * float_layout(shape).block_bytes();
+}
+
+}  // namespace quire::accel::cpu

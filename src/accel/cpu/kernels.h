@@ -1,0 +1,121 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include "accel/backend.h"
+
+// The single-threaded routines that are compiled once per instruction set. A row's result never depends on the rows
+// beside it, on how columns are split, or on the tile it falls in.
+namespace quire::accel::cpu {
+
+inline constexpr int kRotationRun = 64;   // inputs under one Hadamard rotation; depths are padded to it
+inline constexpr int kPanelColumns = 16;  // outputs that are stored together
+inline constexpr int kPanelPair = 2 * kPanelColumns;
+inline constexpr int kMaximumRun = 64;
+inline constexpr int kAttentionRows = 6;
+inline constexpr int kMaxHeadSize = 256;
+
+struct NormView {
+  const float* gain;
+  const float* bias;  // or null
+  float epsilon;
+  bool centred;
+};
+
+// Panels follow each other. An int8 panel is [depth / 4][16 outputs][4 inputs], a float one [depth][16 outputs].
+// In a gated layer, a panel of the gate comes before each panel that it gates.
+struct PackedWeights {
+  execution::Precision precision;
+  int depth;
+  int columns;  // a multiple of kPanelPair
+  const std::byte* panels;
+  const float* bias;         // [columns]
+  const float* scales;       // [columns], int8 only
+  const std::int32_t* sums;  // [columns], int8 only: of each output's weights
+  Activation activation;
+  bool gated;
+  bool residual;
+};
+
+struct Product {
+  const PackedWeights* weights;
+  const std::byte* input;     // [rows][depth]: from quantize_input for int8 weights, else floats
+  const float* input_scales;  // [rows], int8 only
+  int rows;
+  int first_column;  // this and the next are multiples of kPanelPair
+  int end_column;
+  HostRows output;
+};
+
+// One KV head of one layer. In each block it has K as [stored_size][32 tokens] and V as [32 tokens][stored_size],
+// each followed by 32 fp16 scales when it is quantised.
+struct HeadCache {
+  execution::KvMode mode;
+  int head_size;
+  int stored_size;
+  std::byte* const* blocks;
+  std::size_t key_offset;
+  std::size_t value_offset;
+};
+
+// A query or key, with what must happen to it first.
+struct HeadVector {
+  const float* values;
+  const NormView* norm;   // or null
+  const float* rotation;  // cosines then sines, or null
+};
+
+struct AttentionTile {
+  HeadCache cache;
+  float scale;
+  int rows;
+  HeadVector queries[kAttentionRows];
+  int keys[kAttentionRows];
+  float* outputs[kAttentionRows];
+  HostRows scores;  // scratch, [rows][keys in whole blocks]; holds the softmax afterwards with `keep_weights`
+  bool keep_weights;
+};
+
+// One head of the encoder in int8, for head size 64 and a multiple of 4 keys.
+inline constexpr int kEncoderHeadSize = 64;
+inline constexpr int kEncoderChunk = 64;  // keys whose probabilities share a scale
+struct EncoderHead {
+  int keys;
+  std::int8_t* key_codes;    // [keys][64]
+  float* key_scales;         // [keys]
+  std::int8_t* value_codes;  // [keys / 4][64][4 keys]
+  float* value_scales;       // [64]
+  float* value_means;        // [64]
+};
+
+struct Kernels {
+  void (*normalize)(const NormView& norm, const float* input, float* output, int count);
+  float (*dot)(const float* left, const float* right, int count);
+  void (*add)(float* values, const float* addends, float constant, int count);
+  float (*maximum)(const float* values, int count);
+  void (*run_maxima)(const float* values, float* maxima, int count);
+  float (*exp_sum)(const float* values, float shift, float factor, float* terms, int count);
+  float (*sum_at_least)(const float* values, float floor, int count);
+  void (*widen_halves)(const std::uint16_t* halves, float* output, int count);
+  void (*widen_bfloats)(const std::uint16_t* bfloats, float* output, int count);
+  void (*narrow_to_halves)(const float* values, std::uint16_t* halves, int count);
+
+  // Both rotate `row` into `rotated` (which may be the same), round it to int8 and return its scale.
+  float (*quantize_input)(const float* row, float* rotated, std::int8_t* codes, int depth);
+  float (*quantize_weights)(const float* row, float* rotated, std::int8_t* codes, int depth, std::int32_t* sum);
+  void (*multiply)(const Product& product);
+
+  void (*store_token)(const HeadCache& cache, int position, const HeadVector& key, const float* value);
+  void (*attend)(const AttentionTile& tile);
+
+  void (*pack_encoder_head)(const EncoderHead& head, HostRows keys, HostRows values);
+  void (*attend_encoder)(const EncoderHead& head, HostRows queries, int rows, HostRows output);
+};
+
+// Refuses an instruction set that this processor lacks.
+const Kernels& kernels_for(Isa isa);
+
+}  // namespace quire::accel::cpu

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "accel/cpu/kernels/cached_attention.h"
+#include "accel/cpu/kernels/encoder_attention.h"
+#include "accel/cpu/kernels/multiply.h"
+#include "accel/cpu/kernels/rows.h"
+
+constexpr Kernels kKernels{
+    .normalize = normalize,
+    .dot = dot,
+    .add = add,
+    .maximum = maximum,
+    .run_maxima = run_maxima,
+    .exp_sum = exp_sum,
+    .sum_at_least = sum_at_least,
+    .widen_halves = widen_halves,
+    .widen_bfloats = widen_bfloats,
+    .narrow_to_halves = narrow_to_halves,
+    .quantize_input = quantize_input,
+    .quantize_weights = quantize_weights,
+    .multiply = multiply,
+    .store_token = store_token,
+    .attend = attend,
+    .pack_encoder_head = pack_encoder_head,
+    .attend_encoder = attend_encoder,
+};

@@ -1,0 +1,53 @@
+// The kernels for AVX2 with FMA and F16C.
+
+#include <immintrin.h>
+
+#include "accel/cpu/kernels.h"
+
+namespace quire::accel::cpu {
+namespace {
+
+constexpr int kLanes = 8;
+constexpr int kTileVectors = 2;
+constexpr int kIntegerTileRows = 4;
+constexpr int kInputOffset = 0;
+constexpr int kMaxProbability = 127;  // so that vpmaddubsw's pairs never saturate
+
+#include "accel/cpu/kernels/types.h"
+
+Floats fused(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+Floats larger(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+Floats smaller(Floats a, Floats b) { return _mm256_min_ps(a, b); }
+Floats nearest(Floats x) { return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
+Ints nearest_ints(Floats x) { return Ints(_mm256_cvtps_epi32(x)); }
+Floats times_power_of_two(Floats x, Floats power) { return Floats(Ints(x) + nearest_ints(power) * (1 << 23)); }
+Floats look_up(const float* sixteen, Ints index) {
+  return _mm256_blendv_ps(_mm256_permutevar8x32_ps(load<Floats>(sixteen), __m256i(index)),
+                          _mm256_permutevar8x32_ps(load<Floats>(sixteen + 8), __m256i(index)), Floats(index << 28));
+}
+
+Floats load_halves(const void* from) { return _mm256_cvtph_ps(load<__m128i>(from)); }
+void store_halves(void* to, Floats x) { store(to, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
+Ints load_bytes(const void* from) { return Ints(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(load<std::int64_t>(from)))); }
+void store_bytes(void* to, Ints x) {
+  const __m128i words = _mm_packs_epi32(_mm256_castsi256_si128(__m256i(x)), _mm256_extracti128_si256(__m256i(x), 1));
+  store(to, _mm_cvtsi128_si64(_mm_packs_epi16(words, words)));
+}
+
+Ints dot_probabilities(Ints sum, Ints probabilities, Ints values) {
+  const __m256i pairs = _mm256_maddubs_epi16(__m256i(probabilities), __m256i(values));
+  return sum + Ints(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+}
+// Moving the weight's sign to the input keeps all 8 bits of both without saturating. Codes are never -128.
+Ints dot_codes(Ints sum, Ints weights, Ints inputs) {
+  return dot_probabilities(sum, Ints(_mm256_abs_epi8(__m256i(weights))),
+                           Ints(_mm256_sign_epi8(__m256i(inputs), __m256i(weights))));
+}
+
+#include "accel/cpu/kernels/all.h"
+
+}  // namespace
+
+extern const Kernels kAvx2Kernels = kKernels;
+
+}  // namespace quire::accel::cpu

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace quire::accel {
+
+// Runs the tasks of one job at a time. The caller works too, and waits only for tasks that were taken, so a worker
+// that the system has put aside holds nobody up. Idle threads spin for microseconds and then sleep.
+class ThreadPool {
+ public:
+  explicit ThreadPool(int threads);
+  ~ThreadPool();
+
+  int size() const { return static_cast<int>(workers_.size()) + 1; }
+
+  // Calls body(task, thread) for each task in [0, tasks), and rethrows the first exception once all have ended.
+  template <typename Body>
+  void run(int tasks, const Body& body) {
+    if (tasks == 1 || workers_.empty()) {
+      for (int task = 0; task < tasks; ++task) body(task, 0);
+    } else if (tasks > 0) {
+      share({[](const void* self, int task, int thread) { (*static_cast<const Body*>(self))(task, thread); }, &body,
+             tasks});
+    }
+  }
+
+ private:
+  struct Job {
+    void (*call)(const void* body, int task, int thread);
+    const void* body;
+    int tasks;
+  };
+
+  void share(const Job& job);
+  void take_tasks(int thread);
+  void work(int thread);
+
+  // A thread reads job_ only while it holds one of its tasks, and the job outlives those.
+  alignas(64) std::atomic<int> untaken_{0};
+  Job job_{};
+  alignas(64) std::atomic<int> unfinished_{0};
+  alignas(64) std::atomic<int> sleepers_{0};
+  std::atomic<int> alarm_{0};
+  std::atomic<bool> caller_sleeps_{false};
+  std::atomic<bool> stopping_{false};
+  std::mutex failure_mutex_;
+  std::exception_ptr failure_;
+  std::vector<std::thread> workers_;
+};
+
+}  // namespace quire::accel

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "accel/backend.h"
+#include "accel/cpu/kernels.h"
+
+namespace quire::accel {
+
+// Routines over one row on the host, in the chosen instruction set. Safe from any thread.
+class VectorMath {
+ public:
+  explicit VectorMath(const cpu::Kernels& kernels) : kernels_(kernels) {}
+
+  void normalize(const Norm& norm, const float* input, float* output) const {
+    const cpu::NormView view{norm.gain.data(), norm.bias.empty() ? nullptr : norm.bias.data(), norm.epsilon,
+                             norm.kind == Norm::Kind::layer};
+    kernels_.normalize(view, input, output, count(norm.gain));
+  }
+  float dot(std::span<const float> left, const float* right) const {
+    return kernels_.dot(left.data(), right, count(left));
+  }
+  // values += addends + constant
+  void add(std::span<float> values, const float* addends, float constant) const {
+    kernels_.add(values.data(), addends, constant, count(values));
+  }
+  // The largest of each run of cpu::kMaximumRun values.
+  void run_maxima(std::span<const float> values, float* maxima) const {
+    kernels_.run_maxima(values.data(), maxima, count(values));
+  }
+  float maximum(std::span<const float> values) const { return kernels_.maximum(values.data(), count(values)); }
+  // The sum of exp((value - shift) x factor). The terms go to `terms` unless it is null.
+  float exp_sum(std::span<const float> values, float shift, float factor, float* terms) const {
+    return kernels_.exp_sum(values.data(), shift, factor, terms, count(values));
+  }
+  float sum_at_least(std::span<const float> values, float floor) const {
+    return kernels_.sum_at_least(values.data(), floor, count(values));
+  }
+  void widen_halves(const std::uint16_t* halves, std::span<float> output) const {
+    kernels_.widen_halves(halves, output.data(), count(output));
+  }
+  void widen_bfloats(const std::uint16_t* bfloats, std::span<float> output) const {
+    kernels_.widen_bfloats(bfloats, output.data(), count(output));
+  }
+  // Saturates at the largest finite half.
+  void narrow_to_halves(std::span<const float> values, std::uint16_t* halves) const {
+    kernels_.narrow_to_halves(values.data(), halves, count(values));
+  }
+
+ private:
+  static int count(std::span<const float> values) { return static_cast<int>(values.size()); }
+
+  const cpu::Kernels& kernels_;
+};
+
+}  // namespace quire::accel
