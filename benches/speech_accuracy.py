@@ -1,0 +1,193 @@
+"""Error rates and word times beside faster-whisper's, and how long files scale. docs/transcription.md has the method.
+
+python -m benches.speech_accuracy --corpus FOLDER [--parts errors times length] [--models whisper-tiny] [--beams 1 5]
+"""
+
+import argparse
+import csv
+import json
+import re
+import statistics
+import subprocess
+import tempfile
+import time
+import unicodedata
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import jiwer
+import numpy as np
+import openai
+
+from benches.harness.models import Model
+from benches.harness.servers import Server, add_quire_options, serve_quire
+from benches.harness.tables import table
+
+Options = argparse.Namespace
+Row = dict[str, str]
+Reply = dict[str, Any]
+
+# A column's files, by the start of their paths. The long Japanese file repeats clips, so it stands alone.
+COLUMNS = {
+    "LibriSpeech": "en/librispeech-",
+    "long LJ": "long/en-ljspeech",
+    "long Libri": "long/en-librispeech",
+    "en FLEURS": "en/fleurs",
+    "de": "de/",
+    "es": "es/",
+    "fr": "fr/",
+    "ja": "ja/",
+    "long ja": "long/ja",
+    "zh": "zh/",
+}
+BY_CHARACTER = {"ja", "zh"}
+
+
+def read_table(path: Path) -> list[Row]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+def units(text: str, language: str) -> list[str]:
+    """Words or characters, in lower case, with punctuation other than apostrophes removed."""
+    words = re.sub(r"[^\w']", " ", unicodedata.normalize("NFKC", text).lower()).split()
+    return list("".join(words)) if language in BY_CHARACTER else words
+
+
+def transcribe(server: Server, path: Path, language: str, beam: int = 1, words: bool = False) -> Reply:
+    with openai.OpenAI(base_url=f"{server.url}/v1", api_key="unused", max_retries=0) as client:
+        return client.audio.transcriptions.create(
+            file=path,
+            model=server.model,
+            language=language,
+            response_format="verbose_json",
+            timestamp_granularities=["word" if words else "segment"],
+            extra_body={"beam_size": beam},
+        ).model_dump()
+
+
+def quire_replies(options: Options, model: Model, rows: list[Row], beam: int, words: bool) -> list[Reply]:
+    with serve_quire(options, [model], "--precision", options.precision) as (server,), ThreadPoolExecutor(8) as pool:
+        return list(
+            pool.map(lambda row: transcribe(server, options.corpus / row["file"], row["language"], beam, words), rows)
+        )
+
+
+def peer_replies(options: Options, model: Model, rows: list[Row], beam: int, words: bool) -> list[Reply]:
+    """faster-whisper at int8 and its other defaults. It is slow and does not change, so its transcripts are kept."""
+    path = options.cache / "transcripts" / f"faster-{model.name}-{'words' if words else f'beam{beam}'}.json"
+    known = json.loads(path.read_text()) if path.exists() else {}
+    if missing := [row for row in rows if row["file"] not in known]:
+        from faster_whisper import WhisperModel
+
+        path.parent.mkdir(parents=True, exist_ok=True)
+        peer = WhisperModel(str(model.ctranslate2_folder()), compute_type="int8", cpu_threads=options.threads)
+        for row in missing:
+            audio = str(options.corpus / row["file"])
+            segments = list(peer.transcribe(audio, language=row["language"], beam_size=beam, word_timestamps=words)[0])
+            known[row["file"]] = {
+                "text": "".join(segment.text for segment in segments),
+                "words": [{"word": w.word, "start": float(w.start)} for s in segments for w in s.words or []],
+            }
+            path.write_text(json.dumps(known))
+    return [known[row["file"]] for row in rows]
+
+
+ENGINES = {"quire": quire_replies, "faster-whisper": peer_replies}
+
+
+def errors(options: Options, manifest: list[Row]) -> str:
+    def rate(rows: list[Row], replies: list[Reply], prefix: str) -> str:
+        pairs = [(row, reply) for row, reply in zip(rows, replies, strict=True) if row["file"].startswith(prefix)]
+        expected = [" ".join(units(row["transcript"], row["language"])) for row, _ in pairs]
+        actual = [" ".join(units(reply["text"], row["language"])) for row, reply in pairs]
+        return f"{100 * jiwer.wer(expected, actual):.1f}"
+
+    rows = [row for row in manifest if row["file"].startswith(tuple(COLUMNS.values()))]
+    lines = []
+    for name in options.models:
+        for beam in options.beams:
+            for engine in options.engines:
+                replies = ENGINES[engine](options, Model(name, options.cache), rows, beam, False)
+                lines.append([name, str(beam), engine, *(rate(rows, replies, prefix) for prefix in COLUMNS.values())])
+    return table(["Model", "Beam", "Engine", *COLUMNS], lines)
+
+
+def true_onsets(path: Path, clips: list[Row]) -> list[float]:
+    """Each clip's first 20 ms frame within 30 dB of its loudest one."""
+    command = ["ffmpeg", "-v", "error", "-i", str(path), "-f", "f32le", "-ac", "1", "-ar", "16000", "-"]
+    samples = np.frombuffer(subprocess.run(command, check=True, capture_output=True).stdout, np.float32)
+    onsets = []
+    for clip in clips:
+        audio = samples[round(float(clip["start"]) * 16000) : round(float(clip["end"]) * 16000)]
+        power = np.square(audio[: len(audio) // 320 * 320]).reshape(-1, 320).mean(axis=1)
+        onsets.append(float(clip["start"]) + 0.02 * int(np.argmax(power >= power.max() / 1000)))
+    return onsets
+
+
+def first_word_starts(clips: list[Row], words: list[Reply], language: str) -> list[float]:
+    """Aligns the two texts, and gives the start of the word that stands where each clip's first one should."""
+    expected = [units(clip["transcript"], language) for clip in clips]
+    timed = [(unit, word["start"]) for word in words for unit in units(word["word"], language)]
+    chunks = jiwer.process_words(" ".join(sum(expected, [])), " ".join(unit for unit, _ in timed)).alignments[0]
+    starts = []
+    for first in np.cumsum([0, *map(len, expected[:-1])]):
+        chunk = next(chunk for chunk in chunks if chunk.ref_start_idx <= first < chunk.ref_end_idx)
+        index = min(chunk.hyp_start_idx + first - chunk.ref_start_idx, chunk.hyp_end_idx, len(timed) - 1)
+        starts.append(timed[index][1])
+    return starts
+
+
+def times(options: Options, manifest: list[Row]) -> str:
+    rows = [row for row in manifest if row["file"].startswith("long/")]
+    lines = []
+    for engine in options.engines:
+        cells = [engine]
+        replies = ENGINES[engine](options, Model("whisper-base", options.cache), rows, 1, True)
+        for row, reply in zip(rows, replies, strict=True):
+            path = options.corpus / row["file"]
+            clips = read_table(path.with_suffix(".segments.tsv"))
+            misses = np.abs(
+                np.subtract(first_word_starts(clips, reply["words"], row["language"]), true_onsets(path, clips))
+            )
+            cells.append(f"{statistics.median(misses):.2f}, {misses.max():.2f}")
+        lines.append(cells)
+    return table(["whisper-base: median and worst miss, s", *(Path(row["file"]).stem for row in rows)], lines)
+
+
+def length(options: Options, manifest: list[Row]) -> str:
+    passage = next(options.corpus / row["file"] for row in manifest if row["file"].startswith(COLUMNS["long LJ"]))
+    lines = []
+    with tempfile.TemporaryDirectory() as folder:
+        for minutes in (12, 120):
+            path = Path(folder, f"{minutes}.flac")
+            command = ["ffmpeg", "-v", "error", "-stream_loop", "-1", "-i", str(passage), "-t", str(60 * minutes)]
+            subprocess.run([*command, "-compression_level", "0", str(path)], check=True)
+            with serve_quire(options, [Model("whisper-tiny", options.cache)]) as (server,):
+                start = time.perf_counter()
+                reply = transcribe(server, path, "en")
+                seconds, peak = time.perf_counter() - start, (server.peak_memory() or 0) / 2**20
+            lines.append([f"{minutes} min", f"{seconds:.1f}", f"{peak:.0f}", str(len(reply["text"].split()))])
+    return table(["whisper-tiny", "Seconds", "Peak MiB", "Words"], lines)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (errors, times, length)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add_quire_options(parser)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
+    parser.add_argument("--models", nargs="+", default=["whisper-tiny", "whisper-base", "whisper-small"])
+    parser.add_argument("--beams", nargs="+", type=int, default=[1, 5])
+    parser.add_argument("--precision", default="int8", help="quire's, for errors and times")
+    options = parser.parse_args()
+    if options.corpus is None:
+        parser.error("--corpus is required")
+    manifest = read_table(options.corpus / "manifest.tsv")
+    for name in options.parts:
+        print(parts[name](options, manifest), end="\n\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

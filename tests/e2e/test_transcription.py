@@ -1,0 +1,260 @@
+"""The transcription routes and `quire transcribe`, on real speech with whisper-tiny."""
+
+import json
+import re
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from harness import BINARY, SHARED, TINY_MODELS, WHISPER_TINY, environment, needs_shared, run_quire
+from recordings import (
+    CARDS,
+    DATA,
+    SENTENCE,
+    SENTENCE_WORDS,
+    SENTENCES,
+    differing_words,
+    ffmpeg,
+    pcm,
+    seconds_of,
+    silence,
+    wav,
+    words,
+)
+
+ROUTE = "/v1/audio/transcriptions"
+CORPUS = SHARED / "corpus" / "speech"
+SEGMENT_FIELDS = set(
+    [
+        "id",
+        "seek",
+        "start",
+        "end",
+        "text",
+        "tokens",
+        "temperature",
+        "avg_logprob",
+        "compression_ratio",
+        "no_speech_prob",
+    ]
+)
+
+
+@pytest.fixture
+def server(shared_server):
+    return shared_server("-m", WHISPER_TINY)
+
+
+def post(server, audio, route=ROUTE, **fields):
+    audio = audio if isinstance(audio, bytes) else audio.read_bytes()
+    return server.http.post(route, files={"file": ("upload", audio)}, data=fields)
+
+
+def verbose(server, audio, **fields):
+    """Also checks what must hold of every transcript."""
+    response = post(server, audio, response_format="verbose_json", **fields)
+    assert response.status_code == 200, response.text
+    reply = response.json()
+    assert all(set(segment) == SEGMENT_FIELDS for segment in reply["segments"])
+    assert "".join(segment["text"] for segment in reply["segments"]).strip() == reply["text"]
+    for spans in (reply["segments"], reply.get("words", [])):
+        times = [0, *(span[edge] for span in spans for edge in ("start", "end")), reply["duration"]]
+        assert times == sorted(times)
+    return reply
+
+
+def refusal(response):
+    assert response.status_code == 400, response.text
+    return response.json()["error"]
+
+
+@pytest.fixture(scope="module")
+def speech():
+    """Ten utterances, 34 s in all."""
+    return [pcm(path) for path in [*CARDS, *SENTENCES]]
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.flac", "-ar 44100"),
+        ("a.mp3", "-ar 44100 -ac 2"),
+        ("a.m4a", ""),
+        ("a.ogg", ""),
+        ("a.webm", ""),
+        ("a.mp4", "-f lavfi -i color=size=32x32:duration=3"),
+        ("a.mpeg", "-f lavfi -i color=size=32x32:duration=3 -ar 44100"),
+        ("a.wav", "-c:a pcm_mulaw -ar 8000"),
+        ("a.wav", "-c:a pcm_s24le -ar 48000 -ac 6"),
+        ("a.wav", "-c:a pcm_f32le -af volume=-45dB"),
+        ("-", "-f webm -live 1"),
+        ("-", "-f wav"),
+    ],
+)
+def test_every_container_gives_the_sentence(server, tmp_path, name, options):
+    piped = ffmpeg("-i", SENTENCE, *options.split(), name if name == "-" else tmp_path / name)
+    reply = verbose(server, piped or tmp_path / name, language="en")
+    assert differing_words(SENTENCE_WORDS, reply["text"]) <= 3, reply["text"]
+    assert reply["duration"] == pytest.approx(2.99, abs=0.07)
+
+
+def test_an_index_at_the_end_is_found(server, tmp_path):
+    ffmpeg("-i", "-", "-c:a", "alac", tmp_path / "a.m4a", stdin=wav(silence(60) + pcm(SENTENCES[0]) + silence(5)))
+    audio = (tmp_path / "a.m4a").read_bytes()
+    assert audio.rindex(b"moov") > audio.index(b"mdat") + 65536
+    reply = verbose(server, audio)
+    assert "consider how much" in reply["text"]
+    assert reply["segments"][0]["start"] == pytest.approx(60.2, abs=0.4)
+    assert "cut short" in refusal(post(server, audio[: audio.rindex(b"moov") - 4]))["message"]
+
+
+def test_a_file_without_audio_is_refused_with_the_cause(server, tmp_path):
+    ffmpeg("-f", "lavfi", "-i", "color=size=32x32:duration=1", tmp_path / "mute.mp4")
+    webm = ffmpeg("-i", SENTENCE, "-f", "webm", "-live", "1", "-")
+    header = webm[: webm.index(bytes.fromhex("1F43B675"))]
+    for audio, cause in [(tmp_path / "mute.mp4", "no audio track"), (header, "no audio"), (b"notes", "known format")]:
+        assert cause in refusal(post(server, audio, stream="true"))["message"]
+
+
+@pytest.mark.parametrize("language", ["", "en", "ja"])
+def test_silence_and_noise_give_no_text(server, language):
+    noise = "anoisesrc=color=pink:amplitude=0.01:duration=5:seed=1"
+    sounds = [ffmpeg("-f", "lavfi", "-i", source, "-f", "wav", "-") for source in (noise, f"{noise},afade=duration=2")]
+    for audio, seconds in [(wav(silence(1.2)), 1.2), (wav(silence(70)), 70), *((sound, 5) for sound in sounds)]:
+        reply = verbose(server, audio, language=language)
+        assert (reply["text"], reply["segments"], reply["duration"]) == ("", [], pytest.approx(seconds))
+
+
+def test_a_word_or_a_real_thank_you_survives(server):
+    forward = (DATA / "goforward.raw").read_bytes()[2 * 10000 : 2 * 19600]
+    assert words(verbose(server, wav(forward), language="en")["text"]) == ["forward"]
+    thanks = subprocess.run(["espeak-ng", "--stdout", "Thank you."], capture_output=True, check=True).stdout
+    assert words(verbose(server, thanks, language="en")["text"]) == ["thank", "you"]
+
+
+def test_all_formats_agree(server):
+    def create(**options):
+        return server.client.audio.transcriptions.create(file=SENTENCES[0], model="whisper-1", **options)
+
+    reply = create(response_format="verbose_json", timestamp_granularities=["word", "segment"])
+    assert (reply.language, reply.duration) == ("english", 7.1)
+    assert " ".join(word.word for word in reply.words) == reply.text == create().text
+    assert create(response_format="text") == reply.text + "\n"
+    for name, cue in [("srt", r"\d+\n{0},\d{{3}} --> {0},\d{{3}}"), ("vtt", r"{0}\.\d{{3}} --> {0}\.\d{{3}}")]:
+        blocks = create(response_format=name).split("\n\n")
+        assert blocks.pop() == "" and (blocks.pop(0) == "WEBVTT" if name == "vtt" else blocks[0].startswith("1\n"))
+        assert " ".join(re.fullmatch(cue.format("00:00:0[0-7]") + "\n(.+)", block)[1] for block in blocks) == reply.text
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ("language", "klingon"),
+        ("response_format", "diarized_json"),
+        ("temperature", "nan"),
+        ("beam_size", "17"),
+        ("stream", "maybe"),
+        ("timestamp_granularities", "word"),
+    ],
+)
+def test_a_bad_field_is_named(server, field, value):
+    assert refusal(post(server, SENTENCE, **{field: value}))["param"] == field
+
+
+def test_a_result_depends_on_nothing_but_its_request(server):
+    asked = [{"language": "en-US"}, {"beam_size": "5"}, {"temperature": "0.7"}, {"prompt": "Mr. Dashwood <|ja|>"}]
+    alone = [verbose(server, SENTENCES[3], **fields) for fields in asked]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda fields: verbose(server, SENTENCES[3], **fields), asked)) == alone
+    assert all("still more respectable" in reply["text"] for reply in alone[:2])
+    assert len({reply["segments"][0]["avg_logprob"] for reply in (alone[0], alone[3])}) == 2
+
+
+@pytest.mark.parametrize("fields", [{}, {"condition_on_previous_text": "true"}, {"without_timestamps": "true"}])
+def test_long_audio_keeps_its_words_and_its_clock(server, speech, fields):
+    passage = b"".join(speech[5:]) + silence(0.3)
+    reply = verbose(server, wav((passage + silence(9)) * 3), **fields, timestamp_granularities="word")
+    for phrase in ("consider how much", "young man", "rather selfish", "still more respectable", "himself"):
+        assert " ".join(words(reply["text"])).count(phrase) == 3, reply["text"]
+    starts = [word["start"] for word in reply["words"] if words(word["word"]) == ["consider"]]
+    assert [start - starts[0] for start in starts] == pytest.approx(
+        [n * (seconds_of(passage) + 9) for n in range(3)], abs=0.2
+    )
+
+
+def test_no_word_is_lost_or_doubled_where_there_is_no_pause(server, speech):
+    squeeze = "silenceremove=stop_periods=-1:stop_duration=0.02:stop_threshold=-35dB"
+    audio = ffmpeg("-i", "-", "-af", squeeze, "-f", "wav", "-", stdin=wav(b"".join(speech[5:]) * 2))
+    reply = verbose(server, audio, language="en")
+    assert reply["duration"] > 35
+    for phrase in ("how much", "young man", "rather selfish", "more respectable", "himself"):
+        assert " ".join(words(reply["text"])).count(phrase) == 2, reply["text"]
+
+
+def test_a_stream_joins_to_the_plain_text(server, speech):
+    audio = wav(b"".join(speech))
+    *deltas, done = server.client.audio.transcriptions.create(file=("a", audio), model="whisper-1", stream=True)
+    assert done.type == "transcript.text.done"
+    assert "".join(event.delta for event in deltas) == done.text == post(server, audio).json()["text"]
+
+
+def test_a_clip_passes_a_long_file_and_a_client_that_leaves_frees_its_blocks(server, speech):
+    files = {"file": ("a", wav(b"".join(speech) * 40))}
+    heard = server.metric("audio_seconds_total")
+    with server.http.stream("POST", ROUTE, files=files, data={"stream": "true"}):
+        assert "young man" in post(server, SENTENCE).json()["text"]
+    server.wait_idle()
+    assert server.metric("audio_seconds_total") - heard == pytest.approx(2.99)
+
+
+def test_a_loop_is_retried(shared_server):
+    """Random weights repeat themselves, and are never sure of anything."""
+    server = shared_server("-m", TINY_MODELS / "whisper-80")
+    fields = {"language": "ja", "without_timestamps": "true"}
+    (looped,) = verbose(server, SENTENCE, **fields, temperature_fallback="false")["segments"]
+    (retried,) = verbose(server, SENTENCE, **fields)["segments"]
+    assert (looped["temperature"], looped["compression_ratio"] > 2.4) == (0, True)
+    assert retried["temperature"] > 0 and retried["compression_ratio"] <= 2.4
+
+
+@needs_shared
+def test_japanese_is_detected_split_into_words_and_translated(server):
+    clip = sorted((CORPUS / "ja/commonvoice").glob("*.flac"))[0]
+    reply = verbose(server, clip, timestamp_granularities="word")
+    assert reply["language"] == "japanese" and "\ufffd" not in reply["text"] and len(reply["words"]) > 8
+    assert "".join(word["word"] for word in reply["words"]) == reply["text"].replace(" ", "")
+    english = server.client.audio.translations.create(file=clip, model="whisper-1", response_format="verbose_json")
+    assert english.language == "english" and english.text.isascii() and len(words(english.text)) > 3
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["whisper-tiny", "whisper-base"])
+def test_fp32_gives_the_tokens_of_transformers(start_server, name):
+    reference = json.loads((SHARED / "reference" / f"{name}.json").read_text())
+    server = start_server("-m", reference["model"], "--precision", "fp32")
+    fields = {"without_timestamps": "true", "temperature_fallback": "false", "return_token_ids": "true"}
+    for clip in reference["clips"][:: 1 if name == "whisper-tiny" else 4]:
+        tokens = post(server, CORPUS / clip["file"], language=clip["language"], **fields).json()["token_ids"]
+        sure = next((step for step, margin in enumerate(clip["margins"]) if margin < 0.001), None)
+        assert tokens[:sure] == clip["tokens"][:sure], clip["file"]
+
+
+def test_the_command_goes_on_past_a_bad_file(tmp_path):
+    (tmp_path / "notes.wav").write_text("not audio")
+    ffmpeg("-i", SENTENCES[4], tmp_path / "talk.flac")
+    ffmpeg("-i", SENTENCE, tmp_path / "talk.wav")
+    inputs = [tmp_path / name for name in ("notes.wav", "talk.flac", "absent.wav", "talk.wav")]
+    done = run_quire("transcribe", "-m", WHISPER_TINY, "--format", "srt", "--output-dir", tmp_path / "out", *inputs)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert re.search("notes.wav: .*known format", done.stderr) and re.search("absent.wav: No such file", done.stderr)
+    results = {path.name: path.read_text() for path in (tmp_path / "out").iterdir()}
+    assert set(results) == {"talk.flac.srt", "talk.wav.srt"}
+    assert "himself" in results["talk.flac.srt"] and "young man" in results["talk.wav.srt"]
+
+
+def test_the_command_reads_a_pipe_and_keeps_the_order():
+    command = [BINARY, "transcribe", "-m", WHISPER_TINY, SENTENCES[0], "-"]
+    done = subprocess.run(command, input=SENTENCE.read_bytes(), env=environment(), capture_output=True, check=True)
+    first, second = done.stdout.decode().splitlines()
+    assert "consider" in first and "young man" in second
+    assert run_quire("transcribe", "-m", TINY_MODELS / "whisper-en", "--language", "ja", SENTENCE).returncode == 2
