@@ -30,5 +30,9 @@ std::unique_ptr<Command> make_chat_command();
 std::unique_ptr<Command> make_transcribe_command();
 std::unique_ptr<Command> make_voice_command();
 std::unique_ptr<Command> make_compare_turns_command();
+std::unique_ptr<Command> make_inspect_command();
+std::unique_ptr<Command> make_audit_command();
+std::unique_ptr<Command> make_pull_command();
+std::unique_ptr<Command> make_pool_command();
 
 }  // namespace quire::cli

@@ -9,6 +9,10 @@ std::span<const CommandEntry> commands() {
       {"transcribe", "Turn recordings into text or subtitles", make_transcribe_command},
       {"voice", "Hold a spoken conversation", make_voice_command},
       {"compare-turns", "Compare two reports of `quire voice`", make_compare_turns_command},
+      {"inspect", "Estimate the memory that models need, without downloading them", make_inspect_command},
+      {"audit", "Check the KV arithmetic in model records", make_audit_command},
+      {"pull", "Download models into the Hugging Face cache", make_pull_command},
+      {"pool", "Show or resize a running server's KV pool", make_pool_command},
   };
   return kCommands;
 }

@@ -21,7 +21,7 @@ Advice advise_kv_mode(const KvGeometry& geometry, const Workload& workload, std:
   const auto fits = [&](KvMode mode) { return !room || bytes_in(mode) <= *room; };
   const std::optional<std::string> obstacle = geometry.obstacle_to_turbo();
   const std::string left =
-      room ? fmt::format("{} is left for K/V", format_bytes(*room)) : "the room for K/V is unknown";
+      room ? fmt::format("at most {} is left for K/V", format_bytes(*room)) : "the room for K/V is unknown";
 
   if (fits(KvMode::fp16) && workload.context <= kLongContext) {
     return {KvMode::fp16, fmt::format("it loses no measurable accuracy, and at this context takes only {}; {}",

@@ -1,0 +1,96 @@
+#include <spdlog/spdlog.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+
+#include "base/file.h"
+#include "cli/command.h"
+#include "execution/audit.h"
+#include "execution/equations.h"
+#include "tasks/model_needs.h"
+
+namespace quire::cli {
+namespace {
+
+// Atomic, through a link, and with the file's permissions kept.
+void replace_contents(const std::filesystem::path& path, std::string_view text) {
+  const std::filesystem::path target = std::filesystem::canonical(path);
+  std::string temporary = target.native() + ".XXXXXX";
+  const auto fail_to_write = [&] {
+    reject("cannot rewrite {}: {}", path.native(), std::generic_category().message(errno));
+  };
+  File file(mkstemp(temporary.data()), path);
+  if (file.descriptor() < 0) fail_to_write();
+  try {
+    file.append(text);
+    if (fsync(file.descriptor()) != 0) fail_to_write();
+    std::filesystem::permissions(temporary, std::filesystem::status(target).permissions());
+    std::filesystem::rename(temporary, target);
+  } catch (...) {
+    unlink(temporary.c_str());
+    throw;
+  }
+}
+
+execution::Config config_named_by(const std::filesystem::path& record, const std::string& reference) {
+  const std::filesystem::path beside = record.parent_path() / reference;
+  if (std::filesystem::is_directory(beside)) return tasks::read_model_config(beside);
+  if (std::filesystem::exists(beside) || beside.extension() == ".json") return execution::Config::read(beside);
+  return tasks::read_model_config(reference);
+}
+
+class AuditCommand final : public Command {
+ public:
+  void declare(Options& options) override {
+    options.arguments("RECORD", "JSON files that state a model's KV bytes per token", append_to(records_)).required =
+        true;
+    options.flag("fix", "Rewrite the wrong numbers, and leave the rest as it is", fix_);
+  }
+
+  int run() override {
+    bool all_pass = true;
+    for (const std::string& record : records_) {
+      try {
+        all_pass &= passes(record);
+      } catch (const Error& error) {
+        spdlog::error("{}", error.what());
+        all_pass = false;
+      }
+    }
+    return all_pass ? 0 : 1;
+  }
+
+ private:
+  bool passes(const std::string& record) const {
+    const auto load = [&](const std::string& reference) { return config_named_by(record, reference); };
+    execution::Audit audit = execution::audit_record(read_file(record), record, load);
+    if (fix_ && !audit.mismatches.empty()) {
+      // A result that feeds the next product shows that one to be wrong only once it is itself right.
+      std::string text;
+      for (int round = 0; round < kMaxFixRounds && !audit.mismatches.empty(); ++round) {
+        for (const std::string& mismatch : audit.mismatches) fmt::print("{}: FIXED {}\n", record, mismatch);
+        text = audit.fixed_text;
+        audit = execution::audit_record(text, record, load);
+      }
+      replace_contents(record, text);
+    }
+    for (const std::string& mismatch : audit.mismatches) fmt::print("{}: MISMATCH {}\n", record, mismatch);
+    if (!audit.mismatches.empty()) return false;
+    fmt::print("{}: ok, {} B/token, {} equation{} checked\n", record, execution::group_digits(audit.bytes_per_token),
+               audit.equations, audit.equations == 1 ? "" : "s");
+    return true;
+  }
+
+  static constexpr int kMaxFixRounds = 8;
+
+  std::vector<std::string> records_;
+  bool fix_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_audit_command() { return std::make_unique<AuditCommand>(); }
+
+}  // namespace quire::cli

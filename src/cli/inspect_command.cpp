@@ -1,0 +1,67 @@
+#include <fstream>
+#include <limits>
+
+#include "cli/command.h"
+#include "cli/inspection.h"
+#include "cli/service_options.h"
+#include "execution/audit.h"
+
+namespace quire::cli {
+namespace {
+
+constexpr int kMaxInspectedBatch = 1'000'000;
+
+class InspectCommand final : public Command {
+ public:
+  void declare(Options& options) override {
+    add_model_options(options, service_.models);
+    options.value("max-tokens", "N", "Context of each sequence (default 8192)",
+                  integer_into(workload_.context, 1, std::numeric_limits<int>::max()));
+    options.value("batch", "N", "Sequences at once (default 1)", integer_into(workload_.batch, 1, kMaxInspectedBatch));
+    options.value("precision", "int8|fp16|fp32", "Count the weights at this precision, and not as stored",
+                  precision_into(precision_));
+    options.value("kv-cache-mode", "fp16|fp32|int8|turbo4", "How K and V are stored", kv_mode_into(service_.kv_mode));
+    add_pool_options(options, service_);
+    options.flag("json", "Print the estimate as JSON", json_);
+    options.flag("record", "Write one model's record for `quire audit`, in place of the estimate", record_);
+    options.argument("FILE", "With --record: where it goes (default stdout)", text_into(record_file_));
+  }
+
+  int run() override {
+    if (record_file_ && !record_) fail(Fault::usage, "give the model as -m {}", *record_file_);
+    if (record_ && service_.models.size() != 1) fail(Fault::usage, "--record takes exactly one model, given with -m");
+    if (precision_) service_.backend.precision = *precision_;
+    complete_service_options(service_, {kDefaultTextModel, kDefaultSpeechModel});
+    if (record_) {
+      write_record(service_.models.front());
+    } else {
+      const Inspection inspection = inspect_models(service_, precision_, workload_);
+      fmt::print("{}", json_ ? inspection_as_json(inspection) : inspection_as_text(inspection));
+    }
+    return 0;
+  }
+
+ private:
+  void write_record(const tasks::ModelChoice& model) const {
+    const std::string record =
+        execution::write_record(model.name, read_inspected_config(model.source), service_.kv_mode_of(model));
+    if (!record_file_) {
+      fmt::print("{}", record);
+    } else if (std::ofstream file(*record_file_); !(file << record << std::flush)) {
+      reject("cannot write {}: {}", *record_file_, std::generic_category().message(errno));
+    }
+  }
+
+  tasks::ServiceOptions service_;
+  std::optional<execution::Precision> precision_;
+  execution::Workload workload_;
+  bool json_ = false;
+  bool record_ = false;
+  std::optional<std::string> record_file_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_inspect_command() { return std::make_unique<InspectCommand>(); }
+
+}  // namespace quire::cli

@@ -1,0 +1,131 @@
+#include "cli/inspection.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/host.h"
+#include "hub/hub.h"
+#include "tasks/model_needs.h"
+
+namespace quire::cli {
+namespace {
+
+bool is_bare_config(const std::string& source) {
+  return !std::filesystem::is_directory(source) && (std::filesystem::exists(source) || source.ends_with(".json"));
+}
+
+std::vector<execution::TensorInfo> tensors_in(hub::Reader& reader, const std::string& file) {
+  const std::string origin = reader.origin_of(file);
+  const auto first_bytes = [&](Bytes count) {
+    std::optional<hub::FileStart> start = reader.read_start(file, count);
+    if (!start) fail(Fault::not_found, "{} is missing", origin);
+    if (start->bytes.size() < count) reject("{} is cut short: it has only {} bytes", origin, start->bytes.size());
+    return std::move(*start);
+  };
+  constexpr Bytes kPrefix = execution::kSafetensorsPrefixBytes;
+  const hub::FileStart head =
+      first_bytes(kPrefix + execution::safetensors_header_bytes(first_bytes(kPrefix).bytes, origin));
+  std::vector<execution::TensorInfo> tensors;
+  for (auto& [name, tensor] :
+       execution::parse_safetensors_header(std::string_view(head.bytes).substr(kPrefix), head.file_bytes, origin)) {
+    tensors.push_back(std::move(tensor));
+  }
+  return tensors;
+}
+
+execution::Derived<Bytes> read_weights(const std::string& source, std::optional<execution::Precision> precision) {
+  if (is_bare_config(source)) return {std::nullopt, "a bare config has no safetensors: give the folder or the hub id"};
+  try {
+    hub::Reader reader(source);
+    const std::vector<std::string> files = reader.weight_files();
+    if (files.empty()) return {std::nullopt, "no model.safetensors, nor an index of shards"};
+    std::vector<execution::TensorInfo> tensors;
+    for (const std::string& file : files) std::ranges::move(tensors_in(reader, file), std::back_inserter(tensors));
+    return execution::weights_of(tensors, precision);
+  } catch (const Error& error) {
+    return {std::nullopt, error.what()};
+  }
+}
+
+InspectedModel inspect_model(const tasks::ModelChoice& choice, const tasks::ServiceOptions& options,
+                             std::optional<execution::Precision> precision, execution::Workload workload) {
+  const execution::Config config = read_inspected_config(choice.source);
+  workload.kv_mode = options.kv_mode_of(choice);
+  InspectedModel model{choice.name, workload, execution::language_config(config).find(execution::Field::context),
+                       execution::estimate_memory(config, read_weights(choice.source, precision), workload)};
+  try {
+    model.needs.value = tasks::needs_of(config, choice, options);
+  } catch (const Error& error) {
+    model.needs.basis = error.what();
+  }
+  return model;
+}
+
+void add_advice(Inspection& inspection) {
+  for (InspectedModel& model : inspection.models) {
+    const execution::Estimate& estimate = model.estimate;
+    if (!estimate.geometry.value) continue;
+    std::optional<Bytes> room = inspection.available.value;
+    if (room) {
+      const Bytes others = inspection.known_total() - estimate.known_total;
+      room = execution::automatic_kv_budget(*room, others + estimate.activation.value.value_or(0),
+                                            estimate.weights.value.value_or(0));
+    }
+    model.advice = execution::advise_kv_mode(*estimate.geometry.value, model.workload, room);
+  }
+}
+
+}  // namespace
+
+std::optional<Bytes> ServedPart::resident_with_full_pool() const {
+  return pool.bytes ? std::optional(plan.held() + *pool.bytes) : std::nullopt;
+}
+
+std::optional<std::uint64_t> ServedPart::tokens(const tasks::ModelNeeds& model) const {
+  return pool.bytes ? std::optional(*pool.bytes / model.block_bytes * execution::kBlockTokens) : std::nullopt;
+}
+
+std::optional<std::uint64_t> ServedPart::requests(const tasks::ModelNeeds& model, std::uint64_t tokens_each) const {
+  return pool.bytes ? std::optional(*pool.bytes / model.request_bytes(tokens_each)) : std::nullopt;
+}
+
+Bytes Inspection::known_total() const {
+  Bytes total = 0;
+  for (const InspectedModel& model : models) total += model.estimate.known_total;
+  return total;
+}
+
+bool Inspection::complete() const {
+  return std::ranges::all_of(models, [](const InspectedModel& model) { return model.estimate.complete(); });
+}
+
+std::optional<bool> Inspection::fits() const {
+  if (!available.value) return std::nullopt;
+  if (known_total() > *available.value) return false;
+  return complete() ? std::optional(true) : std::nullopt;
+}
+
+execution::Config read_inspected_config(const std::string& source) {
+  return is_bare_config(source) ? execution::Config::read(source) : tasks::read_model_config(source);
+}
+
+Inspection inspect_models(const tasks::ServiceOptions& options, std::optional<execution::Precision> precision,
+                          execution::Workload workload) {
+  Inspection inspection{.precision = precision};
+  std::vector<tasks::ModelNeeds> runnable;
+  for (const tasks::ModelChoice& choice : options.models) {
+    const InspectedModel& model = inspection.models.emplace_back(inspect_model(choice, options, precision, workload));
+    if (model.needs.value) runnable.push_back(*model.needs.value);
+  }
+
+  const tasks::MemoryPlan plan(runnable, options, available_memory());
+  inspection.available = {plan.available, !plan.available ? "/proc/meminfo cannot be read: give --memory-limit"
+                                          : plan.available == plan.limit ? "--memory-limit"
+                                                                         : "what the host and the cgroup have left"};
+  if (!runnable.empty()) inspection.served = {plan, plan.cap_for(options.kv_budget), plan.refusal(options.kv_budget)};
+  add_advice(inspection);
+  return inspection;
+}
+
+}  // namespace quire::cli

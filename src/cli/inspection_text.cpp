@@ -1,0 +1,117 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cli/inspection.h"
+#include "execution/equations.h"
+
+namespace quire::cli {
+namespace {
+
+using execution::group_digits;
+
+std::string size_row(std::string_view label, std::optional<Bytes> bytes, std::string_view basis) {
+  const std::string figures = bytes ? fmt::format("{:>11} {:>17} B", format_bytes(*bytes), group_digits(*bytes))
+                                    : fmt::format("{:>11} {:19}", "unavailable", "");
+  std::string row = fmt::format("  {:<19}{}  {}", label, figures, basis);
+  row.erase(row.find_last_not_of(' ') + 1);
+  return row + "\n";
+}
+
+std::string size_row(std::string_view label, const execution::Derived<Bytes>& part) {
+  return size_row(label, part.value, part.basis);
+}
+
+std::string word_row(std::string_view label, std::string_view words) {
+  return fmt::format("  {:<19}{}\n", label, words);
+}
+
+std::string both_ways(Bytes bytes) { return fmt::format("{} ({} B)", format_bytes(bytes), group_digits(bytes)); }
+
+std::string model_section(const InspectedModel& model, std::optional<execution::Precision> precision) {
+  const execution::Estimate& estimate = model.estimate;
+  const execution::Workload& workload = model.workload;
+  std::string text = fmt::format("Memory estimate for {}\n", model.name);
+  const std::string note = model.own_context && workload.context > *model.own_context
+                               ? fmt::format(" (above the model's own limit of {})", *model.own_context)
+                               : "";
+  text += word_row("Context", fmt::format("{} tokens{}, batch {}", workload.context, note, workload.batch));
+  text += word_row("Precision", precision ? name_of(*precision) : "as stored");
+  text += word_row("KV dtype", name_of(workload.kv_mode));
+  text += size_row("Weights", estimate.weights);
+  if (const auto& geometry = estimate.geometry.value) {
+    text += size_row("KV cache", estimate.kv.value,
+                     fmt::format("{}, {} B/token: {}", name_of(geometry->kind),
+                                 group_digits(geometry->bytes_per_token(workload.kv_mode)), estimate.kv.basis));
+    if (geometry->cross_positions != 0) text += size_row("Cross-attention KV", estimate.cross_kv);
+  } else {
+    text += size_row("KV cache", estimate.kv);
+  }
+  text += size_row("Activation", estimate.activation);
+  text += size_row("Allocator overhead", estimate.overhead);
+  text += size_row("Total", estimate.known_total, estimate.complete() ? "" : "at least");
+  if (model.advice)
+    text += word_row("Advice", fmt::format("{}: {}", name_of(model.advice->mode), model.advice->reason));
+  if (!model.needs.value) text += word_row("Not served", model.needs.basis);
+  return text + "\n";
+}
+
+std::string verdict_of(const Inspection& inspection) {
+  if (!inspection.available.value) return "INCOMPLETE: the available memory is unknown, so the verdict is incomplete";
+  const Bytes total = inspection.known_total();
+  const Bytes available = *inspection.available.value;
+  if (total > available) {
+    return fmt::format("DOES NOT FIT: a shortfall of {}{}", both_ways(total - available),
+                       inspection.complete() ? "" : " or more, since the estimate is incomplete");
+  }
+  if (inspection.complete()) return fmt::format("FITS with {} of headroom", both_ways(available - total));
+  return fmt::format("INCOMPLETE: the known parts leave {}, but the estimate is incomplete",
+                     both_ways(available - total));
+}
+
+std::string served_section(const Inspection& inspection, const ServedPart& served) {
+  const tasks::MemoryPlan& plan = served.plan;
+  std::string text = "\nWhat `quire serve` would hold with the same options\n";
+  text += size_row("Weights", plan.weights(),
+                   fmt::format("packed as {}", name_of(inspection.precision.value_or(execution::Precision::int8))));
+  text += size_row("Scratch", plan.scratch(), "");
+  text += size_row("Baseline", plan.baseline, "code, libraries, stacks and tokenizers");
+  if (served.pool.bytes) {
+    text += size_row("KV pool", served.pool.bytes, served.pool.basis);
+    text += size_row("Resident", served.resident_with_full_pool(), "once the pool is full");
+  } else {
+    text += word_row("KV pool", (served.pool.failed_open ? "no cap, because " : "") + served.pool.basis);
+  }
+  text += size_row("Request allowance", plan.request_allowance, "set aside for bodies, audio and replies");
+  text += size_row("Synthesisers", plan.synthesisers, "set aside for their processes");
+  if (served.refusal) return text + fmt::format("  It would refuse to start: {}\n", *served.refusal);
+  for (const InspectedModel& model : inspection.models) {
+    if (!model.needs.value) continue;
+    const tasks::ModelNeeds& needs = *model.needs.value;
+    const std::uint64_t length = std::min<std::uint64_t>(model.workload.context, needs.context);
+    text += fmt::format("  {}: blocks of {}; a request of {} tokens takes {}", model.name,
+                        format_bytes(needs.block_bytes), length, format_bytes(needs.request_bytes(length)));
+    if (served.pool.bytes) {
+      text += fmt::format("; the pool holds {} tokens, or {} such requests at once",
+                          group_digits(served.tokens(needs).value_or(0)),
+                          group_digits(served.requests(needs, length).value_or(0)));
+    }
+    text += "\n";
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string inspection_as_text(const Inspection& inspection) {
+  std::string text;
+  for (const InspectedModel& model : inspection.models) text += model_section(model, inspection.precision);
+  if (inspection.models.size() > 1) {
+    text += size_row("All models", inspection.known_total(), inspection.complete() ? "" : "at least");
+  }
+  text += size_row("Available", inspection.available);
+  text += fmt::format("  {}\n", verdict_of(inspection));
+  return inspection.served ? text + served_section(inspection, *inspection.served) : text;
+}
+
+}  // namespace quire::cli

@@ -1,0 +1,99 @@
+#include "tasks/memory_plan.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "execution/estimate.h"
+
+namespace quire::tasks {
+namespace {
+
+// Measured: docs/memory.md has the method.
+constexpr Bytes kProcessBytes = 40 * kMiB;
+constexpr Bytes kSynthesiserBytes = 32 * kMiB;
+
+constexpr Bytes kLeastAllowance = 48 * kMiB;
+constexpr Bytes kMostAllowance = kGiB;
+constexpr Bytes kAllowanceDivisor = 12;
+constexpr std::uint64_t kShortRequestTokens = 128;
+
+Bytes sum_over(const std::vector<ModelNeeds>& models, Bytes ModelNeeds::*part) {
+  Bytes total = 0;
+  for (const ModelNeeds& model : models) total += model.*part;
+  return total;
+}
+
+}  // namespace
+
+Bytes ModelNeeds::request_bytes(std::uint64_t tokens) const {
+  return (divide_up(std::min<std::uint64_t>(tokens, context), execution::kBlockTokens) + cross_blocks) * block_bytes;
+}
+
+// A window of speech reserves its whole context at once.
+Bytes ModelNeeds::least_pool() const { return request_bytes(cross_blocks > 0 ? context : kShortRequestTokens); }
+
+MemoryPlan::MemoryPlan(std::vector<ModelNeeds> needs, const ServiceOptions& options, std::optional<Bytes> available)
+    : models(std::move(needs)),
+      limit(options.memory_limit),
+      available(limit && (!available || *limit < *available) ? limit : available),
+      baseline(kProcessBytes + sum_over(models, &ModelNeeds::tokenizer)),
+      request_allowance(this->available
+                            ? std::clamp(*this->available / kAllowanceDivisor, kLeastAllowance, kMostAllowance)
+                            : kMostAllowance),
+      synthesisers(options.speech_jobs * kSynthesiserBytes) {}
+
+Bytes MemoryPlan::weights() const { return sum_over(models, &ModelNeeds::weights); }
+
+Bytes MemoryPlan::scratch() const { return sum_over(models, &ModelNeeds::scratch); }
+
+Bytes MemoryPlan::left_of(Bytes memory) const { return memory - std::min(memory, held() + set_aside()); }
+
+PoolCap MemoryPlan::automatic_cap() const {
+  if (!available) return {std::nullopt, true, "the available memory cannot be read"};
+  Bytes activation = 0;
+  for (const ModelNeeds& model : models) {
+    if (!model.activation.value) {
+      return {std::nullopt, true, fmt::format("{} has no estimate: {}", model.name, model.activation.basis)};
+    }
+    activation += *model.activation.value;
+  }
+  const Bytes estimated = execution::automatic_kv_budget(*available, activation, weights());
+  return {std::min(estimated, left_of(*available)), false, fmt::format("auto, from {}", format_bytes(*available))};
+}
+
+PoolCap MemoryPlan::cap_for(KvBudget budget) const {
+  if (budget.kind == KvBudget::Kind::none) {
+    if (limit) reject("the KV budget cannot be none under a memory limit of {}", format_bytes(*limit));
+    return {std::nullopt, false, "no cap, as asked"};
+  }
+  PoolCap cap = budget.kind == KvBudget::Kind::fixed ? PoolCap{budget.bytes, false, "as asked"} : automatic_cap();
+  if (limit && (!cap.bytes || *cap.bytes > left_of(*limit))) {
+    return {left_of(*limit), false, fmt::format("all that the limit of {} leaves", format_bytes(*limit))};
+  }
+  return cap;
+}
+
+std::optional<std::string> MemoryPlan::refusal(KvBudget budget) const {
+  const auto neediest = std::ranges::max_element(models, {}, &ModelNeeds::least_pool);
+  const std::optional<Bytes> room = budget.kind != KvBudget::Kind::fixed ? cap_for(budget).bytes
+                                    : limit                              ? std::optional(left_of(*limit))
+                                                                         : std::nullopt;
+  if (neediest == models.end() || !room || *room >= neediest->least_pool()) return std::nullopt;
+
+  const bool by_limit = limit && (available == limit || budget.kind == KvBudget::Kind::fixed);
+  const Bytes memory = (by_limit ? limit : available).value_or(0);
+  const bool by_estimate = *room < left_of(memory);
+  return fmt::format(
+      "the models do not fit in the {} of {}: weights take {}, scratch {}, the process {}, requests {} and "
+      "synthesisers {}{}. That leaves {} for the KV pool, and one request to {} needs {}. {}",
+      by_limit ? "memory limit" : "available memory", format_bytes(memory), format_bytes(weights()),
+      format_bytes(scratch()), format_bytes(baseline), format_bytes(request_allowance), format_bytes(synthesisers),
+      by_estimate ? ", and --kv-budget auto keeps a sixth free" : "", format_bytes(*room), neediest->name,
+      format_bytes(neediest->least_pool()),
+      by_limit && !by_estimate ? "Raise --memory-limit, or choose smaller models"
+                               : "Give it more memory, choose smaller models, or give --kv-budget a size");
+}
+
+}  // namespace quire::tasks

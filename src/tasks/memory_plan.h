@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+#include "execution/kv_geometry.h"
+#include "tasks/service_options.h"
+
+namespace quire::tasks {
+
+// What serving one model takes, known from its config before any weight is read.
+struct ModelNeeds {
+  std::string name;
+  Bytes weights = 0;  // as packed
+  Bytes scratch = 0;
+  Bytes tokenizer = 0;
+  Bytes block_bytes = 0;
+  int cross_blocks = 0;  // per request
+  int context = 0;
+  // The estimator's reserve. Empty when it cannot read the config, though the family's defaults may let it load.
+  execution::Derived<Bytes> activation;
+
+  // In whole blocks, for at most `context` tokens.
+  Bytes request_bytes(std::uint64_t tokens) const;
+  // What the pool must hold for the model to be of any use.
+  Bytes least_pool() const;
+};
+
+struct PoolCap {
+  std::optional<Bytes> bytes;  // empty: no cap
+  bool failed_open = false;
+  std::string basis;
+};
+
+// Divides memory between what is held for good, what is set aside, and the KV pool. `inspect` prints the same plan
+// that `serve` obeys.
+struct MemoryPlan {
+  // `available` is what the host and the cgroup have left before anything is loaded.
+  MemoryPlan(std::vector<ModelNeeds> needs, const ServiceOptions& options, std::optional<Bytes> available);
+
+  Bytes weights() const;
+  Bytes scratch() const;
+  // Resident once every model has run, without the pool.
+  Bytes held() const { return baseline + weights() + scratch(); }
+  // Resident only at a peak.
+  Bytes set_aside() const { return request_allowance + synthesisers; }
+
+  // Refuses `none` under a limit.
+  PoolCap cap_for(KvBudget budget) const;
+  // Why the models cannot be served, with the figures. A pool that is small by the operator's choice is no reason.
+  std::optional<std::string> refusal(KvBudget budget) const;
+
+  std::vector<ModelNeeds> models;
+  std::optional<Bytes> limit;
+  std::optional<Bytes> available;  // the least of the host's, the cgroup's and the limit
+  Bytes baseline = 0;              // code, libraries, stacks and tokenizers
+  Bytes request_allowance = 0;
+  Bytes synthesisers = 0;
+
+ private:
+  Bytes left_of(Bytes memory) const;
+  PoolCap automatic_cap() const;
+};
+
+}  // namespace quire::tasks

@@ -1,0 +1,134 @@
+"""Every text family against transformers, and what a damaged or unsupported checkpoint is told."""
+
+import json
+import shutil
+from array import array
+from pathlib import Path
+
+import pytest
+from harness import GPT2, TINY_MODELS, run_quire
+
+TEXT_MODELS = sorted(folder.name for folder in TINY_MODELS.iterdir() if not folder.name.startswith("whisper"))
+TOLERANCE = 2e-4
+
+
+def complete(server, model, prompt, tokens, **options):
+    extra = {"ignore_eos": True, "return_token_ids": True}
+    reply = server.client.completions.create(
+        model=model, prompt=prompt, max_tokens=tokens, temperature=0, logprobs=0, extra_body=extra, **options
+    )
+    return reply.choices[0]
+
+
+@pytest.mark.parametrize("name", TEXT_MODELS)
+def test_fp32_equals_transformers(shared_server, name):
+    server = shared_server("--precision", "fp32", *(f"--model={each}={TINY_MODELS / each}" for each in TEXT_MODELS))
+    for case in json.loads((TINY_MODELS / name / "expected.json").read_text())["cases"]:
+        choice = complete(server, name, case["prompt"], len(case["tokens"]), echo=True)
+        assert choice.token_ids[-len(case["tokens"]) :] == case["tokens"]
+        expected = case["prompt_logprobs"] + case["logprobs"]
+        assert choice.logprobs.token_logprobs[1:] == pytest.approx(expected, abs=TOLERANCE)
+
+
+def refusal_of(folder, *arguments):
+    done = run_quire("serve", "--port", 0, "-m", folder, *arguments, timeout=60)
+    assert done.returncode == 1, done.stderr
+    return done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [
+        ("gpt2", "config.json"),
+        ("gpt2", "tokenizer.json"),
+        ("gpt2", "model.safetensors"),
+        ("llama3-sharded", "model-00002-of-00003.safetensors"),
+        ("whisper-80", "model.safetensors"),
+    ],
+)
+def test_a_cut_or_missing_file_is_named(tmp_path, name, file):
+    folder = shutil.copytree(TINY_MODELS / name, tmp_path / "model")
+    whole = (folder / file).read_bytes()
+    for length in (len(whole) - 9, 20, 0):
+        (folder / file).write_bytes(whole[:length])
+        assert file in refusal_of(folder)
+    (folder / file).unlink()
+    assert file in refusal_of(folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "named"),
+    [
+        ("gpt2", {"model_type": "bloom"}, "bloom"),
+        ("gpt2", {"n_head": 0}, "head"),
+        ("gpt2", {"n_head": 5}, "head"),
+        ("gpt2", {"n_layer": 3}, "h.2."),
+        ("gpt2", {"n_layer": 1}, "h.1."),
+        ("gpt2", {"n_inner": 96}, "c_fc"),
+        ("gpt2", {"vocab_size": 400}, "wte"),
+        ("gpt2", {"activation_function": "mish"}, "mish"),
+        ("gpt2", {"add_cross_attention": True}, "add_cross_attention"),
+        ("bigcode-mqa", {"multi_query": False}, "c_attn"),
+        ("llama3-sharded", {"rope_scaling": {"rope_type": "yarn", "factor": 4.0}}, "yarn"),
+        ("llama3-sharded", {"num_key_value_heads": 3}, "head"),
+        ("llama3-sharded", {"quantization_config": {"quant_method": "gptq"}}, "quantization_config"),
+        ("llama3-modern", {"tie_word_embeddings": False}, "lm_head"),
+        ("qwen2", {"use_sliding_window": True, "max_window_layers": 1}, "sliding_window"),
+        ("whisper-80", {"num_mel_bins": 128}, "conv1"),
+    ],
+)
+def test_a_config_that_does_not_match_is_named(tmp_path, name, change, named):
+    folder = shutil.copytree(TINY_MODELS / name, tmp_path / "model")
+    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | change))
+    assert named in refusal_of(folder)
+
+
+def test_turbo_is_refused_for_a_head_of_24():
+    assert "power of two" in refusal_of(TINY_MODELS / "llama-bias-linear", "--kv-cache-mode", "turbo4")
+
+
+def to_bigcode_layout(name, values, shape):
+    """GPT-2 stores [inputs][outputs] with all of Q, then K, then V. GPT-BigCode stores [outputs][inputs], by head."""
+    if ".c_" not in name:
+        return values, shape
+    outputs = shape[-1]
+    order = range(outputs)
+    if ".c_attn." in name:
+        order = [part * 768 + head * 64 + at for head in range(12) for part in range(3) for at in range(64)]
+    rows = array("f")
+    for output in order:
+        rows += values[output::outputs]
+    return rows, shape[::-1]
+
+
+def convert_to_bigcode(source, target):
+    with (source / "model.safetensors").open("rb") as file:
+        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+        start = file.tell()
+        converted, bodies, size = {}, [], 0
+        for name, entry in header.items():
+            if name == "__metadata__" or name.endswith(".attn.bias"):
+                continue
+            first, end = entry["data_offsets"]
+            file.seek(start + first)
+            values, shape = to_bigcode_layout(name, array("f", file.read(end - first)), entry["shape"])
+            converted[f"transformer.{name}"] = entry | {"shape": shape, "data_offsets": [size, size + end - first]}
+            bodies.append(values)
+            size += end - first
+    text = json.dumps(converted).encode()
+    with (target / "model.safetensors").open("wb") as file:
+        file.writelines([len(text).to_bytes(8, "little"), text, *bodies])
+    family = {"model_type": "gpt_bigcode", "architectures": ["GPTBigCodeForCausalLM"], "multi_query": False}
+    (target / "config.json").write_text(json.dumps(json.loads((source / "config.json").read_text()) | family))
+    shutil.copy(source / "tokenizer.json", target)
+
+
+def test_gpt2_in_bigcodes_layout_gives_gpt2s_tokens(start_server, tmp_path):
+    convert_to_bigcode(Path(run_quire("pull", GPT2).stdout.strip()), tmp_path)
+    server = start_server("-m", GPT2, "-m", f"bigcode={tmp_path}", "--precision", "fp32")
+    prompt = "The lighthouse keeper climbed the stairs and"
+    original, converted = (complete(server, model, prompt, 24) for model in (GPT2, "bigcode"))
+    (tmp_path / "model.safetensors").unlink()
+    assert len(set(original.token_ids)) > 10
+    assert converted.token_ids == original.token_ids
+    assert converted.logprobs.token_logprobs == pytest.approx(original.logprobs.token_logprobs, abs=TOLERANCE)

@@ -1,0 +1,94 @@
+"""`quire inspect` and `quire audit`."""
+
+import json
+import shutil
+
+import pytest
+from harness import GPT2, ROOT, TINY_MODELS, WHISPER_TINY, run_quire
+
+PHI2 = {"model_type": "phi", "num_hidden_layers": 32, "hidden_size": 2560, "num_attention_heads": 32, "vocab_size": 9}
+
+
+def inspect(*arguments):
+    done = run_quire("inspect", "--json", *arguments)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def write(path, value):
+    path.write_text(json.dumps(value))
+    return path
+
+
+def test_gpt2_to_the_byte():
+    report = inspect("-m", GPT2, "--memory-limit", 1_028_061_755)
+    expected = {
+        "kv_kind": "standard",
+        "kv_bytes_per_token": 36_864,
+        "kv_bytes": 301_989_888,
+        "weights_bytes": 548_090_880,
+        "activation_bytes": 7_964_834,
+        "total_bytes": 1_028_061_755,
+    }
+    assert {key: report["models"][0][key] for key in expected} == expected
+    assert report["fits"] is True
+    short = run_quire("inspect", "-m", GPT2, "--memory-limit", 1_028_061_754)
+    assert short.returncode == 0
+    assert "DOES NOT FIT: a shortfall of 1 B" in short.stdout and "above the model's own limit of 1024" in short.stdout
+
+
+def test_models_add_up():
+    report = inspect("-m", GPT2, "-m", WHISPER_TINY, "--max-tokens", 100, "--batch", 2, "--kv-budget", "36MiB")
+    text, speech = report["models"]
+    assert report["total_bytes"] == text["total_bytes"] + speech["total_bytes"]
+    assert (speech["kv_bytes"], speech["cross_kv_bytes"]) == (6144 * 200, 6144 * 1500)
+    assert speech["served"]["cross_kv_bytes"] == 6144 * 32 * 47
+    assert (text["served"]["pool_tokens"], text["served"]["concurrent_requests"]) == (1024, 8)
+
+
+def test_an_unknown_part_makes_the_verdict_incomplete(tmp_path):
+    config = write(tmp_path / "config.json", {"model_type": "gpt2", "n_embd": 768, "n_head": 12, "vocab_size": 50257})
+    report = inspect("-m", config)
+    assert report["models"][0]["kv_bytes"] is report["total_bytes"] is report["fits"] is None
+    text = run_quire("inspect", "-m", config).stdout
+    assert "unavailable" in text and "n_layer" in text and "INCOMPLETE" in text and "FITS" not in text
+
+
+def test_a_cut_checkpoint_is_named(tmp_path):
+    folder = shutil.copytree(TINY_MODELS / "gpt2", tmp_path / "model")
+    (folder / "model.safetensors").write_bytes((folder / "model.safetensors").read_bytes()[:-1])
+    assert "model.safetensors is cut short" in inspect("-m", folder)["models"][0]["unavailable"]["weights_bytes"]
+
+
+def test_turbo_is_neither_advised_nor_accepted_for_a_head_of_80(tmp_path):
+    config = write(tmp_path / "config.json", PHI2)
+    model = inspect("-m", config, "--max-tokens", 100_000, "--memory-limit", "1GiB")["models"][0]
+    assert model["advised_kv_cache_mode"] == "int8" and model["served"] is None
+    done = run_quire("inspect", "-m", config, "--kv-cache-mode", "turbo4")
+    assert done.returncode == 1 and "power of two" in done.stderr
+
+
+def test_the_shipped_records_pass():
+    done = run_quire("audit", *(ROOT / "config/records").glob("*.json"))
+    assert done.returncode == 0 and done.stdout.count(": ok") == 10
+
+
+def test_audit_fixes_the_numbers_and_nothing_else(tmp_path):
+    write(tmp_path / "base.json", {"decoder_layers": 6, "decoder_attention_heads": 8, "d_model": 512})
+    text = '{{"config":"base.json",\r\n "kv_cache_bytes_per_token": {0}, "notes": "6*8*64*2*2 = {0:,} B/token"}}'
+    record = tmp_path / "record.json"
+    record.write_bytes(text.format(40960).encode())
+    record.chmod(0o640)
+    done = run_quire("audit", tmp_path / "absent.json", record)
+    assert done.returncode == 1 and "3.33x" in done.stdout and "absent.json" in done.stderr
+    assert run_quire("audit", "--fix", record).returncode == 0
+    assert record.read_bytes() == text.format(12288).encode() and record.stat().st_mode & 0o777 == 0o640
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["base.json", "record.json"]
+
+
+@pytest.mark.parametrize("mode", ["fp16", "int8"])
+def test_a_written_record_passes_its_audit(tmp_path, mode):
+    arguments = ["inspect", "-m", TINY_MODELS / "whisper-80", "--kv-cache-mode", mode, "--record"]
+    run_quire(*arguments, tmp_path / "record.json")
+    assert (tmp_path / "record.json").read_text() == run_quire(*arguments).stdout
+    assert "2 equations checked" in run_quire("audit", tmp_path / "record.json").stdout
