@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+
+#include "tasks/generation.h"
+#include "text/grammar.h"
+
+namespace quire::tasks {
+
+// Chooses the tokens of one reply: grammar, bias and penalties, then the draw and its log-probabilities.
+class TokenChooser {
+ public:
+  // `request` and `end_tokens` must outlive the chooser.
+  TokenChooser(const GenerationRequest& request, std::span<const Token> prompt, std::span<const Token> end_tokens,
+               std::uint64_t seed, int sample);
+
+  TokenReport choose(Scores& scores);
+  // The grammar lets nothing more follow.
+  bool complete() const { return complete_; }
+
+ private:
+  void adjust(Scores& scores) const;
+  TokenReport pick(Scores& scores) const;
+
+  const GenerationRequest& request_;
+  std::span<const Token> end_tokens_;
+  std::uint64_t seed_;
+  int sample_;
+  int chosen_ = 0;
+  bool penalises_;
+  std::map<Token, int> counts_;  // in the reply; 0 for a token that only the prompt holds
+  std::optional<text::GrammarState> grammar_;
+  bool complete_ = false;
+};
+
+// How likely the model found a token that the prompt gives.
+TokenReport score_given_token(Scores& scores, Token token, int alternatives);
+
+}  // namespace quire::tasks
