@@ -1,0 +1,78 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <memory>
+#include <ostream>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "accel/backend.h"
+
+// One suite for every backend: what it runs on, and how rows get in and out.
+namespace quire::accel::suite {
+
+struct Target {
+  std::string name;
+  BackendOptions options;
+};
+
+inline std::ostream& operator<<(std::ostream& out, const Target& target) { return out << target.name; }
+inline std::string target_name(const ::testing::TestParamInfo<Target>& info) { return info.param.name; }
+
+// Each instruction set at each precision.
+std::vector<Target> all_targets();
+// For operations that no precision changes.
+std::vector<Target> float_targets();
+// Each backend once, in fp16, for what takes long.
+std::vector<Target> half_targets();
+
+class BackendTest : public ::testing::TestWithParam<Target> {
+ protected:
+  static std::unique_ptr<Backend> with_threads(int threads);
+  static std::unique_ptr<Backend> portable_twin();
+  static bool is_int8() { return GetParam().options.precision == execution::Precision::int8; }
+
+  std::unique_ptr<Backend> backend_ = with_threads(2);
+};
+
+template <typename Number>
+struct Grid {
+  Grid(int row_count, int column_count)
+      : rows(row_count), columns(column_count), values(static_cast<std::size_t>(rows) * columns) {}
+
+  Number* operator[](int row) { return values.data() + static_cast<std::ptrdiff_t>(row) * columns; }
+  const Number* operator[](int row) const { return values.data() + static_cast<std::ptrdiff_t>(row) * columns; }
+
+  int rows;
+  int columns;
+  std::vector<Number> values;
+};
+using Table = Grid<float>;
+using Exact = Grid<double>;
+
+// The same numbers on every platform, which the standard distributions do not promise.
+class Random {
+ public:
+  explicit Random(unsigned seed) : engine_(seed) {}
+
+  float uniform() { return static_cast<float>(engine_() >> 8) / (1 << 23) - 1; }
+  std::vector<float> vector(int count, float centre = 0, float spread = 1);
+  Table table(int rows, int columns, float spread = 1);
+
+ private:
+  std::mt19937 engine_;
+};
+
+Table slice(const Table& table, int first, int count);
+std::unique_ptr<Buffer> upload(Backend& backend, const Table& table);
+Table download(Backend& backend, Buffer& buffer);
+inline Rows all_rows(Buffer& buffer) { return {&buffer, 0, buffer.rows()}; }
+
+// Infinite when a value is not a number.
+double largest_error(const Table& actual, const Exact& expected);
+double largest_error(const Table& actual, const Table& expected);
+::testing::AssertionResult same_bits(const Table& actual, const Table& expected);
+
+}  // namespace quire::accel::suite
