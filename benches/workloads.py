@@ -25,7 +25,7 @@ from benches.harness.jobs import (
 from benches.harness.libraries import CTranslate2, FasterWhisper, LlamaCpp
 from benches.harness.models import HUB_IDS, REPOSITORY, Model
 from benches.harness.results import QUIRE, ModelResults, Results
-from benches.harness.rounds import measure_cell, progress
+from benches.harness.rounds import measure_cell, progress, screened_out
 from benches.harness.servers import Server, add_quire_options, serve_quire
 
 PACKAGES = {"CTranslate2": "ctranslate2", "faster-whisper": "faster-whisper", "llama.cpp": "llama-cpp-python"}
@@ -49,6 +49,9 @@ def parse_options() -> argparse.Namespace:
     add("--rounds", type=int, default=5, help="the most rounds in a cell")
     add("--cell-seconds", type=float, default=60, help="repeat a cell only while it stays within this time")
     add("--no-quire", action="store_true", help="measure the peers alone")
+    add("--short", action="store_true", help="shorter jobs, for screening and tuning")
+    add("--screening", type=Path, help="an earlier results.json: leave out the peers that were far from the best")
+    add("--kernel-benches", type=Path, default=REPOSITORY / "build/kernel_benches", help="measures read bandwidth")
     add("--output", type=Path, default=REPOSITORY / "build/benches", help="results already there are added to")
     add_pair("--server", metavar="NAME=URL", help="an OpenAI-compatible server that holds the chosen model")
     add_pair("--server-pid", metavar="NAME=PID", help="its process, for peak memory")
@@ -113,7 +116,22 @@ def measure_agreement(model: Model, engines: list[Engine], options: argparse.Nam
         into.agreement[engine.name] = accuracy.agreement(reference, engine.run(job), model.tokenizer)
 
 
-def measure_model(model: Model, options: argparse.Namespace, results: Results) -> None:
+def peers_left_out(model: Model, workload: str, options: argparse.Namespace, screening: Results) -> dict[str, str]:
+    earlier = screening.models.get(model.name, ModelResults()).cells.get(workload)
+    reasons = screened_out(earlier) if earlier else {}
+    return reasons | {peer: "by --skip" for peer, skipped in options.skip if skipped == workload}
+
+
+def compare_with_memory(model: Model, rate: float, options: argparse.Namespace, into: ModelResults) -> None:
+    into.parameters_per_second = model.parameters_read_per_token() * rate
+    into.read_bandwidth = None
+    if options.kernel_benches.is_file():
+        into.read_bandwidth = host.read_bandwidth(options.kernel_benches, options.threads)
+    else:
+        progress(f"read bandwidth is left out, since {options.kernel_benches} does not exist (see --kernel-benches)")
+
+
+def measure_model(model: Model, options: argparse.Namespace, results: Results, screening: Results) -> None:
     workloads = chosen_workloads(model, options)
     wants_agreement = "agreement" in options.workloads and model.is_trained and not model.is_speech
     if not workloads and not wants_agreement:
@@ -121,28 +139,26 @@ def measure_model(model: Model, options: argparse.Namespace, results: Results) -
     into = results.models.setdefault(model.name, ModelResults())
     with ExitStack() as stack:
         engines = start_engines(stack, model, options, results)
-
-        def engines_for(workload: str) -> list[Engine]:
-            return [engine for engine in engines if (engine.name, workload) not in options.skip]
-
         for workload in workloads:
-            jobs = partial(make_job, workload, options.corpus)
-            label = f"{model.name} {workload}"
-            cell = measure_cell(label, engines_for(workload), jobs, options.rounds, options.cell_seconds)
+            jobs = partial(make_job, workload, options.corpus, options.short)
+            left_out = peers_left_out(model, workload, options, screening)
+            running = [engine for engine in engines if engine.name not in left_out]
+            cell = measure_cell(f"{model.name} {workload}", running, jobs, options.rounds, options.cell_seconds)
+            cell.left_out = {engine.name: left_out[engine.name] for engine in engines if engine.name in left_out}
             into.cells[workload] = cell
             if workload == "decode" and QUIRE in cell.series:
-                into.parameters_per_second = model.parameters_read_per_token() * cell.series[QUIRE].rate
-                into.read_bandwidth = host.read_bandwidth(options.threads)
-            for engine in engines:
+                compare_with_memory(model, cell.series[QUIRE].rate, options, into)
+            for engine in running:
                 if peak := engine.peak_memory():
                     into.peak_bytes[engine.name] = max(peak, into.peak_bytes.get(engine.name, 0))
             write_reports(results, options.output)
         if wants_agreement and not options.no_quire:
-            measure_agreement(model, engines_for("agreement"), options, into)
+            running = [engine for engine in engines if (engine.name, "agreement") not in options.skip]
+            measure_agreement(model, running, options, into)
 
 
 def open_results(options: argparse.Namespace) -> Results:
-    fresh = Results(host.processor(), options.threads, options.isa)
+    fresh = Results(host.processor(), options.threads, options.isa, options.short)
     path = options.output / "results.json"
     if not path.exists():
         return fresh
@@ -150,6 +166,19 @@ def open_results(options: argparse.Namespace) -> Results:
     if options.models and earlier.setting() != fresh.setting():
         raise SystemExit(f"{path} is from {earlier.setting()}, not {fresh.setting()}: choose another --output")
     return earlier
+
+
+def open_screening(options: argparse.Namespace) -> Results:
+    here = Results(host.processor(), options.threads, options.isa)
+    if options.screening is None:
+        return here
+    if not options.screening.is_file():
+        raise SystemExit(f"{options.screening} does not exist: make it with --no-quire --short --rounds 1")
+    screening = Results.load(options.screening)
+    here.short = screening.short
+    if screening.setting() != here.setting():
+        raise SystemExit(f"{options.screening} is from {screening.setting()}, not {here.setting()}: screen again")
+    return screening
 
 
 def write_reports(results: Results, folder: Path) -> None:
@@ -162,10 +191,10 @@ def write_reports(results: Results, folder: Path) -> None:
 
 def main() -> None:
     options = parse_options()
-    results = open_results(options)
+    results, screening = open_results(options), open_screening(options)
     try:
         for name in options.models:
-            measure_model(Model(name, options.cache), options, results)
+            measure_model(Model(name, options.cache), options, results, screening)
     except EngineError as error:
         raise SystemExit(str(error)) from error
     finally:

@@ -1,11 +1,8 @@
 """Figures about this machine and its processes."""
 
 import os
-import time
-from concurrent.futures import ThreadPoolExecutor
+import subprocess
 from pathlib import Path
-
-import numpy as np
 
 
 def proc_field(path: str, name: str) -> str | None:
@@ -17,7 +14,10 @@ def proc_field(path: str, name: str) -> str | None:
 
 
 def processor() -> str:
-    return proc_field("/proc/cpuinfo", "model name") or os.uname().machine
+    name = proc_field("/proc/cpuinfo", "model name") or os.uname().machine
+    # Virtual machines give several generations one name.
+    family, model = (proc_field("/proc/cpuinfo", field) for field in ("cpu family", "model"))
+    return f"{name} (family {family}, model {model})" if family else name
 
 
 def peak_resident_bytes(pid: int) -> int | None:
@@ -33,13 +33,6 @@ def cpu_seconds(pid: int) -> float:
     return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
-def read_bandwidth(threads: int) -> float:
-    """Bytes a second when each thread scans its own 512 MiB, best of five. NumPy releases the GIL for the scan."""
-    buffers = [np.ones(512 << 20, np.uint8) for _ in range(threads)]
-    times = []
-    with ThreadPoolExecutor(threads) as pool:
-        for _ in range(5):
-            start = time.perf_counter()
-            list(pool.map(np.max, buffers))
-            times.append(time.perf_counter() - start)
-    return sum(buffer.nbytes for buffer in buffers) / min(times)
+def read_bandwidth(kernel_benches: Path, threads: int) -> float:
+    """Bytes a second that this many threads read from memory, as the kernel benchmarks measure it."""
+    return float(subprocess.check_output([kernel_benches.resolve(), "--read-bandwidth", f"--threads={threads}"]))

@@ -103,8 +103,11 @@ def read_recordings(corpus: Path, prefix: str, count: int) -> list[Recording]:
     return [Recording(corpus / row["file"], float(row["seconds"]), row["transcript"]) for row in chosen]
 
 
-def make_job(workload: str, corpus: Path) -> Job:
+def make_job(workload: str, corpus: Path, short: bool = False) -> Job:
+    """A short job has half of a crowd's tokens, or a third of the clips."""
     if workload in TEXT_WORKLOADS:
-        return random_text_job(*TEXT_WORKLOADS[workload])
+        requests, prompt_tokens, new_tokens = TEXT_WORKLOADS[workload]
+        divisor = 2 if short and requests > 1 else 1
+        return random_text_job(requests, prompt_tokens // divisor, new_tokens // divisor)
     prefix, count, at_once = SPEECH_WORKLOADS[workload]
-    return SpeechJob(read_recordings(corpus, prefix, count), at_once)
+    return SpeechJob(read_recordings(corpus, prefix, max(count // 3, at_once) if short else count), at_once)

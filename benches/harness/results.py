@@ -30,6 +30,8 @@ class Cell:
 
     series: dict[str, Series] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
+    # Peers that did not run, and why.
+    left_out: dict[str, str] = field(default_factory=dict)
 
     def best_peer(self) -> str | None:
         peers = [name for name in self.series if name != QUIRE]
@@ -60,6 +62,7 @@ class Results:
     processor: str
     threads: int
     isa: str
+    short: bool = False
     versions: dict[str, str] = field(default_factory=dict)
     models: dict[str, ModelResults] = field(default_factory=dict)
 
@@ -71,7 +74,8 @@ class Results:
         return [(name, work, model.cells[work]) for name, model in models for work in WORKLOADS if work in model.cells]
 
     def setting(self) -> str:
-        return f"{self.processor}, {self.threads} threads" + (", held to AVX2" if self.isa == "avx2" else "")
+        held = ", held to AVX2" if self.isa == "avx2" else ""
+        return f"{self.processor}, {self.threads} threads{held}" + (", short jobs" if self.short else "")
 
     def save(self, path: Path) -> None:
         partial = path.with_suffix(".partial")
@@ -82,9 +86,8 @@ class Results:
     def load(path: Path) -> "Results":
         saved = json.loads(path.read_text())
         for model in saved["models"].values():
-            model["cells"] = {
-                workload: Cell({name: Series(**one) for name, one in cell["series"].items()}, cell["failures"])
-                for workload, cell in model["cells"].items()
-            }
+            for cell in model["cells"].values():
+                cell["series"] = {name: Series(**one) for name, one in cell["series"].items()}
+            model["cells"] = {workload: Cell(**cell) for workload, cell in model["cells"].items()}
         saved["models"] = {name: ModelResults(**model) for name, model in saved["models"].items()}
         return Results(**saved)

@@ -11,7 +11,7 @@ from benches.harness.results import QUIRE, Cell, Series
 # Long enough for the last engine's threads to stop spinning: OpenMP runtimes spin for up to 200 ms.
 SETTLE_SECONDS = 0.2
 # A peer whose best round is below this share of the best peer's median runs no further rounds.
-CONTENDER_SHARE = 0.7
+CONTENDER_SHARE = 0.75
 
 
 def progress(message: str) -> None:
@@ -45,6 +45,18 @@ def contenders(cell: Cell, engines: list[Engine]) -> list[Engine]:
         return working
     floor = CONTENDER_SHARE * cell.series[best].rate
     return [engine for engine in working if engine.name == QUIRE or max(cell.series[engine.name].rates) >= floor]
+
+
+def screened_out(screening: Cell) -> dict[str, str]:
+    """The peers that were no contenders in an earlier run of the cell, each with its share of the best."""
+    if (best := screening.best_peer()) is None:
+        return {}
+    shares = {name: max(series.rates) / screening.series[best].rate for name, series in screening.series.items()}
+    return {
+        name: f"{share:.0%} of {best} in screening"
+        for name, share in shares.items()
+        if name != QUIRE and share < CONTENDER_SHARE
+    }
 
 
 def take_turn(engine: Engine, job: Job, series: Series) -> float:

@@ -32,7 +32,8 @@ def speed_rows(results: Results) -> list[list[str]]:
         peers = [f"{name} {figure(series.rate)}" for name, series in ranked if name != QUIRE]
         peers += [f"{name} failed" for name in cell.failures if name != QUIRE]
         ours = figure(cell.series[QUIRE].rate) if QUIRE in cell.series else "failed" if QUIRE in cell.failures else ""
-        rows.append([model, workload, ours, ratio_text(cell), ", ".join(peers)])
+        left_out = ", ".join(f"{name} ({reason})" for name, reason in cell.left_out.items())
+        rows.append([model, workload, ours, ratio_text(cell), ", ".join(peers), left_out])
     return rows
 
 
@@ -80,7 +81,7 @@ def bandwidth_rows(results: Results) -> list[list[str]]:
 
 def markdown(results: Results) -> str:
     sections = [
-        ("Speed", ["Model", "Workload", "quire", "Ratio to the best peer", "Peers"], speed_rows),
+        ("Speed", ["Model", "Workload", "quire", "Ratio to the best peer", "Peers", "Left out"], speed_rows),
         ("Latency, ms at p50 / p90 / p99", ["Model", "Workload", "quire", "Best peer", "Its latency"], latency_rows),
         ("Accuracy", ["Model", "Measure", "%"], accuracy_rows),
         ("Peak resident memory", ["Model", "MiB"], memory_rows),
