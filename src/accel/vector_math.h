@@ -25,6 +25,9 @@ class VectorMath {
   void add(std::span<float> values, const float* addends, float constant) const {
     kernels_.add(values.data(), addends, constant, count(values));
   }
+  void subtract(std::span<float> values, const float* subtrahends) const {
+    kernels_.subtract(values.data(), subtrahends, count(values));
+  }
   // The largest of each run of cpu::kMaximumRun values.
   void run_maxima(std::span<const float> values, float* maxima) const {
     kernels_.run_maxima(values.data(), maxima, count(values));

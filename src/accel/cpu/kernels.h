@@ -95,6 +95,7 @@ struct Kernels {
   void (*normalize)(const NormView& norm, const float* input, float* output, int count);
   float (*dot)(const float* left, const float* right, int count);
   void (*add)(float* values, const float* addends, float constant, int count);
+  void (*subtract)(float* values, const float* subtrahends, int count);
   float (*maximum)(const float* values, int count);
   void (*run_maxima)(const float* values, float* maxima, int count);
   float (*exp_sum)(const float* values, float shift, float factor, float* terms, int count);

@@ -9,6 +9,7 @@ constexpr Kernels kKernels{
     .normalize = normalize,
     .dot = dot,
     .add = add,
+    .subtract = subtract,
     .maximum = maximum,
     .run_maxima = run_maxima,
     .exp_sum = exp_sum,

@@ -56,6 +56,10 @@ template <typename Body>
   for_each_piece(count, [&](Piece piece) { piece.write(values, piece.read(values) + piece.read(addends) + constant); });
 }
 
+[[gnu::flatten]] void subtract(float* values, const float* subtrahends, int count) {
+  for_each_piece(count, [&](Piece piece) { piece.write(values, piece.read(values) - piece.read(subtrahends)); });
+}
+
 [[gnu::flatten]] float maximum(const float* values, int count) {
   Floats most = splat(-kInfinity);
   for_each_piece(count, [&](Piece piece) { most = larger(piece.read(values, -kInfinity), most); });

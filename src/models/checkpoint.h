@@ -1,0 +1,57 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "accel/backend.h"
+#include "base/file.h"
+#include "execution/safetensors_header.h"
+
+namespace quire::models {
+
+// A folder's safetensors, by name without the `transformer.` or `model.` prefix. Each accessor checks the shape that
+// the config implies. Matrices are read with pread when asked for, so no file is ever resident.
+class Checkpoint {
+ public:
+  // Has every tensor and no data: enough to measure a model from its config.
+  Checkpoint() = default;
+  // `math` must outlive the matrices.
+  Checkpoint(const std::filesystem::path& folder, const accel::VectorMath& math);
+
+  bool has(const std::string& name) const { return math_ == nullptr || tensors_.contains(name); }
+
+  std::vector<float> vector(const std::string& name, int size);
+  accel::Matrix matrix(const std::string& name, int rows, int columns);
+  // Stored as [columns][rows]. Its first read keeps a copy of the whole, until the matrix is destroyed.
+  accel::Matrix transposed(const std::string& name, int rows, int columns);
+  // Stored as [outputs][channels][taps], given as [outputs][taps][channels].
+  accel::Matrix filters(const std::string& name, int outputs, int channels, int taps);
+
+  // `name`.weight, with `name`.bias if `biased`.
+  accel::Projection projection(const std::string& name, int outputs, int inputs, bool biased);
+  accel::Norm layer_norm(const std::string& name, int size, float epsilon);
+  accel::Norm rms_norm(const std::string& name, int size, float epsilon);
+
+  // A layer's tensor that nothing took means that the config describes another model than the weights do.
+  void refuse_unused_layers() const;
+
+ private:
+  struct Tensor {
+    std::shared_ptr<const File> file;
+    execution::TensorInfo info;
+    bool used = false;
+  };
+
+  void add_file(const std::filesystem::path& path);
+  // Rows are the first dimension, and columns the rest.
+  accel::Matrix take(const std::string& name, const std::vector<std::int64_t>& shape);
+
+  std::filesystem::path folder_;
+  const accel::VectorMath* math_ = nullptr;
+  std::map<std::string, Tensor> tensors_;
+};
+
+}  // namespace quire::models

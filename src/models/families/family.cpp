@@ -1,0 +1,98 @@
+#include "models/families/family.h"
+
+#include <cmath>
+#include <map>
+
+#include "accel/cpu/kernels.h"
+#include "base/error.h"
+
+namespace quire::models {
+namespace {
+
+using execution::Field;
+
+// Far above any published model, and low enough that no product of two overflows where we form one.
+int limit_of(Field field) {
+  switch (field) {
+    case Field::layers:
+    case Field::query_heads:
+    case Field::kv_heads:
+    case Field::head_size:
+      return 1024;
+    case Field::hidden_size:
+    case Field::ffn_width:
+      return 1 << 18;
+    case Field::vocabulary:
+    case Field::context:
+      break;
+  }
+  return 1 << 24;
+}
+
+}  // namespace
+
+int read_size(const execution::Config& config, Field field, std::string_view key, int fallback) {
+  const std::int64_t size = config.integer(key).value_or(fallback);
+  if (size < 1 || size > limit_of(field)) {
+    reject("{}: {} must be from 1 to {}, not {}", config.origin(), key, limit_of(field), size);
+  }
+  return static_cast<int>(size);
+}
+
+int read_size(const execution::Config& config, Field field, int fallback) {
+  for (const std::string_view key : execution::aliases_of(field)) {
+    if (config.has(key)) return read_size(config, field, key, fallback);
+  }
+  return fallback;
+}
+
+float read_positive(const execution::Config& config, std::string_view key, double fallback) {
+  const auto value = static_cast<float>(config.number(key).value_or(fallback));
+  if (!std::isnormal(value) || value < 0) reject("{}: {} must be a positive number", config.origin(), key);
+  return value;
+}
+
+accel::Activation read_activation(const execution::Config& config, std::string_view key, std::string_view fallback) {
+  using enum accel::Activation;
+  static const std::map<std::string_view, accel::Activation> kByName{
+      {"gelu", gelu}, {"gelu_new", gelu_tanh}, {"gelu_fast", gelu_tanh}, {"gelu_pytorch_tanh", gelu_tanh},
+      {"relu", relu}, {"silu", silu},          {"swish", silu},
+  };
+  const std::string name = config.text(key).value_or(std::string(fallback));
+  const auto found = kByName.find(name);
+  if (found == kByName.end()) reject("{}: {} \"{:.60}\" is not supported", config.origin(), key, name);
+  return found->second;
+}
+
+void refuse_flag(const execution::Config& config, std::string_view key) {
+  if (config.flag(key).value_or(false)) reject("{}: {} is not supported", config.origin(), key);
+}
+
+int divided_head_size(const execution::Config& config, int width, int heads) {
+  if (width % heads != 0) reject("{}: a width of {} cannot be divided among {} heads", config.origin(), width, heads);
+  return width / heads;
+}
+
+void check_heads(const execution::Config& config, const Shape& shape) {
+  if (shape.query_heads % shape.kv_heads != 0) {
+    reject("{}: {} query heads cannot share {} KV heads", config.origin(), shape.query_heads, shape.kv_heads);
+  }
+  if (shape.head_size > accel::cpu::kMaxHeadSize) {
+    reject("{}: the head size is {}, and at most {} is supported", config.origin(), shape.head_size,
+           accel::cpu::kMaxHeadSize);
+  }
+}
+
+float usual_attention_scale(const Shape& shape) { return 1 / std::sqrt(static_cast<float>(shape.head_size)); }
+
+void read_vocabulary(Blueprint& blueprint, Checkpoint& checkpoint, const std::string& table, const std::string& head,
+                     int size, bool tied) {
+  const auto read = [&](const std::string& name, const std::string& twin) {
+    const bool borrowed = tied && !checkpoint.has(name) && checkpoint.has(twin);
+    return checkpoint.matrix(borrowed ? twin : name, size, blueprint.decoder.shape.width);
+  };
+  blueprint.decoder.tokens = read(table, head);
+  blueprint.head = read(head, table);
+}
+
+}  // namespace quire::models

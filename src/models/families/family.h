@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "models/blueprint.h"
+
+// What the families share in reading a config. Every `fallback` is the family's default in transformers.
+namespace quire::models {
+
+using Family = Blueprint(const execution::Config& config, Checkpoint& checkpoint);
+
+// Refuses a value that is not a whole number from 1 to the field's limit.
+int read_size(const execution::Config& config, execution::Field field, int fallback);
+// The same, for a family's own spelling of the field.
+int read_size(const execution::Config& config, execution::Field field, std::string_view key, int fallback);
+
+float read_positive(const execution::Config& config, std::string_view key, double fallback);
+accel::Activation read_activation(const execution::Config& config, std::string_view key, std::string_view fallback);
+void refuse_flag(const execution::Config& config, std::string_view key);
+
+// For a family whose heads divide the width among them.
+int divided_head_size(const execution::Config& config, int width, int heads);
+void check_heads(const execution::Config& config, const Shape& shape);
+float usual_attention_scale(const Shape& shape);
+
+// Fills in the token table and the head. Either may stand for the other when they are tied.
+void read_vocabulary(Blueprint& blueprint, Checkpoint& checkpoint, const std::string& table, const std::string& head,
+                     int size, bool tied);
+
+}  // namespace quire::models

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "execution/config.h"
+
+namespace quire::models {
+
+// Radians per position for each pair of a head's elements, from either spelling of the config's RoPE settings.
+std::vector<float> rotary_frequencies(const execution::Config& config, int head_size);
+
+}  // namespace quire::models

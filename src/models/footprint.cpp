@@ -1,0 +1,20 @@
+#include "models/footprint.h"
+
+#include "accel/meter.h"
+#include "models/model.h"
+
+namespace quire::models {
+
+Footprint footprint_of(const execution::Config& config, const accel::BackendOptions& options, execution::KvMode mode) {
+  Checkpoint no_data;
+  Blueprint blueprint = read_blueprint(config, no_data);
+  accel::Meter meter(options);
+  const Decoder decoder(meter, std::move(blueprint.decoder), mode);
+  const Bytes host_weights = Vocabulary::measure(meter, blueprint.head);
+  const int cross_blocks = blueprint.encoder ? Encoder::cross_blocks() : 0;
+  if (blueprint.encoder) const Encoder encoder(meter, std::move(*blueprint.encoder), decoder.kv_layout());
+  return {meter.weight_bytes() + host_weights, meter.scratch_bytes() + decoder.host_bytes(), decoder.kv_layout(),
+          cross_blocks, decoder.context()};
+}
+
+}  // namespace quire::models

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "accel/options.h"
+#include "base/bytes.h"
+#include "execution/config.h"
+#include "execution/formats.h"
+
+namespace quire::models {
+
+struct Footprint {
+  Bytes weights;
+  Bytes scratch;
+  execution::KvLayout kv;
+  int cross_blocks;  // per request
+  int context;
+};
+
+// What loading would take, found by building the model on a backend that only counts. Refuses what loading would.
+Footprint footprint_of(const execution::Config& config, const accel::BackendOptions& options, execution::KvMode mode);
+
+}  // namespace quire::models

@@ -1,0 +1,50 @@
+#include "models/model.h"
+
+#include <algorithm>
+
+#include "base/pages.h"
+
+namespace quire::models {
+namespace {
+
+Blueprint open_blueprint(const std::filesystem::path& folder, const accel::VectorMath& math) {
+  const execution::Config config = execution::Config::read(folder / "config.json");
+  Checkpoint checkpoint(folder, math);
+  return read_blueprint(config, checkpoint);
+}
+
+}  // namespace
+
+Model::Model(accel::Backend& backend, const std::filesystem::path& folder, execution::KvMode mode,
+             std::span<const Token> passage)
+    : Model(backend, open_blueprint(folder, backend.math()), mode, passage) {}
+
+Model::Model(accel::Backend& backend, Blueprint blueprint, execution::KvMode mode, std::span<const Token> passage)
+    : backend(backend),
+      decoder(backend, std::move(blueprint.decoder), mode),
+      vocabulary(backend, blueprint.head, usual_state(passage, blueprint.head.rows)) {
+  if (blueprint.encoder) encoder.emplace(backend, std::move(*blueprint.encoder), decoder.kv_layout());
+}
+
+std::vector<float> Model::usual_state(std::span<const Token> passage, int vocabulary_size) {
+  constexpr int kBlocks = 2;
+  Tokens tokens(passage.begin(), passage.end());
+  std::erase_if(tokens, [&](Token token) { return token >= vocabulary_size; });
+  const int count = std::min({static_cast<int>(tokens.size()), kBlocks * execution::kBlockTokens, decoder.context()});
+  if (backend.precision() != execution::Precision::int8 || count < 2) return {};
+
+  const Bytes block_bytes = decoder.kv_layout().block_bytes();
+  const Pages memory((kBlocks + 1) * block_bytes);
+  std::byte* const blocks[kBlocks] = {memory.data(), memory.data() + block_bytes};
+  // A decoder that has an encoder hears zeros.
+  const std::vector<std::byte*> silence(Encoder::cross_blocks(), memory.data() + kBlocks * block_bytes);
+  // The first position is like no other.
+  const Piece piece{std::span(tokens).first(count), 0, count - 1, blocks, silence};
+  const std::span<const float> states = decoder.forward(backend, {&piece, 1});
+  std::vector<float> mean(decoder.width());
+  for (std::size_t at = 0; at < states.size(); ++at)
+    mean[at % mean.size()] += states[at] / static_cast<float>(piece.outputs);
+  return mean;
+}
+
+}  // namespace quire::models
