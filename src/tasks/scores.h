@@ -6,6 +6,10 @@
 #include "base/token.h"
 #include "batch/work.h"
 
+namespace quire::accel {
+class VectorMath;
+}
+
 namespace quire::models {
 class Vocabulary;
 }
@@ -22,6 +26,7 @@ class Scores {
       : values_(values), hidden_(hidden), vocabulary_(vocabulary) {}
 
   std::span<float> values() const { return values_; }
+  const accel::VectorMath& math() const;
 
   // Scores one token again in fp32, from the checkpoint's own row. Call it before changing that token's value;
   // refine_best then leaves the token alone.
@@ -36,10 +41,14 @@ class Scores {
   float log_sum() const { return log_sum(0, static_cast<Token>(values_.size())); }
 
  private:
+  // The `most` best unmasked tokens that are within `reach` of the best, in no order.
+  std::vector<Token> leaders(int most, float reach) const;
+  bool better(Token left, Token right) const;
+
   std::span<float> values_;
   std::span<const float> hidden_;
   const models::Vocabulary& vocabulary_;
-  std::vector<Token> refined_;
+  std::vector<bool> refined_;  // by token, once any is
 };
 
 // Every policy that our runners serve. Different groups observe at once, on the compute threads.

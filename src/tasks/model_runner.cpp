@@ -1,0 +1,84 @@
+#include "tasks/model_runner.h"
+
+#include <algorithm>
+
+#include "accel/thread_pool.h"
+
+namespace quire::tasks {
+namespace {
+
+constexpr std::string_view kOrdinaryPassage =
+    "The ferry left at seven, as it does on most days. \"Is there a later one?\" she asked. He checked the board, "
+    "which "
+    "listed 3 more crossings, and said that the last would sail at 9:45 if the weather held. Most of the island's "
+    "people "
+    "work on the mainland, so a storm changes everything.";
+
+WindowPolicy& window_policy(batch::Policy* policy) { return *static_cast<WindowPolicy*>(policy); }
+
+}  // namespace
+
+ModelRunner::ModelRunner(accel::Backend& backend, const std::filesystem::path& folder, execution::KvMode mode,
+                         const text::Tokenizer& tokenizer)
+    : model_(backend, folder, mode, tokenizer.encode(kOrdinaryPassage)) {}
+
+batch::ModelShape ModelRunner::shape() const {
+  return {.block_bytes = model_.decoder.kv_layout().block_bytes(),
+          .cross_blocks = model_.encoder ? models::Encoder::cross_blocks() : 0,
+          .encoder_stages = model_.encoder ? model_.encoder->stages() : 0,
+          .max_step_tokens = models::Decoder::kMaxTokens};
+}
+
+void ModelRunner::encode(const batch::EncoderSlice& slice) {
+  if (slice.first == 0) model_.encoder->start(model_.backend, window_policy(slice.policy).take_features());
+  for (int stage = slice.first; stage < slice.first + slice.count; ++stage) {
+    model_.encoder->run_stage(model_.backend, stage, slice.cross_blocks);
+  }
+}
+
+void ModelRunner::run(std::span<const batch::Chunk> chunks) {
+  pieces_.clear();
+  outputs_.clear();
+  for (const batch::Chunk& chunk : chunks) {
+    const bool watched = model_.encoder && !window_policy(chunk.policy).watched_heads().empty();
+    pieces_.push_back({chunk.tokens, chunk.position, chunk.outputs, chunk.blocks, chunk.cross_blocks, watched});
+    const int end = chunk.position + static_cast<int>(chunk.tokens.size());
+    for (int position = end - chunk.outputs; position < end; ++position) {
+      outputs_.push_back({static_cast<ScoringPolicy*>(chunk.policy), chunk.sequence, position});
+    }
+  }
+  const auto watch = [&](int piece, int position, int layer, int head, std::span<const float> weights) {
+    WindowPolicy& policy = window_policy(chunks[piece].policy);
+    const std::span<const AttentionHead> heads = policy.watched_heads();
+    for (int index = 0; index < std::ssize(heads); ++index) {
+      if (heads[index].layer == layer && heads[index].head == head) policy.observe_attention(index, position, weights);
+    }
+  };
+  const std::span<const float> states = model_.decoder.forward(model_.backend, pieces_, watch);
+
+  const std::size_t width = model_.decoder.width();
+  const std::size_t scans = divide_up(outputs_.size(), models::Vocabulary::kMaxRows);
+  for (std::size_t scan = 0; scan < scans; ++scan) {
+    const std::size_t first = scan * outputs_.size() / scans;
+    const std::size_t count = (scan + 1) * outputs_.size() / scans - first;
+    show_scores(std::span(outputs_).subspan(first, count), states.subspan(first * width, count * width));
+  }
+}
+
+// Policies observe side by side, each its own rows in order.
+void ModelRunner::show_scores(std::span<const Output> outputs, std::span<const float> states) {
+  const accel::HostRows scanned = model_.vocabulary.scan(states);
+  const std::size_t width = model_.decoder.width();
+  const int rows = static_cast<int>(outputs.size());
+  model_.backend.threads().run(rows, [&](int first, int) {
+    ScoringPolicy* policy = outputs[first].policy;
+    if (first > 0 && outputs[first - 1].policy == policy) return;
+    for (int row = first; row < rows && outputs[row].policy == policy; ++row) {
+      const std::span<const float> state = states.subspan(row * width, width);
+      Scores scores(model_.vocabulary.complete(scanned[row], state), state, model_.vocabulary);
+      policy->observe(outputs[row].sequence, outputs[row].position, scores);
+    }
+  });
+}
+
+}  // namespace quire::tasks

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "batch/engine.h"
+#include "models/model.h"
+#include "tasks/scores.h"
+#include "text/tokenizer.h"
+
+namespace quire::tasks {
+
+// Runs the engine's steps on one model. Every policy must be a ScoringPolicy, and with an encoder a WindowPolicy.
+class ModelRunner : public batch::Runner {
+ public:
+  ModelRunner(accel::Backend& backend, const std::filesystem::path& folder, execution::KvMode mode,
+              const text::Tokenizer& tokenizer);
+
+  models::Model& model() { return model_; }
+  batch::ModelShape shape() const;
+
+  void encode(const batch::EncoderSlice& slice) override;
+  void run(std::span<const batch::Chunk> chunks) override;
+
+ private:
+  struct Output {
+    ScoringPolicy* policy;
+    int sequence;
+    int position;
+  };
+
+  void show_scores(std::span<const Output> outputs, std::span<const float> states);
+
+  models::Model model_;
+  std::vector<models::Piece> pieces_;
+  std::vector<Output> outputs_;
+};
+
+}  // namespace quire::tasks

@@ -1,0 +1,147 @@
+#include "tasks/service.h"
+
+#include <fmt/format.h>
+#include <malloc.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <atomic>
+#include <set>
+
+#include "base/host.h"
+#include "hub/hub.h"
+#include "tasks/job_queue.h"
+#include "tasks/model_needs.h"
+#include "tasks/model_runner.h"
+#include "tasks/speech_format.h"
+#include "tasks/text_format.h"
+
+namespace quire::tasks {
+namespace {
+
+// Several even on one core, so that a huge prompt or recording leaves a worker for the others.
+constexpr int kPreparingThreads = 4;
+
+void refuse_shared_names(const std::vector<ModelChoice>& models) {
+  std::set<std::string> names;
+  const auto claim = [&](const std::string& name) {
+    if (!names.insert(name).second) fail(Fault::usage, "two models are called {}: name one with NAME=SOURCE", name);
+  };
+  for (const ModelChoice& model : models) {
+    claim(model.name);
+    std::ranges::for_each(model.aliases, claim);
+  }
+}
+
+// From the configs alone, so that what cannot fit or run is refused before it is downloaded.
+MemoryPlan plan_memory(const ServiceOptions& options) {
+  refuse_shared_names(options.models);
+  std::vector<ModelNeeds> needs;
+  for (const ModelChoice& model : options.models)
+    needs.push_back(needs_of(read_model_config(model.source), model, options));
+  MemoryPlan plan(std::move(needs), options, available_memory());
+  if (const std::optional<std::string> refusal = plan.refusal(options.kv_budget)) reject("{}", *refusal);
+  return plan;
+}
+
+std::string_view kind_name(ModelKind kind) { return kind == ModelKind::text ? "text" : "speech"; }
+
+}  // namespace
+
+struct Service::Parts {
+  explicit Parts(const ServiceOptions& options)
+      : plan(plan_memory(options)), backend(accel::make_backend(options.backend)) {}
+
+  void load(const ModelChoice& choice, execution::KvMode mode);
+  std::optional<Bytes> adopt_budget(KvBudget budget);
+
+  const MemoryPlan plan;
+  std::unique_ptr<accel::Backend> backend;
+  std::vector<ServedModel> models;
+  std::vector<std::unique_ptr<ModelRunner>> runners;
+  std::atomic<bool> failed_open = false;
+  std::optional<batch::Engine> engine;
+  JobQueue jobs{kPreparingThreads};
+};
+
+void Service::Parts::load(const ModelChoice& choice, execution::KvMode mode) {
+  const std::filesystem::path folder = hub::resolve(choice.source);
+  const text::Tokenizer tokenizer = text::Tokenizer::load(folder);
+  const models::Model& loaded =
+      runners.emplace_back(std::make_unique<ModelRunner>(*backend, folder, mode, tokenizer))->model();
+  const ModelNeeds& needs = plan.models[models.size()];
+  ServedModel model{.index = static_cast<int>(models.size()),
+                    .kind = loaded.encoder ? ModelKind::speech : ModelKind::text,
+                    .name = choice.name,
+                    .aliases = choice.aliases,
+                    .folder = folder,
+                    .context = loaded.decoder.context(),
+                    .vocabulary = loaded.vocabulary.size(),
+                    .weight_bytes = needs.weights,
+                    .scratch_bytes = needs.scratch,
+                    .tokenizer = tokenizer};
+  if (loaded.encoder) {
+    model.speech = std::make_shared<SpeechFormat>(folder, tokenizer, loaded.encoder->mel_bins());
+  } else {
+    model.text = std::make_shared<TextFormat>(folder, tokenizer, model.vocabulary);
+  }
+  models.push_back(std::move(model));
+  // Parsing a tokenizer leaves many small holes in the heap.
+  malloc_trim(0);
+}
+
+std::optional<Bytes> Service::Parts::adopt_budget(KvBudget budget) {
+  const PoolCap cap = plan.cap_for(budget);
+  if (cap.failed_open) spdlog::warn("the KV pool has no cap, because {}; --kv-budget SIZE gives it one", cap.basis);
+  failed_open = cap.failed_open;
+  return cap.bytes;
+}
+
+Service::Service(const ServiceOptions& options) : parts_(std::make_unique<Parts>(options)) {
+  std::vector<batch::EngineModel> engine_models;
+  for (const ModelChoice& choice : options.models) {
+    parts_->load(choice, options.kv_mode_of(choice));
+    engine_models.push_back({choice.name, parts_->runners.back()->shape(), parts_->runners.back().get()});
+  }
+  parts_->engine.emplace(std::move(engine_models), batch::EngineOptions{parts_->adopt_budget(options.kv_budget),
+                                                                        options.prefix_cache, options.max_queue});
+}
+
+// Groups that the engine fails may post jobs, which must find the queue and the engine still there.
+Service::~Service() { parts_->engine->stop(); }
+
+std::span<const ServedModel> Service::models() const { return parts_->models; }
+
+const ServedModel& Service::model(std::string_view name, ModelKind kind) const {
+  std::vector<std::string_view> fitting;
+  for (const ServedModel& model : parts_->models) {
+    if (model.kind == kind) fitting.push_back(model.name);
+    if (model.name != name && std::ranges::find(model.aliases, name) == model.aliases.end()) continue;
+    if (model.kind == kind) return model;
+    throw Error(
+        Fault::invalid,
+        fmt::format("{} is a {} model, and this needs a {} model", name, kind_name(model.kind), kind_name(kind)),
+        "model");
+  }
+  if (!fitting.empty() && (name.empty() || name == "whisper-1"))
+    return *std::ranges::find(parts_->models, kind, &ServedModel::kind);
+  const std::string message = fitting.empty()
+                                  ? fmt::format("no {} model is loaded", kind_name(kind))
+                                  : fmt::format("the model \"{:.200}\" is not loaded; the {} models are: {}", name,
+                                                kind_name(kind), fmt::join(fitting, ", "));
+  throw Error(Fault::not_found, message, "model", "model_not_found");
+}
+
+batch::Engine& Service::engine() { return *parts_->engine; }
+
+void Service::resize_pool(KvBudget budget) { parts_->engine->set_budget(parts_->adopt_budget(budget)); }
+
+bool Service::budget_failed_open() const { return parts_->failed_open; }
+
+std::optional<Bytes> Service::memory_limit() const { return parts_->plan.limit; }
+
+Bytes Service::request_allowance() const { return parts_->plan.request_allowance; }
+
+void Service::post(std::function<void()> job) { parts_->jobs.post(std::move(job)); }
+
+}  // namespace quire::tasks
