@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "accel/board_usage.h"
 #include "accel/options.h"
 #include "base/bytes.h"
 #include "execution/formats.h"
@@ -138,6 +139,8 @@ class Allocator {
   virtual std::unique_ptr<Buffer> allocate(int rows, int columns) = 0;
   virtual std::unique_ptr<Linear> pack(const LinearSpec& spec) = 0;
   virtual std::unique_ptr<EncoderAttention> make_encoder_attention(int rows, int heads, int head_size) = 0;
+  // Announces a model whose decoder layers attend to `keys` rows of an encoder.
+  virtual void reserve_cross(const execution::KvLayout& /*layout*/, int /*keys*/) {}
 };
 
 class Backend : public Allocator {
@@ -150,6 +153,12 @@ class Backend : public Allocator {
   // Both wait for the operations before them. Only changes made through write() reach later operations.
   virtual HostRows read(Rows rows) = 0;
   virtual HostRows write(Rows rows) = 0;
+  // A write() for a caller that sets every value, so that the old ones need not be fetched.
+  virtual HostRows overwrite(Rows rows) { return write(rows); }
+  // Waits for the operations so far, so that a step which reads nothing still pays for its own work.
+  virtual void finish() {}
+  // Empty on the CPU. Safe from any thread.
+  virtual std::optional<BoardUsage> board_usage() const { return std::nullopt; }
 
   // Computes output.count rows.
   virtual void linear(const Linear& linear, Rows input, Rows output) = 0;

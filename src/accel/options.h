@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -17,11 +19,24 @@ std::vector<Isa> supported_isas();
 
 enum class BackendKind { cpu, board };
 
+struct BoardOptions {
+  Bytes pool = 768 * kMiB;
+  std::string lock = "/run/lock/quire-board.lock";
+  bool wait = false;             // for the lock's holder to leave
+  std::optional<int> device;     // empty: the most capable
+  double timeout_seconds = 120;  // after which a submission's device counts as lost
+  bool debug = false;            // run under Vulkan's validation layer, and fail at its first complaint
+  std::uint32_t cross_attention_mask = 0;
+  bool separate_qkv = false;
+  bool plain_attention = false;
+};
+
 struct BackendOptions {
   BackendKind kind = BackendKind::cpu;
   execution::Precision precision = execution::Precision::int8;
   std::optional<int> threads;  // empty: all usable processors
   std::optional<Isa> isa;      // empty: the fastest
+  BoardOptions board;
 };
 
 }  // namespace quire::accel

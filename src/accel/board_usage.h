@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+#include "base/bytes.h"
+
+namespace quire::accel {
+
+// One for each of the board's shaders.
+enum class Dispatch { pack_input, project_row, project_tile, heads_row, heads_tile, softmax, pack_halves };
+inline constexpr std::array kDispatchNames{"pack_input", "project_row", "project_tile", "heads_row",
+                                           "heads_tile", "softmax",     "pack_halves"};
+
+// What the board has done since it was opened.
+struct BoardTraffic {
+  std::uint64_t submissions = 0;
+  std::array<std::uint64_t, kDispatchNames.size()> dispatches{};
+  Bytes uploaded = 0;
+  Bytes downloaded = 0;
+  double waiting_seconds = 0;
+};
+
+struct BoardUsage {
+  std::string device;
+  Bytes pool_limit = 0;
+  Bytes pool_used = 0;
+  BoardTraffic traffic;
+};
+
+}  // namespace quire::accel
