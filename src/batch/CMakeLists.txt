@@ -1,0 +1,1 @@
+quire_library(batch quire_execution)

@@ -1,0 +1,121 @@
+#include "batch/group_blocks.h"
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+
+namespace quire::batch {
+namespace {
+
+// Enough for a request or two to start without page faults.
+constexpr Bytes kIdleSpareBytes = 64 * kMiB;
+
+std::vector<Bytes> block_sizes(std::span<const ModelShape> shapes) {
+  std::vector<Bytes> sizes;
+  for (const ModelShape& shape : shapes) sizes.push_back(shape.block_bytes);
+  return sizes;
+}
+
+int blocks_per_sequence(const Group& group) {
+  return divide_up(group.is_window() ? group.work.max_length : group.sequences[0].length(), kBlockTokens);
+}
+
+// Of the sequence's first private block.
+PrefixCache::Key next_key(const Sequence& sequence, int model) {
+  return {model, sequence.shared.empty() ? nullptr : sequence.shared.back(),
+          std::span(sequence.tokens).subspan(sequence.shared.size() * kBlockTokens)};
+}
+
+int shared_tokens(const Sequence& sequence) { return static_cast<int>(sequence.shared.size()) * kBlockTokens; }
+
+}  // namespace
+
+Bytes group_bytes(const ModelShape& shape, int width, int tokens) {
+  return (shape.cross_blocks + width * divide_up<Bytes>(tokens, kBlockTokens)) * shape.block_bytes;
+}
+
+GroupBlocks::GroupBlocks(std::span<const ModelShape> shapes, const EngineOptions& options)
+    : pool_(block_sizes(shapes), options.kv_budget),
+      cache_(pool_, static_cast<int>(shapes.size()), options.prefix_cache) {}
+
+void GroupBlocks::set_budget(std::optional<Bytes> budget) {
+  pool_.set_budget(budget);
+  cache_.make_room(0);
+}
+
+void GroupBlocks::shed_spares() { pool_.limit_spares(kIdleSpareBytes); }
+
+bool GroupBlocks::can_reserve(const Group& group) const {
+  Bytes missing = group.shape.cross_blocks - group.cross_blocks.size();
+  for (const Sequence& sequence : group.sequences) {
+    missing += std::max<std::ptrdiff_t>(0, blocks_per_sequence(group) - std::ssize(sequence.blocks));
+  }
+  return pool_.within_budget(active_bytes() + missing * group.shape.block_bytes);
+}
+
+void GroupBlocks::reserve(Group& group) {
+  grow(group.cross_blocks, group.shape.cross_blocks, group.work.model);
+  for (Sequence& sequence : group.sequences) grow(sequence.blocks, blocks_per_sequence(group), group.work.model);
+}
+
+void GroupBlocks::grow(std::vector<Block>& blocks, int count, int model) {
+  while (std::ssize(blocks) < count) {
+    cache_.make_room(pool_.block_bytes(model));
+    blocks.push_back(pool_.take(model));
+  }
+}
+
+int GroupBlocks::adopt_prefix(Group& group) {
+  if (group.is_window() || !cache_.enabled()) return 0;
+  Sequence& sequence = group.sequences[0];
+  const int computed_before = sequence.computed;
+  const int skippable = std::min(sequence.next_output, sequence.length() - 1);
+  while (shared_tokens(sequence) + kBlockTokens <= skippable) {
+    PrefixCache::Entry* entry = cache_.acquire(next_key(sequence, group.work.model));
+    if (entry == nullptr) break;
+    if (const std::size_t index = sequence.shared.size(); index < sequence.blocks.size()) {
+      pool_.give_back(group.work.model, std::exchange(sequence.blocks[index], entry->block));
+    } else {
+      sequence.blocks.push_back(entry->block);
+    }
+    sequence.shared.push_back(entry);
+    sequence.computed = shared_tokens(sequence);
+  }
+  return sequence.computed - computed_before;
+}
+
+void GroupBlocks::publish_prefix(Group& group) {
+  if (group.is_window() || !cache_.enabled()) return;
+  Sequence& sequence = group.sequences[0];
+  while (shared_tokens(sequence) + kBlockTokens <= sequence.computed) {
+    Block& block = sequence.blocks[sequence.shared.size()];
+    sequence.shared.push_back(cache_.publish(next_key(sequence, group.work.model), block));
+    block = sequence.shared.back()->block;
+  }
+}
+
+void GroupBlocks::unshare_rewound(Group& group) {
+  Sequence& sequence = group.sequences[0];
+  if (sequence.computed < shared_tokens(sequence)) {
+    truncate(sequence, sequence.computed / kBlockTokens, group.work.model);
+  }
+}
+
+void GroupBlocks::release(Group& group) {
+  for (Sequence& sequence : group.sequences) truncate(sequence, 0, group.work.model);
+  for (Block block : std::exchange(group.cross_blocks, {})) pool_.give_back(group.work.model, block);
+}
+
+void GroupBlocks::truncate(Sequence& sequence, int blocks, int model) {
+  for (; std::ssize(sequence.blocks) > blocks; sequence.blocks.pop_back()) {
+    if (sequence.blocks.size() > sequence.shared.size()) {
+      pool_.give_back(model, sequence.blocks.back());
+    } else {
+      cache_.release(sequence.shared.back());
+      sequence.shared.pop_back();
+    }
+  }
+  sequence.computed = std::min(sequence.computed, blocks * kBlockTokens);
+}
+
+}  // namespace quire::batch

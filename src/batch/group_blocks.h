@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "batch/block_pool.h"
+#include "batch/group.h"
+#include "batch/prefix_cache.h"
+
+namespace quire::batch {
+
+// The bytes of a group whose sequences each hold `tokens`.
+Bytes group_bytes(const ModelShape& shape, int width, int tokens);
+
+// Moves blocks between groups, the prefix cache and the pool.
+class GroupBlocks {
+ public:
+  GroupBlocks(std::span<const ModelShape> shapes, const EngineOptions& options);
+
+  void set_budget(std::optional<Bytes> budget);
+  void shed_spares();
+
+  // Whether the budget has room, once cached blocks are dropped, for the blocks that the group lacks.
+  bool can_reserve(const Group& group) const;
+  // Takes them, whatever the budget says.
+  void reserve(Group& group);
+  // Skips the blocks of a text sequence that the cache has, and returns how many tokens that saves.
+  int adopt_prefix(Group& group);
+  // Shares a text sequence's newly filled blocks.
+  void publish_prefix(Group& group);
+  // After a text sequence has gone back into its shared blocks: gives them up from there on.
+  void unshare_rewound(Group& group);
+  void release(Group& group);
+
+  Bytes active_bytes() const { return pool_.held_bytes() - cache_.cached_bytes(); }
+  bool over_budget() const { return !pool_.within_budget(active_bytes()); }
+  const BlockPool& pool() const { return pool_; }
+  const PrefixCache& cache() const { return cache_; }
+
+ private:
+  void grow(std::vector<Block>& blocks, int count, int model);
+  void truncate(Sequence& sequence, int blocks, int model);
+
+  BlockPool pool_;
+  PrefixCache cache_;
+};
+
+}  // namespace quire::batch
