@@ -8,6 +8,33 @@
 #include "models/footprint.h"
 
 namespace quire::tasks {
+namespace {
+
+// Measured: docs/memory.md has the method.
+constexpr Bytes kTokenizerBytesPerToken = 160;
+constexpr std::uint64_t kUsualVocabulary = 50'000;
+
+// The automatic budget needs the whole estimate, so a config whose cache cannot be read has no reserve either.
+execution::Derived<Bytes> reserve_for(const execution::Config& config, std::uint64_t context, execution::KvMode mode) {
+  const execution::Derived<execution::KvGeometry> geometry = execution::read_kv_geometry(config);
+  if (!geometry.value) return {std::nullopt, geometry.basis};
+  return execution::activation_reserve(config, {.context = context, .kv_mode = mode});
+}
+
+}  // namespace
+
+ModelNeeds needs_of(const execution::Config& config, const ModelChoice& model, const ServiceOptions& options) {
+  const execution::KvMode kv_mode = options.kv_mode_of(model);
+  const models::Footprint footprint = models::footprint_of(config, options.backend, kv_mode);
+  return {.name = model.name,
+          .weights = footprint.weights,
+          .scratch = footprint.scratch,
+          .tokenizer = config.find(execution::Field::vocabulary).value_or(kUsualVocabulary) * kTokenizerBytesPerToken,
+          .block_bytes = footprint.kv.block_bytes(),
+          .cross_blocks = footprint.cross_blocks,
+          .context = footprint.context,
+          .activation = reserve_for(config, footprint.context, kv_mode)};
+}
 
 execution::Config read_model_config(const std::string& source) {
   hub::Reader reader(source);
