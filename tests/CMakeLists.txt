@@ -14,6 +14,8 @@ foreach(layer IN LISTS QUIRE_LAYERS)
   endif()
 endforeach()
 
+target_link_libraries(models_tests PRIVATE quire_audio)
+
 if(QUIRE_FUZZ)
   add_subdirectory(fuzz)
 endif()

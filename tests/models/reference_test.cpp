@@ -1,0 +1,137 @@
+// The tiny checkpoints against what transformers gave for them.
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <numbers>
+
+#include "audio/log_mel.h"
+#include "base/json_file.h"
+#include "base/pages.h"
+#include "models/model.h"
+#include "support/files.h"
+
+namespace quire::models {
+namespace {
+
+using execution::KvMode;
+using execution::Precision;
+using Floats = std::vector<float>;
+
+constexpr float kTolerance = 2e-4F;
+
+// As in the script that made the checkpoints.
+Floats test_signal() {
+  Floats samples;
+  for (int index = 0; index < 48000; ++index) {
+    const double t = index / 16000.;
+    const auto wave = [](double turns) { return std::sin(2 * std::numbers::pi * turns); };
+    samples.push_back(static_cast<float>(0.4 * wave(200 * t + 600 * t * t) + 0.2 * wave(3 * t) * wave(1000 * t)));
+  }
+  return samples;
+}
+
+float largest_difference(std::span<const float> actual, const Floats& expected) {
+  EXPECT_EQ(actual.size(), expected.size());
+  float largest = 0;
+  for (std::size_t at = 0; at < actual.size(); ++at) {
+    largest = std::isnan(actual[at]) ? INFINITY : std::max(largest, std::abs(actual[at] - expected[at]));
+  }
+  return largest;
+}
+
+// A loaded checkpoint with the blocks of one sequence. A Whisper one has heard the test signal.
+class Loaded {
+ public:
+  Loaded(const std::string& name, const accel::BackendOptions& options, KvMode mode)
+      : backend(accel::make_backend(options)),
+        model(*backend, testing::fixture("models") / name, mode, Tokens{5, 80, 31, 270, 44, 261}),
+        memory_(kBlocks * model.decoder.kv_layout().block_bytes()) {
+    for (int block = 0; block < kBlocks; ++block)
+      blocks_.push_back(memory_.data() + block * (memory_.bytes() / kBlocks));
+    if (!model.encoder) return;
+    model.encoder->start(*backend, audio::LogMel(model.encoder->mel_bins()).features(test_signal()));
+    for (int stage = 0; stage < model.encoder->stages(); ++stage)
+      model.encoder->run_stage(*backend, stage, cross_blocks());
+  }
+
+  // Computes `tokens` from `position` on, and returns the scores after the last.
+  Floats scores(std::span<const Token> tokens, int position) {
+    const Piece piece{tokens, position, 1, blocks_, cross_blocks()};
+    const std::span<const float> state = model.decoder.forward(*backend, {&piece, 1});
+    const std::span<float> row = model.vocabulary.complete(model.vocabulary.scan(state)[0], state);
+    return {row.begin(), row.end()};
+  }
+
+  std::unique_ptr<accel::Backend> backend;
+  Model model;
+
+ private:
+  static constexpr int kBlocks = 64;
+  std::span<std::byte* const> cross_blocks() const { return std::span(blocks_).last(Encoder::cross_blocks()); }
+
+  Pages memory_;
+  std::vector<std::byte*> blocks_;
+};
+
+class TinyCheckpoint : public ::testing::TestWithParam<std::string> {
+ protected:
+  nlohmann::json expected_ = read_json_object(testing::fixture("models") / GetParam() / "expected.json");
+};
+
+TEST_P(TinyCheckpoint, EqualsTransformersInFp32) {
+  for (const accel::Isa isa : accel::supported_isas()) {
+    SCOPED_TRACE(name_of(isa));
+    Loaded loaded(GetParam(), {.precision = Precision::fp32, .isa = isa}, KvMode::fp32);
+    if (loaded.model.encoder) {
+      const Floats states = loaded.model.encoder->output(*loaded.backend);
+      for (const auto& [row, values] : expected_["encoder_rows"].items()) {
+        EXPECT_LT(largest_difference(std::span(states).subspan(std::stoi(row) * values.size(), values.size()), values),
+                  kTolerance);
+      }
+    }
+    for (const nlohmann::json& recorded : expected_["cases"]) {
+      const Tokens prompt = recorded["prompt_tokens"];
+      Floats scores = loaded.scores(prompt, 0);
+      EXPECT_LT(largest_difference(scores, recorded["logits"]), kTolerance);
+      int position = static_cast<int>(prompt.size());
+      for (const Token token : recorded["tokens"].get<Tokens>()) {
+        ASSERT_EQ(std::ranges::max_element(scores) - scores.begin(), token) << "at " << position;
+        scores = loaded.scores({&token, 1}, position++);
+      }
+    }
+  }
+}
+
+TEST_P(TinyCheckpoint, StaysNearTransformersBelowFp32) {
+  const nlohmann::json& recorded = expected_["cases"][0];
+  const Floats logits = recorded["logits"];
+  const float spread = std::ranges::max(logits) - std::ranges::min(logits);
+  for (const auto& [precision, share] : {std::pair(Precision::fp16, 0.002F), std::pair(Precision::int8, 0.04F)}) {
+    Loaded loaded(GetParam(), {.precision = precision}, KvMode::fp16);
+    EXPECT_LT(largest_difference(loaded.scores(recorded["prompt_tokens"].get<Tokens>(), 0), logits), share * spread);
+  }
+}
+
+TEST_P(TinyCheckpoint, GivesTheSameBitsInChunksAndOnAnyThreads) {
+  const Tokens prompt = expected_["cases"].back()["prompt_tokens"];
+  const Floats whole = Loaded(GetParam(), {.threads = 1}, KvMode::fp16).scores(prompt, 0);
+  Loaded loaded(GetParam(), {.threads = 3}, KvMode::fp16);
+  for (const std::size_t chunk : {1, 13}) {
+    Floats scores;
+    for (std::size_t at = 0; at < prompt.size(); at += chunk) {
+      scores = loaded.scores(std::span(prompt).subspan(at, std::min(chunk, prompt.size() - at)), static_cast<int>(at));
+    }
+    EXPECT_EQ(scores, whole);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Of, TinyCheckpoint,
+                         ::testing::Values("gpt2", "gpt2-bare", "gpt2-layer-scaled", "bigcode-mqa", "bigcode-mha",
+                                           "llama3-sharded", "llama3-modern", "llama-bias-linear", "qwen2", "qwen3",
+                                           "whisper-80", "whisper-128", "whisper-en"));
+
+}  // namespace
+}  // namespace quire::models
