@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstring>
+#include <deque>
+#include <memory>
+
+#include "batch/fakes.h"
+#include "batch/scheduler.h"
+
+namespace quire::batch {
+
+// Drives a scheduler as the engine does, on this thread and with a clock that only steps advance.
+class Rig {
+ public:
+  Rig(const std::vector<ModelShape>& shapes, const EngineOptions& options) : scheduler(load(shapes), options) {}
+
+  std::shared_ptr<CheckingPolicy> add(Work work, int decisions,
+                                      std::shared_ptr<Client> client = std::make_shared<Client>(),
+                                      std::optional<unsigned> seed = {}) {
+    const bool window = shapes_[work.model].cross_blocks > 0;
+    if (work.max_length == 0) work.max_length = static_cast<int>(work.prompt.size()) + decisions;
+    auto policy = std::make_shared<CheckingPolicy>(work, window ? ++clips_ : work.model, decisions, seed);
+    work.policy = policy;
+    scheduler.check(work, scheduler.pool().budget());
+    scheduler.add(std::move(work), std::move(client));
+    return policy;
+  }
+
+  // False when there is nothing to run.
+  bool step() {
+    scheduler.plan(plan);
+    for (const auto& [group, ending] : plan.ended) group->work.policy->finish(ending);
+    if (!plan.has_step) return false;
+    if (during_step) during_step();
+    for (const BlockCopy& copy : plan.copies) std::memcpy(copy.to, copy.from, copy.owner->shape.block_bytes);
+    HashingRunner& runner = runners_[plan.step.model];
+    plan.step.slice ? runner.encode(*plan.step.slice) : runner.run(plan.step.chunks);
+    const double seconds = plan.step.slice ? plan.step.slice->count * stage_seconds : 0.003 + tokens() * token_seconds;
+    now += seconds;
+    scheduler.commit(plan.step, seconds);
+    for (Group* group : plan.step.groups) {
+      if (group->awaits_decision()) scheduler.follow(*group, group->work.policy->decide());
+    }
+    return true;
+  }
+
+  void drain() {
+    while (step()) {
+    }
+  }
+
+  // In the last step.
+  int tokens() const {
+    int total = 0;
+    for (const Chunk& chunk : plan.step.chunks) total += static_cast<int>(chunk.tokens.size());
+    return total;
+  }
+
+ private:
+  std::vector<EngineModel> load(const std::vector<ModelShape>& shapes) {
+    shapes_ = shapes;
+    std::vector<EngineModel> models;
+    models.reserve(shapes.size());
+    for (const ModelShape& shape : shapes) models.push_back({"fake", shape, &runners_.emplace_back(shape)});
+    return models;
+  }
+
+  std::vector<ModelShape> shapes_;
+  std::deque<HashingRunner> runners_;
+  State clips_ = 100;
+
+ public:
+  Scheduler scheduler;
+  Plan plan;
+  double now = 0;
+  double token_seconds = 0.001;
+  double stage_seconds = 0.01;
+  std::function<void()> during_step;
+};
+
+}  // namespace quire::batch

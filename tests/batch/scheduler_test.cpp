@@ -1,0 +1,194 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <sys/mman.h>
+
+#include "batch/rig.h"
+
+namespace quire::batch {
+namespace {
+
+using testing::ElementsAre;
+
+Bytes blocks(int count) { return count * page_bytes(); }
+
+int cached_tokens_of(Rig& rig, Work work) {
+  const auto policy = rig.add(std::move(work), 0);
+  rig.drain();
+  return policy->ending.value_or(Ending{.cached_tokens = -1}).cached_tokens;
+}
+
+// The longest simulated time between two of its tokens.
+std::shared_ptr<double> start_stream(Rig& rig, int tokens) {
+  auto longest = std::make_shared<double>();
+  rig.add({.prompt = {1}}, tokens)->on_decide = [&rig, longest, last = rig.now]() mutable {
+    *longest = std::max(*longest, rig.now - std::exchange(last, rig.now));
+  };
+  rig.step();
+  return longest;
+}
+
+void note_finish(CheckingPolicy& policy, std::vector<std::string>& order, const std::string& name) {
+  policy.on_finish = [&order, name](const Ending&) { order.push_back(name); };
+}
+
+bool is_resident(Block block) {
+  unsigned char flags = 0;
+  return mincore(block, 1, &flags) == 0 && (flags & 1) != 0;
+}
+
+TEST(BlockPool, KeepsASpareResidentUntilAnotherModelOrASmallerBudgetNeedsItsBytes) {
+  BlockPool pool(std::vector{blocks(1), blocks(2)}, blocks(2));
+  Block small = pool.take(0);
+  *small = std::byte{1};
+  pool.give_back(0, small);
+  EXPECT_TRUE(is_resident(small));
+  Block large = pool.take(1);
+  *large = std::byte{1};
+  EXPECT_FALSE(is_resident(small));
+  pool.give_back(1, large);
+  EXPECT_TRUE(is_resident(large));
+  pool.set_budget(blocks(1));
+  EXPECT_FALSE(is_resident(large));
+}
+
+TEST(BlockPool, AnIdleSchedulerKeepsFewSpares) {
+  Rig rig({ModelShape{8 * kMiB, 0, 0, 256}}, {.prefix_cache = 0});
+  cached_tokens_of(rig, {.prompt = counting(32 * 20)});
+  EXPECT_EQ(rig.scheduler.pool().spare_bytes(), 64 * kMiB);
+}
+
+TEST(PrefixCache, SkipsWholeBlocksButNeverAWantedPosition) {
+  Rig rig({text_shape(), text_shape(), speech_shape()}, {});
+  EXPECT_EQ(cached_tokens_of(rig, {.prompt = counting(96)}), 0);
+  EXPECT_EQ(cached_tokens_of(rig, {.prompt = counting(97)}), 96);
+  EXPECT_EQ(cached_tokens_of(rig, {.prompt = counting(96)}), 64);
+  EXPECT_EQ(cached_tokens_of(rig, {.prompt = counting(97), .outputs_from = 63}), 32);
+  EXPECT_EQ(cached_tokens_of(rig, {.prompt = counting(65, 32)}), 0) << "the same tokens at other positions";
+  EXPECT_EQ(cached_tokens_of(rig, {.model = 1, .prompt = counting(97)}), 0);
+  for (int twice = 0; twice < 2; ++twice) EXPECT_EQ(cached_tokens_of(rig, {.model = 2, .prompt = counting(97)}), 0);
+}
+
+TEST(PrefixCache, DropsTheDeepestBlockOfTheLeastRecentlyUsedPrompt) {
+  Rig rig({text_shape()}, {.prefix_cache = blocks(4)});
+  for (const Token first : {0, 100, 0}) cached_tokens_of(rig, {.prompt = counting(65, first)});
+  cached_tokens_of(rig, {.prompt = counting(33, 200)});
+  EXPECT_EQ(cached_tokens_of(rig, {.prompt = counting(65, 0)}), 64);
+  EXPECT_EQ(cached_tokens_of(rig, {.prompt = counting(65, 100)}), 32);
+}
+
+TEST(PrefixCache, SamplesOfOneLongPromptComputeItOnce) {
+  Rig rig({text_shape()}, {});
+  for (int sample = 0; sample < 4; ++sample) rig.add({.prompt = counting(1025)}, 0);
+  int tokens = 0;
+  while (rig.step()) tokens += rig.tokens();
+  EXPECT_EQ(tokens, 1024 + 4);
+}
+
+TEST(Scheduler, NothingSmallerOvertakesAPromptThatDoesNotFit) {
+  Rig rig({text_shape()}, {.kv_budget = blocks(4)});
+  rig.add({.prompt = counting(40)}, 5);
+  rig.add({.prompt = counting(90, 100)}, 5);
+  rig.add({.prompt = {1}}, 5);
+  rig.step();
+  EXPECT_EQ(rig.scheduler.running_clients(), 1);
+}
+
+TEST(Scheduler, PreemptsTheNewestWhichResumesBeforeLaterArrivals) {
+  Rig rig({text_shape()}, {.kv_budget = blocks(2)});
+  std::vector<std::string> order;
+  note_finish(*rig.add({.prompt = counting(30)}, 20), order, "oldest");
+  note_finish(*rig.add({.prompt = counting(30, 100)}, 10), order, "preempted");
+  note_finish(*rig.add({.prompt = counting(40, 200)}, 0), order, "late");
+  rig.drain();
+  EXPECT_THAT(order, ElementsAre("oldest", "preempted", "late"));
+  EXPECT_EQ(rig.scheduler.snapshot().models[0].preemptions, 1);
+}
+
+TEST(Scheduler, AfterAShrinkAcceptedGroupsRunAloneAndNewOnesAreRefused) {
+  Rig rig({text_shape()}, {.kv_budget = blocks(8)});
+  const auto first = rig.add({.prompt = counting(70)}, 50);
+  const auto second = rig.add({.prompt = counting(70, 100)}, 50);
+  rig.step();
+  rig.scheduler.set_budget(blocks(1));
+  EXPECT_TRUE(rig.scheduler.snapshot().draining);
+  EXPECT_THROW(rig.add({.prompt = counting(33)}, 0), Error);
+  while (rig.step()) EXPECT_LE(rig.scheduler.snapshot().active_bytes, blocks(4));
+  EXPECT_TRUE(first->ending && second->ending);
+  EXPECT_FALSE(rig.scheduler.snapshot().draining);
+}
+
+TEST(Beams, CopyOnlyFromTheFirstDifference) {
+  Group group({.prompt = counting(70), .max_length = 96, .width = 2}, speech_shape(), nullptr);
+  for (Sequence& sequence : group.sequences) sequence.blocks.resize(3);
+  const auto copies_for = [&](const Decision& decision) {
+    for (Sequence& sequence : group.live()) sequence.computed = sequence.length();
+    std::vector<BlockCopy> copies;
+    group.follow(decision, copies);
+    return copies.size();
+  };
+  EXPECT_EQ(copies_for({{{0, 70, {1}}, {0, 70, {2}}}}), 3);
+  EXPECT_EQ(copies_for({{{1, 71, {1}}, {0, 71, {2}}}}), 0);
+  EXPECT_EQ(copies_for({{{1, 72, {1}}, {1, 72, {2}}}}), 1);
+}
+
+TEST(StepPlanner, AStreamKeepsItsPaceBesideALongPromptAndEncoders) {
+  Rig rig({text_shape(), text_shape(), ModelShape{page_bytes(), 3, 60, 256}}, {});
+  const auto longest_gap = start_stream(rig, 3000);
+  const std::vector others = {rig.add({.prompt = counting(2000)}, 0),
+                              rig.add({.model = 1, .prompt = counting(2000)}, 0),
+                              rig.add({.model = 2, .prompt = {1}}, 30), rig.add({.model = 2, .prompt = {1}}, 30)};
+  while (rig.now < 8) ASSERT_TRUE(rig.step());
+  for (const auto& other : others) EXPECT_TRUE(other->ending);
+  EXPECT_LT(*longest_gap, 0.15);
+}
+
+TEST(StepPlanner, ACrowdOfShortPromptsGetsLargeSteps) {
+  Rig rig({text_shape()}, {});
+  rig.token_seconds = 0.003;
+  for (int client = 0; client < 16; ++client) rig.add({.prompt = counting(128, 1000 * client)}, 128);
+  rig.step();
+  EXPECT_EQ(rig.tokens(), 256);
+  for (int step = 0; step < 26; ++step) {
+    rig.step();
+    EXPECT_EQ(rig.tokens(), 64 + 2 + step / 2);
+  }
+}
+
+TEST(StepPlanner, AShortPromptDoesNotWaitForALongOne) {
+  Rig rig({text_shape()}, {});
+  std::vector<std::string> order;
+  note_finish(*rig.add({.prompt = counting(4000)}, 0), order, "long");
+  note_finish(*rig.add({.prompt = counting(200, 5000)}, 5), order, "short");
+  rig.drain();
+  EXPECT_THAT(order, ElementsAre("short", "long"));
+}
+
+TEST(StepPlanner, MoreRowsThanAStepHoldsTakeTurns) {
+  Rig rig({ModelShape{page_bytes(), 0, 0, 4}}, {});
+  std::vector<int> decisions(6);
+  for (int& count : decisions) rig.add({.prompt = {1}}, 100)->on_decide = [&count] { ++count; };
+  for (int step = 0; step < 30; ++step) rig.step();
+  EXPECT_THAT(decisions, testing::Each(testing::Ge(15)));
+}
+
+TEST(StepPlanner, ClipsThatArriveTogetherShareDecoderSteps) {
+  Rig rig({speech_shape()}, {});
+  for (int clip = 0; clip < 8; ++clip) rig.add({.prompt = {1}}, 10);
+  while (rig.step()) EXPECT_TRUE(rig.plan.step.slice || rig.tokens() == 8);
+}
+
+TEST(StepPlanner, ABackgroundEncoderWaitsForOrdinaryGroupsButNotForEver) {
+  Rig rig({speech_shape()}, {});
+  const auto earlier = rig.add({.prompt = {1}}, 10);
+  const auto background = rig.add({.prompt = {1}, .background = true}, 10);
+  while (rig.step() && !earlier->ending) EXPECT_EQ(background->encoded_stages, 0);
+  const auto next = rig.add({.prompt = {1}, .background = true}, 10);
+  for (int step = 0; step < 200 && !next->ending; ++step) {
+    rig.add({.prompt = {1}}, 10);
+    rig.step();
+  }
+  EXPECT_TRUE(next->ending);
+}
+
+}  // namespace
+}  // namespace quire::batch

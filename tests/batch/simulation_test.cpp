@@ -1,0 +1,161 @@
+#include <gtest/gtest.h>
+
+#include <map>
+#include <random>
+
+#include "batch/rig.h"
+
+namespace quire::batch {
+namespace {
+
+// Random arrivals, cancellations and resizes against two text models and a speech model.
+class Simulation {
+ public:
+  Simulation(unsigned seed, Bytes prefix_cache)
+      : random_(seed),
+        prefix_cache_(prefix_cache),
+        rig_({text_shape(1), ModelShape{3 * page_bytes(), 0, 0, 24}, speech_shape(2)}, {pages(60), prefix_cache}) {
+    // Clients and operators do not wait for the end of a step.
+    rig_.during_step = [this] {
+      check_ledger();
+      if (events_left_ > 0 && below(4) == 0) random_event();
+    };
+  }
+
+  void run(int events) {
+    for (events_left_ = events; events_left_ > 0 && !testing::Test::HasFailure();) {
+      if (!step()) random_event();
+    }
+    while (step() && !testing::Test::HasFailure()) {
+    }
+    const Snapshot idle = rig_.scheduler.snapshot();
+    EXPECT_EQ(idle.active_bytes, 0);
+    EXPECT_EQ(idle.requests_running, 0);
+    rig_.scheduler.set_budget(0);
+    EXPECT_EQ(rig_.scheduler.pool().held_bytes() + rig_.scheduler.pool().spare_bytes(), 0);
+    for (const Snapshot::Model& model : idle.models) seen["preemptions"] += static_cast<int>(model.preemptions);
+  }
+
+  std::map<std::string, int> seen;
+
+ private:
+  static constexpr int kMostOpen = 24;
+  // Alone, a group needs under 100 steps, so none may need more than that for each group that can be ahead of it.
+  static constexpr int kMostSteps = 100 * kMostOpen;
+
+  struct Open {
+    std::shared_ptr<Client> client;
+    Bytes accepted_bytes;
+    int arrival_step;
+  };
+
+  static Bytes pages(int count) { return count * page_bytes(); }
+  int below(int bound) { return static_cast<int>(random_() % bound); }
+
+  bool step() {
+    const bool stepped = rig_.step();
+    ++steps_;
+    if (!stepped && !open_.empty()) ADD_FAILURE() << "idle with work to do";
+    if (!open_.empty()) {
+      const int age = steps_ - open_.begin()->second.arrival_step;
+      seen["most steps for one group"] = std::max(seen["most steps for one group"], age);
+      if (age > kMostSteps) ADD_FAILURE() << "a group starves";
+    }
+    return stepped;
+  }
+
+  void random_event() {
+    const int kind = below(100);
+    if (kind < 6) {
+      resize();
+    } else if (kind < 18 && !open_.empty()) {
+      ++seen["cancellations"];
+      rig_.scheduler.cancel(*std::next(open_.begin(), below(static_cast<int>(open_.size())))->second.client);
+    } else if (open_.size() < kMostOpen) {
+      arrive();
+    } else {
+      return;
+    }
+    --events_left_;
+  }
+
+  void resize() {
+    ++seen["resizes"];
+    rig_.scheduler.set_budget(below(10) == 0 ? std::nullopt : std::optional(pages(4 + below(60))));
+    active_at_resize_ = rig_.scheduler.snapshot().active_bytes;
+  }
+
+  void arrive() {
+    ++seen["arrivals"];
+    const auto client = std::make_shared<Client>();
+    Work work{.model = below(3), .prompt = counting(1 + below(100), below(3))};
+    const bool window = work.model == 2;
+    if (below(2) == 0) work.prompt[below(static_cast<int>(work.prompt.size()))] = -1;
+    if (below(8) == 0) work.outputs_from = below(static_cast<int>(work.prompt.size()));
+    work.max_length = static_cast<int>(work.prompt.size()) + below(70);
+    work.width = window ? 1 + below(4) : 1;
+    work.background = window && below(3) == 0;
+    const Bytes bytes =
+        pages(std::array{1, 3, 2}[work.model]) * ((window ? 3 : 0) + work.width * ((work.max_length + 31) / 32));
+    if (!rig_.scheduler.pool().within_budget(bytes)) {
+      ++seen["refusals"];
+      EXPECT_THROW(rig_.add(work, 0, client), Error);
+      return;
+    }
+    for (int count = below(8) == 0 ? 3 : 1; count > 0; --count) {
+      open_[++serial_] = {client, bytes, steps_};
+      rig_.add(work, below(8), client, random_())->on_finish = [this, serial = serial_](const Ending& ending) {
+        const bool cancelled = ending.cause == Ending::Cause::cancelled;
+        EXPECT_TRUE(cancelled ? open_[serial].client->gave_up : ending.cause == Ending::Cause::done);
+        seen["prefix hits"] += ending.cached_tokens > 0;
+        open_.erase(serial);
+      };
+    }
+  }
+
+  void check_ledger() {
+    const BlockPool& pool = rig_.scheduler.pool();
+    const Snapshot now = rig_.scheduler.snapshot();
+    if (now.cached_bytes > prefix_cache_) ADD_FAILURE() << "the prefix cache is over its cap";
+    if (pool.within_budget(pool.held_bytes() + pool.spare_bytes())) {
+      active_at_resize_ = 0;
+      return;
+    }
+    // Draining: nothing but what accepted groups held at the resize, or one group alone at its accepted size.
+    ++seen["steps while draining"];
+    Bytes allowed = active_at_resize_;
+    for (const auto& [serial, open] : open_) {
+      if (now.requests_running == 1 && open.client->running_groups == 1)
+        allowed = std::max(allowed, open.accepted_bytes);
+    }
+    EXPECT_TRUE(now.draining);
+    EXPECT_LE(pool.held_bytes() + pool.spare_bytes(), std::min(allowed, now.active_bytes));
+  }
+
+  std::mt19937 random_;
+  Bytes prefix_cache_;
+  Rig rig_;
+  std::map<int, Open> open_;  // oldest first
+  int events_left_ = 0;
+  int serial_ = 0;
+  int steps_ = 0;
+  Bytes active_at_resize_ = 0;
+};
+
+TEST(Simulation, KeepsItsPromisesOver100000Events) {
+  std::map<std::string, int> seen;
+  for (const auto& [seed, prefix_cache] : {std::pair(1U, kGiB), {2U, kGiB}, {3U, 8 * page_bytes()}, {4U, 0}}) {
+    Simulation simulation(seed, prefix_cache);
+    simulation.run(25'000);
+    for (const auto& [what, count] : simulation.seen) {
+      seen[what] = what.starts_with("most") ? std::max(seen[what], count) : seen[what] + count;
+    }
+  }
+  EXPECT_EQ(seen["arrivals"] + seen["cancellations"] + seen["resizes"], 100'000);
+  for (const char* what : {"preemptions", "prefix hits", "refusals", "steps while draining"})
+    EXPECT_GT(seen[what], 500) << what;
+  for (const auto& [what, count] : seen) std::cout << what << ": " << count << '\n';
+}
+
+}  // namespace
+}  // namespace quire::batch
