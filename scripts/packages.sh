@@ -13,12 +13,8 @@ BUILD_PACKAGES=(
 # shellcheck disable=SC2034
 TEST_PACKAGES=(
   libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev
-  curl ffmpeg pocketsphinx-testdata python3 python3-venv
+  curl ffmpeg pocketsphinx-testdata
   mesa-vulkan-drivers vulkan-validationlayers
-)
-# shellcheck disable=SC2034
-CI_PACKAGES=(
-  clang-format clang-tidy git shellcheck
 )
 
 install_packages() {
@@ -36,4 +32,12 @@ install_packages() {
   "${as_root[@]}" apt-get update -qq >&2
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" \
     </dev/null >&2
+}
+
+# install_python_packages PIP_ARGUMENT...: into build/venv, which then leads the PATH. Call it from the project's root.
+install_python_packages() {
+  install_packages python3 python3-venv
+  [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv
+  build/venv/bin/pip install --quiet --disable-pip-version-check "$@"
+  PATH=$PWD/build/venv/bin:$PATH
 }
