@@ -23,6 +23,7 @@ Blueprint read_blueprint(const execution::Config& config, Checkpoint& checkpoint
   const auto family = kFamilies.find(type);
   if (family == kFamilies.end()) {
     std::vector<std::string_view> known;
+    known.reserve(kFamilies.size());
     for (const auto& [name, describe] : kFamilies) known.push_back(name);
     reject("{}: model_type \"{:.60}\" is not supported; quire runs {}", config.origin(), type, fmt::join(known, ", "));
   }

@@ -138,13 +138,13 @@ std::vector<WordSpan> split_words(std::span<const std::string_view> token_bytes)
 std::vector<Segment> make_segments(const ServedModel& model, const audio::Window& window, WindowResult result) {
   std::vector<Segment> segments;
   for (auto& [frames, tokens] : result.reading.phrases) {
-    segments.push_back(
-        {.window_start = window.seconds_at(0),
-         .start = window.seconds_at(frames.start),
-         .end = window.seconds_at(frames.end),
-         .text = without_trailing_space(model.tokenizer.decode(text_tokens(*model.speech, tokens), false)),
-         .tokens = std::move(tokens),
-         .quality = result.quality});
+    std::string text = without_trailing_space(model.tokenizer.decode(text_tokens(*model.speech, tokens), false));
+    segments.push_back({.window_start = window.seconds_at(0),
+                        .start = window.seconds_at(frames.start),
+                        .end = window.seconds_at(frames.end),
+                        .text = std::move(text),
+                        .tokens = std::move(tokens),
+                        .quality = result.quality});
   }
   if (result.attention.rows > 0) add_words(model, window, result, segments);
   std::erase_if(segments, [](const Segment& segment) { return segment.text.empty(); });
