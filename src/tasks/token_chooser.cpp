@@ -1,7 +1,6 @@
 #include "tasks/token_chooser.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace quire::tasks {
 namespace {
@@ -49,13 +48,11 @@ void TokenChooser::adjust(Scores& scores) const {
   const Penalties& penalties = request_.penalties;
   const std::span<float> values = scores.values();
   for (const auto& [token, amount] : penalties.bias) {
-    if (std::isinf(values[token])) continue;
     scores.refine(token);
     values[token] += amount;
   }
   for (const auto& [token, count] : counts_) {
-    if (std::isinf(values[token])) continue;
-    if (!penalties.bias.contains(token)) scores.refine(token);
+    scores.refine(token);
     float& value = values[token];
     value = value > 0 ? value / penalties.repetition : value * penalties.repetition;
     if (count > 0) value -= penalties.frequency * static_cast<float>(count) + penalties.presence;
@@ -68,7 +65,7 @@ TokenReport TokenChooser::pick(Scores& scores) const {
   const Tokens best = scores.refine_best();
   const Token token = greedy ? best.at(0) : sample(scores, request_.sampling, uniform_draw(seed_, sample_, chosen_));
   if (!request_.top_logprobs) return {token};
-  if (!counts_.contains(token) && !request_.penalties.bias.contains(token)) scores.refine(token);
+  scores.refine(token);
   return report_chances(scores, token, best, *request_.top_logprobs);
 }
 
