@@ -1,0 +1,94 @@
+"""Flags, variables, the config file and exit statuses."""
+
+import re
+
+import pytest
+from contract import TINY, chat
+from harness import TINY_MODELS, run_quire
+
+pytestmark = pytest.mark.tiny
+
+
+def test_flags_beat_variables_which_beat_the_file(start_server, tmp_path):
+    config = tmp_path / "quire.toml"
+    config.write_bytes('\ufeffkv_budget = "1MiB"\r\nmemory-limit = "9GiB"\r\nmax_new_tokens = 3\r\n'.encode())
+
+    def budget(*flags, **variables):
+        server = start_server(*TINY, *flags, env={"QUIRE_CONFIG": str(config)} | variables)
+        assert server.metric("memory_limit_bytes") == 9 * 2**30
+        return server.metric("kv_budget_bytes") / 2**20
+
+    assert budget(QUIRE_KV_BUDGET="") == 1
+    assert budget(QUIRE_KV_BUDGET="2MiB") == 2
+    assert budget("--kv-budget=3MiB", QUIRE_KV_BUDGET="2MiB") == 3
+
+
+def test_the_file_gives_each_model_its_aliases_and_kv_mode(start_server, tmp_path):
+    table = f'[[model]]\nsource = "{TINY_MODELS / "qwen2"}"\n'
+    config = tmp_path / "quire.toml"
+    config.write_text(f'{table}name = "half"\n{table}name = "full"\naliases = ["gpt-4o"]\nkv_cache_mode = "fp32"\n')
+    server = start_server("--config", config)
+    assert chat(server, model="gpt-4o", max_tokens=1).model == "full"
+    half, full = (model["block_bytes"] for model in server.http.get("/admin/pool").json()["models"])
+    assert full == 2 * half
+
+
+@pytest.mark.parametrize(
+    "lines, words",
+    [
+        ("kv_budgit = 1", "did you mean kv_budget"),
+        ('threads = "many"', "'many' is not an integer"),
+        ("threads = [1, 2]", "one value"),
+        ("precision = int8", ""),
+        ("[server]", "no such key"),
+        ("[[model]]", "needs a source"),
+        ('model = [{source = "a", kv_cache_mode = "int3"}]', "not one of fp16, fp32, int8, turbo4"),
+    ],
+)
+def test_a_mistake_in_the_file_names_its_line(tmp_path, lines, words):
+    config = tmp_path / "quire.toml"
+    config.write_text(f"# comment\nport = 0\n{lines}\n")
+    done = run_quire("serve", "--config", config)
+    assert done.returncode == 2 and f"{config}:3: " in done.stderr and words in done.stderr
+
+
+@pytest.mark.parametrize(
+    "arguments, variables, words",
+    [
+        ([], {}, "subcommand"),
+        (["sreve"], {}, "'sreve' is not one of"),
+        (["serve", "--prot", "0"], {}, "--prot"),
+        (["serve", "--port", "70000"], {}, "--port: '70000'"),
+        (["serve", "--api-key", ""], {}, "empty"),
+        (["serve"], {"QUIRE_MEMORY_LIMIT": "1 parsec"}, "QUIRE_MEMORY_LIMIT"),
+        (["serve", "--kv-budget", "none", "--memory-limit", "1GiB"], {}, "--kv-budget none"),
+        (["serve"], {"QUIRE_MODEL": "a=x, a=y"}, "'a' is given twice"),
+    ],
+)
+def test_wrong_usage_exits_with_2(arguments, variables, words):
+    done = run_quire(*arguments, env=variables)
+    assert (done.returncode, done.stdout) == (2, "") and words in done.stderr
+
+
+def test_a_failure_exits_with_1(shared_server, tmp_path):
+    taken = run_quire("serve", *TINY, "--port", shared_server(*TINY).port)
+    assert taken.returncode == 1 and "in use" in taken.stderr
+    empty = run_quire("serve", "-m", tmp_path, "--port", 0)
+    assert empty.returncode == 1 and "config.json" in empty.stderr
+
+
+def test_version_and_help():
+    assert re.search(r"^instruction set: (portable|avx2|avx512|neon)", run_quire("--version").stdout, re.MULTILINE)
+    done = run_quire("serve", "--help")
+    assert done.returncode == 0 and "--kv-budget" in done.stdout
+
+
+def test_chat_in_the_terminal_equals_the_server_turn_by_turn(shared_server):
+    server, messages = shared_server(*TINY), []
+    for question in ("Hello there", "Go on"):
+        messages.append({"role": "user", "content": question})
+        answer = chat(server, messages=messages, max_tokens=8).choices[0].message.content
+        messages.append({"role": "assistant", "content": answer})
+    expected = [message["content"].replace("\r", "\n") + "\n" for message in messages[1::2]]
+    assert run_quire("chat", *TINY, "--max-new-tokens", 8, "Hello", "there").stdout == expected[0]
+    assert run_quire("chat", *TINY, "--max-new-tokens", 8, stdin="Hello there\r\n\nGo on").stdout == "".join(expected)
