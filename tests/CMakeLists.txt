@@ -18,6 +18,11 @@ endforeach()
 
 target_link_libraries(models_tests PRIVATE quire_audio)
 
+get_target_property(has_board quire_accel QUIRE_HAS_BOARD)
+if(has_board)
+  target_compile_definitions(accel_tests PRIVATE QUIRE_HAS_BOARD)
+endif()
+
 if(QUIRE_FUZZ)
   add_subdirectory(fuzz)
 endif()

@@ -17,3 +17,4 @@ target_compile_options(quire_kernels PRIVATE -O2 $<$<CXX_COMPILER_ID:GNU>:-fvect
 quire_library(accel quire_execution)
 file(GLOB cpu_sources CONFIGURE_DEPENDS cpu/*.cpp)
 target_sources(quire_accel PRIVATE ${cpu_sources} $<TARGET_OBJECTS:quire_kernels>)
+include(board/board.cmake)

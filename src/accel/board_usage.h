@@ -20,6 +20,14 @@ struct BoardTraffic {
   Bytes uploaded = 0;
   Bytes downloaded = 0;
   double waiting_seconds = 0;
+
+  std::uint64_t count(Dispatch kind) const { return dispatches[static_cast<int>(kind)]; }
+  BoardTraffic since(const BoardTraffic& earlier) const {
+    BoardTraffic added{submissions - earlier.submissions, dispatches, uploaded - earlier.uploaded,
+                       downloaded - earlier.downloaded, waiting_seconds - earlier.waiting_seconds};
+    for (std::size_t kind = 0; kind < dispatches.size(); ++kind) added.dispatches[kind] -= earlier.dispatches[kind];
+    return added;
+  }
 };
 
 struct BoardUsage {

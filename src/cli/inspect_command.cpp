@@ -1,6 +1,7 @@
 #include <fstream>
 #include <limits>
 
+#include "cli/board_options.h"
 #include "cli/command.h"
 #include "cli/inspection.h"
 #include "cli/service_options.h"
@@ -19,9 +20,10 @@ class InspectCommand final : public Command {
                   integer_into(workload_.context, 1, std::numeric_limits<int>::max()));
     options.value("batch", "N", "Sequences at once (default 1)", integer_into(workload_.batch, 1, kMaxInspectedBatch));
     options.value("precision", "int8|fp16|fp32", "Count the weights at this precision, and not as stored",
-                  precision_into(precision_));
+                  precision_into(service_.asked_precision));
     options.value("kv-cache-mode", "fp16|fp32|int8|turbo4", "How K and V are stored", kv_mode_into(service_.kv_mode));
     add_pool_options(options, service_);
+    add_board_sizing_options(options, service_.backend);
     options.flag("json", "Print the estimate as JSON", json_);
     options.flag("record", "Write one model's record for `quire audit`, in place of the estimate", record_);
     options.argument("FILE", "With --record: where it goes (default stdout)", text_into(record_file_));
@@ -30,12 +32,11 @@ class InspectCommand final : public Command {
   int run() override {
     if (record_file_ && !record_) fail(Fault::usage, "give the model as -m {}", *record_file_);
     if (record_ && service_.models.size() != 1) fail(Fault::usage, "--record takes exactly one model, given with -m");
-    if (precision_) service_.backend.precision = *precision_;
     complete_service_options(service_, {kDefaultTextModel, kDefaultSpeechModel});
     if (record_) {
       write_record(service_.models.front());
     } else {
-      const Inspection inspection = inspect_models(service_, precision_, workload_);
+      const Inspection inspection = inspect_models(service_, service_.asked_precision, workload_);
       fmt::print("{}", json_ ? inspection_as_json(inspection) : inspection_as_text(inspection));
     }
     return 0;
@@ -53,7 +54,6 @@ class InspectCommand final : public Command {
   }
 
   tasks::ServiceOptions service_;
-  std::optional<execution::Precision> precision_;
   execution::Workload workload_;
   bool json_ = false;
   bool record_ = false;

@@ -19,6 +19,7 @@ Report served_model_report(const tasks::ModelNeeds& needs, const execution::Work
   const Bytes cross = needs.request_bytes(0);
   return {{"weights_bytes", needs.weights},
           {"scratch_bytes", needs.scratch},
+          {"board_bytes", needs.board},
           {"block_bytes", needs.block_bytes},
           {"kv_bytes", (needs.request_bytes(workload.context) - cross) * workload.batch},
           {"cross_kv_bytes", cross},
@@ -55,9 +56,14 @@ Report model_report(const InspectedModel& model, const std::optional<ServedPart>
   return report;
 }
 
+Report board_plan_report(const tasks::BoardPlan& board) {
+  return {{"pool_bytes", board.limit}, {"used_bytes", board.used}, {"in_host_memory", board.in_host_memory}};
+}
+
 Report served_report(const ServedPart& served) {
   return {{"weights_bytes", served.plan.weights()},
           {"scratch_bytes", served.plan.scratch()},
+          {"board", served.plan.board ? board_plan_report(*served.plan.board) : Report()},
           {"baseline_bytes", served.plan.baseline},
           {"kv_budget_bytes", or_null(served.pool.bytes)},
           {"resident_bytes", or_null(served.resident_with_full_pool())},

@@ -72,9 +72,17 @@ std::string verdict_of(const Inspection& inspection) {
 std::string served_section(const Inspection& inspection, const ServedPart& served) {
   const tasks::MemoryPlan& plan = served.plan;
   std::string text = "\nWhat `quire serve` would hold with the same options\n";
-  text += size_row("Weights", plan.weights(),
-                   fmt::format("packed as {}", name_of(inspection.precision.value_or(execution::Precision::int8))));
+  text += size_row(
+      "Weights", plan.weights(),
+      plan.board ? "beside those in the board's pool"
+                 : fmt::format("packed as {}", name_of(inspection.precision.value_or(execution::Precision::int8))));
   text += size_row("Scratch", plan.scratch(), "");
+  if (plan.board) {
+    text += size_row("Board pool", plan.board->used,
+                     fmt::format("of {}, in {} memory", format_bytes(plan.board->limit),
+                                 plan.board->in_host_memory ? "the host's" : "the card's own"));
+    for (const tasks::ModelNeeds& model : plan.models) text += size_row("", model.board, model.name);
+  }
   text += size_row("Baseline", plan.baseline, "code, libraries, stacks and tokenizers");
   if (served.pool.bytes) {
     text += size_row("KV pool", served.pool.bytes, served.pool.basis);

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <set>
 
+#include "cli/board_options.h"
 #include "tasks/kv_budget.h"
 #include "tasks/service.h"
 
@@ -17,12 +18,6 @@ std::vector<std::pair<std::string_view, Value>> by_name(std::initializer_list<Va
   std::vector<std::pair<std::string_view, Value>> choices;
   for (const Value value : values) choices.emplace_back(name_of(value), value);
   return choices;
-}
-
-template <typename Target>
-Setter any_precision_into(Target& target) {
-  using enum execution::Precision;
-  return choice_into(target, by_name({int8, fp16, fp32}));
 }
 
 Setter isa_into(std::optional<accel::Isa>& target) {
@@ -51,7 +46,10 @@ tasks::ModelChoice parse_model_choice(const std::string& text) {
   return model;
 }
 
-Setter precision_into(std::optional<execution::Precision>& target) { return any_precision_into(target); }
+Setter precision_into(std::optional<execution::Precision>& target) {
+  using enum execution::Precision;
+  return choice_into(target, by_name({int8, fp16, fp32}));
+}
 
 Setter kv_mode_into(std::optional<execution::KvMode>& target) {
   using enum execution::KvMode;
@@ -65,17 +63,16 @@ void add_model_options(Options& options, std::vector<tasks::ModelChoice>& models
 }
 
 void add_backend_options(Options& options, tasks::ServiceOptions& service) {
-  using accel::BackendKind;
   accel::BackendOptions& backend = service.backend;
   options.value("precision", "NAME", "Of the weights: int8 (default), fp16 or fp32",
-                any_precision_into(backend.precision));
-  options.value("kv-cache-mode", "NAME", "fp16 (default; fp32 at fp32 precision), fp32, int8 or turbo4",
+                precision_into(service.asked_precision));
+  options.value("kv-cache-mode", "NAME",
+                "fp16 (default; fp32 at fp32 precision and on the board), fp32, int8 or turbo4",
                 kv_mode_into(service.kv_mode));
-  options.value("backend", "NAME", "cpu (default) or board",
-                choice_into<BackendKind>(backend.kind, {{"cpu", BackendKind::cpu}, {"board", BackendKind::board}}));
   options.value("threads", "N", "Compute threads (default: every usable processor)",
                 integer_into(backend.threads, 1, 1024));
   options.value("isa", "NAME", "auto (default), portable, avx2, avx512 or neon", isa_into(backend.isa));
+  add_board_options(options, backend);
 }
 
 void add_pool_options(Options& options, tasks::ServiceOptions& service) {
@@ -92,10 +89,17 @@ void add_service_options(Options& options, tasks::ServiceOptions& service) {
   add_pool_options(options, service);
 }
 
+tasks::ModelChoice default_model(const tasks::ServiceOptions& options, const std::string& source) {
+  if (options.backend.kind != accel::BackendKind::board) return parse_model_choice(source);
+  return parse_model_choice(source == kDefaultTextModel ? kBoardTextModel : kBoardSpeechModel);
+}
+
 void complete_service_options(tasks::ServiceOptions& options, const std::vector<std::string>& defaults) {
   if (options.models.empty()) {
-    for (const std::string& source : defaults) options.models.push_back({source, source});
+    for (const std::string& source : defaults) options.models.push_back(default_model(options, source));
   }
+  options.backend.precision = options.asked_precision.value_or(options.backend.precision);
+  complete_board_options(options);
   std::set<std::string> names;
   const auto claim = [&](const std::string& name) {
     if (!names.insert(name).second) fail(Fault::usage, "the model name '{}' is given twice: use NAME=SOURCE", name);

@@ -27,13 +27,15 @@ Setter kv_mode_into(std::optional<execution::KvMode>& target);
 
 // -m, and the config file's [[model]] tables.
 void add_model_options(Options& options, std::vector<tasks::ModelChoice>& models);
-// --precision, --kv-cache-mode, --backend, --threads, --isa
+// --precision, --kv-cache-mode, --threads, --isa, --backend and the board's
 void add_backend_options(Options& options, tasks::ServiceOptions& service);
 // --memory-limit, --kv-budget, --prefix-cache
 void add_pool_options(Options& options, tasks::ServiceOptions& service);
 // All three groups.
 void add_service_options(Options& options, tasks::ServiceOptions& service);
 
+// One of the two default models, or the smaller one that takes its place on the board.
+tasks::ModelChoice default_model(const tasks::ServiceOptions& options, const std::string& source);
 // Takes `defaults` when no model was named, and refuses options that contradict each other.
 void complete_service_options(tasks::ServiceOptions& options, const std::vector<std::string>& defaults);
 // The same, then loads the models and returns what the loading left in the heap.

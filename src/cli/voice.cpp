@@ -54,10 +54,11 @@ double seconds_after(std::chrono::steady_clock::time_point start) {
 }
 
 // One -m names one of the two models, and the other is the default.
-void add_missing_voice_model(std::vector<tasks::ModelChoice>& models) {
+void add_missing_voice_model(tasks::ServiceOptions& options) {
+  std::vector<tasks::ModelChoice>& models = options.models;
   if (models.size() != 1) return;
   const bool hears = read_json_object(hub::resolve(models[0].source) / "config.json")["model_type"] == "whisper";
-  models.push_back(parse_model_choice(hears ? kDefaultTextModel : kDefaultSpeechModel));
+  models.push_back(default_model(options, hears ? kDefaultTextModel : kDefaultSpeechModel));
 }
 
 class VoiceCommand : public Command {
@@ -124,7 +125,7 @@ class VoiceCommand : public Command {
   }
 
   void load_models() {
-    add_missing_voice_model(service_options_.models);
+    add_missing_voice_model(service_options_);
     service_ = load_service(service_options_, {kDefaultTextModel, kDefaultSpeechModel});
     speech_model_ = &service_->model("", tasks::ModelKind::speech);
     chat_model_ = &service_->model("", tasks::ModelKind::text);

@@ -67,7 +67,7 @@ std::span<const float> Decoder::forward(accel::Backend& backend, std::span<const
 }
 
 void Decoder::embed(accel::Backend& backend, std::span<const Piece> pieces, int rows) {
-  const accel::HostRows hidden = backend.write(first_rows(hidden_, rows));
+  const accel::HostRows hidden = backend.overwrite(first_rows(hidden_, rows));
   const std::size_t width = shape_.width;
   rotations_.clear();
   int row = 0;

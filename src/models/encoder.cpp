@@ -34,16 +34,17 @@ Encoder::Encoder(accel::Allocator& allocator, EncoderSpec spec, const execution:
       expanded_(allocator.allocate(kTileRows, spec.shape.ffn_width)),
       attention_(allocator.make_encoder_attention(kEncoderPositions, spec.shape.query_heads, spec.shape.head_size)) {
   for (const accel::LinearSpec& cross_kv : spec.cross_kv) cross_kv_.push_back(allocator.pack(cross_kv));
+  allocator.reserve_cross(decoder_layout, kEncoderPositions);
 }
 
 int Encoder::stages() const { return static_cast<int>(1 + layers_.size() * kStagesPerLayer + cross_kv_.size()); }
 
 void Encoder::start(accel::Backend& backend, std::span<const float> features) {
-  const accel::HostRows frames = backend.write({frames_.get(), 1, kFrames});
+  const accel::HostRows frames = backend.overwrite({frames_.get(), 1, kFrames});
   for (int frame = 0; frame < kFrames; ++frame) {
     std::ranges::copy(features.subspan(static_cast<std::size_t>(frame) * mel_bins_, mel_bins_), frames[frame]);
   }
-  const accel::HostRows hidden = backend.write({hidden_.get(), 0, kEncoderPositions});
+  const accel::HostRows hidden = backend.overwrite({hidden_.get(), 0, kEncoderPositions});
   const int rows_per_read = hidden.stride == positions_.columns ? kEncoderPositions : 1;
   for (int row = 0; row < kEncoderPositions; row += rows_per_read) positions_.read(row, rows_per_read, hidden[row]);
 }

@@ -13,8 +13,12 @@ Footprint footprint_of(const execution::Config& config, const accel::BackendOpti
   const Bytes host_weights = Vocabulary::measure(meter, blueprint.head);
   const int cross_blocks = blueprint.encoder ? Encoder::cross_blocks() : 0;
   if (blueprint.encoder) const Encoder encoder(meter, std::move(*blueprint.encoder), decoder.kv_layout());
-  return {meter.weight_bytes() + host_weights, meter.scratch_bytes() + decoder.host_bytes(), decoder.kv_layout(),
-          cross_blocks, decoder.context()};
+  return {meter.weight_bytes() + host_weights,
+          meter.scratch_bytes() + decoder.host_bytes(),
+          meter.board_bytes(),
+          decoder.kv_layout(),
+          cross_blocks,
+          decoder.context()};
 }
 
 }  // namespace quire::models

@@ -10,6 +10,7 @@ namespace quire::models {
 struct Footprint {
   Bytes weights;
   Bytes scratch;
+  Bytes board;  // of its pool, beside the two above
   execution::KvLayout kv;
   int cross_blocks;  // per request
   int context;

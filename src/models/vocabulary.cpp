@@ -58,7 +58,7 @@ void Vocabulary::read_centred(int first, int count, float* rows) {
 accel::HostRows Vocabulary::scan(std::span<const float> states) {
   const std::size_t width = head_.columns;
   const int rows = static_cast<int>(states.size() / width);
-  const accel::HostRows input = backend_.write({states_.get(), 0, rows});
+  const accel::HostRows input = backend_.overwrite({states_.get(), 0, rows});
   for (int row = 0; row < rows; ++row) {
     std::ranges::copy(states.subspan(row * width, width), input[row]);
     math().subtract({input[row], width}, usual_state_.data());

@@ -91,6 +91,18 @@ void read_memory(Readings& readings, tasks::Service& service, const batch::Snaps
   for (const auto& model : pool.models) readings.add(model.preemptions, {{"model", model.name}});
 }
 
+void read_board(Readings& readings, const tasks::Service& service) {
+  const accel::BoardUsage board = service.board_usage().value_or(accel::BoardUsage{});
+  readings.family("board_submissions_total", "Submissions to the board's device.", MetricType::Counter)
+      .add(board.traffic.submissions);
+  if (board.device.empty()) return;
+  readings.family("board_pool_limit_bytes", "The value of --board-pool.").add(board.pool_limit);
+  readings.family("board_pool_used_bytes", "The board's pool in use, staging and scratch included.")
+      .add(board.pool_used);
+  readings.family("board_pool_bytes", "What each model takes of the board's pool.");
+  for (const tasks::ServedModel& model : service.models()) readings.add(model.board_bytes, {{"model", model.name}});
+}
+
 }  // namespace
 
 const char* name_of(Outcome outcome) { return kOutcomeNames.at(static_cast<std::size_t>(outcome)); }
@@ -171,6 +183,7 @@ std::string Metrics::render(tasks::Service* service, const Load& load) const {
   const batch::Snapshot pool = service != nullptr ? service->engine().snapshot() : batch::Snapshot{};
   read_gateway_gauges(readings, pool);
   if (service != nullptr) read_memory(readings, *service, pool);
+  if (service != nullptr) read_board(readings, *service);
   if (const auto resident = resident_memory()) {
     readings.family("resident_bytes", "Resident memory of the process.").add(*resident);
   }

@@ -15,6 +15,17 @@ bool has_lost_its_device(const App& app) {
   return app.service != nullptr && app.service->engine().snapshot().failure.has_value();
 }
 
+Json board_report(const tasks::Service& service) {
+  const std::optional<accel::BoardUsage> board = service.board_usage();
+  if (!board) return {};
+  Json report;
+  report["device"] = board->device;
+  report["pool_bytes"] = board->pool_limit;
+  report["used_bytes"] = board->pool_used;
+  for (const tasks::ServedModel& model : service.models()) report["models"][model.name] = model.board_bytes;
+  return report;
+}
+
 }  // namespace
 
 // A lost device does not come back without a restart, which is what a failed liveness probe brings.
@@ -52,6 +63,7 @@ void get_pool(const ExchangePtr& exchange) {
     entry["active_bytes"] = model.active_bytes;
     entry["cached_bytes"] = model.cached_bytes;
   }
+  body["board"] = board_report(exchange->service());
   exchange->reply_json(body);
 }
 

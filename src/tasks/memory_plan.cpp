@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "accel/board/board.h"
+#include "accel/board/sizes.h"
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "execution/estimate.h"
@@ -12,6 +14,7 @@ namespace {
 
 // Measured: docs/memory.md has the method.
 constexpr Bytes kProcessBytes = 40 * kMiB;
+constexpr Bytes kVulkanDriverBytes = 112 * kMiB;
 constexpr Bytes kSynthesiserBytes = 32 * kMiB;
 
 constexpr Bytes kLeastAllowance = 48 * kMiB;
@@ -42,7 +45,12 @@ MemoryPlan::MemoryPlan(std::vector<ModelNeeds> needs, const ServiceOptions& opti
       request_allowance(this->available
                             ? std::clamp(*this->available / kAllowanceDivisor, kLeastAllowance, kMostAllowance)
                             : kMostAllowance),
-      synthesisers(options.speech_jobs * kSynthesiserBytes) {}
+      synthesisers(options.speech_jobs * kSynthesiserBytes) {
+  if (options.backend.kind != accel::BackendKind::board) return;
+  baseline += kVulkanDriverBytes;
+  board = {options.backend.board.pool, accel::board::kCommonBytes + sum_over(models, &ModelNeeds::board),
+           accel::board::shares_host_memory(options.backend.board)};
+}
 
 Bytes MemoryPlan::weights() const { return sum_over(models, &ModelNeeds::weights); }
 
@@ -59,7 +67,7 @@ PoolCap MemoryPlan::automatic_cap() const {
     }
     activation += *model.activation.value;
   }
-  const Bytes estimated = execution::automatic_kv_budget(*available, activation, weights());
+  const Bytes estimated = execution::automatic_kv_budget(*available, activation, weights() + board_in_host_memory());
   return {std::min(estimated, left_of(*available)), false, fmt::format("auto, from {}", format_bytes(*available))};
 }
 
@@ -76,6 +84,15 @@ PoolCap MemoryPlan::cap_for(KvBudget budget) const {
 }
 
 std::optional<std::string> MemoryPlan::refusal(KvBudget budget) const {
+  if (board && board->used > board->limit) {
+    std::string shares;
+    for (const ModelNeeds& model : models)
+      shares += fmt::format("{} takes {}, ", model.name, format_bytes(model.board));
+    return fmt::format(
+        "the models do not fit in the board's pool of {}: {}and staging and scratch {}. Raise --board-pool to {}MiB, "
+        "or choose smaller models",
+        format_bytes(board->limit), shares, format_bytes(accel::board::kCommonBytes), divide_up(board->used, kMiB));
+  }
   const auto neediest = std::ranges::max_element(models, {}, &ModelNeeds::least_pool);
   const std::optional<Bytes> room = budget.kind != KvBudget::Kind::fixed ? cap_for(budget).bytes
                                     : limit                              ? std::optional(left_of(*limit))
@@ -88,8 +105,9 @@ std::optional<std::string> MemoryPlan::refusal(KvBudget budget) const {
   return fmt::format(
       "the models do not fit in the {} of {}: weights take {}, scratch {}, the process {}, requests {} and "
       "synthesisers {}{}. That leaves {} for the KV pool, and one request to {} needs {}. {}",
-      by_limit ? "memory limit" : "available memory", format_bytes(memory), format_bytes(weights()),
-      format_bytes(scratch()), format_bytes(baseline), format_bytes(request_allowance), format_bytes(synthesisers),
+      by_limit ? "memory limit" : "available memory", format_bytes(memory),
+      format_bytes(weights() + board_in_host_memory()), format_bytes(scratch()), format_bytes(baseline),
+      format_bytes(request_allowance), format_bytes(synthesisers),
       by_estimate ? ", and --kv-budget auto keeps a sixth free" : "", format_bytes(*room), neediest->name,
       format_bytes(neediest->least_pool()),
       by_limit && !by_estimate ? "Raise --memory-limit, or choose smaller models"

@@ -16,6 +16,7 @@ struct ModelNeeds {
   std::string name;
   Bytes weights = 0;  // as packed
   Bytes scratch = 0;
+  Bytes board = 0;  // of the board's pool, where its weights then are
   Bytes tokenizer = 0;
   Bytes block_bytes = 0;
   int cross_blocks = 0;  // per request
@@ -35,6 +36,12 @@ struct PoolCap {
   std::string basis;
 };
 
+struct BoardPlan {
+  Bytes limit;
+  Bytes used;
+  bool in_host_memory;
+};
+
 // Divides memory between what is held for good, what is set aside, and the KV pool. `inspect` prints the same plan
 // that `serve` obeys.
 struct MemoryPlan {
@@ -43,8 +50,9 @@ struct MemoryPlan {
 
   Bytes weights() const;
   Bytes scratch() const;
+  Bytes board_in_host_memory() const { return board && board->in_host_memory ? board->used : 0; }
   // Resident once every model has run, without the pool.
-  Bytes held() const { return baseline + weights() + scratch(); }
+  Bytes held() const { return baseline + weights() + scratch() + board_in_host_memory(); }
   // Resident only at a peak.
   Bytes set_aside() const { return request_allowance + synthesisers; }
 
@@ -59,6 +67,7 @@ struct MemoryPlan {
   Bytes baseline = 0;              // code, libraries, stacks and tokenizers
   Bytes request_allowance = 0;
   Bytes synthesisers = 0;
+  std::optional<BoardPlan> board;
 
  private:
   Bytes left_of(Bytes memory) const;

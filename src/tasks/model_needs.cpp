@@ -29,6 +29,7 @@ ModelNeeds needs_of(const execution::Config& config, const ModelChoice& model, c
   return {.name = model.name,
           .weights = footprint.weights,
           .scratch = footprint.scratch,
+          .board = footprint.board,
           .tokenizer = config.find(execution::Field::vocabulary).value_or(kUsualVocabulary) * kTokenizerBytesPerToken,
           .block_bytes = footprint.kv.block_bytes(),
           .cross_blocks = footprint.cross_blocks,

@@ -34,6 +34,7 @@ void ModelRunner::encode(const batch::EncoderSlice& slice) {
   for (int stage = slice.first; stage < slice.first + slice.count; ++stage) {
     model_.encoder->run_stage(model_.backend, stage, slice.cross_blocks);
   }
+  model_.backend.finish();
 }
 
 void ModelRunner::run(std::span<const batch::Chunk> chunks) {

@@ -27,6 +27,7 @@ struct ServedModel {
   int vocabulary;  // scores per row, which may be more than the tokenizer knows
   Bytes weight_bytes;
   Bytes scratch_bytes;
+  Bytes board_bytes;  // of the board's pool
   text::Tokenizer tokenizer;
   std::shared_ptr<const TextFormat> text;      // with ModelKind::text: chat template, end tokens, grammar masks
   std::shared_ptr<const SpeechFormat> speech;  // with ModelKind::speech: special tokens, languages, mel filters

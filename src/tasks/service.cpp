@@ -79,6 +79,7 @@ void Service::Parts::load(const ModelChoice& choice, execution::KvMode mode) {
                     .vocabulary = loaded.vocabulary.size(),
                     .weight_bytes = needs.weights,
                     .scratch_bytes = needs.scratch,
+                    .board_bytes = needs.board,
                     .tokenizer = tokenizer};
   if (loaded.encoder) {
     model.speech = std::make_shared<SpeechFormat>(folder, tokenizer, loaded.encoder->mel_bins());
@@ -103,6 +104,7 @@ Service::Service(const ServiceOptions& options) : parts_(std::make_unique<Parts>
     parts_->load(choice, options.kv_mode_of(choice));
     engine_models.push_back({choice.name, parts_->runners.back()->shape(), parts_->runners.back().get()});
   }
+  parts_->backend->finish();
   parts_->engine.emplace(std::move(engine_models), batch::EngineOptions{parts_->adopt_budget(options.kv_budget),
                                                                         options.prefix_cache, options.max_queue});
 }
@@ -139,6 +141,8 @@ void Service::resize_pool(KvBudget budget) { parts_->engine->set_budget(parts_->
 bool Service::budget_failed_open() const { return parts_->failed_open; }
 
 std::optional<Bytes> Service::memory_limit() const { return parts_->plan.limit; }
+
+std::optional<accel::BoardUsage> Service::board_usage() const { return parts_->backend->board_usage(); }
 
 Bytes Service::request_allowance() const { return parts_->plan.request_allowance; }
 

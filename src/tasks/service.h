@@ -6,6 +6,7 @@
 #include <span>
 #include <string_view>
 
+#include "accel/board_usage.h"
 #include "batch/engine.h"
 #include "tasks/served_model.h"
 #include "tasks/service_options.h"
@@ -28,6 +29,8 @@ class Service {
   // True while `auto` has no estimate and so no cap.
   bool budget_failed_open() const;
   std::optional<Bytes> memory_limit() const;
+  // Empty on the CPU.
+  std::optional<accel::BoardUsage> board_usage() const;
   // What connections and requests may hold together, beside their KV blocks.
   Bytes request_allowance() const;
 

@@ -25,7 +25,8 @@ struct KvBudget {
 struct ServiceOptions {
   std::vector<ModelChoice> models;
   accel::BackendOptions backend;
-  std::optional<execution::KvMode> kv_mode;  // empty: fp32 at fp32 precision and on the board, else fp16
+  std::optional<execution::Precision> asked_precision;  // empty: the backend's own default
+  std::optional<execution::KvMode> kv_mode;             // empty: fp32 at fp32 precision and on the board, else fp16
   std::optional<Bytes> memory_limit;
   KvBudget kv_budget;
   Bytes prefix_cache = kGiB;

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <deque>
 
 #include "accel/exact.h"
 #include "base/pages.h"
@@ -162,7 +163,20 @@ Table run_cross(Backend& backend, const AttentionSpec& spec, std::initializer_li
   return download(backend, *output);
 }
 
-class CachedAttentions : public BackendTest {};
+class CachedAttentions : public BackendTest {
+ protected:
+  static bool crosses_on_device() { return GetParam().options.board.cross_attention_mask != 0; }
+
+  static std::span<const KvMode> modes() {
+    return std::span(kModes).first(crosses_on_device() ? 1 : GetParam().options.board.plain_attention ? 2 : 4);
+  }
+
+  AttentionSpec cross_spec(Heads heads, KvMode mode, int keys) const {
+    AttentionSpec spec = spec_of(heads, mode);
+    backend_->reserve_cross(spec.cache.layout, keys);
+    return spec;
+  }
+};
 
 TEST_P(CachedAttentions, StayWithinAMillionthOfTheDoublePrecisionControl) {
   double largest = 0;
@@ -179,7 +193,7 @@ TEST_P(CachedAttentions, StayWithinAMillionthOfTheDoublePrecisionControl) {
 }
 
 TEST_P(CachedAttentions, AttendCausallyInEveryMode) {
-  for (const KvMode mode : kModes) {
+  for (const KvMode mode : modes()) {
     for (const Heads heads : {Heads{2, 2, 64}, {7, 1, 16}, {4, 2, 8}, {2, 1, 80}, {1, 1, 6}, {1, 1, 256}}) {
       if (mode == KvMode::turbo4 && !std::has_single_bit(static_cast<unsigned>(heads.size))) continue;
       const AttentionSpec spec = spec_of(heads, mode);
@@ -191,7 +205,7 @@ TEST_P(CachedAttentions, AttendCausallyInEveryMode) {
 }
 
 TEST_P(CachedAttentions, NormaliseAndRotateHeads) {
-  for (const int size : {12, 64}) {
+  for (const int size : {8, 64}) {
     Random random(22);
     const Norm query_norm{Norm::Kind::rms, random.vector(size, 0.6F, 0.2F), {}, 1e-6F};
     const Norm key_norm{Norm::Kind::rms, random.vector(size, 0.6F, 0.2F), {}, 1e-6F};
@@ -203,7 +217,7 @@ TEST_P(CachedAttentions, NormaliseAndRotateHeads) {
         rotations[row][size / 2 + at] = static_cast<float>(std::sin(angle));
       }
     }
-    for (const KvMode mode : {KvMode::fp32, KvMode::int8}) {
+    for (const KvMode mode : {KvMode::fp32, modes().back()}) {
       AttentionSpec spec = spec_of({4, 2, size}, mode);
       spec.query_norm = &query_norm;
       spec.key_norm = &key_norm;
@@ -216,7 +230,7 @@ TEST_P(CachedAttentions, NormaliseAndRotateHeads) {
 }
 
 TEST_P(CachedAttentions, GiveTheSameBitsInChunksOnAnyThreadsAndOverAnyLeftovers) {
-  for (const KvMode mode : kModes) {
+  for (const KvMode mode : modes()) {
     SCOPED_TRACE(name_of(mode));
     const AttentionSpec spec = spec_of({6, 2, 32}, mode);
     const Table qkv = random_qkv(spec, 75);
@@ -231,7 +245,7 @@ TEST_P(CachedAttentions, GiveTheSameBitsInChunksOnAnyThreadsAndOverAnyLeftovers)
 }
 
 TEST_P(CachedAttentions, GiveTheSameBitsBesideOtherSequences) {
-  for (const KvMode mode : kModes) {
+  for (const KvMode mode : modes()) {
     const AttentionSpec spec = spec_of({4, 2, 16}, mode);
     const Table qkv = random_qkv(spec, 90);
     const Blocks first(spec, 50), second(spec, 1), third(spec, 39);
@@ -249,8 +263,8 @@ TEST_P(CachedAttentions, GiveTheSameBitsBesideOtherSequences) {
 }
 
 TEST_P(CachedAttentions, KeepLayersApart) {
-  for (const KvMode mode : kModes) {
-    const AttentionSpec spec = spec_of({2, 2, 16}, mode);
+  for (const KvMode mode : modes()) {
+    const AttentionSpec spec = cross_spec({2, 2, 16}, mode, 40);
     AttentionSpec below = spec;
     below.cache.layer = 0;
     const Window window(spec, 40, 2, 31);
@@ -264,23 +278,39 @@ TEST_P(CachedAttentions, KeepLayersApart) {
 }
 
 TEST_P(CachedAttentions, AttendToAnEncoderInEveryMode) {
-  for (const KvMode mode : kModes) {
+  for (const KvMode mode : modes()) {
     SCOPED_TRACE(name_of(mode));
-    const AttentionSpec spec = spec_of({2, 2, 64}, mode);
+    const AttentionSpec spec = cross_spec({2, 2, 64}, mode, 110);
+    const double tolerance = tolerance_of(crosses_on_device() ? KvMode::fp16 : mode);
     const Window first(spec, 110, 1, 33), second(spec, 110, 9, 34);
     first.store(*backend_, spec, 110);
     second.store(*backend_, spec, 25);
     const Table together = run_cross(*backend_, spec, {&first, &second});
-    EXPECT_LT(largest_error(slice(together, 0, 1), first.exact(spec)), tolerance_of(mode));
-    EXPECT_LT(largest_error(slice(together, 1, 9), second.exact(spec)), tolerance_of(mode));
+    EXPECT_LT(largest_error(slice(together, 0, 1), first.exact(spec)), tolerance);
+    EXPECT_LT(largest_error(slice(together, 1, 9), second.exact(spec)), tolerance);
     EXPECT_TRUE(same_bits(run_cross(*backend_, spec, {&first}), slice(together, 0, 1)));
     second.store(*backend_, spec, 110);
     EXPECT_TRUE(same_bits(run_cross(*backend_, spec, {&second}), slice(together, 1, 9)));
   }
 }
 
+// The board keeps only some windows on the device.
+TEST_P(CachedAttentions, GiveTheSameBitsAmongManyWindows) {
+  const AttentionSpec spec = cross_spec({3, 3, 8}, KvMode::fp32, 70);
+  std::deque<Window> windows;
+  std::vector<Table> alone;
+  for (unsigned seed = 0; seed < 11; ++seed) {
+    const Window& window = windows.emplace_back(spec, 70, seed == 0 ? 8 : 1, seed);
+    window.store(*backend_, spec, 32);
+    alone.push_back(run_cross(*backend_, spec, {&window}));
+  }
+  for (std::size_t at = 0; at < windows.size(); ++at) {
+    EXPECT_TRUE(same_bits(run_cross(*backend_, spec, {&windows[at]}), alone[at])) << at;
+  }
+}
+
 TEST_P(CachedAttentions, ShowTheirWeightsToAWatcher) {
-  AttentionSpec spec = spec_of({2, 2, 16}, KvMode::fp32);
+  AttentionSpec spec = cross_spec({2, 2, 16}, KvMode::fp32, 45);
   const Window window(spec, 45, 8, 35);
   window.store(*backend_, spec, 45);
   const Table unwatched = run_cross(*backend_, spec, {&window});
@@ -296,7 +326,7 @@ TEST_P(CachedAttentions, ShowTheirWeightsToAWatcher) {
 }
 
 TEST_P(CachedAttentions, AgreeWithThePortableKernels) {
-  for (const KvMode mode : kModes) {
+  for (const KvMode mode : modes()) {
     const AttentionSpec spec = spec_of({4, 2, 64}, mode);
     const Table qkv = random_qkv(spec, 40);
     EXPECT_LT(largest_error(run_causal(*backend_, spec, qkv, 40), run_causal(*portable_twin(), spec, qkv, 40)),
@@ -305,7 +335,7 @@ TEST_P(CachedAttentions, AgreeWithThePortableKernels) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(On, CachedAttentions, ::testing::ValuesIn(float_targets()), target_name);
+INSTANTIATE_TEST_SUITE_P(On, CachedAttentions, ::testing::ValuesIn(attention_targets()), target_name);
 
 }  // namespace
 }  // namespace quire::accel::suite

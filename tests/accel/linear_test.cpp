@@ -19,12 +19,6 @@ struct Shape {
   int step = 1;
 };
 
-Matrix matrix_of(Table table) {
-  const auto kept = std::make_shared<Table>(std::move(table));
-  return {kept->rows, kept->columns,
-          [kept](int first, int count, float* out) { std::copy((*kept)[first], (*kept)[first + count], out); }};
-}
-
 // A layer with its input. Its weights are exact in fp16, so that fp16 must be as close as fp32.
 class Layer {
  public:
@@ -240,7 +234,7 @@ TEST_P(Linears, GiveTheSameBitsAloneInChunksAndOnAnyThreads) {
     const Table whole = layer.run(*backend_);
     for (const int chunk : {1, 2, 7, 40}) EXPECT_TRUE(same_bits(layer.run(*backend_, chunk), whole)) << chunk;
     for (const int threads : {1, 3}) {
-      const auto other = with_threads(threads);
+      Backend* other = with_threads(threads);
       for (const int chunk : {5, 115}) EXPECT_TRUE(same_bits(layer.run(*other, chunk), whole)) << threads;
     }
   }

@@ -6,6 +6,9 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <map>
+
+#include "support/files.h"
 
 namespace quire::accel::suite {
 namespace {
@@ -33,22 +36,65 @@ double largest_difference(const Table& actual, const Grid<Number>& expected) {
   return largest;
 }
 
+std::vector<Target> with_boards(std::vector<Target> targets,
+                                [[maybe_unused]] std::initializer_list<const char*> names) {
+#ifdef QUIRE_HAS_BOARD
+  for (const char* name : names) targets.push_back(board_target(name));
+#endif
+  return targets;
+}
+
+// Closes the backends before the drivers' exit handlers run.
+class OpenBackends : public ::testing::Environment {
+ public:
+  void TearDown() override { by_name.clear(); }
+
+  std::map<std::string, std::unique_ptr<Backend>> by_name;
+  testing::TemporaryFolder locks;
+};
+
+OpenBackends& open_backends = *static_cast<OpenBackends*>(::testing::AddGlobalTestEnvironment(new OpenBackends));
+
 }  // namespace
 
-std::vector<Target> all_targets() { return targets_at({Precision::fp32, Precision::fp16, Precision::int8}); }
+std::vector<Target> all_targets() {
+  return with_boards(targets_at({Precision::fp32, Precision::fp16, Precision::int8}), {"board"});
+}
 
 std::vector<Target> float_targets() { return targets_at({Precision::fp32}); }
 
-std::vector<Target> half_targets() { return {targets_at({Precision::fp16}).back()}; }
-
-std::unique_ptr<Backend> BackendTest::with_threads(int threads) {
-  BackendOptions options = GetParam().options;
-  options.threads = threads;
-  return make_backend(options);
+std::vector<Target> attention_targets() {
+  return with_boards(float_targets(), {"board", "board_plain", "board_cross"});
 }
 
-std::unique_ptr<Backend> BackendTest::portable_twin() {
-  return make_backend({.precision = GetParam().options.precision, .threads = 1, .isa = Isa::portable});
+std::vector<Target> half_targets() { return with_boards({targets_at({Precision::fp16}).back()}, {"board"}); }
+
+Target board_target(const std::string& name) {
+  return {name,
+          {.kind = BackendKind::board,
+           .precision = Precision::fp16,
+           .board = {.lock = open_backends.locks.path() / name,
+                     .debug = true,
+                     .cross_attention_mask = name == "board_cross" ? 0b11U : 0,
+                     .separate_qkv = name == "board_separate",
+                     .plain_attention = name == "board_plain"}}};
+}
+
+Backend& backend_of(const Target& target, int threads) {
+  std::unique_ptr<Backend>& backend = open_backends.by_name[fmt::format("{} {}", target.name, threads)];
+  if (!backend) {
+    BackendOptions options = target.options;
+    options.threads = threads;
+    options.board.lock += std::to_string(threads);
+    backend = make_backend(options);
+  }
+  return *backend;
+}
+
+Backend* BackendTest::portable_twin() {
+  const Precision precision = GetParam().options.precision;
+  return &backend_of({fmt::format("portable_{}", name_of(precision)), {.precision = precision, .isa = Isa::portable}},
+                     1);
 }
 
 std::vector<float> Random::vector(int count, float centre, float spread) {
@@ -61,6 +107,12 @@ Table Random::table(int rows, int columns, float spread) {
   Table table(rows, columns);
   table.values = vector(rows * columns, 0, spread);
   return table;
+}
+
+Matrix matrix_of(Table table) {
+  const auto kept = std::make_shared<Table>(std::move(table));
+  return {kept->rows, kept->columns,
+          [kept](int first, int count, float* out) { std::copy((*kept)[first], (*kept)[first + count], out); }};
 }
 
 Table slice(const Table& table, int first, int count) {

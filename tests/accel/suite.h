@@ -21,20 +21,28 @@ struct Target {
 inline std::ostream& operator<<(std::ostream& out, const Target& target) { return out << target.name; }
 inline std::string target_name(const ::testing::TestParamInfo<Target>& info) { return info.param.name; }
 
-// Each instruction set at each precision.
+// Each instruction set at each precision, and the board.
 std::vector<Target> all_targets();
-// For operations that no precision changes.
+// For routines that no precision changes.
 std::vector<Target> float_targets();
+// Those, and each way in which the board attends to the paged pool.
+std::vector<Target> attention_targets();
 // Each backend once, in fp16, for what takes long.
 std::vector<Target> half_targets();
 
+// Under the validation layer. The names board_separate, board_plain and board_cross each turn on their option.
+Target board_target(const std::string& name);
+
+// Kept until the tests end, since a device takes long to open.
+Backend& backend_of(const Target& target, int threads);
+
 class BackendTest : public ::testing::TestWithParam<Target> {
  protected:
-  static std::unique_ptr<Backend> with_threads(int threads);
-  static std::unique_ptr<Backend> portable_twin();
+  static Backend* with_threads(int threads) { return &backend_of(GetParam(), threads); }
+  static Backend* portable_twin();
   static bool is_int8() { return GetParam().options.precision == execution::Precision::int8; }
 
-  std::unique_ptr<Backend> backend_ = with_threads(2);
+  Backend* backend_ = with_threads(2);
 };
 
 template <typename Number>
@@ -65,6 +73,7 @@ class Random {
   std::mt19937 engine_;
 };
 
+Matrix matrix_of(Table table);
 Table slice(const Table& table, int first, int count);
 std::unique_ptr<Buffer> upload(Backend& backend, const Table& table);
 Table download(Backend& backend, Buffer& buffer);

@@ -1,0 +1,119 @@
+#include "accel/board/board.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "accel/board/mirrored_buffer.h"
+#include "accel/board/plain_attention.h"
+#include "accel/board/resident_cross.h"
+#include "accel/board/resident_linear.h"
+#include "accel/cpu/paged_attention.h"
+#include "base/error.h"
+#include "base/host.h"
+
+namespace quire::accel::board {
+namespace {
+
+// Linear layers and the encoder's attention are recorded for the device. Attention over the paged pool runs on the
+// host, and fetching its input is what submits them.
+class BoardBackend : public Backend {
+ public:
+  explicit BoardBackend(const BackendOptions& options)
+      : options_(options.board),
+        workers_(cpu::kernels_for(options.isa.value_or(supported_isas().back())),
+                 options.threads ? *options.threads : usable_processors()),
+        paged_(workers_),
+        queue_(options_),
+        cross_(queue_, workers_.math) {
+    const bool emulated = queue_.device().physical().properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+    spdlog::info("the board is {}{}", queue_.device().name(),
+                 emulated ? ", which runs in software: --backend cpu is much faster" : "");
+  }
+
+  ThreadPool& threads() override { return workers_.pool; }
+  const VectorMath& math() const override { return workers_.math; }
+  execution::Precision precision() const override { return execution::Precision::fp16; }
+  std::optional<BoardUsage> board_usage() const override { return queue_.usage(); }
+
+  std::unique_ptr<Buffer> allocate(int rows, int columns) override {
+    return std::make_unique<MirroredBuffer>(queue_, rows, columns);
+  }
+  std::unique_ptr<Linear> pack(const LinearSpec& spec) override {
+    return std::make_unique<ResidentLinear>(spec, queue_, workers_);
+  }
+  std::unique_ptr<EncoderAttention> make_encoder_attention(int rows, int heads, int head_size) override {
+    return board::make_encoder_attention(queue_, rows, heads, head_size);
+  }
+  void reserve_cross(const execution::KvLayout& layout, int keys) override {
+    cross_.reserve(layout, keys, cross_slots(options_, layout));
+  }
+
+  HostRows read(Rows rows) override { return MirroredBuffer::on_host(rows, MirroredBuffer::Use::read); }
+  HostRows write(Rows rows) override { return MirroredBuffer::on_host(rows, MirroredBuffer::Use::change); }
+  HostRows overwrite(Rows rows) override { return MirroredBuffer::on_host(rows, MirroredBuffer::Use::replace); }
+  void finish() override { queue_.submit(); }
+
+  void linear(const Linear& linear, Rows input, Rows output) override {
+    static_cast<const ResidentLinear&>(linear).record(queue_, input, output, options_.separate_qkv);
+  }
+
+  void self_attention(const AttentionSpec& spec, std::span<const CacheRun> runs, Rows qkv, Rows output) override {
+    const HostRows input = read(qkv);
+    const HostRows results = overwrite(output);
+    if (!options_.plain_attention) return paged_.self_attention(spec, runs, input, results);
+    std::vector<CacheRun> only_stored(runs.begin(), runs.end());
+    for (CacheRun& run : only_stored) run.attended = 0;
+    paged_.self_attention(spec, only_stored, input, results);
+    attend_plainly(spec, runs, std::nullopt, math(), input, results);
+  }
+
+  void store_cross(const CacheLayer& cache, std::span<std::byte* const> blocks, int position, Rows kv) override {
+    if (attends_on_device(cache)) cross_.store(cache, blocks, position, kv);
+    paged_.store(cache, blocks, position, read(kv), kv.count);
+  }
+
+  void cross_attention(const AttentionSpec& spec, std::span<const CacheRun> runs, int keys, Rows queries,
+                       Rows output) override {
+    const bool on_device = attends_on_device(spec.cache);
+    // A watcher's weights always come from the host.
+    if (!on_device || std::ranges::any_of(runs, &CacheRun::watched)) {
+      const HostRows input = read(queries);
+      if (options_.plain_attention) {
+        attend_plainly(spec, runs, keys, math(), input, overwrite(output));
+      } else {
+        paged_.cross_attention(spec, runs, keys, input, overwrite(output));
+      }
+    }
+    if (!on_device) return;
+    for (const CacheRun& run : runs) cross_.attend(spec, run, keys, queries, output);
+  }
+
+ private:
+  bool attends_on_device(const CacheLayer& cache) const {
+    return cache.layer < std::numeric_limits<std::uint32_t>::digits &&
+           (options_.cross_attention_mask >> cache.layer & 1) != 0;
+  }
+
+  BoardOptions options_;
+  cpu::Workers workers_;
+  cpu::PagedAttention paged_;
+  Queue queue_;
+  ResidentCross cross_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> open(const BackendOptions& options) { return std::make_unique<BoardBackend>(options); }
+
+bool shares_host_memory(const BoardOptions& options) {
+  try {
+    return Instance(/*debug=*/false).choose(options.device).properties.deviceType !=
+           VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+  } catch (const Error&) {
+    // An estimate for a board that is not here. Opening the backend reports the cause.
+    return true;
+  }
+}
+
+}  // namespace quire::accel::board

@@ -1,0 +1,4 @@
+#version 450
+#include "workgroup.glsl"
+#include "heads.glsl"
+#include "row.glsl"

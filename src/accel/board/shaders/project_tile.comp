@@ -1,0 +1,4 @@
+#version 450
+#include "workgroup.glsl"
+#include "projection.glsl"
+#include "tile.glsl"

@@ -1,0 +1,104 @@
+#ifdef QUIRE_HAS_BOARD
+
+#include <algorithm>
+
+#include "accel/board/sizes.h"
+#include "accel/meter.h"
+#include "accel/suite.h"
+#include "support/errors.h"
+
+// What only the board has. Its arithmetic is in the suite that every backend runs.
+namespace quire::accel::suite {
+namespace {
+
+BoardUsage usage_of(const Backend& backend) { return backend.board_usage().value_or(BoardUsage{}); }
+
+LinearSpec qkv_spec(int width) {
+  Random random(51);
+  LinearSpec spec{Norm{Norm::Kind::layer, random.vector(width), random.vector(width)}};
+  for (int part = 0; part < 3; ++part) spec.parts.push_back({matrix_of(random.table(width, width))});
+  return spec;
+}
+
+// Runs `work` and reads `result`, and returns the traffic of the two.
+template <typename Work>
+BoardTraffic traffic_of(Backend& backend, Buffer& result, const Work& work) {
+  backend.finish();
+  const BoardTraffic before = usage_of(backend).traffic;
+  work();
+  backend.read(all_rows(result));
+  return usage_of(backend).traffic.since(before);
+}
+
+TEST(Board, ChainsQkvIntoOneSubmissionWithTheSameBits) {
+  for (const int rows : {1, 40}) {
+    std::vector<Table> results;
+    for (const int submissions : {1, 3}) {
+      Backend& backend = backend_of(board_target(submissions == 1 ? "board" : "board_separate"), 2);
+      const auto linear = backend.pack(qkv_spec(48));
+      const auto input = upload(backend, Random(52).table(rows, 48));
+      const auto output = backend.allocate(rows, 3 * 48);
+      const BoardTraffic traffic =
+          traffic_of(backend, *output, [&] { backend.linear(*linear, all_rows(*input), all_rows(*output)); });
+      EXPECT_EQ(traffic.submissions, submissions);
+      EXPECT_EQ(traffic.count(Dispatch::pack_input), submissions);
+      EXPECT_EQ(traffic.count(rows == 1 ? Dispatch::project_row : Dispatch::project_tile), 3);
+      EXPECT_EQ(traffic.uploaded, rows * board::row_bytes(48));
+      results.push_back(download(backend, *output));
+    }
+    EXPECT_TRUE(same_bits(results[0], results[1]));
+  }
+}
+
+TEST(Board, KeepsTheEncodersQkvOnTheDevice) {
+  Backend& backend = backend_of(board_target("board"), 2);
+  const auto linear = backend.pack(qkv_spec(64));
+  const auto attention = backend.make_encoder_attention(50, 2, 32);
+  const auto input = upload(backend, Random(53).table(50, 64));
+  const auto qkv = backend.allocate(50, 3 * 64);
+  const BoardTraffic traffic = traffic_of(backend, *input, [&] {
+    backend.linear(*linear, all_rows(*input), all_rows(*qkv));
+    attention->set_keys(all_rows(*qkv));
+    attention->attend(all_rows(*qkv), all_rows(*input));
+  });
+  EXPECT_EQ(traffic.submissions, 1);
+  EXPECT_EQ(traffic.uploaded, 50 * board::row_bytes(64));
+  EXPECT_EQ(traffic.downloaded, 50 * board::row_bytes(64));
+}
+
+TEST(Board, MovesMoreRowsThanItsStagingHolds) {
+  Backend& backend = backend_of(board_target("board"), 2);
+  constexpr int kRows = 2 * board::kStagingBytes / board::row_bytes(1) + 77;
+  Table identity(1, 1);
+  identity[0][0] = 1;
+  const auto linear = backend.pack({.parts = {{matrix_of(identity)}}});
+  const Table rows = Random(54).table(kRows, 1);
+  const auto input = upload(backend, rows);
+  const auto output = backend.allocate(kRows, 1);
+  backend.linear(*linear, all_rows(*input), all_rows(*output));
+  EXPECT_EQ(largest_error(download(backend, *output), rows), 0);
+}
+
+TEST(Board, TakesFromItsPoolWhatTheMeterCountsAndRefusesMore) {
+  BackendOptions options = board_target("board_pool").options;
+  options.board.pool = board::kCommonBytes + kMiB;
+  options.board.cross_attention_mask = 0b101;
+  const auto load = [](Allocator& allocator) {
+    allocator.reserve_cross({3, 2, 16, execution::KvMode::fp32}, 100);
+    return std::tuple(allocator.pack(qkv_spec(70)), allocator.allocate(33, 70),
+                      allocator.make_encoder_attention(33, 2, 16));
+  };
+  Meter meter(options);
+  load(meter);
+  const auto backend = make_backend(options);
+  const auto loaded = load(*backend);
+  EXPECT_EQ(usage_of(*backend).pool_used, board::kCommonBytes + meter.board_bytes());
+  EXPECT_ERROR(backend->allocate(1024, 256), "raise --board-pool");
+  EXPECT_EQ(download(*backend, *std::get<1>(loaded)).values, Table(33, 70).values);
+  EXPECT_ERROR(meter.reserve_cross({2, 2, 16, execution::KvMode::fp32}, 100), "names layer 2, but the decoder has 2");
+}
+
+}  // namespace
+}  // namespace quire::accel::suite
+
+#endif
