@@ -79,6 +79,9 @@ struct LinearSpec {
   // A convolution over rows: output row r reads `window` input rows from r x `step`, joined end to end.
   int window = 1;
   int step = 1;
+  // The inputs of an ordinary sequence, before the norm, or none. They tell a backend that rounds where to spend its
+  // range.
+  std::vector<std::vector<float>> samples;
 
   int inputs() const { return parts.front().weight.columns; }
   int outputs() const {

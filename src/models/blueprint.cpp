@@ -36,25 +36,4 @@ Blueprint read_blueprint(const execution::Config& config, Checkpoint& checkpoint
   return blueprint;
 }
 
-std::vector<Layer> pack_layers(accel::Allocator& allocator, std::vector<LayerSpec> specs) {
-  const auto pack = [&](accel::LinearSpec& spec) {
-    return spec.parts.empty() ? nullptr : allocator.pack(std::exchange(spec, {}));
-  };
-  std::vector<Layer> layers;
-  for (LayerSpec& spec : specs) {
-    Layer& layer = layers.emplace_back();
-    // In the order of use, which is how they then lie in memory.
-    layer.qkv = pack(spec.qkv);
-    layer.attention_output = pack(spec.attention_output);
-    layer.cross_query = pack(spec.cross_query);
-    layer.cross_output = pack(spec.cross_output);
-    layer.expand = pack(spec.expand);
-    layer.contract = pack(spec.contract);
-    layer.query_norm = std::move(spec.query_norm);
-    layer.key_norm = std::move(spec.key_norm);
-    layer.attention_scale = spec.attention_scale;
-  }
-  return layers;
-}
-
 }  // namespace quire::models

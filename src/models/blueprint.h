@@ -6,6 +6,7 @@
 #include "accel/backend.h"
 #include "execution/config.h"
 #include "models/checkpoint.h"
+#include "models/layer.h"
 
 // What a family makes of a config and a checkpoint: every layer described, and no matrix read yet.
 namespace quire::models {
@@ -18,27 +19,6 @@ struct Shape {
   int head_size;
   int ffn_width;
 };
-
-// One pre-norm transformer layer. Each linear has its own norm, activation and residual.
-template <typename Linear>
-struct LayerOf {
-  Linear qkv;
-  Linear attention_output;
-  Linear expand;
-  Linear contract;
-  std::optional<accel::Norm> query_norm;
-  std::optional<accel::Norm> key_norm;
-  float attention_scale = 0;
-  // In a decoder that listens to an encoder.
-  Linear cross_query;
-  Linear cross_output;
-};
-
-using LayerSpec = LayerOf<accel::LinearSpec>;
-using Layer = LayerOf<std::unique_ptr<accel::Linear>>;
-
-// Frees each spec as it goes, with any copy that its matrices hold.
-std::vector<Layer> pack_layers(accel::Allocator& allocator, std::vector<LayerSpec> specs);
 
 struct DecoderSpec {
   Shape shape;

@@ -23,11 +23,15 @@ Decoder::Decoder(accel::Allocator& allocator, DecoderSpec spec, execution::KvMod
       frequencies_(std::move(spec.frequencies)),
       final_norm_(std::move(spec.final_norm)) {
   kv_layout_.check();
-  layers_ = pack_layers(allocator, std::move(spec.layers));
+  for (LayerSpec& layer : spec.layers) layers_.emplace_back(std::move(layer));
   hidden_ = allocator.allocate(kMaxTokens, shape_.width);
   qkv_ = allocator.allocate(kMaxTokens, (shape_.query_heads + 2 * shape_.kv_heads) * shape_.head_size);
   attended_ = allocator.allocate(kMaxTokens, shape_.query_heads * shape_.head_size);
   expanded_ = allocator.allocate(kMaxTokens, shape_.ffn_width);
+}
+
+void Decoder::pack(accel::Allocator& allocator) {
+  for (Layer& layer : layers_) layer.pack(allocator);
 }
 
 std::span<const float> Decoder::forward(accel::Backend& backend, std::span<const Piece> pieces,
@@ -42,13 +46,13 @@ std::span<const float> Decoder::forward(accel::Backend& backend, std::span<const
   embed(backend, pieces, rows);
 
   for (int index = 0; index < shape_.layers; ++index) {
-    const Layer& layer = layers_[index];
+    Layer& layer = layers_[index];
     // Once the last layer has stored its keys and values, nothing reads a row whose output is not wanted.
     const bool last = index + 1 == shape_.layers;
     for (std::size_t piece = 0; last && piece < pieces.size(); ++piece) {
       if (!pieces[piece].watched) runs_[piece].attended = pieces[piece].outputs;
     }
-    backend.linear(*layer.qkv, first_rows(hidden_, rows), first_rows(qkv_, rows));
+    layer.qkv.apply(backend, first_rows(hidden_, rows), first_rows(qkv_, rows));
     backend.self_attention({{kv_layout_, index},
                             shape_.query_heads,
                             layer.attention_scale,
@@ -58,10 +62,10 @@ std::span<const float> Decoder::forward(accel::Backend& backend, std::span<const
                            runs_, first_rows(qkv_, rows), first_rows(attended_, rows));
     if (last) rows = keep_wanted_rows(backend, rows);
     if (rows == 0) return {};
-    backend.linear(*layer.attention_output, first_rows(attended_, rows), first_rows(hidden_, rows));
+    layer.attention_output.apply(backend, first_rows(attended_, rows), first_rows(hidden_, rows));
     if (layer.cross_query) attend_to_encoder(backend, pieces, index, rows, watcher);
-    backend.linear(*layer.expand, first_rows(hidden_, rows), first_rows(expanded_, rows));
-    backend.linear(*layer.contract, first_rows(expanded_, rows), first_rows(hidden_, rows));
+    layer.expand.apply(backend, first_rows(hidden_, rows), first_rows(expanded_, rows));
+    layer.contract.apply(backend, first_rows(expanded_, rows), first_rows(hidden_, rows));
   }
   return final_states(backend, pieces, rows);
 }
@@ -129,9 +133,9 @@ void Decoder::attend_to_encoder(accel::Backend& backend, std::span<const Piece> 
         std::ranges::find_if(runs_, [&](const accel::CacheRun& each) { return row < each.row + each.count; });
     watcher(static_cast<int>(run - runs_.begin()), run->position + row - run->row, layer, head, weights);
   };
-  backend.linear(*layers_[layer].cross_query, first_rows(hidden_, rows), first_rows(qkv_, rows));
+  layers_[layer].cross_query.apply(backend, first_rows(hidden_, rows), first_rows(qkv_, rows));
   backend.cross_attention(spec, cross_runs_, kEncoderPositions, first_rows(qkv_, rows), first_rows(attended_, rows));
-  backend.linear(*layers_[layer].cross_output, first_rows(attended_, rows), first_rows(hidden_, rows));
+  layers_[layer].cross_output.apply(backend, first_rows(attended_, rows), first_rows(hidden_, rows));
 }
 
 std::span<const float> Decoder::final_states(accel::Backend& backend, std::span<const Piece> pieces, int rows) {

@@ -30,7 +30,11 @@ class Decoder {
 
   Decoder(accel::Allocator& allocator, DecoderSpec spec, execution::KvMode mode);
 
+  // Without this, the first pass packs the layers, fitted to its tokens.
+  void pack(accel::Allocator& allocator);
+
   const execution::KvLayout& kv_layout() const { return kv_layout_; }
+  bool has_encoder() const { return static_cast<bool>(layers_.front().cross_query); }
   int context() const { return context_; }
   int width() const { return shape_.width; }
   Bytes host_bytes() const { return sizeof(float) * kMaxTokens * (shape_.width + shape_.head_size); }

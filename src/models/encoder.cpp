@@ -25,7 +25,6 @@ Encoder::Encoder(accel::Allocator& allocator, EncoderSpec spec, const execution:
       final_norm_(std::move(spec.final_norm)),
       first_convolution_(allocator.pack(spec.first_convolution)),
       second_convolution_(allocator.pack(spec.second_convolution)),
-      layers_(pack_layers(allocator, std::move(spec.layers))),
       frames_(allocator.allocate(kFrames + 2, mel_bins_)),
       convolved_(allocator.allocate(2 * kTileRows + 2, spec.shape.width)),
       hidden_(allocator.allocate(kEncoderPositions, spec.shape.width)),
@@ -33,6 +32,7 @@ Encoder::Encoder(accel::Allocator& allocator, EncoderSpec spec, const execution:
       attended_(allocator.allocate(kTileRows, spec.shape.width)),
       expanded_(allocator.allocate(kTileRows, spec.shape.ffn_width)),
       attention_(allocator.make_encoder_attention(kEncoderPositions, spec.shape.query_heads, spec.shape.head_size)) {
+  for (LayerSpec& layer : spec.layers) layers_.emplace_back(std::move(layer)).pack(allocator);
   for (const accel::LinearSpec& cross_kv : spec.cross_kv) cross_kv_.push_back(allocator.pack(cross_kv));
   allocator.reserve_cross(decoder_layout, kEncoderPositions);
 }
@@ -53,7 +53,7 @@ void Encoder::run_stage(accel::Backend& backend, int stage, std::span<std::byte*
   if (stage-- == 0) return convolve(backend);
   const int layer_stages = static_cast<int>(layers_.size()) * kStagesPerLayer;
   if (stage >= layer_stages) return store_cross(backend, stage - layer_stages, cross_blocks);
-  const Layer& layer = layers_[stage / kStagesPerLayer];
+  Layer& layer = layers_[stage / kStagesPerLayer];
   const int part = stage % kStagesPerLayer;
   part == 0 ? project_qkv(backend, layer) : finish_layer(backend, layer, part - 1);
 }
@@ -69,20 +69,20 @@ void Encoder::convolve(accel::Backend& backend) {
   }
 }
 
-void Encoder::project_qkv(accel::Backend& backend, const Layer& layer) {
+void Encoder::project_qkv(accel::Backend& backend, Layer& layer) {
   const accel::Rows qkv{qkv_.get(), 0, kEncoderPositions};
-  backend.linear(*layer.qkv, {hidden_.get(), 0, kEncoderPositions}, qkv);
+  layer.qkv.apply(backend, {hidden_.get(), 0, kEncoderPositions}, qkv);
   attention_->set_keys(qkv);
 }
 
-void Encoder::finish_layer(accel::Backend& backend, const Layer& layer, int tile) {
+void Encoder::finish_layer(accel::Backend& backend, Layer& layer, int tile) {
   const accel::Rows hidden = tile_of(hidden_, tile);
   const accel::Rows attended{attended_.get(), 0, hidden.count};
   const accel::Rows expanded{expanded_.get(), 0, hidden.count};
   attention_->attend(tile_of(qkv_, tile), attended);
-  backend.linear(*layer.attention_output, attended, hidden);
-  backend.linear(*layer.expand, hidden, expanded);
-  backend.linear(*layer.contract, expanded, hidden);
+  layer.attention_output.apply(backend, attended, hidden);
+  layer.expand.apply(backend, hidden, expanded);
+  layer.contract.apply(backend, expanded, hidden);
 }
 
 void Encoder::store_cross(accel::Backend& backend, int decoder_layer, std::span<std::byte* const> cross_blocks) {

@@ -28,8 +28,8 @@ class Encoder {
 
  private:
   void convolve(accel::Backend& backend);
-  void project_qkv(accel::Backend& backend, const Layer& layer);
-  void finish_layer(accel::Backend& backend, const Layer& layer, int tile);
+  void project_qkv(accel::Backend& backend, Layer& layer);
+  void finish_layer(accel::Backend& backend, Layer& layer, int tile);
   void store_cross(accel::Backend& backend, int decoder_layer, std::span<std::byte* const> cross_blocks);
 
   int mel_bins_;

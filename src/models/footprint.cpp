@@ -9,7 +9,8 @@ Footprint footprint_of(const execution::Config& config, const accel::BackendOpti
   Checkpoint no_data;
   Blueprint blueprint = read_blueprint(config, no_data);
   accel::Meter meter(options);
-  const Decoder decoder(meter, std::move(blueprint.decoder), mode);
+  Decoder decoder(meter, std::move(blueprint.decoder), mode);
+  decoder.pack(meter);
   const Bytes host_weights = Vocabulary::measure(meter, blueprint.head);
   const int cross_blocks = blueprint.encoder ? Encoder::cross_blocks() : 0;
   if (blueprint.encoder) const Encoder encoder(meter, std::move(*blueprint.encoder), decoder.kv_layout());

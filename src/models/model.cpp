@@ -31,7 +31,10 @@ std::vector<float> Model::usual_state(std::span<const Token> passage, int vocabu
   Tokens tokens(passage.begin(), passage.end());
   std::erase_if(tokens, [&](Token token) { return token >= vocabulary_size; });
   const int count = std::min({static_cast<int>(tokens.size()), kBlocks * execution::kBlockTokens, decoder.context()});
-  if (backend.precision() != execution::Precision::int8 || count < 2) return {};
+  const bool centred = backend.precision() == execution::Precision::int8 && count > 1;
+  // What a decoder does without its encoder's output is no guide to its layers' inputs.
+  if (!centred || decoder.has_encoder()) decoder.pack(backend);
+  if (!centred) return {};
 
   const Bytes block_bytes = decoder.kv_layout().block_bytes();
   const Pages memory((kBlocks + 1) * block_bytes);

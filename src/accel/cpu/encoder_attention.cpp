@@ -13,7 +13,9 @@ bool runs_in_int8(const EncoderShape& shape) {
   return shape.precision == execution::Precision::int8 && shape.head_size == kEncoderHeadSize && shape.rows % 4 == 0;
 }
 
-Bytes int8_head_bytes(int rows) { return round_up(rows * (2 * kEncoderHeadSize + 4) + 8 * kEncoderHeadSize, 64); }
+Bytes int8_head_bytes(int rows) {
+  return round_up(rows * (coded_row_bytes(kEncoderHeadSize) + kEncoderHeadSize + 4) + 8 * kEncoderHeadSize, 64);
+}
 
 execution::KvLayout float_layout(const EncoderShape& shape) {
   return {1, shape.heads, shape.head_size, execution::KvMode::fp32};
@@ -25,7 +27,7 @@ class Int8EncoderAttention : public EncoderAttention {
       : workers_(workers), memory_(encoder_attention_bytes(shape)) {
     for (int head = 0; head < shape.heads; ++head) {
       auto* key_codes = memory_.data<std::int8_t>() + head * int8_head_bytes(shape.rows);
-      std::int8_t* value_codes = key_codes + shape.rows * kEncoderHeadSize;
+      std::int8_t* value_codes = key_codes + shape.rows * coded_row_bytes(kEncoderHeadSize);
       auto* value_scales = reinterpret_cast<float*>(value_codes + shape.rows * kEncoderHeadSize);
       float* value_means = value_scales + kEncoderHeadSize;
       heads_.push_back({shape.rows, key_codes, value_means + kEncoderHeadSize, value_codes, value_scales, value_means});

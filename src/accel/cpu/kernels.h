@@ -14,6 +14,8 @@ namespace quire::accel::cpu {
 inline constexpr int kRotationRun = 64;   // inputs under one Hadamard rotation; depths are padded to it
 inline constexpr int kPanelColumns = 16;  // outputs that are stored together
 inline constexpr int kPanelPair = 2 * kPanelColumns;
+inline constexpr int kPlanes = 4;
+inline constexpr int kSpan = 32;  // int8 inputs that AVX2 sums in 16 bits
 inline constexpr int kMaximumRun = 64;
 inline constexpr int kAttentionRows = 6;
 inline constexpr int kMaxHeadSize = 256;
@@ -25,13 +27,18 @@ struct NormView {
   bool centred;
 };
 
-// Panels follow each other. An int8 panel is [depth / 4][16 outputs][4 inputs], a float one [depth][16 outputs].
-// In a gated layer, a panel of the gate comes before each panel that it gates.
+// A row of int8 inputs is its codes, and then a word for each span.
+constexpr int coded_row_bytes(int depth) { return depth + depth / kSpan * 4; }
+
+// An int8 panel is [depth / 4][16 outputs][4 inputs], a float one [depth][16 outputs]. In a gated layer, a panel of the
+// gate comes before each panel that it gates. Panels are dealt out to the planes in turn, so that reading them in order
+// makes several long streams: one stream does not fill the memory bus.
 struct PackedWeights {
   execution::Precision precision;
   int depth;
   int columns;  // a multiple of kPanelPair
-  const std::byte* panels;
+  const std::byte* planes;
+  std::ptrdiff_t plane_bytes;
   const float* bias;         // [columns]
   const float* scales;       // [columns], int8 only
   const std::int32_t* sums;  // [columns], int8 only: of each output's weights
@@ -40,9 +47,12 @@ struct PackedWeights {
   bool residual;
 };
 
+// Arbitrary fixed signs for a run's inputs, without which their mean would gather in one coefficient of the rotation.
+constexpr float rotation_sign(int input) { return ((0x9e3779b97f4a7c15 >> (input % kRotationRun)) & 1) != 0 ? -1 : 1; }
+
 struct Product {
   const PackedWeights* weights;
-  const std::byte* input;     // [rows][depth]: from quantize_input for int8 weights, else floats
+  const std::byte* input;     // coded rows for int8 weights, else floats, [rows][depth]
   const float* input_scales;  // [rows], int8 only
   int rows;
   int first_column;  // this and the next are multiples of kPanelPair
@@ -84,7 +94,7 @@ inline constexpr int kEncoderHeadSize = 64;
 inline constexpr int kEncoderChunk = 64;  // keys whose probabilities share a scale
 struct EncoderHead {
   int keys;
-  std::int8_t* key_codes;    // [keys][64]
+  std::int8_t* key_codes;    // [keys] coded rows
   float* key_scales;         // [keys]
   std::int8_t* value_codes;  // [keys / 4][64][4 keys]
   float* value_scales;       // [64]
@@ -104,9 +114,10 @@ struct Kernels {
   void (*widen_bfloats)(const std::uint16_t* bfloats, float* output, int count);
   void (*narrow_to_halves)(const float* values, std::uint16_t* halves, int count);
 
-  // Both rotate `row` into `rotated` (which may be the same), round it to int8 and return its scale.
-  float (*quantize_input)(const float* row, float* rotated, std::int8_t* codes, int depth);
-  float (*quantize_weights)(const float* row, float* rotated, std::int8_t* codes, int depth, std::int32_t* sum);
+  // Both take row x factors, rotate it in `scratch` (which may be `row`), round it to int8 and return its scale.
+  float (*quantize_input)(const float* row, const float* factors, float* scratch, std::int8_t* codes, int depth);
+  float (*quantize_weights)(const float* row, const float* factors, float* scratch, std::int8_t* codes, int depth,
+                            std::int32_t* sum);
   void (*multiply)(const Product& product);
 
   void (*store_token)(const HeadCache& cache, int position, const HeadVector& key, const float* value);

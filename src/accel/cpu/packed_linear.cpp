@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "accel/cpu/balance.h"
+
 namespace quire::accel::cpu {
 namespace {
 
@@ -17,10 +19,20 @@ constexpr Bytes kWeightsPerTask = kMiB;
 int weight_bytes(Precision precision) {
   return precision == Precision::int8 ? 1 : precision == Precision::fp16 ? 2 : 4;
 }
-int input_bytes(Precision precision) { return precision == Precision::int8 ? 1 : 4; }
+int input_bytes(Precision precision, int depth) {
+  return precision == Precision::int8 ? coded_row_bytes(depth) : 4 * depth;
+}
 int packed_depth(const LinearSpec& spec) { return round_up(spec.inputs(), kRotationRun); }
 int packed_columns(const LinearSpec& spec) {
   return spec.gated ? 2 * round_up(spec.outputs(), kPanelColumns) : round_up(spec.outputs(), kPanelPair);
+}
+
+Bytes panel_bytes(const LinearSpec& spec, Precision precision) {
+  return Bytes(kPanelColumns) * packed_depth(spec) * weight_bytes(precision);
+}
+// The extra lines put the planes in different sets of the cache.
+Bytes plane_bytes(const LinearSpec& spec, Precision precision) {
+  return divide_up(packed_columns(spec), kPlanes * kPanelColumns) * panel_bytes(spec, precision) + 9 * 64;
 }
 
 // Fills `rows` [kPanelColumns][inputs] and `bias` with the outputs of one panel. Returns how many there are.
@@ -55,11 +67,11 @@ void interleave(const void* words, int count, int lane, std::byte* panel) {
 class PackedLinear::Inputs {
  public:
   static Bytes bytes_for(Precision precision, int depth, int rows) {
-    return round_up(Bytes(rows) * (depth * input_bytes(precision) + sizeof(float)), 64);
+    return round_up(Bytes(rows) * (input_bytes(precision, depth) + sizeof(float)), 64);
   }
 
   Inputs(const PackedWeights& weights, std::byte* memory, int rows)
-      : weights_(weights), memory_(memory), rows_(rows), row_bytes_(weights.depth * input_bytes(weights.precision)) {}
+      : weights_(weights), memory_(memory), rows_(rows), row_bytes_(input_bytes(weights.precision, weights.depth)) {}
 
   std::byte* row(int index) const { return memory_ + index * row_bytes_; }
   float* scales() const { return reinterpret_cast<float*>(row(rows_)); }
@@ -75,7 +87,7 @@ class PackedLinear::Inputs {
 };
 
 Bytes PackedLinear::bytes_for(const LinearSpec& spec, Precision precision) {
-  return Bytes(packed_columns(spec)) * (packed_depth(spec) * weight_bytes(precision) + 3 * sizeof(float));
+  return kPlanes * plane_bytes(spec, precision) + sizeof(float) * (3 * packed_columns(spec) + packed_depth(spec));
 }
 
 Bytes PackedLinear::scratch_bytes_for(const LinearSpec& spec, Precision precision, int threads) {
@@ -89,8 +101,14 @@ PackedLinear::PackedLinear(const LinearSpec& spec, Precision precision, Workers&
   auto* bias = reinterpret_cast<float*>(arena.take(bytes_for(spec, precision)));
   float* scales = bias + columns;
   auto* sums = reinterpret_cast<std::int32_t*>(scales + columns);
-  auto* panels = reinterpret_cast<std::byte*>(sums + columns);
-  weights_ = {precision, depth, columns, panels, bias, scales, sums, spec.activation, spec.gated, spec.residual};
+  auto* input_factors = reinterpret_cast<float*>(sums + columns);
+  auto* planes = reinterpret_cast<std::byte*>(input_factors + depth);
+  weights_ = {precision,    depth,  columns, planes,          static_cast<std::ptrdiff_t>(plane_bytes(spec, precision)),
+              bias,         scales, sums,    spec.activation, spec.gated,
+              spec.residual};
+  const std::vector<float> factors = channel_factors(spec, depth, workers.math);
+  std::ranges::transform(factors, input_factors, [](float factor) { return 1 / factor; });
+  input_factors_ = input_factors;
 
   const int panel_count = columns / kPanelColumns;
   // Threads work far apart, so that each faults in its own huge pages.
@@ -101,13 +119,14 @@ PackedLinear::PackedLinear(const LinearSpec& spec, Precision precision, Workers&
     float* source = encoded + depth;
     for (int panel = task * panel_count / tasks; panel < (task + 1) * panel_count / tasks; ++panel) {
       const int first = panel * kPanelColumns;
-      std::byte* packed = panels + Bytes(first) * depth * weight_bytes(precision);
+      std::byte* packed =
+          planes + panel % kPlanes * weights_.plane_bytes + panel / kPlanes * panel_bytes(spec, precision);
       const int lanes = read_panel(spec, panel, source, bias + first);
       for (int lane = 0; lane < lanes; ++lane) {
         std::fill(std::copy_n(source + lane * spec.inputs(), spec.inputs(), row), row + depth, 0.F);
         if (precision == Precision::int8) {
-          scales[first + lane] = workers.kernels.quantize_weights(row, row, reinterpret_cast<std::int8_t*>(encoded),
-                                                                  depth, sums + first + lane);
+          scales[first + lane] = workers.kernels.quantize_weights(
+              row, factors.data(), row, reinterpret_cast<std::int8_t*>(encoded), depth, sums + first + lane);
           interleave<4>(encoded, depth / 4, lane, packed);
         } else if (precision == Precision::fp16) {
           workers.kernels.narrow_to_halves(row, reinterpret_cast<std::uint16_t*>(encoded), depth);
@@ -138,7 +157,7 @@ void PackedLinear::prepare_row(const Workers& workers, HostRows input, int row, 
   }
   if (quantized) {
     inputs.scales()[slot] = workers.kernels.quantize_input(
-        source, joined, reinterpret_cast<std::int8_t*>(inputs.row(slot)), weights_.depth);
+        source, input_factors_, joined, reinterpret_cast<std::int8_t*>(inputs.row(slot)), weights_.depth);
   }
 }
 

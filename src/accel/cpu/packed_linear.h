@@ -26,6 +26,7 @@ class PackedLinear : public Linear {
   void split_columns(Workers& workers, HostRows input, int rows, HostRows output) const;
 
   PackedWeights weights_;
+  const float* input_factors_;
   std::optional<Norm> norm_;
   int input_columns_;
   int window_;

@@ -9,8 +9,10 @@ namespace {
 
 constexpr int kLanes = 8;
 constexpr int kTileVectors = 2;
-constexpr int kIntegerTileRows = 4;
+constexpr int kIntegerTileRows = 6;
 constexpr int kInputOffset = 0;
+constexpr int kWeightOffset = 128;  // vpmaddubsw wants one side unsigned
+constexpr bool kNarrowSums = true;
 constexpr int kMaxProbability = 127;  // so that vpmaddubsw's pairs never saturate
 
 #include "accel/cpu/kernels/types.h"
@@ -34,14 +36,15 @@ void store_bytes(void* to, Ints x) {
   store(to, _mm_cvtsi128_si64(_mm_packs_epi16(words, words)));
 }
 
+Ints widen(Ints sum) { return Ints(_mm256_madd_epi16(__m256i(sum), _mm256_set1_epi16(1))); }
 Ints dot_probabilities(Ints sum, Ints probabilities, Ints values) {
-  const __m256i pairs = _mm256_maddubs_epi16(__m256i(probabilities), __m256i(values));
-  return sum + Ints(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+  return sum + widen(Ints(_mm256_maddubs_epi16(__m256i(probabilities), __m256i(values))));
 }
-// Moving the weight's sign to the input keeps all 8 bits of both without saturating. Codes are never -128.
+// With intrinsics, g++ 12 regroups a span's additions and runs out of registers.
 Ints dot_codes(Ints sum, Ints weights, Ints inputs) {
-  return dot_probabilities(sum, Ints(_mm256_abs_epi8(__m256i(weights))),
-                           Ints(_mm256_sign_epi8(__m256i(inputs), __m256i(weights))));
+  Ints pairs;
+  asm("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0" : "+x"(sum), "=&x"(pairs) : "x"(weights), "x"(inputs));
+  return sum;
 }
 
 #include "accel/cpu/kernels/all.h"

@@ -11,6 +11,8 @@ constexpr int kLanes = 16;
 constexpr int kTileVectors = 4;
 constexpr int kIntegerTileRows = 6;
 constexpr int kInputOffset = 128;  // vpdpbusd wants one side unsigned
+constexpr int kWeightOffset = 0;
+constexpr bool kNarrowSums = false;
 constexpr int kMaxProbability = 255;
 
 #include "accel/cpu/kernels/types.h"
@@ -36,6 +38,7 @@ Ints dot_probabilities(Ints sum, Ints probabilities, Ints values) {
   return sum;
 }
 Ints dot_codes(Ints sum, Ints weights, Ints inputs) { return dot_probabilities(sum, inputs, weights); }
+[[maybe_unused]] Ints widen(Ints sum) { return sum; }
 
 #include "accel/cpu/kernels/all.h"
 

@@ -10,6 +10,7 @@
 constexpr int kQueryTile = kTileVectors * kLanes;
 constexpr int kHeadVectors = kEncoderHeadSize / kLanes;
 constexpr int kWordBytes = 4;
+constexpr int kKeyBytes = coded_row_bytes(kEncoderHeadSize);
 using QueryFloats = Floats[kTileVectors];
 using QueryWords = Ints[kTileVectors];
 
@@ -30,7 +31,8 @@ void pack_encoder_keys(const EncoderHead& head, HostRows keys) {
     for (int at = 0; at < kHeadVectors; ++at) {
       store(centred + at * kLanes, load<Floats>(row_of(keys, key) + at * kLanes) - means[at]);
     }
-    head.key_scales[key] = quantize_input(centred, centred, head.key_codes + key * kEncoderHeadSize, kEncoderHeadSize);
+    head.key_scales[key] =
+        quantize_input(centred, kSigns.at, centred, head.key_codes + key * kKeyBytes, kEncoderHeadSize);
   }
 }
 
@@ -84,7 +86,7 @@ void start_queries(QueryTile& tile, HostRows queries, int rows) {
     alignas(64) std::int8_t codes[kEncoderHeadSize];
     std::int32_t sum = 0;
     const float scale =
-        quantize_weights(row_of(queries, least(query, rows - 1)), rotated, codes, kEncoderHeadSize, &sum);
+        quantize_weights(row_of(queries, least(query, rows - 1)), kSigns.at, rotated, codes, kEncoderHeadSize, &sum);
     const int vector = query / kLanes;
     const int lane = query % kLanes;
     for (int word = 0; word < kEncoderHeadSize / kWordBytes; ++word) {
@@ -101,13 +103,15 @@ void start_queries(QueryTile& tile, HostRows queries, int rows) {
 [[gnu::flatten, gnu::noinline]] void score_chunk(QueryTile& queries, const std::int8_t* codes, const float* scales,
                                                  int keys) {
   for (Floats& highest : queries.chunk_highest) highest = splat(-0x1p100F);
-  for (int key = 0; key < keys; key += 4, codes += 4 * kEncoderHeadSize) {
+  for (int key = 0; key < keys; key += 4, codes += 4 * kKeyBytes) {
     Tile<Ints, 4, kTileVectors> tile;
     tile.for_each([&](int, int vector, Ints& sum) { sum = queries.offsets[vector]; });
-#pragma GCC unroll 2
-    for (std::ptrdiff_t word = 0; word < kEncoderHeadSize / kWordBytes; ++word) {
-      tile.step([&](int vector) { return queries.codes[word][vector]; },
-                [&](int row) { return splat_word(codes + row * kEncoderHeadSize + word * kWordBytes); }, kAddCodes);
+    const auto* row = reinterpret_cast<const std::byte*>(codes);
+#pragma GCC unroll 1
+    for (std::ptrdiff_t span = 0; span < kEncoderHeadSize / kSpan; ++span) {
+      add_span(
+          tile, [&](int word, int vector) { return queries.codes[span * (kSpan / kWordBytes) + word][vector]; },
+          row + span * kSpan, row + kEncoderHeadSize + span * kWordBytes, kKeyBytes);
     }
     const float four_scales[] = {scales[key], scales[key + 1], scales[key + 2], scales[key + 3]};
     tile.for_each([&](int row, int vector, Ints sum) {
@@ -197,7 +201,7 @@ void attend_encoder(const EncoderHead& head, HostRows queries, int rows, HostRow
     start_queries(tile, {row_of(queries, first), queries.stride}, count);
     for (int key = 0; key < head.keys; key += kEncoderChunk) {
       const int keys = least(kEncoderChunk, head.keys - key);
-      score_chunk(tile, head.key_codes + key * kEncoderHeadSize, head.key_scales + key, keys);
+      score_chunk(tile, head.key_codes + key * kKeyBytes, head.key_scales + key, keys);
       code_probabilities(tile, keys);
       weigh_chunk(tile, head.value_codes + key * kEncoderHeadSize, keys);
     }

@@ -34,9 +34,7 @@ struct ByteCodec {
   static constexpr bool kScaled = true;
   static Floats read(const std::byte* from, int index) { return to_floats(load_bytes(from + index)); }
   static float encode(const float* values, std::byte* to, int count) {
-    Floats most{};
-    for (int at = 0; at < count; at += kLanes) most = larger(magnitude(load<Floats>(values + at)), most);
-    return round_to_codes<0>(values, largest_lane(most), reinterpret_cast<std::int8_t*>(to), count);
+    return round_to_codes<0>(values, largest_magnitude(values, count), reinterpret_cast<std::int8_t*>(to), count);
   }
 };
 
@@ -124,7 +122,7 @@ void prepare_head(const HeadCache& cache, const HeadVector& head, float* prepare
   }
   for (int at = size; at < cache.stored_size; ++at) prepared[at] = 0;
   if constexpr (Codec::kScaled) {
-    with_head_run(cache, [&]<int kRun>() { rotate<kRun>(prepared, prepared, cache.stored_size); });
+    with_head_run(cache, [&]<int kRun>() { rotate<kRun>(prepared, cache.stored_size); });
   }
 }
 

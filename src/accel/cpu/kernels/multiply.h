@@ -12,16 +12,19 @@ constexpr int kStripColumns = 64;
 constexpr int kFloatTileRows = 6;
 using StripRow = float[kStripColumns];
 
-// While one strip is multiplied, the next comes from memory at an even pace: `pace` bytes for each step of depth.
+constexpr int kSpanSteps = kSpan / 4;
+
+// While one strip is multiplied, the next comes from memory at an even pace: `pace` bytes of each plane for each span.
 struct Lookahead {
   const std::byte* next;
   int pace;
 };
 
 template <int kLines>
-[[gnu::always_inline]] inline void advance(Lookahead& ahead) {
-#pragma GCC unroll 4
-  for (int line = 0; line < kLines; ++line) prefetch(ahead.next + 64 * line);
+[[gnu::always_inline]] inline void advance(Lookahead& ahead, std::ptrdiff_t plane_bytes) {
+#pragma GCC unroll 32
+  for (int line = 0; line < kLines * kPlanes; ++line)
+    prefetch(ahead.next + line % kPlanes * plane_bytes + line / kPlanes * 64);
   ahead.next += ahead.pace;
 }
 
@@ -34,39 +37,57 @@ constexpr int kWeightBytes = kPrecision == Precision::int8   ? 1
 template <Precision kPrecision>
 constexpr int kPanelStepBytes = kPanelColumns*(kPrecision == Precision::fp16 ? 2 : 4);
 
+template <Precision kPrecision>
+std::ptrdiff_t panel_bytes(const PackedWeights& weights) {
+  return std::ptrdiff_t{weights.depth} * kPanelColumns * kWeightBytes<kPrecision>;
+}
+
 template <Precision kPrecision, int kRows, int kVectors, int kLines>
 [[gnu::flatten, gnu::noinline]] void multiply_tile(const Product& product, int first_row, int column,
                                                    Lookahead& lookahead, StripRow* sums) {
   constexpr bool kInteger = kPrecision == Precision::int8;
   constexpr int kStepBytes = kPanelStepBytes<kPrecision>;
+  constexpr int kColumnBytes = kStepBytes / kPanelColumns;
+  constexpr int kPanels = (kVectors * kLanes + kPanelColumns - 1) / kPanelColumns;
   const PackedWeights& weights = *product.weights;
-  const std::ptrdiff_t row_bytes = weights.depth * (kInteger ? 1 : 4);
-  const std::ptrdiff_t panel_bytes = weights.depth * kPanelColumns * kWeightBytes<kPrecision>;
+  const std::ptrdiff_t plane_bytes = weights.plane_bytes;
+  const std::ptrdiff_t row_bytes = kInteger ? weights.depth + weights.depth / kSpanSteps : weights.depth * 4;
   const std::byte* input = product.input + first_row * row_bytes;
-  const std::byte* panel =
-      weights.panels + column / kPanelColumns * panel_bytes + column % kPanelColumns * (kStepBytes / kPanelColumns);
-  const auto weights_of = [&](int vector) {
-    const int lane = vector * kLanes;
-    return panel + lane / kPanelColumns * panel_bytes + lane % kPanelColumns * (kStepBytes / kPanelColumns);
+  const std::byte* const end = input + weights.depth * (kInteger ? 1 : 4);
+  const std::byte* starts = end;
+  const std::byte* panels[kPanels];
+#pragma GCC unroll 4
+  for (unsigned index = 0; index < kPanels; ++index) {
+    const unsigned panel = column / kPanelColumns + index;
+    panels[index] = weights.planes + panel % kPlanes * plane_bytes +
+                    panel / kPlanes * panel_bytes<kPrecision>(weights) + column % kPanelColumns * kColumnBytes;
+  }
+  const auto weights_of = [&](int step, int vector) {
+    return panels[vector * kLanes / kPanelColumns] + step * kStepBytes + vector * kLanes % kPanelColumns * kColumnBytes;
   };
 
   Lookahead ahead = lookahead;
   Tile<std::conditional_t<kInteger, Ints, Floats>, kRows, kVectors> tile{};
-  const std::byte* const end = input + row_bytes;
   do {
-    advance<kLines>(ahead);
+    advance<kLines>(ahead, plane_bytes);
     if constexpr (kInteger) {
-      tile.step([&](int vector) { return load<Ints>(weights_of(vector)); },
-                [&](int row) { return splat_word(input + row * row_bytes); }, kAddCodes);
+      add_span(
+          tile, [&](int step, int vector) { return load<Ints>(weights_of(step, vector)); }, input, starts, row_bytes);
     } else {
-      tile.step(
-          [&](int vector) {
-            return kPrecision == Precision::fp16 ? load_halves(weights_of(vector)) : load<Floats>(weights_of(vector));
-          },
-          [&](int row) { return splat(load<float>(input + row * row_bytes)); }, kAddProduct);
+#pragma GCC unroll 1
+      for (std::ptrdiff_t step = 0; step < kSpanSteps; ++step) {
+        tile.step(
+            [&](int vector) {
+              return kPrecision == Precision::fp16 ? load_halves(weights_of(step, vector))
+                                                   : load<Floats>(weights_of(step, vector));
+            },
+            [&](int row) { return splat(load<float>(input + row * row_bytes + 4 * step)); }, kAddProduct);
+      }
     }
-    input += 4;
-    panel += kStepBytes;
+    input += 4 * kSpanSteps;
+    starts += 4;
+#pragma GCC unroll 4
+    for (const std::byte*& panel : panels) panel += kSpanSteps * kStepBytes;
   } while (input != end);
   lookahead = ahead;
 
@@ -114,27 +135,35 @@ void finish_strip(const Product& product, const StripRow* sums, int first_row, i
   kByActivation[static_cast<int>(weights.activation)](weights, sums, rows, width, output);
 }
 
-template <Precision kPrecision, int kVectors>
-void multiply_strip(const Product& product, int column, int width) {
+template <Precision kPrecision, int kWidth>
+void multiply_strip(const Product& product, int column) {
   constexpr int kMostRows = kPrecision == Precision::int8 ? kIntegerTileRows : kFloatTileRows;
-  constexpr int kTileStepBytes = kVectors * kLanes * kPanelStepBytes<kPrecision> / kPanelColumns;
-  constexpr int kTileLines = (kTileStepBytes + 63) / 64;
   const PackedWeights& weights = *product.weights;
   const int tiles = (product.rows + kMostRows - 1) / kMostRows;
-  const std::ptrdiff_t column_bytes = weights.depth * kWeightBytes<kPrecision>;
-  Lookahead ahead{weights.panels + (column + width) * column_bytes, kTileStepBytes / tiles};
+  const std::ptrdiff_t stride = panel_bytes<kPrecision>(weights);
+  Lookahead ahead{weights.planes + column / kStripColumns * stride + stride, 0};
 
   alignas(64) StripRow sums[kMostRows];
   for (int tile = 0, row = 0; tile < tiles; ++tile) {
     // Even shares, since a tile of one or two rows waits for its loads.
     const int rows = (product.rows - row) / (tiles - tile);
-    for (int at = column; at < column + width; at += kVectors * kLanes) {
-      with_count<kMostRows>(rows, [&]<int kRows>() {
-        if (ahead.pace <= 64) return multiply_tile<kPrecision, kRows, kVectors, 1>(product, row, at, ahead, sums);
-        multiply_tile<kPrecision, kRows, kVectors, kTileLines>(product, row, at, ahead, sums);
-      });
-    }
-    finish_strip(product, sums, row, rows, column, width);
+    with_count<kMostRows>(rows, [&]<int kRows>() {
+      // Few rows leave registers for more columns.
+      constexpr int kVectors = least(kWidth / kLanes, kRows <= 2 && kTileVectors == 2 ? 8 / kRows : kTileVectors);
+      constexpr int kSpanBytes = kSpanSteps * kPanelStepBytes<kPrecision> * kVectors * kLanes / kStripColumns;
+      ahead.pace = kSpanBytes / tiles;
+      for (int at = column; at < column + kWidth; at += kVectors * kLanes) {
+        if constexpr (kRows <= 2) {
+          // These read the planes side by side, and the processor runs ahead of them best by itself.
+          multiply_tile<kPrecision, kRows, kVectors, 0>(product, row, at, ahead, sums);
+        } else if (ahead.pace <= 64) {
+          multiply_tile<kPrecision, kRows, kVectors, 1>(product, row, at, ahead, sums);
+        } else {
+          multiply_tile<kPrecision, kRows, kVectors, (kSpanBytes + 63) / 64>(product, row, at, ahead, sums);
+        }
+      }
+    });
+    finish_strip(product, sums, row, rows, column, kWidth);
     row += rows;
   }
 }
@@ -143,11 +172,9 @@ template <Precision kPrecision>
 void multiply_in(const Product& product) {
   int column = product.first_column;
   for (; column + kStripColumns <= product.end_column; column += kStripColumns) {
-    multiply_strip<kPrecision, kTileVectors>(product, column, kStripColumns);
+    multiply_strip<kPrecision, kStripColumns>(product, column);
   }
-  if (column < product.end_column) {
-    multiply_strip<kPrecision, least(kTileVectors, kPanelPair / kLanes)>(product, column, kPanelPair);
-  }
+  if (column < product.end_column) multiply_strip<kPrecision, kPanelPair>(product, column);
 }
 
 void multiply(const Product& product) {

@@ -11,6 +11,8 @@ constexpr int kLanes = 4;
 constexpr int kTileVectors = 4;
 constexpr int kIntegerTileRows = 6;
 constexpr int kInputOffset = 0;
+constexpr int kWeightOffset = 0;
+constexpr bool kNarrowSums = false;
 constexpr int kMaxProbability = 127;  // sdot is signed on both sides
 
 #include "accel/cpu/kernels/types.h"
@@ -38,6 +40,7 @@ void store_bytes(void* to, Ints x) {
 
 Ints dot_codes(Ints sum, Ints weights, Ints inputs) { return vdotq_s32(sum, int8x16_t(weights), int8x16_t(inputs)); }
 Ints dot_probabilities(Ints sum, Ints probabilities, Ints values) { return dot_codes(sum, probabilities, values); }
+[[maybe_unused]] Ints widen(Ints sum) { return sum; }
 
 #include "accel/cpu/kernels/all.h"
 

@@ -38,6 +38,29 @@ struct Tile {
 constexpr auto kAddProduct = [](Floats sum, Floats column, Floats value) { return fused(column, value, sum); };
 constexpr auto kAddCodes = [](Ints sum, Ints weights, Ints inputs) { return dot_codes(sum, weights, inputs); };
 
+// Adds one span of coded rows to the tile. column(word, vector) gives the weights that meet a word of the span.
+template <int kRows, int kVectors, typename Column>
+[[gnu::always_inline]] inline void add_span(Tile<Ints, kRows, kVectors>& tile, const Column& column,
+                                            const std::byte* codes, const std::byte* starts, std::ptrdiff_t row_bytes) {
+  const auto add_words = [&](Tile<Ints, kRows, kVectors>& sums) {
+#pragma GCC unroll 8
+    for (int word = 0; word < kSpan / 4; ++word) {
+      sums.step([&](int vector) { return column(word, vector); },
+                [&](int row) { return splat_word(codes + row * row_bytes + 4 * word); }, kAddCodes);
+    }
+  };
+  if constexpr (kNarrowSums) {
+    Tile<Ints, kRows, kVectors> narrow;
+    narrow.for_each([&](int row, int, Ints& sum) { sum = splat_word(starts + row * row_bytes); });
+    add_words(narrow);
+    tile.for_each([&](int row, int vector, Ints& sum) { sum += widen(narrow.sums[row][vector]); });
+    // The narrow sums need the registers.
+    if constexpr (kRows * kVectors > 4) asm("" : "+m"(tile));
+  } else {
+    add_words(tile);
+  }
+}
+
 // Calls body.operator()<count>(), for a count from 1 to kMost.
 template <int kMost, typename Body>
 void with_count(int count, const Body& body) {
