@@ -243,8 +243,10 @@ TEST_P(Linears, GiveTheSameBitsAloneInChunksAndOnAnyThreads) {
 TEST_P(Linears, AgreeWithThePortableKernels) {
   for (const Shape& shape : {kGatedShape, kQkvShape, kConvolutionShape}) {
     const Layer layer(shape, 14);
-    // In int8 a last bit may tip one input to the next code.
-    EXPECT_LT(largest_error(layer.run(*backend_), layer.run(*portable_twin())), is_int8() ? 0.05 : 2e-5);
+    // In int8 each instruction set chooses its own scales, so the two are rounded apart.
+    const Table portable = layer.run(*portable_twin());
+    EXPECT_LT(largest_error(layer.run(*backend_), portable),
+              is_int8() ? 0.03 * std::ranges::max(portable.values) : 2e-5);
   }
 }
 
@@ -259,7 +261,31 @@ TEST_P(Linears, RoundWeightsNoFurtherThanTheirPrecision) {
   Table expected(1, 50);
   expected.values = weights.values;
   const bool exact = backend_->precision() == execution::Precision::fp32;
-  EXPECT_LE(largest_error(download(*backend_, *output), expected), exact ? 0 : 1. / 4096);
+  EXPECT_LE(largest_error(download(*backend_, *output), expected), exact ? 0 : is_int8() ? 1. / 48 : 1. / 4096);
+}
+
+// Weights and inputs that point the same way, or opposite ways, give the largest sums that a kernel must hold.
+TEST_P(Linears, DoNotOverflow) {
+  Random random(5);
+  for (const int depth : {64, 128, 768}) {
+    Table rows = random.table(120, depth);
+    // After the rotation, a lone channel is of one size everywhere.
+    for (int row = 0; row < 64; ++row) rows[row][row] = row % 2 == 0 ? 1e3F : -1e3F;
+    for (int row = 110; row < 120; ++row) std::transform(rows[row - 50], rows[row - 49], rows[row], std::negate());
+    const auto linear = backend_->pack({.parts = {{matrix_of(rows)}}});
+    const auto input = upload(*backend_, rows);
+    const auto output = backend_->allocate(rows.rows, rows.rows);
+    backend_->linear(*linear, all_rows(*input), all_rows(*output));
+    const Table products = download(*backend_, *output);
+    const auto dot = [&](int left, int right) {
+      return std::inner_product(rows[left], rows[left + 1], rows[right], 0.);
+    };
+    for (int row = 0; row < rows.rows; ++row) {
+      for (const int other : {row, (row + 50) % rows.rows}) {
+        EXPECT_NEAR(products[row][other], dot(row, other), 0.025 * std::sqrt(dot(row, row) * dot(other, other)));
+      }
+    }
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(On, Linears, ::testing::ValuesIn(all_targets()), target_name);

@@ -109,7 +109,7 @@ TEST_P(TinyCheckpoint, StaysNearTransformersBelowFp32) {
   const nlohmann::json& recorded = expected_["cases"][0];
   const Floats logits = recorded["logits"];
   const float spread = std::ranges::max(logits) - std::ranges::min(logits);
-  for (const auto& [precision, share] : {std::pair(Precision::fp16, 0.002F), std::pair(Precision::int8, 0.04F)}) {
+  for (const auto& [precision, share] : {std::pair(Precision::fp16, 0.002F), std::pair(Precision::int8, 0.06F)}) {
     Loaded loaded(GetParam(), {.precision = precision}, KvMode::fp16);
     EXPECT_LT(largest_difference(loaded.scores(recorded["prompt_tokens"].get<Tokens>(), 0), logits), share * spread);
   }

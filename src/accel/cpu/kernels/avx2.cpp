@@ -37,6 +37,11 @@ void store_bytes(void* to, Ints x) {
 }
 
 Ints widen(Ints sum) { return Ints(_mm256_madd_epi16(__m256i(sum), _mm256_set1_epi16(1))); }
+// The total stays in memory, since the narrow sums need the registers.
+void add_narrow(Ints& total, Ints narrow) {
+  Ints wide = widen(narrow);
+  asm("vpaddd %0, %1, %1\n\tvmovdqa %1, %0" : "+m"(total), "+x"(wide));
+}
 Ints dot_probabilities(Ints sum, Ints probabilities, Ints values) {
   return sum + widen(Ints(_mm256_maddubs_epi16(__m256i(probabilities), __m256i(values))));
 }

@@ -38,7 +38,6 @@ Ints dot_probabilities(Ints sum, Ints probabilities, Ints values) {
   return sum;
 }
 Ints dot_codes(Ints sum, Ints weights, Ints inputs) { return dot_probabilities(sum, inputs, weights); }
-[[maybe_unused]] Ints widen(Ints sum) { return sum; }
 
 #include "accel/cpu/kernels/all.h"
 

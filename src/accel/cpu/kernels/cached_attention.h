@@ -8,69 +8,75 @@
 
 using HeadRow = float[kMaxHeadSize];
 
-// Blocks lie far apart, so the processor cannot guess the next. This walks K's blocks and then V's, ahead of use.
-const std::byte* upcoming(const HeadCache& cache, int blocks, int visit) {
-  const int ahead = least(visit + 1, 2 * blocks - 1);
-  return ahead < blocks ? cache.blocks[ahead] + cache.key_offset : cache.blocks[ahead - blocks] + cache.value_offset;
-}
-
-template <int kBytes>
-[[gnu::always_inline]] inline void prefetch_bytes(const std::byte* first) {
-#pragma GCC unroll 4
-  for (int at = 0; at < kBytes; at += 64) prefetch(first + at);
-}
+// One row waits for memory, which is much quicker when several blocks are read side by side.
+constexpr int kBlocksAbreast = 4;
+constexpr int kBlockVectors = kBlockTokens / kLanes;
 
 // Slots past the last key get scores too, from whatever the block holds. The softmax never reads them.
 template <typename Codec, int kRows>
 [[gnu::flatten, gnu::noinline]] void score_keys(const AttentionTile& task, const HeadRow* queries, int keys,
                                                 float scale) {
-  constexpr int kVectors = least(kTileVectors, kBlockTokens / kLanes);
+  constexpr int kSums = kAttentionRows * kTileVectors;
+  constexpr int kVectors = least(kBlockVectors, 2 * kRows * kTileVectors <= kSums ? 2 * kTileVectors : kTileVectors);
+  constexpr int kBlocks = least(kBlocksAbreast, kSums / (kRows * kVectors));
   constexpr int kStepBytes = kBlockTokens * Codec::kBits / 8;
   const HeadCache cache = task.cache;
   const HostRows scores = task.scores;
-  const int blocks = (keys + kBlockTokens - 1) / kBlockTokens;
-  for (int block = 0; block < blocks; ++block) {
-    const std::byte* stored = cache.blocks[block] + cache.key_offset;
-    const std::byte* next = upcoming(cache, blocks, block);
+  const int last = (keys - 1) / kBlockTokens;
+  for (int first = 0; first <= last; first += kBlocks) {
+    const std::byte* stored[kBlocks];
+    for (int block = 0; block < kBlocks; ++block)
+      stored[block] = cache.blocks[least(first + block, last)] + cache.key_offset;
+    const std::byte* next =
+        first < last ? cache.blocks[first + 1] + cache.key_offset : cache.blocks[0] + cache.value_offset;
     for (int slot = 0; slot < kBlockTokens; slot += kVectors * kLanes) {
-      Tile<Floats, kRows, kVectors> tile{};
-      for (std::ptrdiff_t at = 0; at < cache.stored_size; ++at) {
-        prefetch_bytes<kStepBytes>(next + at * kStepBytes);
-        tile.step([&](int vector) { return Codec::read(stored + at * kStepBytes, slot + vector * kLanes); },
-                  [&](int row) { return splat(queries[row][at]); }, kAddProduct);
+      const auto slot_of = [&](int vector) { return slot + vector % kVectors * kLanes; };
+      Tile<Floats, kRows, kBlocks * kVectors> tile{};
+#pragma GCC unroll 2
+      for (std::ptrdiff_t at = 0; at < cache.stored_size * kStepBytes; at += kStepBytes) {
+        if constexpr (kBlocks == 1) prefetch(next + at);
+        tile.step([&](int vector) { return Codec::read(stored[vector / kVectors] + at, slot_of(vector)); },
+                  [&](int row) { return splat(queries[row][at / kStepBytes]); }, kAddProduct);
       }
       tile.for_each([&](int row, int vector, Floats sum) {
-        const int at = slot + vector * kLanes;
-        if constexpr (Codec::kScaled) sum *= load_halves(stored + element_bytes<Codec>(cache) + 2 * at);
-        store(row_of(scores, row) + block * kBlockTokens + at, sum * scale);
+        const int block = vector / kVectors;
+        if constexpr (Codec::kScaled)
+          sum *= load_halves(stored[block] + element_bytes<Codec>(cache) + 2 * slot_of(vector));
+        store(row_of(scores, row) + least(first + block, last) * kBlockTokens + slot_of(vector), sum * scale);
       });
     }
   }
 }
 
-// Adds up elements [first, first + kVectors x kLanes) of the values. A row's weights are zero past its own last key.
+// Adds up elements [first, first + kVectors x kLanes) of the values. A row's weights are zero past its own last key,
+// and the order of the terms depends on nothing but their positions.
 template <typename Codec, int kRows, int kVectors>
 [[gnu::flatten, gnu::noinline]] void weigh_values(const AttentionTile& task, int keys, int first, HeadRow* sums) {
+  constexpr int kStretch = kBlocksAbreast * kBlockTokens;
   const HeadCache cache = task.cache;
   const HostRows scores = task.scores;
-  const int blocks = (keys + kBlockTokens - 1) / kBlockTokens;
   const std::ptrdiff_t token_bytes = cache.stored_size * Codec::kBits / 8;
   Tile<Floats, kRows, kVectors> tile{};
-  for (int block = 0; block < blocks; ++block) {
-    const std::byte* stored = cache.blocks[block] + cache.value_offset;
-    const std::byte* next = upcoming(cache, blocks, blocks + block) + first * Codec::kBits / 8;
-    alignas(64) float weights[kRows][kBlockTokens];
-    for (int slot = 0; slot < kBlockTokens; slot += kLanes) {
-      const Floats scales = Codec::kScaled ? load_halves(stored + element_bytes<Codec>(cache) + 2 * slot) : splat(1);
-      for (int row = 0; row < kRows; ++row) {
-        store(weights[row] + slot, load<Floats>(row_of(scores, row) + block * kBlockTokens + slot) * scales);
-      }
+  for (int start = 0; start < keys; start += kStretch) {
+    const int left = keys - start;
+    const std::byte* stored[kBlocksAbreast] = {};
+    alignas(64) float weights[kRows][kStretch];
+    for (int at = 0; at < least(left, kStretch); at += kLanes) {
+      const std::byte* block = stored[at / kBlockTokens] =
+          cache.blocks[(start + at) / kBlockTokens] + cache.value_offset;
+      const Floats scales =
+          Codec::kScaled ? load_halves(block + element_bytes<Codec>(cache) + 2 * (at % kBlockTokens)) : splat(1);
+#pragma GCC unroll 8
+      for (int row = 0; row < kRows; ++row)
+        store(weights[row] + at, load<Floats>(row_of(scores, row) + start + at) * scales);
     }
-    const int slots = least(kBlockTokens, keys - block * kBlockTokens);
-    for (std::ptrdiff_t slot = 0; slot < slots; ++slot) {
-      prefetch_bytes<kVectors * kLanes * Codec::kBits / 8>(next + slot * token_bytes);
-      tile.step([&](int vector) { return Codec::read(stored + slot * token_bytes, first + vector * kLanes); },
-                [&](int row) { return splat(weights[row][slot]); }, kAddProduct);
+    for (std::ptrdiff_t slot = 0; slot < kBlockTokens; ++slot) {
+#pragma GCC unroll 4
+      for (int block = 0; block < kBlocksAbreast; ++block) {
+        if (block * kBlockTokens + slot >= left) break;
+        tile.step([&](int vector) { return Codec::read(stored[block] + slot * token_bytes, first + vector * kLanes); },
+                  [&](int row) { return splat(weights[row][block * kBlockTokens + slot]); }, kAddProduct);
+      }
     }
   }
   tile.for_each([&](int row, int vector, Floats sum) { store(sums[row] + first + vector * kLanes, sum); });
@@ -103,12 +109,12 @@ void attend_rows(const AttentionTile& task) {
     totals[row] = exponentiate_scores(row_of(task.scores, row), task.keys[row], keys);
 
   // Few rows leave registers for more of each value, which saves passes over the blocks.
-  constexpr int kWide = kRows <= 2 && kTileVectors == 2 ? 4 : kTileVectors;
+  constexpr int kWide = kTileVectors > 2 ? kTileVectors : kRows == 1 ? 8 : kRows <= 3 ? 4 : 2;
   int at = 0;
   for (; at + kWide * kLanes <= cache.stored_size; at += kWide * kLanes) {
     weigh_values<ValueCodec, kRows, kWide>(task, keys, at, heads);
   }
-  for (; at < cache.stored_size; at += kLanes) weigh_values<ValueCodec, kRows, 1>(task, keys, at, heads);
+  for (; at < cache.stored_size; at += 16) weigh_values<ValueCodec, kRows, 16 / kLanes>(task, keys, at, heads);
 
   for (int row = 0; row < kRows; ++row) {
     if constexpr (ValueCodec::kScaled) {

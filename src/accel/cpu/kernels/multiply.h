@@ -67,7 +67,8 @@ template <Precision kPrecision, int kRows, int kVectors, int kLines>
   };
 
   Lookahead ahead = lookahead;
-  Tile<std::conditional_t<kInteger, Ints, Floats>, kRows, kVectors> tile{};
+  Tile<std::conditional_t<kInteger, Ints, Floats>, kRows, kVectors> tile;
+  tile.clear();
   do {
     advance<kLines>(ahead, plane_bytes);
     if constexpr (kInteger) {

@@ -40,7 +40,6 @@ void store_bytes(void* to, Ints x) {
 
 Ints dot_codes(Ints sum, Ints weights, Ints inputs) { return vdotq_s32(sum, int8x16_t(weights), int8x16_t(inputs)); }
 Ints dot_probabilities(Ints sum, Ints probabilities, Ints values) { return dot_codes(sum, probabilities, values); }
-[[maybe_unused]] Ints widen(Ints sum) { return sum; }
 
 #include "accel/cpu/kernels/all.h"
 

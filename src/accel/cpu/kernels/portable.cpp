@@ -10,7 +10,7 @@ constexpr int kTileVectors = 2;       // across a register tile
 constexpr int kIntegerTileRows = 3;   // down an int8 register tile
 constexpr int kInputOffset = 0;       // added to the input codes that dot_codes takes
 constexpr int kWeightOffset = 0;      // and to the weight codes
-constexpr bool kNarrowSums = false;   // whether dot_codes adds in 16 bits, which `widen` joins
+constexpr bool kNarrowSums = false;   // whether dot_codes adds in 16 bits, which an add_narrow must then join
 constexpr int kMaxProbability = 127;  // the largest code that dot_probabilities takes
 
 #include "accel/cpu/kernels/types.h"
@@ -59,7 +59,6 @@ Ints dot_codes(Ints sum, Ints weights, Ints inputs) {
   return sum + (pairs >> 16) + (Ints(Unsigneds(pairs) << 16) >> 16);
 }
 Ints dot_probabilities(Ints sum, Ints probabilities, Ints values) { return dot_codes(sum, probabilities, values); }
-[[maybe_unused]] Ints widen(Ints sum) { return sum; }
 
 #include "accel/cpu/kernels/all.h"
 

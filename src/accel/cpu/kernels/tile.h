@@ -13,23 +13,40 @@ struct Tile {
   [[gnu::always_inline]] void for_each(const Body& body) {
 #pragma GCC unroll 8
     for (int row = 0; row < kRows; ++row) {
-#pragma GCC unroll 8
+#pragma GCC unroll 16
       for (int vector = 0; vector < kVectors; ++vector) body(row, vector, sums[row][vector]);
     }
+  }
+
+  // An initialiser becomes a string instruction, which takes longer to start than this takes to finish.
+  [[gnu::always_inline]] void clear() {
+    for_each([](int, int, Sum& sum) { sum = Sum{}; });
   }
 
   // One step of depth: each sum becomes multiply_add(sum, column(vector), broadcast(row)).
   template <typename Column, typename Broadcast, typename MultiplyAdd>
   [[gnu::always_inline]] void step(const Column& column, const Broadcast& broadcast, const MultiplyAdd& multiply_add) {
-    Sum columns[kVectors];
+    // Whichever side is shorter stays in registers.
+    if constexpr (kRows < kVectors) {
+      Sum values[kRows];
 #pragma GCC unroll 8
-    for (int vector = 0; vector < kVectors; ++vector) columns[vector] = column(vector);
-#pragma GCC unroll 8
-    for (int row = 0; row < kRows; ++row) {
-      const Sum value = broadcast(row);
-#pragma GCC unroll 8
+      for (int row = 0; row < kRows; ++row) values[row] = broadcast(row);
+#pragma GCC unroll 16
       for (int vector = 0; vector < kVectors; ++vector) {
-        sums[row][vector] = multiply_add(sums[row][vector], columns[vector], value);
+        const Sum loaded = column(vector);
+#pragma GCC unroll 8
+        for (int row = 0; row < kRows; ++row) sums[row][vector] = multiply_add(sums[row][vector], loaded, values[row]);
+      }
+    } else {
+      Sum columns[kVectors];
+#pragma GCC unroll 8
+      for (int vector = 0; vector < kVectors; ++vector) columns[vector] = column(vector);
+#pragma GCC unroll 8
+      for (int row = 0; row < kRows; ++row) {
+        const Sum value = broadcast(row);
+#pragma GCC unroll 8
+        for (int vector = 0; vector < kVectors; ++vector)
+          sums[row][vector] = multiply_add(sums[row][vector], columns[vector], value);
       }
     }
   }
@@ -53,9 +70,7 @@ template <int kRows, int kVectors, typename Column>
     Tile<Ints, kRows, kVectors> narrow;
     narrow.for_each([&](int row, int, Ints& sum) { sum = splat_word(starts + row * row_bytes); });
     add_words(narrow);
-    tile.for_each([&](int row, int vector, Ints& sum) { sum += widen(narrow.sums[row][vector]); });
-    // The narrow sums need the registers.
-    if constexpr (kRows * kVectors > 4) asm("" : "+m"(tile));
+    tile.for_each([&](int row, int vector, auto& sum) { add_narrow(sum, narrow.sums[row][vector]); });
   } else {
     add_words(tile);
   }
