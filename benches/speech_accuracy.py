@@ -5,6 +5,7 @@ python -m benches.speech_accuracy --corpus FOLDER [--parts errors times length] 
 
 import argparse
 import csv
+import itertools
 import json
 import re
 import statistics
@@ -31,17 +32,18 @@ Reply = dict[str, Any]
 # A column's files, by the start of their paths. The long Japanese file repeats clips, so it stands alone.
 COLUMNS = {
     "LibriSpeech": "en/librispeech-",
-    "long LJ": "long/en-ljspeech",
-    "long Libri": "long/en-librispeech",
-    "en FLEURS": "en/fleurs",
+    "long-LJ": "long/en-ljspeech",
+    "long-Libri": "long/en-librispeech",
+    "en": "en/fleurs",
     "de": "de/",
     "es": "es/",
     "fr": "fr/",
     "ja": "ja/",
-    "long ja": "long/ja",
+    "long-ja": "long/ja",
     "zh": "zh/",
 }
 BY_CHARACTER = {"ja", "zh"}
+WINDOW_SECONDS = 30
 
 
 def read_table(path: Path) -> list[Row]:
@@ -82,36 +84,50 @@ def peer_replies(options: Options, model: Model, rows: list[Row], beam: int, wor
         from faster_whisper import WhisperModel
 
         path.parent.mkdir(parents=True, exist_ok=True)
-        peer = WhisperModel(str(model.ctranslate2_folder()), compute_type="int8", cpu_threads=options.threads)
-        for row in missing:
+        folder = str(model.ctranslate2_folder())
+        peer = WhisperModel(folder, compute_type="int8", cpu_threads=1, num_workers=options.threads)
+
+        def reply_to(row: Row) -> Reply:
             audio = str(options.corpus / row["file"])
             segments = list(peer.transcribe(audio, language=row["language"], beam_size=beam, word_timestamps=words)[0])
-            known[row["file"]] = {
+            return {
                 "text": "".join(segment.text for segment in segments),
                 "words": [{"word": w.word, "start": float(w.start)} for s in segments for w in s.words or []],
             }
-            path.write_text(json.dumps(known))
+
+        with ThreadPoolExecutor(options.threads) as pool:
+            for row, reply in zip(missing, pool.map(reply_to, missing), strict=True):
+                known[row["file"]] = reply
+                path.write_text(json.dumps(known))
     return [known[row["file"]] for row in rows]
 
 
 ENGINES = {"quire": quire_replies, "faster-whisper": peer_replies}
 
 
-def errors(options: Options, manifest: list[Row]) -> str:
-    def rate(rows: list[Row], replies: list[Reply], prefix: str) -> str:
-        pairs = [(row, reply) for row, reply in zip(rows, replies, strict=True) if row["file"].startswith(prefix)]
-        expected = [" ".join(units(row["transcript"], row["language"])) for row, _ in pairs]
-        actual = [" ".join(units(reply["text"], row["language"])) for row, reply in pairs]
-        return f"{100 * jiwer.wer(expected, actual):.1f}"
+def error_rate(rows: list[Row], texts: dict[str, str]) -> float:
+    expected = [" ".join(units(row["transcript"], row["language"])) for row in rows]
+    return 100 * jiwer.wer(expected, [" ".join(units(texts[row["file"]], row["language"])) for row in rows])
 
-    rows = [row for row in manifest if row["file"].startswith(tuple(COLUMNS.values()))]
+
+def column_rows(manifest: list[Row], column: str, clips: int | None) -> list[Row]:
+    """A window costs the same however full it is, so a subset takes the longest clips that fit one."""
+    rows = [row for row in manifest if row["file"].startswith(COLUMNS[column])]
+    if clips is None:
+        return rows
+    fitting = [row for row in rows if float(row["seconds"]) <= WINDOW_SECONDS]
+    return sorted(fitting, key=lambda row: -float(row["seconds"]))[:clips]
+
+
+def errors(options: Options, manifest: list[Row]) -> str:
+    columns = {name: rows for name in options.columns if (rows := column_rows(manifest, name, options.clips))}
+    rows = [row for column in columns.values() for row in column]
     lines = []
-    for name in options.models:
-        for beam in options.beams:
-            for engine in options.engines:
-                replies = ENGINES[engine](options, Model(name, options.cache), rows, beam, False)
-                lines.append([name, str(beam), engine, *(rate(rows, replies, prefix) for prefix in COLUMNS.values())])
-    return table(["Model", "Beam", "Engine", *COLUMNS], lines)
+    for name, beam, engine in itertools.product(options.models, options.beams, options.engines):
+        replies = ENGINES[engine](options, Model(name, options.cache), rows, beam, False)
+        texts = {row["file"]: reply["text"] for row, reply in zip(rows, replies, strict=True)}
+        lines.append([name, str(beam), engine, *(f"{error_rate(column, texts):.1f}" for column in columns.values())])
+    return table(["Model", "Beam", "Engine", *columns], lines)
 
 
 def true_onsets(path: Path, clips: list[Row]) -> list[float]:
@@ -157,7 +173,7 @@ def times(options: Options, manifest: list[Row]) -> str:
 
 
 def length(options: Options, manifest: list[Row]) -> str:
-    passage = next(options.corpus / row["file"] for row in manifest if row["file"].startswith(COLUMNS["long LJ"]))
+    passage = next(options.corpus / row["file"] for row in manifest if row["file"].startswith(COLUMNS["long-LJ"]))
     lines = []
     with tempfile.TemporaryDirectory() as folder:
         for minutes in (12, 120):
@@ -180,6 +196,8 @@ def main() -> None:
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
     parser.add_argument("--models", nargs="+", default=["whisper-tiny", "whisper-base", "whisper-small"])
     parser.add_argument("--beams", nargs="+", type=int, default=[1, 5])
+    parser.add_argument("--columns", nargs="+", choices=COLUMNS, default=list(COLUMNS))
+    parser.add_argument("--clips", type=int, help="only this many of each column: its longest under 30 s")
     parser.add_argument("--precision", default="int8", help="quire's, for errors and times")
     options = parser.parse_args()
     if options.corpus is None:
