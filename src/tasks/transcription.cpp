@@ -105,7 +105,8 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
       fail(Fault::too_large, "the recording is longer than the limit of {} hours", kMaxRecordingHours);
     }
     if (!window) return;
-    parts_.push_back({.background = std::exchange(started_, true)});
+    // A long file's first window is in the background too, or the others would wait while it was decoded alone.
+    parts_.push_back({.background = std::exchange(started_, true) || !cutter_.ended()});
     submit(parts_.back(), std::move(*window));
   }
 
