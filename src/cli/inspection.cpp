@@ -67,7 +67,10 @@ void add_advice(Inspection& inspection) {
     const execution::Estimate& estimate = model.estimate;
     if (!estimate.geometry.value) continue;
     std::optional<Bytes> room = inspection.available.value;
-    if (room) {
+    // Where quire runs the model, the room is its pool: the weights as stored would leave far less.
+    if (model.needs.value && inspection.served && inspection.served->pool.bytes) {
+      room = inspection.served->pool.bytes;
+    } else if (room) {
       const Bytes others = inspection.known_total() - estimate.known_total;
       room = execution::automatic_kv_budget(*room, others + estimate.activation.value.value_or(0),
                                             estimate.weights.value.value_or(0));

@@ -93,6 +93,8 @@ std::string served_section(const Inspection& inspection, const ServedPart& serve
   text += size_row("Request allowance", plan.request_allowance, "set aside for bodies, audio and replies");
   text += size_row("Synthesisers", plan.synthesisers, "set aside for their processes");
   if (served.refusal) return text + fmt::format("  It would refuse to start: {}\n", *served.refusal);
+  text += inspection.fits() == false ? "  It would start: the verdict above is for the estimate, not for these sizes.\n"
+                                     : "  It would start.\n";
   for (const InspectedModel& model : inspection.models) {
     if (!model.needs.value) continue;
     const tasks::ModelNeeds& needs = *model.needs.value;
