@@ -62,11 +62,8 @@ PeakLoops loops_for(accel::Isa isa) {
   switch (isa) {
 #if defined(__x86_64__)
     case accel::Isa::avx2:
-      // Widened after every step, as products of 8 by 7 bits or more must be.
-      return {8,
-              REPEAT("vpmaddubsw %%ymm15, %%ymm14, %%ymm12\n"
-                     "vpmaddwd %%ymm13, %%ymm12, %%ymm12\n"
-                     "vpaddd %%ymm12, %%ymm\\sum, %%ymm\\sum"),
+      // Sums kept in 16 bits, and never widened.
+      return {8, REPEAT("vpmaddubsw %%ymm15, %%ymm14, %%ymm12\nvpaddw %%ymm12, %%ymm\\sum, %%ymm\\sum"),
               REPEAT("vfmadd231ps %%ymm15, %%ymm14, %%ymm\\sum")};
     case accel::Isa::avx512:
       return {16, REPEAT("vpdpbusd %%zmm15, %%zmm14, %%zmm\\sum"), REPEAT("vfmadd231ps %%zmm15, %%zmm14, %%zmm\\sum")};
