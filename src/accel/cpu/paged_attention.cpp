@@ -8,6 +8,7 @@ namespace {
 using execution::kBlockTokens;
 
 constexpr int kQueriesPerTask = 4 * kAttentionRows;
+constexpr int kBundlesPerThread = 8;
 
 HeadCache head_cache(const CacheLayer& cache, std::span<std::byte* const> blocks, int kv_head) {
   const execution::KvLayout& layout = cache.layout;
@@ -125,10 +126,17 @@ void PagedAttention::self_attention(const AttentionSpec& spec, std::span<const C
   }
   workers_.pool.run(std::ssize(stores_),
                     [&](int index, int) { pass.store(*stores_[index].run, stores_[index].kv_head); });
-  workers_.pool.run(std::ssize(tasks_), [&](int index, int thread) {
-    const Task& task = tasks_[index];
-    if (alone(task)) pass.store(*task.run, task.kv_head);
-    pass.attend(task, thread);
+  // Decoding's tasks take microseconds. Neighbours share rows and pages, so a thread takes several at once.
+  const bool decoding = std::ranges::all_of(runs, [](const CacheRun& run) { return run.count == 1; });
+  const int tasks = static_cast<int>(tasks_.size());
+  const int bundles = decoding ? std::min(tasks, kBundlesPerThread * workers_.pool.size()) : tasks;
+  workers_.pool.run(bundles, [&](int bundle, int thread) {
+    for (std::int64_t index = std::int64_t{bundle} * tasks / bundles; index < (bundle + 1L) * tasks / bundles;
+         ++index) {
+      const Task& task = tasks_[index];
+      if (alone(task)) pass.store(*task.run, task.kv_head);
+      pass.attend(task, thread);
+    }
   });
 }
 

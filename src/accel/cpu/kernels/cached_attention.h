@@ -56,6 +56,7 @@ template <typename Codec, int kRows, int kVectors>
   const HeadCache cache = task.cache;
   const HostRows scores = task.scores;
   const std::ptrdiff_t token_bytes = cache.stored_size * Codec::kBits / 8;
+  const int skipped = first / Codec::kRun * Codec::kRun * Codec::kBits / 8;
   Tile<Floats, kRows, kVectors> tile{};
   for (int start = 0; start < keys; start += kStretch) {
     const int left = keys - start;
@@ -74,7 +75,10 @@ template <typename Codec, int kRows, int kVectors>
 #pragma GCC unroll 4
       for (int block = 0; block < kBlocksAbreast; ++block) {
         if (block * kBlockTokens + slot >= left) break;
-        tile.step([&](int vector) { return Codec::read(stored[block] + slot * token_bytes, first + vector * kLanes); },
+        const std::byte* token = stored[block] + slot * token_bytes + skipped;
+        // Or g++ keeps a pointer for each vector of each block.
+        asm("" : "+r"(token));
+        tile.step([&](int vector) { return Codec::read(token, first % Codec::kRun + vector * kLanes); },
                   [&](int row) { return splat(weights[row][block * kBlockTokens + slot]); }, kAddProduct);
       }
     }

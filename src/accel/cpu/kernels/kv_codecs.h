@@ -1,7 +1,7 @@
 #pragma once
 
 // How one head vector of K or V is stored. `read` gives the vector of elements from `index`, before any scale.
-// `encode` writes `count` elements and returns their scale.
+// `encode` writes `count` elements and returns their scale. Each run of kRun elements starts at a whole byte.
 
 #include "accel/cpu/kernels/quantize.h"
 #include "accel/cpu/kernels/rows.h"
@@ -11,6 +11,7 @@ using execution::KvMode;
 
 struct FloatCodec {
   static constexpr int kBits = 32;
+  static constexpr int kRun = 1;
   static constexpr bool kScaled = false;
   static Floats read(const std::byte* from, int index) { return load<Floats>(from + 4 * index); }
   static float encode(const float* values, std::byte* to, int count) {
@@ -21,6 +22,7 @@ struct FloatCodec {
 
 struct HalfCodec {
   static constexpr int kBits = 16;
+  static constexpr int kRun = 1;
   static constexpr bool kScaled = false;
   static Floats read(const std::byte* from, int index) { return load_halves(from + 2 * index); }
   static float encode(const float* values, std::byte* to, int count) {
@@ -31,6 +33,7 @@ struct HalfCodec {
 
 struct ByteCodec {
   static constexpr int kBits = 8;
+  static constexpr int kRun = 1;
   static constexpr bool kScaled = true;
   static Floats read(const std::byte* from, int index) { return to_floats(load_bytes(from + index)); }
   static float encode(const float* values, std::byte* to, int count) {
@@ -41,6 +44,7 @@ struct ByteCodec {
 // Of each 32 elements, the first 16 take the low halves of 16 bytes and the rest the high halves.
 struct NibbleCodec {
   static constexpr int kBits = 4;
+  static constexpr int kRun = 32;
   static constexpr bool kScaled = true;
   // The Lloyd-Max levels of a unit normal distribution, which rotated values follow.
   static constexpr float kLevels[16] = {-2.7326F, -2.0690F, -1.6180F, -1.2562F, -0.9423F, -0.6568F, -0.3880F, -0.1284F,
