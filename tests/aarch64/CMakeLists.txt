@@ -23,10 +23,11 @@ add_subdirectory(${PROJECT_SOURCE_DIR}/src/accel accel)
 file(GLOB tests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/accel/*.cpp)
 add_executable(accel_tests ${tests} chosen_isa_test.cpp)
 target_include_directories(accel_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(accel_tests PRIVATE quire_accel gmock gtest_main -static)
+target_link_libraries(accel_tests PRIVATE quire_accel gmock gtest_main)
 
 enable_testing()
-add_test(NAME with_dot_products COMMAND qemu-aarch64 -cpu cortex-a76 $<TARGET_FILE:accel_tests>
-  --gtest_filter=*neon*:ChosenIsa.IsNeon WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-add_test(NAME without_dot_products COMMAND qemu-aarch64 -cpu cortex-a53 $<TARGET_FILE:accel_tests>
-  --gtest_filter=*portable_int8*:ChosenIsa.IsPortable WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set(run_on qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu)
+add_test(NAME with_dot_products
+  COMMAND ${run_on} cortex-a76 $<TARGET_FILE:accel_tests> --gtest_filter=-ChosenIsa.IsPortable:*portable_*)
+add_test(NAME without_dot_products
+  COMMAND ${run_on} cortex-a53 $<TARGET_FILE:accel_tests> --gtest_filter=-ChosenIsa.IsNeon)

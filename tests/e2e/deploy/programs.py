@@ -39,7 +39,7 @@ def running(*command):
 
 @contextlib.contextmanager
 def load(request, clients):
-    """Each client repeats `request` while the block runs, for at most two minutes. Yields the growing list of results."""
+    """Each client repeats `request` while the block runs, for at most two minutes. Yields the results so far."""
     results, stop, deadline = [], threading.Event(), time.monotonic() + 120
 
     def repeat():
