@@ -71,7 +71,8 @@ class NoteTaker:
     def notes_on_groups(self, texts: list[str]) -> list[tuple[int, Notes]]:
         """The index of each group's first text, with the group's notes."""
         with ThreadPoolExecutor(8) as pool:
-            return list(pool.map(lambda group: (group.start, self.notes_on(texts[group])), self.group(texts)))
+            jobs = {group.start: pool.submit(self.notes_on, texts[group]) for group in self.group(texts)}
+        return [(first, job.result()) for first, job in jobs.items()]
 
 
 def main() -> None:
