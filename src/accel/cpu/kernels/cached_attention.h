@@ -61,16 +61,16 @@ template <typename Codec, int kRows, int kVectors>
   for (int start = 0; start < keys; start += kStretch) {
     const int left = keys - start;
     const std::byte* stored[kBlocksAbreast] = {};
-    alignas(64) float weights[kRows][kStretch];
-    for (int at = 0; at < least(left, kStretch); at += kLanes) {
-      const std::byte* block = stored[at / kBlockTokens] =
-          cache.blocks[(start + at) / kBlockTokens] + cache.value_offset;
-      const Floats scales =
-          Codec::kScaled ? load_halves(block + element_bytes<Codec>(cache) + 2 * (at % kBlockTokens)) : splat(1);
-#pragma GCC unroll 8
-      for (int row = 0; row < kRows; ++row)
-        store(weights[row] + at, load<Floats>(row_of(scores, row) + start + at) * scales);
+    for (int block = 0; block < kBlocksAbreast && block * kBlockTokens < left; ++block) {
+      stored[block] = cache.blocks[start / kBlockTokens + block] + cache.value_offset;
     }
+    alignas(64) float scaled[kRows][kStretch];
+    for (int at = 0; Codec::kScaled && at < least(left, kStretch); at += kLanes) {
+      const Floats scales = load_halves(stored[at / kBlockTokens] + element_bytes<Codec>(cache) + 2 * (at % kBlockTokens));
+#pragma GCC unroll 8
+      for (int row = 0; row < kRows; ++row) store(scaled[row] + at, load<Floats>(row_of(scores, row) + start + at) * scales);
+    }
+    const HostRows weights = Codec::kScaled ? HostRows{scaled[0], kStretch} : HostRows{scores.data + start, scores.stride};
     for (std::ptrdiff_t slot = 0; slot < kBlockTokens; ++slot) {
 #pragma GCC unroll 4
       for (int block = 0; block < kBlocksAbreast; ++block) {
@@ -79,7 +79,7 @@ template <typename Codec, int kRows, int kVectors>
         // Or g++ keeps a pointer for each vector of each block.
         asm("" : "+r"(token));
         tile.step([&](int vector) { return Codec::read(token, first % Codec::kRun + vector * kLanes); },
-                  [&](int row) { return splat(weights[row][block * kBlockTokens + slot]); }, kAddProduct);
+                  [&](int row) { return splat(row_of(weights, row)[block * kBlockTokens + slot]); }, kAddProduct);
       }
     }
   }
