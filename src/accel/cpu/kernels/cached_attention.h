@@ -66,11 +66,14 @@ template <typename Codec, int kRows, int kVectors>
     }
     alignas(64) float scaled[kRows][kStretch];
     for (int at = 0; Codec::kScaled && at < least(left, kStretch); at += kLanes) {
-      const Floats scales = load_halves(stored[at / kBlockTokens] + element_bytes<Codec>(cache) + 2 * (at % kBlockTokens));
+      const Floats scales =
+          load_halves(stored[at / kBlockTokens] + element_bytes<Codec>(cache) + 2 * (at % kBlockTokens));
 #pragma GCC unroll 8
-      for (int row = 0; row < kRows; ++row) store(scaled[row] + at, load<Floats>(row_of(scores, row) + start + at) * scales);
+      for (int row = 0; row < kRows; ++row)
+        store(scaled[row] + at, load<Floats>(row_of(scores, row) + start + at) * scales);
     }
-    const HostRows weights = Codec::kScaled ? HostRows{scaled[0], kStretch} : HostRows{scores.data + start, scores.stride};
+    const HostRows weights =
+        Codec::kScaled ? HostRows{scaled[0], kStretch} : HostRows{scores.data + start, scores.stride};
     for (std::ptrdiff_t slot = 0; slot < kBlockTokens; ++slot) {
 #pragma GCC unroll 4
       for (int block = 0; block < kBlocksAbreast; ++block) {

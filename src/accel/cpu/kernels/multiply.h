@@ -136,6 +136,19 @@ void finish_strip(const Product& product, const StripRow* sums, int first_row, i
   kByActivation[static_cast<int>(weights.activation)](weights, sums, rows, width, output);
 }
 
+// The epilogue's few lines would each stall it. They have the whole strip's time to arrive.
+[[gnu::always_inline]] inline void prefetch_epilogue(const Product& product, int column, int width) {
+  const PackedWeights& weights = *product.weights;
+  for (int at = column; at < column + width; at += kPanelColumns) {
+    __builtin_prefetch(weights.bias + at);
+    __builtin_prefetch(weights.scales + at);
+    if constexpr (kInputOffset != 0) __builtin_prefetch(weights.sums + at);
+    for (int row = 0; row < least(product.rows, 16); ++row) {
+      __builtin_prefetch(row_of(product.output, row) + (weights.gated ? at / 2 : at), 1);
+    }
+  }
+}
+
 template <Precision kPrecision, int kWidth>
 void multiply_strip(const Product& product, int column) {
   constexpr int kMostRows = kPrecision == Precision::int8 ? kIntegerTileRows : kFloatTileRows;
@@ -143,6 +156,8 @@ void multiply_strip(const Product& product, int column) {
   const int tiles = (product.rows + kMostRows - 1) / kMostRows;
   const std::ptrdiff_t stride = panel_bytes<kPrecision>(weights);
   Lookahead ahead{weights.planes + column / kStripColumns * stride + stride, 0};
+
+  prefetch_epilogue(product, column, kWidth);
 
   alignas(64) StripRow sums[kMostRows];
   for (int tile = 0, row = 0; tile < tiles; ++tile) {
