@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cctype>
 #include <cstdio>
 #include <cstdlib>
@@ -34,13 +35,6 @@ struct CommonOptions {
   }
 };
 
-std::string version_text() {
-  std::vector<std::string_view> names;
-  for (const accel::Isa isa : accel::supported_isas()) names.push_back(accel::name_of(isa));
-  return fmt::format("quire {}\ninstruction set: {} (available: {})", QUIRE_VERSION, names.back(),
-                     fmt::join(names, ", "));
-}
-
 // An empty variable counts as unset.
 std::optional<Setting> setting_from_variable(const Option& option) {
   std::string name = "QUIRE_";
@@ -50,6 +44,15 @@ std::optional<Setting> setting_from_variable(const Option& option) {
   if (option.kind != Option::Kind::list) return Setting{{value}, name};
   const std::vector<std::string_view> items = server::split_list(value, ',');
   return Setting{{items.begin(), items.end()}, name};
+}
+
+std::string version_text() {
+  std::vector<std::string_view> names;
+  for (const accel::Isa isa : accel::supported_isas()) names.push_back(accel::name_of(isa));
+  const std::optional<Setting> asked = setting_from_variable({Option::Kind::value, "isa"});
+  const auto chosen = asked ? std::ranges::find(names, asked->values.front()) : names.end();
+  return fmt::format("quire {}\ninstruction set: {} (available: {})", QUIRE_VERSION,
+                     chosen != names.end() ? *chosen : names.back(), fmt::join(names, ", "));
 }
 
 std::optional<Setting> setting_from_process(const Option& option, const CommandLine& line) {

@@ -1,6 +1,7 @@
 """Flags, variables, the config file and exit statuses."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from contract import TINY, chat
@@ -21,6 +22,30 @@ def test_flags_beat_variables_which_beat_the_file(start_server, tmp_path):
     assert budget(QUIRE_KV_BUDGET="") == 1
     assert budget(QUIRE_KV_BUDGET="2MiB") == 2
     assert budget("--kv-budget=3MiB", QUIRE_KV_BUDGET="2MiB") == 3
+
+
+def test_every_option_is_taken_alike_as_a_flag_a_variable_and_a_key(tmp_path):
+    """--log-format is applied last, so its bad value ends each run whose option took the value that it was given."""
+    takes_value = dict(re.findall(r"^  (?:-\w,)?--([a-z-]+)( [A-Z])?", run_quire("serve", "--help").stdout, re.M))
+    assert {"port", "model", "no-speech-stream"} <= takes_value.keys()
+
+    def verdict(origin, *flags, **variables):
+        done = run_quire("serve", *flags, env={"QUIRE_LOG_FORMAT": "last"} | variables)
+        assert done.returncode == 2, done.stderr
+        return done.stderr.replace(f"quire: {origin}: ", "")
+
+    def check(option):
+        key, config = option.replace("-", "_"), tmp_path / f"{option}.toml"
+        config.write_text(f'\n{key} = "?"\n')
+        from_file = verdict(f"{config}:2: {key}", "--config", config)
+        assert from_file == verdict(f"QUIRE_{key.upper()}", **{f"QUIRE_{key.upper()}": "?"})
+        if takes_value[option]:
+            assert from_file == verdict(f"--{option}", f"--{option}", "?")
+        else:
+            assert "neither true nor false" in from_file and "LOG_FORMAT" in verdict("", f"--{option}")
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(check, takes_value.keys() - {"help", "config", "log-format"}))
 
 
 def test_the_file_gives_each_model_its_aliases_and_kv_mode(start_server, tmp_path):
@@ -79,6 +104,7 @@ def test_a_failure_exits_with_1(shared_server, tmp_path):
 
 def test_version_and_help():
     assert re.search(r"^instruction set: (portable|avx2|avx512|neon)", run_quire("--version").stdout, re.MULTILINE)
+    assert "instruction set: portable (" in run_quire("--version", env={"QUIRE_ISA": "portable"}).stdout
     done = run_quire("serve", "--help")
     assert done.returncode == 0 and "--kv-budget" in done.stdout
 

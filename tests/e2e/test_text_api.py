@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 
 import openai
 import pytest
@@ -18,11 +19,31 @@ WEATHER = {
         "parameters": {"type": "object", "properties": {"city": {"enum": ["Oslo", "Lima"]}}, "required": ["city"]},
     },
 }
+# Two calls, cut inside their tags, names and arguments.
+SCRIPT = [
+    "Let me look.\n<tool_",
+    'call>\n{"name": "wea',
+    'ther", "arguments": {"city": "Os',
+    'lo"}}\n</tool_call>\n<tool_call>\n{"name": "weather", "arguments": {"city": "Lima"}}\n</tool_call>',
+]
 
 
 @pytest.fixture
 def server(shared_server):
     return shared_server(*TINY)
+
+
+@pytest.fixture(scope="module")
+def scripted(shared_server, tmp_path_factory):
+    """The chat model with a template that knows tools, and its spare scores given to SCRIPT and the infill tokens."""
+    folder = shutil.copytree(TINY_MODELS / "qwen2", tmp_path_factory.mktemp("scripted") / "model")
+    tokenizer = json.loads((folder / "tokenizer.json").read_text())
+    for token, text in enumerate([*SCRIPT, "<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>"], END_OF_TURN + 1):
+        entry = {"id": token, "content": text, "special": text not in SCRIPT}
+        tokenizer["added_tokens"].append(tokenizer["added_tokens"][0] | entry)
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    (folder / "chat_template.jinja").write_text("{{ tools | tojson }} in <tool_call> tags: {{ messages[0].content }}")
+    return shared_server("-m", f"chat={folder}")
 
 
 def tokens_of(server, **fields):
@@ -146,6 +167,17 @@ def test_a_prompt_beyond_the_context_is_refused_with_both_counts(server):
 def test_a_reply_that_fills_the_context_ends_with_length(server):
     reply = chat(server, ignore_eos=True)
     assert (reply.choices[0].finish_reason, reply.usage.total_tokens) == ("length", 512)
+    reply = complete(server, prompt=[1] * 510, max_tokens=100, ignore_eos=True)
+    assert (reply.choices[0].finish_reason, reply.usage.total_tokens) == ("length", 512)
+
+
+def test_a_prompt_that_fills_the_context_can_be_scored_but_not_continued(server):
+    assert (
+        len(complete(server, prompt=[1] * 512, max_tokens=0, echo=True, logprobs=0).choices[0].logprobs.tokens) == 512
+    )
+    assert (
+        refusal(server.http.post("/v1/completions", json={"prompt": [1] * 512}), 400).code == "context_length_exceeded"
+    )
 
 
 def test_the_end_token_stops_a_reply_and_adds_no_text(server):
@@ -215,6 +247,42 @@ def test_a_forced_tool_call_is_the_same_plain_and_streamed(server, choice):
         (streamed,) = stream.get_final_completion().choices[0].message.tool_calls
     assert (streamed.function.name, streamed.function.arguments) == ("weather", call.function.arguments)
     assert len(streamed.id) == len(call.id)
+
+
+def test_calls_that_the_model_writes_freely_reach_the_sdk_plain_and_streamed(scripted):
+    # Each token of the script outweighs the next, until it has been written once.
+    order = [*range(END_OF_TURN + 1, END_OF_TURN + 1 + len(SCRIPT)), END_OF_TURN]
+    fields = dict(model="chat", messages=HELLO, tools=[WEATHER], temperature=0)
+    fields["logit_bias"] = {token: 100 - 15 * place for place, token in enumerate(order)}
+    once = {"repetition_penalty": 100}
+    assert pieces(chat(scripted, **fields, **once, stream=True))[-1].finish_reason == "tool_calls"
+    with scripted.client.chat.completions.stream(**fields, extra_body=once) as stream:
+        streamed = stream.get_final_completion()
+    for reply in (chat(scripted, **fields, **once), streamed):
+        message = reply.choices[0].message
+        assert (reply.choices[0].finish_reason, message.content.strip()) == ("tool_calls", "Let me look.")
+        calls = [(call.function.name, json.loads(call.function.arguments)) for call in message.tool_calls]
+        assert calls == [("weather", {"city": "Oslo"}), ("weather", {"city": "Lima"})]
+        assert len({call.id for call in message.tool_calls}) == 2
+    assert chat(scripted, **fields, **once, tool_choice="none").choices[0].message.content == "".join(SCRIPT)
+
+
+def test_a_suffix_is_filled_in_until_an_infill_token(scripted):
+    spelt = tokens_of(scripted, prompt="<|fim_prefix|>one<|fim_suffix|>three<|fim_middle|>")
+    filled = complete(scripted, prompt="one", suffix="three", max_tokens=3, return_token_ids=True)
+    assert filled.choices == complete(scripted, prompt=spelt, max_tokens=3, return_token_ids=True).choices
+    assert filled.usage.prompt_tokens == len(spelt)
+    ended = complete(scripted, prompt="one", suffix="three", logit_bias={spelt[0]: 100})
+    assert (ended.choices[0].finish_reason, ended.usage.completion_tokens) == ("stop", 1)
+
+
+def test_a_seed_gives_a_prompt_the_same_replies_wherever_it_stands(server):
+    def texts(prompts, **seed):
+        reply = complete(server, prompt=prompts, n=2, temperature=2, ignore_eos=True, **seed)
+        return [choice.text for choice in reply.choices]
+
+    assert texts(["a", "b"], seed=7)[2:] == texts(["b"], seed=7) != texts(["b"], seed=8)
+    assert len(set(texts(["a", "a"]) + texts(["a"]))) == 6
 
 
 def test_a_reply_of_megabytes_arrives_whole(server):
