@@ -49,7 +49,7 @@ def parse_options() -> argparse.Namespace:
     add("--rounds", type=int, default=5, help="the most rounds in a cell")
     add("--cell-seconds", type=float, default=60, help="repeat a cell only while it stays within this time")
     add("--no-quire", action="store_true", help="measure the peers alone")
-    add("--short", action="store_true", help="shorter jobs, for screening and tuning")
+    add("--short", action="store_true", help="fewer clips, for screening and tuning")
     add("--screening", type=Path, help="an earlier results.json: leave out the peers that were far from the best")
     add("--kernel-benches", type=Path, default=REPOSITORY / "build/kernel_benches", help="measures read bandwidth")
     add("--output", type=Path, default=REPOSITORY / "build/benches", help="results already there are added to")

@@ -104,10 +104,8 @@ def read_recordings(corpus: Path, prefix: str, count: int) -> list[Recording]:
 
 
 def make_job(workload: str, corpus: Path, short: bool = False) -> Job:
-    """A short job has half of a crowd's tokens, or a third of the clips."""
+    """A short job has a third of the clips. Text is never cut, since the peers' order changes with the context."""
     if workload in TEXT_WORKLOADS:
-        requests, prompt_tokens, new_tokens = TEXT_WORKLOADS[workload]
-        divisor = 2 if short and requests > 1 else 1
-        return random_text_job(requests, prompt_tokens // divisor, new_tokens // divisor)
+        return random_text_job(*TEXT_WORKLOADS[workload])
     prefix, count, at_once = SPEECH_WORKLOADS[workload]
     return SpeechJob(read_recordings(corpus, prefix, max(count // 3, at_once) if short else count), at_once)

@@ -75,7 +75,7 @@ class Results:
 
     def setting(self) -> str:
         held = ", held to AVX2" if self.isa == "avx2" else ""
-        return f"{self.processor}, {self.threads} threads{held}" + (", short jobs" if self.short else "")
+        return f"{self.processor}, {self.threads} threads{held}" + (", fewer clips" if self.short else "")
 
     def save(self, path: Path) -> None:
         partial = path.with_suffix(".partial")
