@@ -13,6 +13,9 @@ endif()
 set_target_properties(quire_kernels PROPERTIES UNITY_BUILD OFF)
 target_include_directories(quire_kernels PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(quire_kernels PRIVATE -O2 $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+# For the sanitizer presets. These checks would be repeated for every sum of every unrolled tile.
+target_compile_options(quire_kernels PRIVATE
+  "$<$<CONFIG:Debug>:-O1;-fno-sanitize=null,alignment,pointer-overflow,object-size;-fno-sanitize-address-use-after-scope>")
 
 quire_library(accel quire_execution)
 file(GLOB cpu_sources CONFIGURE_DEPENDS cpu/*.cpp)
