@@ -21,6 +21,13 @@ target_link_libraries(models_tests PRIVATE quire_audio)
 get_target_property(has_board quire_accel QUIRE_HAS_BOARD)
 if(has_board)
   target_compile_definitions(accel_tests PRIVATE QUIRE_HAS_BOARD)
+  # The end-to-end tests put this before the real Vulkan loader, to break the device.
+  find_library(QUIRE_VULKAN_LOADER vulkan REQUIRED)
+  add_library(faulty_vulkan MODULE support/faulty_vulkan.cpp)
+  target_compile_definitions(faulty_vulkan PRIVATE REAL_VULKAN="${QUIRE_VULKAN_LOADER}")
+  target_link_libraries(faulty_vulkan PRIVATE ${CMAKE_DL_LIBS})
+  set_target_properties(faulty_vulkan PROPERTIES OUTPUT_NAME vulkan SUFFIX .so.1
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/faulty_vulkan)
 endif()
 
 if(QUIRE_FUZZ)

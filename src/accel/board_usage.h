@@ -22,6 +22,14 @@ struct BoardTraffic {
   double waiting_seconds = 0;
 
   std::uint64_t count(Dispatch kind) const { return dispatches[static_cast<int>(kind)]; }
+  BoardTraffic& operator+=(const BoardTraffic& more) {
+    submissions += more.submissions;
+    for (std::size_t kind = 0; kind < dispatches.size(); ++kind) dispatches[kind] += more.dispatches[kind];
+    uploaded += more.uploaded;
+    downloaded += more.downloaded;
+    waiting_seconds += more.waiting_seconds;
+    return *this;
+  }
   BoardTraffic since(const BoardTraffic& earlier) const {
     BoardTraffic added{submissions - earlier.submissions, dispatches, uploaded - earlier.uploaded,
                        downloaded - earlier.downloaded, waiting_seconds - earlier.waiting_seconds};

@@ -34,5 +34,7 @@ std::unique_ptr<Command> make_inspect_command();
 std::unique_ptr<Command> make_audit_command();
 std::unique_ptr<Command> make_pull_command();
 std::unique_ptr<Command> make_pool_command();
+std::unique_ptr<Command> make_validate_command();
+std::unique_ptr<Command> make_profile_command();
 
 }  // namespace quire::cli

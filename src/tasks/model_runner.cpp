@@ -7,13 +7,6 @@
 namespace quire::tasks {
 namespace {
 
-constexpr std::string_view kOrdinaryPassage =
-    "The ferry left at seven, as it does on most days. \"Is there a later one?\" she asked. He checked the board, "
-    "which "
-    "listed 3 more crossings, and said that the last would sail at 9:45 if the weather held. Most of the island's "
-    "people "
-    "work on the mainland, so a storm changes everything.";
-
 WindowPolicy& window_policy(batch::Policy* policy) { return *static_cast<WindowPolicy*>(policy); }
 
 }  // namespace

@@ -10,6 +10,13 @@
 
 namespace quire::tasks {
 
+inline constexpr std::string_view kOrdinaryPassage =
+    "The ferry left at seven, as it does on most days. \"Is there a later one?\" she asked. He checked the board, "
+    "which "
+    "listed 3 more crossings, and said that the last would sail at 9:45 if the weather held. Most of the island's "
+    "people "
+    "work on the mainland, so a storm changes everything.";
+
 // Runs the engine's steps on one model. Every policy must be a ScoringPolicy, and with an encoder a WindowPolicy.
 class ModelRunner : public batch::Runner {
  public:

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+
+#include "cli/options.h"
+#include "tasks/trial.h"
+
+namespace quire::cli {
+
+using TrialReport = nlohmann::ordered_json;
+
+// What `validate` and `profile` share.
+struct TrialOptions {
+  void declare(Options& options);
+  // Checks the options and the output folder, and returns the recording.
+  audio::Samples prepare();
+
+  // Empty: detect it.
+  std::optional<std::string> language_for(const tasks::Trial& trial) const;
+  // The start of a report: what ran, on what, and how.
+  TrialReport describe(tasks::Trial& trial) const;
+  // Writes NAME.json in the output folder, if there is one, and prints the report or else its summary.
+  void publish(const std::string& name, const TrialReport& report, const std::string& summary) const;
+
+  tasks::ServiceOptions service;
+  std::string wav;
+  std::string language;
+  std::optional<int> max_new_tokens;
+  std::optional<std::filesystem::path> output_dir;
+  bool json = false;
+};
+
+// "openai/whisper-tiny on the CPU (avx2), int8 weights, fp16 K/V"
+std::string headline_of(const TrialReport& report);
+
+}  // namespace quire::cli
