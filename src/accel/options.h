@@ -19,13 +19,17 @@ std::vector<Isa> supported_isas();
 
 enum class BackendKind { cpu, board };
 
+// How the board's products read their operands. Both ways give the same bits.
+enum class BoardShaders { shared, texel };
+
 struct BoardOptions {
   Bytes pool = 768 * kMiB;
   std::string lock = "/run/lock/quire-board.lock";
-  bool wait = false;             // for the lock's holder to leave
-  std::optional<int> device;     // empty: the most capable
-  double timeout_seconds = 120;  // after which a submission's device counts as lost
-  bool debug = false;            // run under Vulkan's validation layer, and fail at its first complaint
+  bool wait = false;                    // for the lock's holder to leave
+  std::optional<int> device;            // empty: the most capable
+  double timeout_seconds = 120;         // after which a submission's device counts as lost
+  bool debug = false;                   // run under Vulkan's validation layer, and fail at its first complaint
+  std::optional<BoardShaders> shaders;  // empty: texel in software, else shared
   std::uint32_t cross_attention_mask = 0;
   bool separate_qkv = false;
   bool plain_attention = false;

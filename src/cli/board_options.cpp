@@ -27,6 +27,10 @@ void add_board_options(Options& options, accel::BackendOptions& backend) {
   options.value("board-timeout", "SECONDS", "After which a silent device counts as lost (default 120)",
                 number_into(board.timeout_seconds, 0.001, 86'400));
   options.flag("board-debug", "Run under Vulkan's validation layer, and fail at its first complaint", board.debug);
+  using enum accel::BoardShaders;
+  options.value("board-shaders", "NAME", "auto (default), shared or texel: how the device's products read memory",
+                choice_into<std::optional<accel::BoardShaders>>(
+                    board.shaders, {{"auto", std::nullopt}, {"shared", shared}, {"texel", texel}}));
   options.flag("no-chain-qkv", "Submit Q, K and V to the board one by one", board.separate_qkv);
   options.flag("no-fused-attention", "With the board, attend to the cache by the plain reference routine",
                board.plain_attention);

@@ -66,6 +66,23 @@ TEST(Board, KeepsTheEncodersQkvOnTheDevice) {
   EXPECT_EQ(traffic.downloaded, 50 * board::row_bytes(64));
 }
 
+TEST(Board, GivesTheSameBitsThroughSharedMemoryAndTexels) {
+  for (const int rows : {2, 50}) {
+    const auto layer = [&](Backend& backend) {
+      const auto linear = backend.pack(qkv_spec(72));
+      const auto attention = backend.make_encoder_attention(rows, 2, 36);
+      const auto state = upload(backend, Random(55).table(rows, 72));
+      const auto qkv = backend.allocate(rows, 3 * 72);
+      backend.linear(*linear, all_rows(*state), all_rows(*qkv));
+      attention->set_keys(all_rows(*qkv));
+      attention->attend(all_rows(*qkv), all_rows(*state));
+      return download(backend, *state);
+    };
+    EXPECT_TRUE(
+        same_bits(layer(backend_of(board_target("board"), 2)), layer(backend_of(board_target("board_texel"), 2))));
+  }
+}
+
 TEST(Board, MovesMoreRowsThanItsStagingHolds) {
   Backend& backend = backend_of(board_target("board"), 2);
   constexpr int kRows = 2 * board::kStagingBytes / board::row_bytes(1) + 77;

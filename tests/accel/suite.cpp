@@ -58,16 +58,18 @@ OpenBackends& open_backends = *static_cast<OpenBackends*>(::testing::AddGlobalTe
 }  // namespace
 
 std::vector<Target> all_targets() {
-  return with_boards(targets_at({Precision::fp32, Precision::fp16, Precision::int8}), {"board"});
+  return with_boards(targets_at({Precision::fp32, Precision::fp16, Precision::int8}), {"board", "board_texel"});
 }
 
 std::vector<Target> float_targets() { return targets_at({Precision::fp32}); }
 
 std::vector<Target> attention_targets() {
-  return with_boards(float_targets(), {"board", "board_plain", "board_cross"});
+  return with_boards(float_targets(), {"board", "board_plain", "board_cross", "board_cross_texel"});
 }
 
-std::vector<Target> half_targets() { return with_boards({targets_at({Precision::fp16}).back()}, {"board"}); }
+std::vector<Target> half_targets() {
+  return with_boards({targets_at({Precision::fp16}).back()}, {"board", "board_texel"});
+}
 
 Target board_target(const std::string& name) {
   return {name,
@@ -75,7 +77,8 @@ Target board_target(const std::string& name) {
            .precision = Precision::fp16,
            .board = {.lock = open_backends.locks.path() / name,
                      .debug = true,
-                     .cross_attention_mask = name == "board_cross" ? 0b11U : 0,
+                     .shaders = name.ends_with("texel") ? BoardShaders::texel : BoardShaders::shared,
+                     .cross_attention_mask = name.starts_with("board_cross") ? 0b11U : 0,
                      .separate_qkv = name == "board_separate",
                      .plain_attention = name == "board_plain"}}};
 }

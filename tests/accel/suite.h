@@ -30,7 +30,7 @@ std::vector<Target> attention_targets();
 // Each backend once, in fp16, for what takes long.
 std::vector<Target> half_targets();
 
-// Under the validation layer. The names board_separate, board_plain and board_cross each turn on their option.
+// Under the validation layer. The words separate, plain, cross and texel in the name each turn on their option.
 Target board_target(const std::string& name);
 
 // Kept until the tests end, since a device takes long to open.

@@ -24,8 +24,9 @@ void multiply_heads(Queue& queue, const Product& product, std::initializer_list<
     HeadStrides strides;
     float scale;
   } constants{product.rows, product.columns, product.quads(), product.depth, strides, scale};
-  queue.dispatch(product.tiled() ? Dispatch::heads_tile : Dispatch::heads_row, operands, constants,
-                 product.workgroups());
+  queue.dispatch(
+      product.tiled() ? Dispatch::heads_tile : Dispatch::heads_row, operands, constants, product.workgroups(),
+      TexelFormats{VK_FORMAT_R32_SFLOAT, strides.right_in_halves != 0 ? VK_FORMAT_R16_SFLOAT : VK_FORMAT_R32_SFLOAT});
 }
 
 class DeviceEncoderAttention : public EncoderAttention {

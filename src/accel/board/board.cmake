@@ -12,11 +12,17 @@ endif()
 
 file(GLOB shaders CONFIGURE_DEPENDS ${board}/shaders/*.comp)
 file(GLOB shader_parts CONFIGURE_DEPENDS ${board}/shaders/*.glsl)
+function(compile_shader source output)
+  add_custom_command(OUTPUT ${output} DEPENDS ${source} ${shader_parts}
+    COMMAND ${QUIRE_GLSLC} --target-env=vulkan1.1 -O -Werror -mfmt=num ${ARGN} ${source} -o ${output})
+  target_sources(quire_accel PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${output})
+endfunction()
 foreach(shader IN LISTS shaders)
   cmake_path(GET shader STEM name)
-  add_custom_command(OUTPUT ${name}.inc DEPENDS ${shader} ${shader_parts}
-    COMMAND ${QUIRE_GLSLC} --target-env=vulkan1.1 -O -Werror -mfmt=num ${shader} -o ${name}.inc)
-  target_sources(quire_accel PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.inc)
+  compile_shader(${shader} ${name}.inc)
+  if(name MATCHES "_(row|tile)$")
+    compile_shader(${shader} ${name}_texels.inc -DTEXELS)
+  endif()
 endforeach()
 
 file(GLOB board_sources CONFIGURE_DEPENDS ${board}/*.cpp)

@@ -26,9 +26,8 @@ class BoardBackend : public Backend {
         paged_(workers_),
         queue_(options_),
         cross_(queue_, workers_.math) {
-    const bool emulated = queue_.device().physical().properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
     spdlog::info("the board is {}{}", queue_.device().name(),
-                 emulated ? ", which runs in software: --backend cpu is much faster" : "");
+                 queue_.device().runs_in_software() ? ", which runs in software: --backend cpu is much faster" : "");
   }
 
   ThreadPool& threads() override { return workers_.pool; }

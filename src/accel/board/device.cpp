@@ -76,8 +76,8 @@ Memory::Memory(std::shared_ptr<Device> device, Bytes bytes, Place place)
   const Vulkan& vk = owner.vk();
   const VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                                 .size = bytes,
-                                .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
-                                         VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+                                .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT |
+                                         VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
   owner.check(vk.vkCreateBuffer(owner.handle(), &info, nullptr, &buffer_), "making a buffer");
   VkMemoryRequirements needs;
   vk.vkGetBufferMemoryRequirements(owner.handle(), buffer_, &needs);

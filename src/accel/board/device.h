@@ -21,6 +21,7 @@ class Device {
   const Vulkan& vk() const { return instance_.vk(); }
   VkDevice handle() const { return handle_; }
   const PhysicalDevice& physical() const { return physical_; }
+  bool runs_in_software() const { return physical_.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU; }
   std::string name() const { return physical_.properties.deviceName; }
 
   // Any failure of the driver loses the device for good, and throws `unavailable`, as every later call then does.

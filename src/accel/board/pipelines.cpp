@@ -27,10 +27,24 @@ constexpr std::uint32_t kSoftmax[] = {
 constexpr std::uint32_t kPackHalves[] = {
 #include "pack_halves.inc"
 };
+constexpr std::uint32_t kProjectRowTexels[] = {
+#include "project_row_texels.inc"
+};
+constexpr std::uint32_t kProjectTileTexels[] = {
+#include "project_tile_texels.inc"
+};
+constexpr std::uint32_t kHeadsRowTexels[] = {
+#include "heads_row_texels.inc"
+};
+constexpr std::uint32_t kHeadsTileTexels[] = {
+#include "heads_tile_texels.inc"
+};
 
 // In the order of Dispatch.
-constexpr std::array<std::span<const std::uint32_t>, kDispatchNames.size()> kShaders{
-    kPackInput, kProjectRow, kProjectTile, kHeadsRow, kHeadsTile, kSoftmax, kPackHalves};
+using Shaders = std::array<std::span<const std::uint32_t>, kDispatchNames.size()>;
+constexpr Shaders kSharedShaders{kPackInput, kProjectRow, kProjectTile, kHeadsRow, kHeadsTile, kSoftmax, kPackHalves};
+constexpr Shaders kTexelShaders{kPackInput,       kProjectRowTexels, kProjectTileTexels, kHeadsRowTexels,
+                                kHeadsTileTexels, kSoftmax,          kPackHalves};
 
 VkPipeline compile_shader(Device& device, VkPipelineLayout layout, std::span<const std::uint32_t> code) {
   const Vulkan& vk = device.vk();
@@ -53,14 +67,16 @@ VkPipeline compile_shader(Device& device, VkPipelineLayout layout, std::span<con
 
 }  // namespace
 
-Pipelines::Pipelines(Device& device) : device_(device) {
+Pipelines::Pipelines(Device& device, bool texels) : device_(device) {
   const Vulkan& vk = device.vk();
-  std::array<VkDescriptorSetLayoutBinding, kMostBindings> bindings{};
-  for (std::uint32_t binding = 0; binding < kMostBindings; ++binding) {
-    bindings[binding] = {binding, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT};
+  std::array<VkDescriptorSetLayoutBinding, kMostBindings + kTexelBindings> bindings{};
+  for (std::uint32_t binding = 0; binding < bindings.size(); ++binding) {
+    bindings[binding] = {
+        binding, binding < kMostBindings ? VK_DESCRIPTOR_TYPE_STORAGE_BUFFER : VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER,
+        1, VK_SHADER_STAGE_COMPUTE_BIT};
   }
   const VkDescriptorSetLayoutCreateInfo set{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
-                                            .bindingCount = kMostBindings,
+                                            .bindingCount = bindings.size(),
                                             .pBindings = bindings.data()};
   device.check(vk.vkCreateDescriptorSetLayout(device.handle(), &set, nullptr, &set_layout_), "laying out bindings");
   const VkPushConstantRange constants{VK_SHADER_STAGE_COMPUTE_BIT, 0, kMostConstantBytes};
@@ -70,8 +86,8 @@ Pipelines::Pipelines(Device& device) : device_(device) {
                                           .pushConstantRangeCount = 1,
                                           .pPushConstantRanges = &constants};
   device.check(vk.vkCreatePipelineLayout(device.handle(), &layout, nullptr, &layout_), "laying out the shaders");
-  for (std::size_t kind = 0; kind < kShaders.size(); ++kind) {
-    pipelines_[kind] = compile_shader(device, layout_, kShaders[kind]);
+  for (std::size_t kind = 0; kind < pipelines_.size(); ++kind) {
+    pipelines_[kind] = compile_shader(device, layout_, (texels ? kTexelShaders : kSharedShaders)[kind]);
   }
 }
 

@@ -10,11 +10,13 @@ namespace quire::accel::board {
 // The least of each that Vulkan allows a device to have.
 inline constexpr std::uint32_t kMostBindings = 4;
 inline constexpr std::uint32_t kMostConstantBytes = 128;
+// After those come the texel views of a product's two operands.
+inline constexpr std::uint32_t kTexelBindings = 2;
 
 // The compiled shaders. All share one layout.
 class Pipelines {
  public:
-  explicit Pipelines(Device& device);
+  Pipelines(Device& device, bool texels);
   Pipelines(const Pipelines&) = delete;
   Pipelines& operator=(const Pipelines&) = delete;
   ~Pipelines();

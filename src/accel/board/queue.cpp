@@ -5,6 +5,7 @@
 #include <chrono>
 
 #include "accel/board/sizes.h"
+#include "base/error.h"
 
 namespace quire::accel::board {
 namespace {
@@ -18,15 +19,26 @@ constexpr VkPipelineStageFlags kDeviceStages = VK_PIPELINE_STAGE_COMPUTE_SHADER_
 constexpr VkAccessFlags kDeviceWrites = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
 constexpr VkAccessFlags kDeviceReads = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT;
 
+// A software device emulates shared memory one invocation at a time, which makes texels several times faster there.
+bool chooses_texels(const Device& device, std::optional<BoardShaders> asked) {
+  const std::uint32_t most = device.physical().properties.limits.maxTexelBufferElements;
+  const bool able = most >= kBindingBytes / sizeof(std::uint16_t);
+  if (asked == BoardShaders::texel && !able) {
+    fail(Fault::usage, "{} reaches only {} texels of a buffer: use --board-shaders shared", device.name(), most);
+  }
+  return asked ? asked == BoardShaders::texel : able && device.runs_in_software();
+}
+
 }  // namespace
 
 Queue::Queue(const BoardOptions& options)
     : device_(std::make_shared<Device>(options)),
       vk_(device_->vk()),
       timeout_seconds_(options.timeout_seconds),
+      texels_(chooses_texels(*device_, options.shaders)),
       staging_{std::make_shared<Memory>(device_, kStagingBytes, Memory::Place::host), 0, kStagingBytes},
       scratch_(allocate(kScratchBytes)),
-      pipelines_(*device_) {
+      pipelines_(*device_, texels_) {
   VkDevice device = device_->handle();
   const std::uint32_t family = device_->physical().queue_family;
   vk_.vkGetDeviceQueue(device, family, 0, &queue_);
@@ -36,11 +48,12 @@ Queue::Queue(const BoardOptions& options)
   const VkCommandBufferAllocateInfo commands{VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, nullptr, command_pool_,
                                              VK_COMMAND_BUFFER_LEVEL_PRIMARY, 1};
   device_->check(vk_.vkAllocateCommandBuffers(device, &commands, &commands_), "making a command buffer");
-  const VkDescriptorPoolSize size{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, kMostCommands * kMostBindings};
+  const std::array sizes{VkDescriptorPoolSize{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, kMostCommands * kMostBindings},
+                         VkDescriptorPoolSize{VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER, kMostCommands * kTexelBindings}};
   const VkDescriptorPoolCreateInfo descriptors{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
                                                .maxSets = kMostCommands,
-                                               .poolSizeCount = 1,
-                                               .pPoolSizes = &size};
+                                               .poolSizeCount = sizes.size(),
+                                               .pPoolSizes = sizes.data()};
   device_->check(vk_.vkCreateDescriptorPool(device, &descriptors, nullptr, &descriptors_), "making descriptors");
   const VkFenceCreateInfo fence{VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
   device_->check(vk_.vkCreateFence(device, &fence, nullptr, &fence_), "making a fence");
@@ -51,6 +64,7 @@ Queue::~Queue() {
   vk_.vkDestroyFence(device_->handle(), fence_, nullptr);
   vk_.vkDestroyCommandPool(device_->handle(), command_pool_, nullptr);
   vk_.vkDestroyDescriptorPool(device_->handle(), descriptors_, nullptr);
+  destroy_views();
 }
 
 Range Queue::allocate(Bytes bytes) {
@@ -103,9 +117,7 @@ const std::byte* Queue::download(const Range& source) {
   return staging_.memory->mapped() + staged.offset;
 }
 
-void Queue::record_dispatch(Dispatch kind, std::initializer_list<Range> bindings, std::span<const std::byte> constants,
-                            Workgroups groups) {
-  begin_command(bindings);
+VkDescriptorSet Queue::describe(std::initializer_list<Range> bindings) {
   VkDescriptorSetLayout set_layout = pipelines_.set_layout();
   const VkDescriptorSetAllocateInfo wanted{VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, nullptr, descriptors_, 1,
                                            &set_layout};
@@ -125,6 +137,37 @@ void Queue::record_dispatch(Dispatch kind, std::initializer_list<Range> bindings
     ++count;
   }
   vk_.vkUpdateDescriptorSets(device_->handle(), count, writes.data(), 0, nullptr);
+  return set;
+}
+
+void Queue::describe_texels(VkDescriptorSet set, std::uint32_t binding, const Range& range, VkFormat format) {
+  const VkBufferViewCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_VIEW_CREATE_INFO,
+                                    .buffer = range.memory->buffer(),
+                                    .format = format,
+                                    .offset = range.offset,
+                                    .range = range.bytes};
+  device_->check(vk_.vkCreateBufferView(device_->handle(), &info, nullptr, &views_.emplace_back()), "viewing a buffer");
+  const VkWriteDescriptorSet write{.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+                                   .dstSet = set,
+                                   .dstBinding = binding,
+                                   .descriptorCount = 1,
+                                   .descriptorType = VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER,
+                                   .pTexelBufferView = &views_.back()};
+  vk_.vkUpdateDescriptorSets(device_->handle(), 1, &write, 0, nullptr);
+}
+
+void Queue::destroy_views() {
+  for (VkBufferView view : views_) vk_.vkDestroyBufferView(device_->handle(), view, nullptr);
+  views_.clear();
+}
+
+void Queue::record_dispatch(Dispatch kind, std::initializer_list<Range> bindings, std::span<const std::byte> constants,
+                            Workgroups groups, std::optional<TexelFormats> operands) {
+  begin_command(bindings);
+  VkDescriptorSet set = describe(bindings);
+  for (std::uint32_t side = 0; texels_ && operands && side < kTexelBindings; ++side) {
+    describe_texels(set, kMostBindings + side, bindings.begin()[side], (*operands)[side]);
+  }
   vk_.vkCmdBindPipeline(commands_, VK_PIPELINE_BIND_POINT_COMPUTE, pipelines_[kind]);
   vk_.vkCmdBindDescriptorSets(commands_, VK_PIPELINE_BIND_POINT_COMPUTE, pipelines_.layout(), 0, 1, &set, 0, nullptr);
   vk_.vkCmdPushConstants(commands_, pipelines_.layout(), VK_SHADER_STAGE_COMPUTE_BIT, 0, constants.size(),
@@ -154,6 +197,7 @@ void Queue::submit() {
   device_->check(vk_.vkResetCommandPool(device, command_pool_, 0), "resetting commands");
   device_->check(vk_.vkResetDescriptorPool(device, descriptors_, 0), "resetting descriptors");
   recording_ = {};
+  destroy_views();
   in_use_.clear();
   const std::lock_guard lock(published_mutex_);
   published_ = traffic_;

@@ -16,6 +16,9 @@ struct Workgroups {
   std::uint64_t multiplications = 0;  // in all of them
 };
 
+// The elements of a product's first two bindings.
+using TexelFormats = std::array<VkFormat, kTexelBindings>;
+
 // Records commands, each after the one before it, and submits them together when a result is needed.
 class Queue {
  public:
@@ -34,9 +37,10 @@ class Queue {
   const std::byte* download(const Range& source);
 
   template <typename Constants>
-  void dispatch(Dispatch kind, std::initializer_list<Range> bindings, const Constants& constants, Workgroups groups) {
+  void dispatch(Dispatch kind, std::initializer_list<Range> bindings, const Constants& constants, Workgroups groups,
+                std::optional<TexelFormats> operands = std::nullopt) {
     static_assert(sizeof constants <= kMostConstantBytes);
-    record_dispatch(kind, bindings, std::as_bytes(std::span(&constants, 1)), groups);
+    record_dispatch(kind, bindings, std::as_bytes(std::span(&constants, 1)), groups, operands);
   }
 
   // Runs what has been recorded, if anything, and waits for it.
@@ -48,7 +52,10 @@ class Queue {
 
  private:
   void record_dispatch(Dispatch kind, std::initializer_list<Range> bindings, std::span<const std::byte> constants,
-                       Workgroups groups);
+                       Workgroups groups, std::optional<TexelFormats> operands);
+  VkDescriptorSet describe(std::initializer_list<Range> bindings);
+  void describe_texels(VkDescriptorSet set, std::uint32_t binding, const Range& range, VkFormat format);
+  void destroy_views();
   void begin_command(std::initializer_list<Range> used);
   void barrier(VkPipelineStageFlags next_stages, VkAccessFlags next_accesses);
   Range copy_through_staging(const Range& range, bool to_device);
@@ -56,6 +63,7 @@ class Queue {
   std::shared_ptr<Device> device_;
   const Vulkan& vk_;
   double timeout_seconds_;
+  bool texels_;
   Range staging_;
   Range scratch_;
   Pipelines pipelines_;
@@ -72,6 +80,7 @@ class Queue {
     std::uint64_t multiplications = 0;
   } recording_;
   std::vector<Range> in_use_;
+  std::vector<VkBufferView> views_;
 
   BoardTraffic traffic_;
   mutable std::mutex published_mutex_;

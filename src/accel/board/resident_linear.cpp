@@ -145,7 +145,8 @@ void ResidentLinear::project(Queue& queue, const Part& part, const Operands& ope
       Epilogue epilogue;
     } constants{product.rows, product.columns, product.quads(), slab.first_output, epilogue};
     queue.dispatch(product.tiled() ? Dispatch::project_tile : Dispatch::project_row,
-                   {operands.input, slab.panels, operands.output, operands.factors}, constants, product.workgroups());
+                   {operands.input, slab.panels, operands.output, operands.factors}, constants, product.workgroups(),
+                   TexelFormats{VK_FORMAT_R32G32B32A32_SFLOAT, VK_FORMAT_R16G16B16A16_SFLOAT});
   }
 }
 

@@ -26,6 +26,17 @@ layout(push_constant) uniform Heads {
 
 vec4 widen(Right values) { return values; }
 
+#ifdef TEXELS
+float left_at(uint at) { return texelFetch(left_texels, int(at)).x; }
+float right_at(uint at) { return texelFetch(right_texels, int(at)).x; }
+#else
+float left_at(uint at) { return lefts[at]; }
+float right_at(uint at) {
+  const uint word = rights[at >> right_in_halves];
+  return right_in_halves != 0 ? unpackHalf2x16(word >> (at % 2 * 16)).x : uintBitsToFloat(word);
+}
+#endif
+
 // Past the depth, both sides read their last element and drop it, so whatever lies beyond never enters a sum.
 uvec4 steps_of(uint quad) { return min(4 * quad + uvec4(0, 1, 2, 3), depth - 1); }
 vec4 within_depth(vec4 values, uint quad) {
@@ -34,12 +45,7 @@ vec4 within_depth(vec4 values, uint quad) {
 
 vec4 load_left(uint row, uint quad) {
   const uvec4 at = row * left_stride + gl_WorkGroupID.z * left_head_stride + steps_of(quad);
-  return within_depth(vec4(lefts[at.x], lefts[at.y], lefts[at.z], lefts[at.w]), quad);
-}
-
-float right_at(uint at) {
-  const uint word = rights[at >> right_in_halves];
-  return right_in_halves != 0 ? unpackHalf2x16(word >> (at % 2 * 16)).x : uintBitsToFloat(word);
+  return within_depth(vec4(left_at(at.x), left_at(at.y), left_at(at.z), left_at(at.w)), quad);
 }
 
 Right load_right(uint column, uint quad) {

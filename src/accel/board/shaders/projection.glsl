@@ -23,15 +23,20 @@ const uint kGeluTanh = 2;
 const uint kSilu = 3;
 const uint kRelu = 4;
 
-#define Right uvec2
-
-vec4 widen(Right halves) { return vec4(unpackHalf2x16(halves.x), unpackHalf2x16(halves.y)); }
-
 uint panel_start(uint column) { return column / kLanes * (1 + quads) * kLanes + column % kLanes; }
+uint weights_at(uint column, uint quad) { return panel_start(column) + (1 + quad) * kLanes; }
 
+#ifdef TEXELS
+#define Right vec4
+vec4 widen(Right values) { return values; }
+vec4 load_left(uint row, uint quad) { return texelFetch(left_texels, int(row * quads + quad)); }
+Right load_right(uint column, uint quad) { return texelFetch(right_texels, int(weights_at(column, quad))); }
+#else
+#define Right uvec2
+vec4 widen(Right halves) { return vec4(unpackHalf2x16(halves.x), unpackHalf2x16(halves.y)); }
 vec4 load_left(uint row, uint quad) { return inputs[row * quads + quad]; }
-
-Right load_right(uint column, uint quad) { return weights[panel_start(column) + (1 + quad) * kLanes]; }
+Right load_right(uint column, uint quad) { return weights[weights_at(column, quad)]; }
+#endif
 
 float activate(float x) {
   precise float y = x;

@@ -1,12 +1,20 @@
-// One row times 64 columns, a column for each invocation. The row passes through shared memory, and each element of
-// the right side is read once. The operands come from projection.glsl or heads.glsl.
+// One row times 64 columns, a column for each invocation. Each element of the right side is read once.
+// The operands come from projection.glsl or heads.glsl.
+
+#ifdef TEXELS
+
+float sum_over_depth(uint row, uint column) {
+  float sum = 0;
+  for (uint quad = 0; quad < quads; ++quad) sum = add_products(sum, load_left(row, quad), widen(load_right(column, quad)));
+  return sum;
+}
+
+#else
 
 shared vec4 left_quads[kLanes];
 
-void main() {
+float sum_over_depth(uint row, uint column) {
   const uint lane = gl_LocalInvocationIndex;
-  const uint row = gl_WorkGroupID.y;
-  const uint column = gl_GlobalInvocationID.x;
   float sum = 0;
   for (uint first = 0; first < quads; first += kLanes) {
     const uint count = min(kLanes, quads - first);
@@ -17,5 +25,14 @@ void main() {
     }
     barrier();
   }
+  return sum;
+}
+
+#endif
+
+void main() {
+  const uint row = gl_WorkGroupID.y;
+  const uint column = gl_GlobalInvocationID.x;
+  const float sum = sum_over_depth(row, column);
   if (column < columns) store(row, column, sum);
 }
