@@ -82,7 +82,11 @@ class Cluster:
 @pytest.fixture
 def cluster(tmp_path_factory, start_server):
     with contextlib.ExitStack() as stack:
-        yield Cluster(tmp_path_factory.mktemp("proxy"), start_server, stack)
+        cluster = Cluster(tmp_path_factory.mktemp("proxy"), start_server, stack)
+        yield cluster
+    # Together, so that their shutdown delays overlap.
+    for replica in cluster.replicas:
+        replica.terminate()
 
 
 def test_the_api_passes_and_the_rest_is_closed(cluster):
@@ -130,7 +134,6 @@ def test_a_rolling_restart_under_load_loses_no_request(cluster):
             assert old.process.wait(60) == 0
             new = cluster.replicas[index] = cluster.start_replica(old.port)
             wait_until(lambda new=new: new.metric("generated_tokens_total") > 0, "load on the new replica")
-    print(f"{len(results)} requests")
     assert results and all(results)
 
 
