@@ -244,6 +244,19 @@ TEST_P(CachedAttentions, GiveTheSameBitsInChunksOnAnyThreadsAndOverAnyLeftovers)
   }
 }
 
+// Long contexts are cut into segments, which one thread or several may compute.
+TEST_P(CachedAttentions, GiveTheSameBitsAcrossSegments) {
+  for (const KvMode mode : modes()) {
+    const AttentionSpec spec = spec_of({3, 1, 32}, mode);
+    for (const int length : {515, 1100}) {
+      const Table qkv = random_qkv(spec, length);
+      const Table many = run_causal(*with_threads(1), spec, qkv, 70);
+      for (const int chunk : {1, 7})
+        EXPECT_TRUE(same_bits(run_causal(*backend_, spec, qkv, 9, chunk), slice(many, 61, 9)));
+    }
+  }
+}
+
 TEST_P(CachedAttentions, GiveTheSameBitsBesideOtherSequences) {
   for (const KvMode mode : modes()) {
     const AttentionSpec spec = spec_of({4, 2, 16}, mode);

@@ -85,6 +85,7 @@ struct AttentionTile {
   HeadVector queries[kAttentionRows];
   int keys[kAttentionRows];
   float* outputs[kAttentionRows];
+  float* statistics[kAttentionRows];  // each gets the highest score, and the sum of exp(score - highest)
   HostRows scores;  // scratch, [rows][keys in whole blocks]; holds the softmax afterwards with `keep_weights`
   bool keep_weights;
 };
@@ -122,6 +123,8 @@ struct Kernels {
 
   void (*store_token)(const HeadCache& cache, int position, const HeadVector& key, const float* value);
   void (*attend)(const AttentionTile& tile);
+  // Joins `count` outputs of attend(), each followed by its statistics and `stride` floats from the next.
+  void (*merge_partials)(const float* partials, std::size_t stride, int count, int head_size, float* output);
 
   void (*pack_encoder_head)(const EncoderHead& head, HostRows keys, HostRows values);
   void (*attend_encoder)(const EncoderHead& head, HostRows queries, int rows, HostRows output);

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <optional>
 #include <span>
 #include <vector>
 
-#include "accel/cpu/workers.h"
+#include "accel/cpu/attention_pass.h"
 
 namespace quire::accel::cpu {
 
@@ -19,16 +18,13 @@ class PagedAttention {
                        HostRows output);
 
  private:
-  // Queries [first, end) of one run and KV head, counted as token x group size + head within the group.
-  struct Task {
-    const CacheRun* run;
-    int kv_head;
-    int first;
-    int end;
-  };
-  class Pass;
+  using Task = AttentionTask;
 
   void plan(const AttentionSpec& spec, std::span<const CacheRun> runs);
+  template <typename Predicate>
+  void store_first(const AttentionPass& pass, const AttentionSpec& spec, std::span<const CacheRun> runs,
+                   const Predicate& left_to_task);
+  void attend_by_segments(const AttentionPass& pass);
 
   Workers& workers_;
   std::vector<Task> tasks_;

@@ -22,6 +22,7 @@ constexpr Kernels kKernels{
     .multiply = multiply,
     .store_token = store_token,
     .attend = attend,
+    .merge_partials = merge_partials,
     .pack_encoder_head = pack_encoder_head,
     .attend_encoder = attend_encoder,
 };

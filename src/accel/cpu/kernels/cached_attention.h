@@ -1,7 +1,7 @@
 #pragma once
 
 // Attention of a few rows over one KV head, read in place from its blocks. All scores come first, then one softmax,
-// then the values in order of position: no running maximum, so no dependence on how the keys were cut.
+// then the values in order of position: no running maximum, so no dependence on the rows beside.
 
 #include "accel/cpu/kernels/kv_codecs.h"
 #include "accel/cpu/kernels/tile.h"
@@ -90,12 +90,13 @@ template <typename Codec, int kRows, int kVectors>
 }
 
 // Turns a row's scores into exponentials, zero from `keys` to `end`, and returns their sum.
-float exponentiate_scores(float* scores, int keys, int end) {
+float exponentiate_scores(float* scores, int keys, int end, float* statistics) {
   const int whole = (keys + kLanes - 1) / kLanes * kLanes;
   float* last = scores + whole - kLanes;
   store(last, kLaneNumbers < keys - (whole - kLanes) ? load<Floats>(last) : splat(-kInfinity));
   for (int at = whole; at < end; at += kLanes) store(scores + at, Floats{});
-  return exp_sum(scores, maximum(scores, whole), 1, scores, whole);
+  statistics[0] = maximum(scores, whole);
+  return statistics[1] = exp_sum(scores, statistics[0], 1, scores, whole);
 }
 
 template <typename KeyCodec, typename ValueCodec, int kRows>
@@ -113,7 +114,7 @@ void attend_rows(const AttentionTile& task) {
 
   float totals[kRows];
   for (int row = 0; row < kRows; ++row)
-    totals[row] = exponentiate_scores(row_of(task.scores, row), task.keys[row], keys);
+    totals[row] = exponentiate_scores(row_of(task.scores, row), task.keys[row], keys, task.statistics[row]);
 
   // Few rows leave registers for more of each value, which saves passes over the blocks.
   constexpr int kWide = kTileVectors > 2 ? kTileVectors : kRows == 1 ? 8 : kRows <= 3 ? 4 : 2;
@@ -139,4 +140,24 @@ void attend(const AttentionTile& task) {
   with_codecs(task.cache.mode, [&]<typename KeyCodec, typename ValueCodec>() {
     with_count<kAttentionRows>(task.rows, [&]<int kRows>() { attend_rows<KeyCodec, ValueCodec, kRows>(task); });
   });
+}
+
+[[gnu::flatten]] void merge_partials(const float* partials, std::size_t stride, int count, int head_size,
+                                     float* output) {
+  const float* const end = partials + count * stride;
+  float highest = -kInfinity;
+  for (const float* partial = partials; partial != end; partial += stride) {
+    if (partial[head_size] > highest) highest = partial[head_size];
+  }
+  alignas(64) HeadRow sum;
+  for_each_piece(head_size, [&](Piece piece) { store(sum + piece.start, Floats{}); });
+  Floats total{};
+  for (const float* partial = partials; partial != end; partial += stride) {
+    const Floats weight = exponential(splat(partial[head_size] - highest)) * partial[head_size + 1];
+    total += weight;
+    for_each_piece(head_size, [&](Piece piece) {
+      store(sum + piece.start, fused(piece.read(partial), weight, load<Floats>(sum + piece.start)));
+    });
+  }
+  for_each_piece(head_size, [&](Piece piece) { piece.write(output, load<Floats>(sum + piece.start) / total); });
 }

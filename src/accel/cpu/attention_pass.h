@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+
+#include "accel/cpu/workers.h"
+
+namespace quire::accel::cpu {
+
+// Queries [first, end) of one run and KV head, counted as token x group size + head within the group.
+struct AttentionTask {
+  const CacheRun* run;
+  int kv_head;
+  int first;
+  int end;
+};
+
+HeadCache head_cache(const CacheLayer& cache, std::span<std::byte* const> blocks, int kv_head);
+
+// One attention call's arguments, and what a thread does with a task of it.
+//
+// A sequence's keys are cut into segments from position 0. Each gives a partial result, and those are merged in order.
+// So one segment's K and V stay in the cache for many queries, or several threads share one query, with the same bits.
+class AttentionPass {
+ public:
+  AttentionPass(Workers& workers, const AttentionSpec& spec, HostRows input, HostRows output,
+                std::optional<int> cross_keys);
+
+  void store(const CacheRun& run, int kv_head) const;
+  void attend(const AttentionTask& task, int thread) const;
+
+  // attend(), in parts. `partials` has partial_floats(task) floats.
+  int segments(const AttentionTask& task) const { return segments_of(*task.run, task.end - 1); }
+  std::size_t partial_floats(const AttentionTask& task) const;
+  void attend_segment(const AttentionTask& task, int segment, float* partials, int thread) const;
+  void merge(const AttentionTask& task, const float* partials) const;
+
+ private:
+  int keys_of(const CacheRun& run, int query) const { return cross_keys_.value_or(run.position + query / group_ + 1); }
+  int segments_of(const CacheRun& run, int query) const { return divide_up(keys_of(run, query), segment_keys_); }
+  int row_of(const AttentionTask& task, int query) const { return task.run->row + query / group_; }
+  int head_of(const AttentionTask& task, int query) const { return task.kv_head * group_ + query % group_; }
+  float* output_of(const AttentionTask& task, int query) const {
+    return output_[row_of(task, query)] + head_of(task, query) * size_;
+  }
+  std::size_t partial_at(const AttentionTask& task, int query, int segment) const;
+  HeadVector head(int row, int index, const std::optional<NormView>& norm) const;
+  // A thread's scratch is its scores, and then a task's partials.
+  float* scratch(const AttentionTask& task, int thread) const;
+
+  Workers& workers_;
+  const AttentionSpec& spec_;
+  HostRows input_;
+  HostRows output_;
+  std::optional<int> cross_keys_;
+  std::optional<NormView> query_norm_;
+  std::optional<NormView> key_norm_;
+  int size_;
+  int group_;
+  int segment_keys_;
+  int score_stride_;
+};
+
+}  // namespace quire::accel::cpu
