@@ -79,6 +79,12 @@ template <typename Codec, int kRows, int kVectors>
       for (int block = 0; block < kBlocksAbreast; ++block) {
         if (block * kBlockTokens + slot >= left) break;
         const std::byte* token = stored[block] + slot * token_bytes + skipped;
+        // A pass over part of each value skips lines, which hides the stream from the processor.
+        if (kRows <= 3 && kVectors * kLanes == 32 && first == 0) {
+          __builtin_prefetch(token + 64);
+          __builtin_prefetch(token + 512);
+          __builtin_prefetch(token + 576);
+        }
         // Or g++ keeps a pointer for each vector of each block.
         asm("" : "+r"(token));
         tile.step([&](int vector) { return Codec::read(token, first % Codec::kRun + vector * kLanes); },
