@@ -64,6 +64,22 @@ float audible_quantile(std::vector<float> levels, double fraction) {
   return *nth;
 }
 
+// The most that any level stands above the quietest moments of both the second before it and the second after it. So
+// noise that starts, stops or swells has little.
+float prominence(const std::vector<float>& levels, float background) {
+  const auto lowest_near = [&](auto first, auto end) {
+    if (end - first < kFramesPerSecond) return background;
+    return std::max(background, *std::min_element(first, first + kFramesPerSecond));
+  };
+  float most = 0;
+  for (auto level = levels.begin(); level != levels.end(); ++level) {
+    if (*level - background <= most) continue;
+    const float before = lowest_near(std::make_reverse_iterator(level), levels.rend());
+    most = std::max(most, *level - std::max(before, lowest_near(level, levels.end())));
+  }
+  return most;
+}
+
 }  // namespace
 
 Loudness::Loudness(std::span<const float> samples) {
@@ -71,10 +87,10 @@ Loudness::Loudness(std::span<const float> samples) {
   std::ranges::transform(powers, std::back_inserter(levels_), decibels);
   const std::vector<float> smoothed = smoothed_levels(powers);
   const float background = audible_quantile(smoothed, 0.05);
-  contrast_ = audible_quantile(smoothed, 1) - background;
+  contrast_ = prominence(smoothed, background);
 
   const float threshold = std::max(kFaintestSound, background + kLeastContrast);
-  if (background + contrast_ > threshold) {
+  if (audible_quantile(smoothed, 1) > threshold) {
     const auto stands_out = [&](float level) { return level > threshold; };
     sound_.start = static_cast<int>(std::ranges::find_if(smoothed, stands_out) - smoothed.begin());
     sound_.end =

@@ -30,7 +30,7 @@ class Loudness {
   // From the first to the last moment that stands out from the background. Empty for silence and for steady noise or
   // hum, which cannot hold speech.
   FrameRange sound() const { return sound_; }
-  // How far the loudest tenth of a second lies above the background, in dB.
+  // How far a tenth of a second rises above the quiet on both sides of it, at most, in dB.
   float contrast() const { return contrast_; }
   // How many of these frames are about as loud as the window's speech.
   int loud_frames(FrameRange range) const;

@@ -41,6 +41,13 @@ TEST(Loudness, FindsTheSameSoundAndPausesAtAnyVolume) {
   }
 }
 
+TEST(Loudness, OnlyWhatComesAndGoesHasContrast) {
+  // A tone of amplitude 0.3 is 26.5 dB above noise of deviation 0.01.
+  EXPECT_NEAR(Loudness(bursts(500, {{200, 230}})).contrast(), 26.5, 1.5);
+  EXPECT_NEAR(Loudness(bursts(60, {{0, 30}})).contrast(), 26.5, 1.5);
+  EXPECT_LT(Loudness(bursts(500, {{200, 500}})).contrast(), 1);
+}
+
 TEST(Loudness, CutsInALatePauseAndNeverInAConsonant) {
   const auto cut = [](const std::vector<FrameRange>& loud) { return cut_at_pause(Loudness(bursts(3000, loud))); };
   EXPECT_EQ(cut({{200, 2000}, {2100, 2800}, {2830, 2950}, {2960, 3000}}), 2815);
