@@ -77,6 +77,15 @@ void fit_times(std::vector<WindowReading::Phrase>& phrases, const audio::Loudnes
 
 }  // namespace
 
+int announcements_end(const audio::Window& window) {
+  if (window.ends_in_speech) return 0;
+  int frame = window.loudness.frames();
+  for (int loud = 0; frame > 0 && loud < kAnnouncedSpeech; --frame) {
+    loud += window.loudness.loud_frames({frame - 1, frame});
+  }
+  return frame - kTimestampError;
+}
+
 WindowReading read_window(const ServedModel& model, const audio::Window& window, std::span<const Token> tokens) {
   const audio::Loudness& loudness = window.loudness;
   auto [phrases, open, open_has_text] = split_phrases(model, tokens);

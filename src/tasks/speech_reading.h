@@ -20,6 +20,9 @@ struct WindowReading {
   std::optional<int> resume;
 };
 
+// A segment that opens before this frame has speech in it, and all of that speech is in the window.
+int announcements_end(const audio::Window& window);
+
 WindowReading read_window(const ServedModel& model, const audio::Window& window, std::span<const Token> tokens);
 
 // Without timestamps and other special tokens.

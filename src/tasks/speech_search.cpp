@@ -15,11 +15,11 @@ void SpeechSearch::observe(int sequence, Scores& scores) {
   const Hypothesis& parent = live_[sequence];
   const std::span<float> values = scores.values();
   mask_forbidden(format_, parent.tokens, settings_.timestamps, values);
+  if (owes_text(parent.tokens)) values[format_.special.end] = -std::numeric_limits<float>::infinity();
 
   const bool greedy = settings_.width == 1 && settings_.temperature == 0;
   const auto refine = [&] { return greedy ? Tokens{scores.refine_winner()} : scores.refine_best(); };
   Tokens best = refine();
-  if (best.empty()) return;
   // A timestamp must come when all of them together are likelier than any other token.
   const Token first_timestamp = format_.special.first_timestamp;
   const bool timestamp_due =
@@ -65,6 +65,13 @@ std::vector<batch::Continuation> SpeechSearch::advance() {
   live_ = std::move(survivors);
   candidates_.clear();
   return next;
+}
+
+// Whisper was trained to open a segment and stop when the segment runs past the window, and does so on most full
+// windows. After a cut in a pause it has heard the whole segment, and writing it now saves encoding it again.
+bool SpeechSearch::owes_text(const Tokens& tokens) const {
+  return tokens.size() > 2 && format_.is_timestamp(tokens.back()) && format_.is_timestamp(tokens.end()[-2]) &&
+         format_.frame_of(tokens.back()) < settings_.announcements_end;
 }
 
 bool SpeechSearch::conclude(Hypothesis& hypothesis) const {

@@ -28,7 +28,8 @@ class SpeechSearch {
     bool stop_loops;
     int prefix_length;
     int max_tokens;
-    int sound_end;  // a segment that closes at this frame or later is the last
+    int sound_end;          // a segment that closes at this frame or later is the last
+    int announcements_end;  // one that opens before this frame may not be left empty
   };
 
   SpeechSearch(const SpeechFormat& format, const Settings& settings) : format_(format), settings_(settings) {}
@@ -45,6 +46,7 @@ class SpeechSearch {
     float logprob;  // of the whole sequence
   };
 
+  bool owes_text(const Tokens& tokens) const;
   bool conclude(Hypothesis& hypothesis) const;
 
   const SpeechFormat& format_;

@@ -19,6 +19,12 @@ constexpr float kLikelyNoSpeech = 0.6F;
 constexpr float kTemperatureStep = 0.2F;
 // Speech rises further above its background than this, in dB, unless it is nearly lost in noise.
 constexpr float kClearContrast = 12;
+// With less than this nothing in the window comes and goes like a syllable, so the model's mere doubt is enough.
+constexpr float kFaintContrast = 5;
+constexpr float kPossiblyNoSpeech = 0.3F;
+// For a click or a breath the model writes a subtitler's sign-off, and is sure of every token of it.
+constexpr int kStockPhraseTokens = 20;
+constexpr float kVeryLikelyNoSpeech = 0.7F;
 
 class WindowDecoder : public WindowPolicy {
  public:
@@ -58,7 +64,7 @@ class WindowDecoder : public WindowPolicy {
   batch::Decision decide() override {
     if (stage_ == Stage::aligning) return {};
     if (stage_ == Stage::detecting) {
-      if (no_speech_ <= kLikelyNoSpeech) job_.on_language(result_.language);
+      if (!holds_no_speech(/*unsure=*/true, /*tokens=*/0)) job_.on_language(result_.language);
       return restart();
     }
     if (std::vector<batch::Continuation> next = search_->advance(); !next.empty()) return {std::move(next)};
@@ -111,15 +117,16 @@ class WindowDecoder : public WindowPolicy {
     result_.prompt_tokens = static_cast<int>(prefix_.size());
 
     const float temperature = temperature_of(attempt_);
+    const int room = model_.context - result_.prompt_tokens - 2;  // the alignment pass adds two
     search_.emplace(format_, SpeechSearch::Settings{.width = temperature > 0 ? 1 : options_.beam_size,
                                                     .temperature = temperature,
                                                     .attempt = attempt_,
                                                     .timestamps = timestamps_,
                                                     .stop_loops = options_.temperature_fallback,
                                                     .prefix_length = result_.prompt_tokens,
-                                                    .max_tokens = model_.context - result_.prompt_tokens -
-                                                                  2,  // the alignment pass adds two
-                                                    .sound_end = window_.loudness.sound().end});
+                                                    .max_tokens = room,
+                                                    .sound_end = window_.loudness.sound().end,
+                                                    .announcements_end = announcements_end(window_)});
     stage_ = Stage::searching;
   }
 
@@ -136,13 +143,20 @@ class WindowDecoder : public WindowPolicy {
     return replace_sequences(before, prefix_);
   }
 
+  bool holds_no_speech(bool unsure, std::ptrdiff_t tokens) const {
+    const float contrast = window_.loudness.contrast();
+    if (contrast < kFaintContrast) return no_speech_ > kPossiblyNoSpeech;
+    if (unsure || contrast < kClearContrast) return no_speech_ > kLikelyNoSpeech;
+    return tokens <= kStockPhraseTokens && no_speech_ > kVeryLikelyNoSpeech;
+  }
+
   batch::Decision judge_attempt() {
     Attempt attempt{search_->best()};
     const std::string text = model_.tokenizer.decode(text_tokens(format_, attempt.hypothesis.tokens), false);
     attempt.quality = {temperature_of(attempt_), attempt.hypothesis.average_logprob(),
                        compression_ratio(std::string_view(text).substr(text.starts_with(' '))), no_speech_};
     const bool unsure = attempt.quality.average_logprob < kUnsureLogprob;
-    if (no_speech_ > kLikelyNoSpeech && (unsure || window_.loudness.contrast() < kClearContrast)) return {};
+    if (holds_no_speech(unsure, std::ssize(attempt.hypothesis.tokens))) return {};
 
     const bool failed = unsure || attempt.repetitive();
     if (!best_ || attempt.merit() > best_->merit()) best_ = std::move(attempt);

@@ -47,25 +47,32 @@ std::string without_trailing_space(std::string text) {
   return text;
 }
 
-// Attention says which word follows a pause, but the sound says much better when it begins.
-void fit_to_pauses(std::vector<audio::FrameRange>& words, const audio::Loudness& loudness) {
-  constexpr int kShortestPause = 12;
+struct TimedWord : audio::FrameRange {
+  std::optional<int> timestamp;  // of the segment that it opens, until a pause has placed it
+};
+
+// Attention and timestamps say which word follows a pause, but the sound says much better when it begins.
+void fit_to_pauses(std::vector<TimedWord>& words, const audio::Loudness& loudness) {
+  constexpr int kShortestPause = 10;
   constexpr int kReach = 25;
   if (words.empty()) return;
   for (const audio::FrameRange pause : loudness.pauses(kShortestPause)) {
-    const auto distance = [&](audio::FrameRange word) {
-      return std::max({pause.start - word.start, word.start - pause.end, 0});
+    const auto from_pause = [&](int frame) { return std::max({pause.start - frame, frame - pause.end, 0}); };
+    const auto distance = [&](const TimedWord& word) {
+      const bool announced = word.timestamp && from_pause(*word.timestamp) <= kReach;
+      return from_pause(word.start) - (announced ? kReach : 0);
     };
     const auto after = std::ranges::min_element(words, {}, distance);
     if (pause.end == loudness.frames()) {
       if (pause.start > words.back().start) words.back().end = std::min(words.back().end, pause.start);
     } else if (distance(*after) <= kReach) {
       after->start = pause.end;
+      after->timestamp.reset();
       if (after != words.begin()) after[-1].end = std::min(after[-1].end, pause.start);
     }
   }
   int earliest = loudness.sound().start;
-  for (audio::FrameRange& word : words) {
+  for (TimedWord& word : words) {
     word.start = std::max(word.start, earliest);
     word.end = std::max(word.end, word.start);
     earliest = word.start;
@@ -77,14 +84,17 @@ void add_words(const ServedModel& model, const audio::Window& window, WindowResu
                std::vector<Segment>& segments) {
   const int rows = result.attention.rows - 1;
   const std::vector<int> columns = audio::align_rows(std::move(result.attention), rows);
-  std::vector<audio::FrameRange> frames;
+  std::vector<TimedWord> frames;
   int offset = 0;
+  auto phrase = result.reading.phrases.begin();
   for (Segment& segment : segments) {
+    std::optional<int> timestamp = phrase++->frames.start;
     std::vector<std::string_view> bytes;
     for (const Token token : text_tokens(*model.speech, segment.tokens))
       bytes.push_back(model.tokenizer.bytes_of(token));
     for (WordSpan& word : split_words(bytes)) {
-      frames.push_back({2 * columns[offset + word.first], 2 * columns[offset + word.spoken_end]});
+      frames.push_back(
+          {{2 * columns[offset + word.first], 2 * columns[offset + word.spoken_end]}, std::exchange(timestamp, {})});
       segment.words.push_back({std::move(word.text)});
     }
     offset += static_cast<int>(bytes.size());

@@ -42,7 +42,7 @@ class Whisper : public ::testing::Test {
   }
 
   // 30 s, with unbroken speech up to `spoken`.
-  WindowReading read(const Tokens& tokens, double spoken, bool ends_in_speech = false) const {
+  static audio::Window window(double spoken, bool ends_in_speech) {
     audio::Samples samples(audio::kWindowSamples);
     for (int i = 0; i < std::ssize(samples); ++i) {
       const bool loud = audio::seconds_of(i) < spoken && i / audio::kFrameSamples % 60 < 54;
@@ -51,7 +51,11 @@ class Whisper : public ::testing::Test {
     samples.resize(ends_in_speech ? samples.size() : samples.size() - audio::kSpeechRate);
     if (ends_in_speech)
       std::transform(samples.begin(), samples.begin() + 32000, samples.begin(), [](float x) { return x / 20; });
-    return read_window(model, {0, samples, ends_in_speech}, tokens);
+    return {0, samples, ends_in_speech};
+  }
+
+  WindowReading read(const Tokens& tokens, double spoken, bool ends_in_speech = false) const {
+    return read_window(model, window(spoken, ends_in_speech), tokens);
   }
 
   const ServedModel model = whisper_text_only();
@@ -96,6 +100,11 @@ TEST_F(Whisper, DecodesAgainOnlyWhenSpeechIsLeft) {
   EXPECT_EQ(read(announced, 20).resume, std::nullopt);
   EXPECT_EQ(read(announced, 20.8).resume, 2000);
   EXPECT_EQ(read(done, 25).resume, 2000);
+}
+
+TEST_F(Whisper, OwesTextOnlyForSpeechThatEndsInTheWindow) {
+  EXPECT_NEAR(announcements_end(window(20, /*ends_in_speech=*/false)), 1960, 2);
+  EXPECT_EQ(announcements_end(window(30, /*ends_in_speech=*/true)), 0);
 }
 
 TEST_F(Whisper, KeepsAnUnclosedSegmentUnlessItWillBeDecodedAgain) {
