@@ -91,8 +91,12 @@ class ConfigReader {
     tasks::ModelChoice model;
     Options keys;
     keys.value("source", {}, {}, text_into(model.source));
-    keys.value("name", {}, {}, text_into(model.name));
-    keys.list("aliases", {}, {}, append_to(model.aliases));
+    const auto named = [](const std::string& text) {
+      if (text.empty()) reject("a model's name cannot be empty");
+      return text;
+    };
+    keys.value("name", {}, {}, [&](const std::string& text) { model.name = named(text); });
+    keys.list("aliases", {}, {}, [&](const std::string& text) { model.aliases.push_back(named(text)); });
     keys.value("kv-cache-mode", {}, {}, kv_mode_into(model.kv_mode));
     std::set<std::string> names;
     for (const Option& option : keys.all()) names.insert(option.name);

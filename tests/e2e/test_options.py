@@ -67,6 +67,7 @@ def test_the_file_gives_each_model_its_aliases_and_kv_mode(start_server, tmp_pat
         ("precision = int8", ""),
         ("[server]", "no such key"),
         ("[[model]]", "needs a source"),
+        ('model = [{source = "a", name = ""}]', "cannot be empty"),
         ('model = [{source = "a", kv_cache_mode = "int3"}]', "not one of fp16, fp32, int8, turbo4"),
     ],
 )
