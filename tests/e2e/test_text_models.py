@@ -2,19 +2,21 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import Literal
 
 import pytest
 from contract import chat, complete, pieces, request_bytes
-from harness import GPT2, SMOLLM2, wait_until
+from harness import GPT2, SMOLLM2, WHISPER_TINY, wait_until
 from pydantic import BaseModel, Field
+from recordings import SENTENCE
 
 CAPITAL = [{"role": "user", "content": "What is the capital of France?"}]
 
 
 @pytest.fixture
 def server(shared_server):
-    return shared_server("-m", SMOLLM2, "-m", GPT2)
+    return shared_server("-m", SMOLLM2, "-m", GPT2, "-m", WHISPER_TINY)
 
 
 def test_the_sdk_streams_an_answer_that_ends_by_itself(server):
@@ -23,6 +25,20 @@ def test_the_sdk_streams_an_answer_that_ends_by_itself(server):
     assert "Paris" in choice.message.content and "<|im_" not in choice.message.content
     assert choice.finish_reason == "stop"
     assert chat(server, messages=CAPITAL).choices[0].message.content == choice.message.content
+
+
+def test_a_recording_is_transcribed_while_a_chat_streams_and_neither_changes(server):
+    def transcribe():
+        return server.client.audio.transcriptions.create(model="whisper-1", file=SENTENCE).text
+
+    alone = transcribe()
+    fields = dict(model=SMOLLM2, messages=CAPITAL, temperature=0, extra_body={"ignore_eos": True})
+    with server.client.chat.completions.create(**fields, stream=True) as stream:
+        text = next(stream).choices[0].delta.content
+        assert transcribe() == alone and "young man" in alone
+        assert server.metric("requests_running") >= 1
+        text += "".join(chunk.choices[0].delta.content or "" for chunk in islice(stream, 30))
+    assert text.startswith(server.client.chat.completions.create(**fields, max_tokens=31).choices[0].message.content)
 
 
 def test_parse_returns_the_model_that_was_asked_for(server):
@@ -66,13 +82,16 @@ def test_a_model_with_no_template_stops_before_the_next_turn(server):
 def test_long_prompts_get_the_same_bits_alone_and_in_a_crowd(server, start_server, model):
     def scored(target, length):
         prompt = [(length + 37 * at * at) % 40_000 + 100 for at in range(length)]
-        return complete(target, model=model, prompt=prompt, max_tokens=8, ignore_eos=True, logprobs=5).choices
+        fields = dict(max_tokens=8, ignore_eos=True, logprobs=5, echo=length < 40, temperature=length % 2, seed=1)
+        return complete(target, model=model, prompt=prompt, top_p=0.9, **fields).choices
 
     lengths = [3, 33, 130, 257, 400]
     alone = [scored(server, length) for length in lengths]
-    crowded = start_server("-m", model, "--threads", 3)
-    with ThreadPoolExecutor(len(lengths)) as pool:
-        assert list(pool.map(lambda length: scored(crowded, length), lengths)) == alone
+    assert [scored(server, length) for length in lengths] == alone, "from the prefix cache"
+    for threads in (1, 3):
+        crowded = start_server("-m", model, "--threads", threads)
+        with ThreadPoolExecutor(len(lengths)) as pool:
+            assert list(pool.map(scored, [crowded] * len(lengths), lengths)) == alone, threads
 
 
 def test_a_long_prompt_is_computed_in_pieces_between_a_streams_tokens_and_ends_with_its_client(server):
