@@ -53,6 +53,7 @@ class ChatCommand final : public Command {
     for (std::string line;;) {
       if (interactive) fmt::print(stderr, "> ");
       if (!std::getline(std::cin, line)) return 0;
+      if (constexpr std::string_view kBom = "\uFEFF"; line.starts_with(kBom)) line.erase(0, kBom.size());
       if (line.ends_with('\r')) line.pop_back();
       if (!line.empty()) answer(line);
     }

@@ -8,9 +8,21 @@
 namespace quire::cli {
 namespace {
 
+// CLI11 reads the argument "[a,b]" as the list a, b, and "++" as the end of a command. A NUL, which no argument can
+// hold, hides them from it. It takes the arguments last first.
+std::vector<std::string> shielded_arguments(int argc, const char* const* argv) {
+  std::vector<std::string> words;
+  for (int index = argc - 1; index > 0; --index) {
+    std::string& word = words.emplace_back(argv[index]);
+    if ((word.starts_with('[') && word.ends_with(']')) || word == "++") word += '\0';
+  }
+  return words;
+}
+
 void add_to_parser(CLI::App& parser, const Option& option, CommandLine& line) {
-  const auto keep = [&line, name = option.name](const CLI::results_t& values) {
-    line.values[name] = values;
+  const auto keep = [&line, name = option.name](CLI::results_t values) {
+    for (std::string& value : values) std::erase(value, '\0');
+    line.values[name] = std::move(values);
     return true;
   };
   std::string names = option.name;
@@ -47,7 +59,7 @@ CommandLine parse_command_line(int argc, const char* const* argv, std::vector<De
   }
   try {
     if (argc > 1 && argv[1][0] != '-' && std::ranges::count(names, argv[1]) == 0) reject_choice(argv[1], names);
-    parser.parse(argc, argv);
+    parser.parse(shielded_arguments(argc, argv));
   } catch (const CLI::Success& request) {
     parser.exit(request);
     return {};

@@ -118,4 +118,10 @@ def test_chat_in_the_terminal_equals_the_server_turn_by_turn(shared_server):
         messages.append({"role": "assistant", "content": answer})
     expected = [message["content"].replace("\r", "\n") + "\n" for message in messages[1::2]]
     assert run_quire("chat", *TINY, "--max-new-tokens", 8, "Hello", "there").stdout == expected[0]
-    assert run_quire("chat", *TINY, "--max-new-tokens", 8, stdin="Hello there\r\n\nGo on").stdout == "".join(expected)
+    saved = "\ufeffHello there\r\n\nGo on"
+    assert run_quire("chat", *TINY, "--max-new-tokens", 8, stdin=saved).stdout == "".join(expected)
+
+
+def test_an_argument_in_brackets_stays_as_it_was_typed():
+    refusal = run_quire("pull", "[a, b]", env={"HF_HUB_OFFLINE": "1"})
+    assert "'[a, b]' is neither a folder nor a hub id" in refusal.stderr
