@@ -234,6 +234,15 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
     for (Question& question : questions_) question.wants_response = false;
   }
 
+  // The server may have no text model, or the session may have become one for transcription since the turn.
+  void open_due_response() {
+    try {
+      open_response(std::nullopt);
+    } catch (const Error& error) {
+      channel_->send_error(error);
+    }
+  }
+
   void cancel_response(const Fields& event) {
     if (!response_ || event.text("response_id").value_or(response_->id()) != response_->id()) {
       throw Error(Fault::invalid, "no such response is in progress", {}, "response_cancel_not_active");
@@ -247,7 +256,7 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
     while (!hearing_ && !questions_.empty()) hear_next();
     const bool user_has_floor =
         input_.speaking() && settings_.turn_detection.value_or(TurnDetection{}).interrupt_response;
-    if (response_due_ && !response_ && questions_.empty() && !user_has_floor) open_response(std::nullopt);
+    if (response_due_ && !response_ && questions_.empty() && !user_has_floor) open_due_response();
     if (response_ && !response_->started() && questions_.empty()) response_->start(language_);
     for (const std::string& id : conversation_.trim()) channel_->send("conversation.item.deleted", {{"item_id", id}});
     share_.hold(held_samples());
