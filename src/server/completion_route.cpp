@@ -4,13 +4,10 @@
 #include "server/limits.h"
 #include "server/routes.h"
 #include "server/text_reply.h"
+#include "text/utf8.h"
 
 namespace quire::server {
 namespace {
-
-std::int64_t count_characters(std::string_view text) {
-  return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0) != 0x80; });
-}
 
 class CompletionFormat final : public ChoiceFormat {
  public:
@@ -30,7 +27,7 @@ class CompletionFormat final : public ChoiceFormat {
     const std::string& prompt = prompts_.at(event.choice / samples_);
     std::optional<std::int64_t>& offset = offsets_.at(event.choice);
     out << R"("text":)" << json_string(echo_ && !offset ? prompt + event.text : event.text) << R"(,"logprobs":)";
-    if (!offset) offset = count_characters(prompt);
+    if (!offset) offset = text::count_characters(prompt);
     if (!logprobs_) {
       out << "null";
       return;
@@ -41,7 +38,7 @@ class CompletionFormat final : public ChoiceFormat {
     for (const tasks::TokenReport& report : event.tokens) {
       reports.push_back(&report);
       starts.push_back(*offset);
-      if (!tokenizer_.is_special(report.token)) *offset += count_characters(tokenizer_.bytes_of(report.token));
+      if (!tokenizer_.is_special(report.token)) *offset += text::count_characters(tokenizer_.bytes_of(report.token));
     }
     out << R"({"tokens":)";
     out.array(reports, [&](const auto* report) { out.string(token_name(tokenizer_, report->token)); });
@@ -68,7 +65,7 @@ class CompletionFormat final : public ChoiceFormat {
       if (special && !rest.starts_with(piece)) continue;
       if (piece.starts_with(' ') && !rest.starts_with(piece)) piece.erase(0, 1);
       const std::string_view covered = rest.substr(0, piece.size());
-      offset += count_characters(covered);
+      offset += text::count_characters(covered);
       rest.remove_prefix(covered.size());
     }
     return starts;

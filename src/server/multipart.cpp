@@ -48,11 +48,11 @@ struct HeaderValue {
   }
 };
 
-[[noreturn]] void refuse_form_field(std::string_view name, std::string_view complaint) {
+}  // namespace
+
+void refuse_form_field(std::string_view name, std::string_view complaint) {
   throw Error(Fault::invalid, fmt::format("'{}' {}", name, complaint), std::string(name));
 }
-
-}  // namespace
 
 std::optional<std::string> Form::value(std::string_view name) const {
   const std::vector<std::string> all = values(name);

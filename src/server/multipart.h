@@ -32,6 +32,9 @@ struct Form {
   const Upload& upload(std::string_view name) const;
 };
 
+// "'NAME' COMPLAINT"
+[[noreturn]] void refuse_form_field(std::string_view name, std::string_view complaint);
+
 // Reads multipart/form-data in pieces of any size, in bounded memory.
 class MultipartParser {
  public:

@@ -10,11 +10,12 @@
 #include "server/voice_fields.h"
 #include "tasks/speakable.h"
 #include "tasks/speaker.h"
+#include "text/utf8.h"
 
 namespace quire::server {
 namespace {
 
-constexpr int kMaxSpeechCharacters = 4096;
+constexpr std::size_t kMaxSpeechCharacters = 4096;
 // The few sentences that are synthesised ahead, and an encoder, at normal speed.
 constexpr Bytes kSpeechRequestBytes = 4 * kMiB;
 
@@ -28,7 +29,7 @@ struct SpeechRequest {
 
 SpeechRequest read_speech_request(const Fields& fields, const tasks::Speaker& speaker) {
   SpeechRequest request{.input = fields.required_text("input")};
-  if (std::ranges::count_if(request.input, [](char byte) { return (byte & 0xC0) != 0x80; }) > kMaxSpeechCharacters) {
+  if (text::count_characters(request.input) > kMaxSpeechCharacters) {
     fields.refuse("input", fmt::format("is longer than {} characters", kMaxSpeechCharacters));
   }
   request.input.erase(request.input.find_last_not_of(" \t\r\n") + 1);

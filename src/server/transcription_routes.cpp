@@ -22,7 +22,7 @@ class FormFields {
     if (absent(text)) return otherwise;
     if (text == "true" || text == "1") return true;
     if (text == "false" || text == "0") return false;
-    refuse(name, "must be true or false");
+    refuse_form_field(name, "must be true or false");
   }
 
   template <typename Number>
@@ -32,12 +32,8 @@ class FormFields {
     Number value{};
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
     if (error == std::errc() && end == text.data() + text.size() && value >= least && value <= most) return value;
-    refuse(name, fmt::format("must be {} from {} to {}", std::is_integral_v<Number> ? "an integer" : "a number", least,
-                             most));
-  }
-
-  [[noreturn]] static void refuse(std::string_view name, std::string_view complaint) {
-    throw Error(Fault::invalid, fmt::format("'{}' {}", name, complaint), std::string(name));
+    refuse_form_field(name, fmt::format("must be {} from {} to {}",
+                                        std::is_integral_v<Number> ? "an integer" : "a number", least, most));
   }
 
  private:
@@ -57,7 +53,7 @@ bool wants_word_times(const Form& form) {
   bool words = false;
   for (const std::string& granularity : form.values("timestamp_granularities")) {
     if (granularity != "word" && granularity != "segment" && !granularity.empty()) {
-      FormFields::refuse("timestamp_granularities", "must be word or segment, in one field each");
+      refuse_form_field("timestamp_granularities", "must be word or segment, in one field each");
     }
     words = words || granularity == "word";
   }
@@ -70,11 +66,11 @@ TranscriptionCall read_transcription_call(const Form& form, bool translate) {
   const tasks::TranscriptFormatName& format = tasks::transcript_format(format_name.empty() ? "json" : format_name);
   const bool words = wants_word_times(form);
   if (words && format.format != tasks::TranscriptFormat::verbose_json) {
-    FormFields::refuse("timestamp_granularities", "word needs the response_format verbose_json");
+    refuse_form_field("timestamp_granularities", "word needs the response_format verbose_json");
   }
   const bool stream = fields.boolean("stream", false);
   if (stream && format.format != tasks::TranscriptFormat::json && format.format != tasks::TranscriptFormat::text) {
-    FormFields::refuse("stream", "sends text alone, so it needs the response_format json or text");
+    refuse_form_field("stream", "sends text alone, so it needs the response_format json or text");
   }
   return {.options = {.language = fields.word("language"),
                       .translate = translate,

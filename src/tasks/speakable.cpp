@@ -5,17 +5,18 @@
 #include <algorithm>
 #include <array>
 
+#include "text/utf8.h"
+
 namespace quire::tasks {
 namespace {
 
-// Bytes that are not UTF-8 are left out.
-std::u32string letters_of(std::string_view text) {
+// Bytes that are not UTF-8 are left out, and so is the character that stands for them.
+std::u32string letters_of(std::string_view rest) {
   std::u32string letters;
-  while (!text.empty()) {
-    utf8proc_int32_t letter = 0;
-    const auto size = utf8proc_iterate(reinterpret_cast<const std::uint8_t*>(text.data()), std::ssize(text), &letter);
-    if (size > 0) letters.push_back(letter);
-    text.remove_prefix(std::max<std::ptrdiff_t>(size, 1));
+  while (!rest.empty()) {
+    const auto [letter, size] = text::first_character(rest);
+    if (letter != U'\uFFFD') letters.push_back(letter);
+    rest.remove_prefix(size);
   }
   return letters;
 }
@@ -62,7 +63,7 @@ std::u32string without_inline_marks(std::u32string_view text) {
       if (is_multiplication(text, at)) words += U'×';
     } else if (is_blank(letter) || is_emoji_part(letter) || std::u32string_view(U"_|[]\\").find(letter) != rest.npos) {
       if (!words.empty() && words.back() != U' ') words += U' ';
-    } else if (letter != U'`' && letter != 0xFFFD && general_category(letter) != 'C') {
+    } else if (letter != U'`' && general_category(letter) != 'C') {
       words += letter;
     }
   }
@@ -108,12 +109,9 @@ std::string speakable(std::string_view chunk) {
   const std::u32string letters = letters_of(chunk);
   const std::u32string words = without_inline_marks(without_block_marks(letters));
   if (std::ranges::none_of(words, is_letter_or_digit)) return {};
-  std::string text;
-  for (const char32_t letter : words) {
-    std::array<std::uint8_t, 4> bytes{};
-    text.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(static_cast<int>(letter), bytes.data()));
-  }
-  return text;
+  std::string line;
+  for (const char32_t letter : words) text::append_character(line, letter);
+  return line;
 }
 
 std::optional<std::string> language_of_script(std::string_view text) {
