@@ -4,11 +4,11 @@
 #include <array>
 #include <condition_variable>
 #include <cstdio>
-#include <fstream>
 #include <mutex>
 #include <set>
 
 #include "cli/command.h"
+#include "cli/files.h"
 #include "cli/service_options.h"
 #include "tasks/service.h"
 #include "tasks/transcript_formats.h"
@@ -107,9 +107,7 @@ class TranscribeCommand final : public Command {
  private:
   // a.wav gives a.txt. Beside another a, it gives a.wav.txt, and then a.wav-2.txt.
   void choose_output_paths(const std::filesystem::path& folder) {
-    std::error_code error;
-    std::filesystem::create_directories(folder, error);
-    if (error) reject("cannot make the folder {}: {}", folder.native(), error.message());
+    make_folder(folder);
     std::multiset<std::filesystem::path> stems;
     for (const std::filesystem::path input : names_) stems.insert(input.stem());
     std::set<std::string> taken;
@@ -147,7 +145,7 @@ class TranscribeCommand final : public Command {
         throw event.ending->error.value_or(Error(Fault::internal, "cancelled"));
       printable =
           tasks::format_transcript(event.transcript, {format_.format, options_.translate, options_.word_timestamps});
-      if (output_dir_) write_result(output_paths_[file], std::exchange(printable, {}));
+      if (output_dir_) write_file(output_paths_[file], std::exchange(printable, {}));
       fmt::print(stderr, "[{}/{}] {}: {:.1f} s\n", ended_, names_.size(), names_[file], event.transcript.duration);
     } catch (const Error& error) {
       failed_ = true;
@@ -159,12 +157,6 @@ class TranscribeCommand final : public Command {
     }
     if (std::fflush(stdout) != 0)
       fail(Fault::internal, "cannot write to standard output: {}", std::generic_category().message(errno));
-  }
-
-  static void write_result(const std::filesystem::path& path, const std::string& result) {
-    std::ofstream out(path, std::ios::binary);
-    if (!(out << result << std::flush))
-      reject("cannot write {}: {}", path.native(), std::generic_category().message(errno));
   }
 
   std::vector<std::string> names_;

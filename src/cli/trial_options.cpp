@@ -1,9 +1,8 @@
 #include "cli/trial_options.h"
 
-#include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "audio/source.h"
+#include "cli/files.h"
 #include "cli/service_options.h"
 
 namespace quire::cli {
@@ -21,18 +20,10 @@ void TrialOptions::declare(Options& options) {
 audio::Samples TrialOptions::prepare() {
   if (wav.empty()) fail(Fault::usage, "give a recording with --wav FILE");
   complete_service_options(service, {kDefaultSpeechModel});
-  const auto source = audio::decoding_source(audio::Recording::in_file(File::open(wav)));
-  audio::Samples samples;
-  try {
-    source->read(audio::kWindowSamples + 1, samples);
-  } catch (const Error& error) {
-    reject("{}: {}", wav, error.what());
-  }
+  audio::Samples samples = read_recording(wav, audio::kWindowSamples + 1);
   if (samples.empty()) reject("{} holds no sound", wav);
   if (samples.size() > audio::kWindowSamples) reject("{} is longer than one window of 30 s: cut it", wav);
-  if (std::error_code error; output_dir && (std::filesystem::create_directories(*output_dir, error), error)) {
-    reject("cannot make the folder {}: {}", output_dir->native(), error.message());
-  }
+  if (output_dir) make_folder(*output_dir);
   return samples;
 }
 
@@ -68,11 +59,7 @@ TrialReport TrialOptions::describe(tasks::Trial& trial) const {
 void TrialOptions::publish(const std::string& name, const TrialReport& report, const std::string& summary) const {
   const std::string text = report.dump(2, ' ', /*ensure_ascii=*/false, TrialReport::error_handler_t::replace) + "\n";
   fmt::print("{}", json ? text : summary);
-  if (!output_dir) return;
-  const std::filesystem::path path = *output_dir / (name + ".json");
-  if (std::ofstream file(path); !(file << text << std::flush)) {
-    reject("cannot write {}: {}", path.native(), std::generic_category().message(errno));
-  }
+  if (output_dir) write_file(*output_dir / (name + ".json"), text);
 }
 
 std::string headline_of(const TrialReport& report) {

@@ -5,8 +5,8 @@
 #include <array>
 
 #include "audio/cue.h"
-#include "audio/source.h"
 #include "base/error.h"
+#include "cli/files.h"
 
 namespace quire::cli {
 namespace {
@@ -68,8 +68,7 @@ RecordedQuestion record_question(const std::string& capture_device, audio::Playb
 
 RecordedQuestion load_question(const std::filesystem::path& path, audio::TurnOptions turn) {
   constexpr std::size_t kMostSamples = std::size_t{kLongestQuestionSeconds} * audio::kSpeechRate;
-  audio::Samples samples;
-  audio::decoding_source(audio::Recording::in_file(File::open(path)))->read(kMostSamples + 1, samples);
+  const audio::Samples samples = read_recording(path, kMostSamples + 1);
   if (samples.size() > kMostSamples)
     reject("{} is longer than a question's {} s", path.string(), kLongestQuestionSeconds);
   RecordedQuestion question{audio::to_clip(samples, audio::kSpeechRate)};

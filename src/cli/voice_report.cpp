@@ -1,11 +1,11 @@
 #include "cli/voice_report.h"
 
-#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "audio/encoder.h"
 #include "base/json_file.h"
 #include "cli/command.h"
+#include "cli/files.h"
 
 namespace quire::cli {
 namespace {
@@ -19,11 +19,6 @@ ReportJson value_or_null(const std::optional<Value>& value) {
 
 ReportJson message_or_null(const std::optional<Error>& error) {
   return error ? ReportJson(error->what()) : ReportJson();
-}
-
-void write_turn_file(const std::filesystem::path& path, std::string_view bytes) {
-  std::ofstream file(path, std::ios::binary);
-  if (!(file << bytes).flush()) fail(Fault::internal, "cannot write {}", path.string());
 }
 
 ReportJson describe_times(const TurnReport& report, const tasks::AnswerSummary& answer) {
@@ -114,7 +109,7 @@ std::filesystem::path save_question(const std::filesystem::path& folder, const a
   for (int number = 1;; ++number) {
     const std::string stem = folder / fmt::format("turn-{:03}", number);
     if (std::filesystem::exists(stem + ".wav") || std::filesystem::exists(stem + ".json")) continue;
-    write_turn_file(stem + ".wav", encode(question, audio::Encoding::wav, question.rate));
+    write_file(stem + ".wav", encode(question, audio::Encoding::wav, question.rate));
     return stem + ".wav";
   }
 }
@@ -147,8 +142,8 @@ void save_report(const std::filesystem::path& question_file, const TurnReport& r
       {"prompt_tokens", report.prompt},
       {"chat_tokens", answer.tokens},
   };
-  write_turn_file(std::filesystem::path(question_file).replace_extension(".json"),
-                  json.dump(2, ' ', false, ReportJson::error_handler_t::replace) + "\n");
+  write_file(std::filesystem::path(question_file).replace_extension(".json"),
+             json.dump(2, ' ', false, ReportJson::error_handler_t::replace) + "\n");
 }
 
 std::unique_ptr<Command> make_compare_turns_command() { return std::make_unique<CompareTurnsCommand>(); }
