@@ -15,6 +15,9 @@ struct ShareNotFree {};
 
 // A body's text, the parser's two buffers, the strings, the rendered prompt and its tokens.
 constexpr Bytes kBytesPerJsonByte = 12;
+// What merging takes beyond that, should the text be one word. A longer word is merged in parts.
+constexpr Bytes kBytesPerWordByte = 20;
+constexpr Bytes kLongestWord = kMiB;
 
 // nginx's status for a client that left first. It reaches only the log.
 constexpr int kClientLeft = 499;
@@ -154,7 +157,7 @@ void HttpExchange::reserve(Bytes bytes) {
 }
 
 Json HttpExchange::json() {
-  reserve(kBytesPerJsonByte * body().size());
+  reserve(kBytesPerJsonByte * body().size() + kBytesPerWordByte * std::min(body().size(), kLongestWord));
   const std::string text = body().text();
   reserve(measure_json(text));
   return parse_request_json(text);

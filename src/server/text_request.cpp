@@ -141,6 +141,8 @@ void read_tool_choice(const Fields& fields, tasks::ChatOptions& options) {
 const tasks::ServedModel& read_text_model(Exchange& exchange, const Fields& fields) {
   const tasks::ServedModel& model = exchange.service().model(fields.text("model").value_or(""), tasks::ModelKind::text);
   exchange.set_model(model);
+  // Either may compile a schema.
+  if (fields.find("response_format") || fields.find("tool_choice")) exchange.reserve(kGrammarBytes);
   return model;
 }
 

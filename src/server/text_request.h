@@ -12,6 +12,9 @@
 // The fields that chat, completions and tokenize share.
 namespace quire::server {
 
+// A full cache of masks, which a running request keeps alive after the model has let its schema go.
+inline constexpr Bytes kGrammarBytes = 2 * kMiB;
+
 struct ReplyOptions {
   bool stream = false;
   bool include_usage = false;

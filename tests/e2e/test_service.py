@@ -142,6 +142,18 @@ def test_large_bodies_wait_for_memory_and_stay_under_the_limit(start_server):
     wait_until(lambda: server.metric("request_memory_bytes") == 0, "every share to return")
 
 
+def test_a_request_reserves_memory_for_one_huge_word_and_for_its_schema(start_server):
+    server = start_server(*TINY, "--memory-limit", "200MiB")
+    assert "--memory-limit" in refusal(server.http.post("/tokenize", json={"prompt": "a" * 800_000}), 413).message
+    assert server.http.post("/tokenize", json={"prompt": "a" * 200_000}).status_code == 200
+    endless = {"type": "json_schema", "schema": {"type": "string", "minLength": 10_000}}
+    with server.connect() as connection:
+        connection.sendall(request_bytes("/v1/completions", ENDLESS | {"n": 8, "response_format": endless}))
+        wait_until(lambda: server.metric("generated_tokens_total") > 0, "the first token")
+        assert server.metric("request_memory_bytes") > 2 * 2**20
+    wait_until(lambda: server.metric("request_memory_bytes") == 0, "the share to return")
+
+
 def test_health_answers_while_the_models_load(start_server, tmp_path):
     """The tokenizer file is a pipe, so loading lasts until the test ends it."""
     shutil.copytree(TINY_MODELS / "gpt2", tmp_path / "slow", ignore=shutil.ignore_patterns("tokenizer.json"))
