@@ -6,25 +6,36 @@ python -m benches.memory --corpus FOLDER --prose FILE
 import argparse
 import json
 import math
+import random
 import statistics
 import subprocess
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from benches.harness import host
 from benches.harness.accuracy import word_error_rate
-from benches.harness.jobs import EngineError, SpeechJob, TextJob, make_job, random_prompt, random_text_job
-from benches.harness.models import Model
+from benches.harness.jobs import EngineError, SpeechJob, TextJob, make_job, random_prompt
+from benches.harness.models import REPOSITORY, Model
 from benches.harness.servers import OPENER, Server, add_quire_options, serve_quire
 from benches.harness.tables import figure, table
 
 MODES = ["fp32", "fp16", "int8", "turbo4"]
 WINDOW, WINDOWS = 512, 4
 MIB = 2**20
+TINY_VOCABULARY = 300
 
 Options = argparse.Namespace
+
+
+class TinyModel(Model):
+    """A seeded checkpoint of the tests, for a family that has no small published one."""
+
+    @cached_property
+    def checkpoint(self) -> Path:
+        return REPOSITORY / "tests/fixtures/models" / self.name
 
 
 def served(options: Options, models: list[Model], *flags: str) -> dict[str, Any]:
@@ -90,23 +101,26 @@ def fill_pool(server: Server, model: Model, needs: dict[str, Any], options: Opti
         assert isinstance(clips, SpeechJob)
         server.run(SpeechJob(clips.recordings[:12], 12))
     else:
-        length = min(needs["pool_tokens"] - 32, 960)
+        context = 32 * needs["kv_bytes"] // needs["block_bytes"]
+        length, generator = min(needs["pool_tokens"], context, 1024) - 32, random.Random(1)
         for _ in range(needs["pool_tokens"] // length + 1):
-            server.run(random_text_job(1, length, 2))
+            server.run(TextJob([generator.choices(range(TINY_VOCABULARY), k=length)], 2))
 
 
 def prediction(options: Options) -> str:
     rows = []
-    for name, budget in ("gpt2", "48MiB"), ("smollm2-135m", "32MiB"), ("whisper-tiny", "40MiB"):
-        model, cells = Model(name, options.cache), []
+    models = [Model(name, options.cache) for name in ("gpt2", "smollm2-135m", "whisper-tiny")]
+    models += [TinyModel(name, options.cache) for name in ("bigcode-mqa", "qwen2", "qwen3")]
+    for model in models:
+        cells = []
         for mode in MODES:
-            flags = ["--kv-cache-mode", mode, "--kv-budget", budget]
+            flags = ["--kv-cache-mode", mode, "--kv-budget", "40MiB"]
             report = served(options, [model], *flags)
             with serve_quire(options, [model], *flags) as (server,):
                 fill_pool(server, model, report["models"][0]["served"], options)
                 cells.append(f"{report['served']['resident_bytes'] / MIB:.0f}, {(server.peak_memory() or 0) / MIB:.0f}")
-        rows.append([name, budget, *cells])
-    return table(["Predicted and peak MiB", "Pool", *MODES], rows)
+        rows.append([model.name, *cells])
+    return table(["Predicted and peak MiB", *MODES], rows)
 
 
 def crowd(options: Options) -> str:

@@ -204,6 +204,18 @@ std::string describe_groups(const KvGeometry& geometry) {
   return fmt::to_string(fmt::join(parts, "; "));
 }
 
+// A size written as 8.0 or "8" counts as absent, which must not pass in silence.
+std::string describe_ignored(const Config& config) {
+  std::vector<std::string_view> keys{"decoder_layers",       "decoder_attention_heads",
+                                     "max_source_positions", "sliding_window",
+                                     "kv_lora_rank",         "qk_rope_head_dim"};
+  for (const Field field : {Field::layers, Field::hidden_size, Field::query_heads, Field::kv_heads, Field::head_size}) {
+    keys.insert(keys.end(), aliases_of(field).begin(), aliases_of(field).end());
+  }
+  std::erase_if(keys, [&](std::string_view key) { return !config.has(key) || config.count(key); });
+  return keys.empty() ? "" : fmt::format("; ignored for not being an unsigned integer: {}", fmt::join(keys, ", "));
+}
+
 }  // namespace
 
 std::string describe_missing(Field field) {
@@ -235,11 +247,12 @@ Config language_config(const Config& config) {
 }
 
 Derived<KvGeometry> read_kv_geometry(const Config& config) {
+  const std::string ignored = describe_ignored(language_config(config));
   try {
     const KvGeometry geometry = classify(config);
-    return {geometry, describe_groups(geometry)};
+    return {geometry, describe_groups(geometry) + ignored};
   } catch (const Error& error) {
-    return {std::nullopt, error.what()};
+    return {std::nullopt, error.what() + ignored};
   }
 }
 

@@ -92,3 +92,9 @@ def test_a_written_record_passes_its_audit(tmp_path, mode):
     run_quire(*arguments, tmp_path / "record.json")
     assert (tmp_path / "record.json").read_text() == run_quire(*arguments).stdout
     assert "2 equations checked" in run_quire("audit", tmp_path / "record.json").stdout
+
+
+@pytest.mark.parametrize("value", [8.0, "8"])
+def test_a_size_that_is_no_integer_is_not_ignored_in_silence(tmp_path, value):
+    config = write(tmp_path / "config.json", PHI2 | {"num_key_value_heads": value})
+    assert "ignored for not being an unsigned integer: num_key_value_heads" in run_quire("inspect", "-m", config).stdout
