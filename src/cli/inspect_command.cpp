@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/inspection.h"
 #include "cli/service_options.h"
+#include "cli/speaker_options.h"
 #include "execution/audit.h"
 
 namespace quire::cli {
@@ -24,6 +25,7 @@ class InspectCommand final : public Command {
     options.value("kv-cache-mode", "fp16|fp32|int8|turbo4", "How K and V are stored", kv_mode_into(service_.kv_mode));
     add_pool_options(options, service_);
     add_board_sizing_options(options, service_.backend);
+    speech_jobs_.declare(options);
     options.flag("json", "Print the estimate as JSON", json_);
     options.flag("record", "Write one model's record for `quire audit`, in place of the estimate", record_);
     options.argument("FILE", "With --record: where it goes (default stdout)", text_into(record_file_));
@@ -33,6 +35,7 @@ class InspectCommand final : public Command {
     if (record_file_ && !record_) fail(Fault::usage, "give the model as -m {}", *record_file_);
     if (record_ && service_.models.size() != 1) fail(Fault::usage, "--record takes exactly one model, given with -m");
     complete_service_options(service_, {kDefaultTextModel, kDefaultSpeechModel});
+    speech_jobs_.reserve_in(service_);
     if (record_) {
       write_record(service_.models.front());
     } else {
@@ -55,6 +58,7 @@ class InspectCommand final : public Command {
 
   tasks::ServiceOptions service_;
   execution::Workload workload_;
+  SpeechJobsFlag speech_jobs_;
   bool json_ = false;
   bool record_ = false;
   std::optional<std::string> record_file_;

@@ -61,6 +61,7 @@ class ServeCommand final : public Command {
   int run() override {
     complete_service_options(service_, {kDefaultTextModel, kDefaultSpeechModel});
     std::signal(SIGPIPE, SIG_IGN);  // a log reader that goes away must not end the server
+    speaker_flags_.reserve_in(service_);
     tasks::Speaker speaker(speaker_flags_.options());
     server::App app(server_);
     app.speaker = &speaker;

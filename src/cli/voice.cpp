@@ -90,6 +90,7 @@ class VoiceCommand : public Command {
 
   int run() override {
     if (no_playback_ && question_files_.empty()) fail(Fault::usage, "--no-playback needs --wav");
+    speaker_flags_.reserve_in(service_options_);
     speaker_.emplace(speaker_flags_.options());
     voice_ = speaker_->voice_named(voice_name_);
     std::vector<RecordedQuestion> saved;

@@ -177,3 +177,11 @@ def test_pool_sends_the_admin_key(start_server):
     done = run_quire("pool", "3MiB", "--url", f"{server.url}/v1/", env={"QUIRE_ADMIN_KEY": "sesame"})
     assert done.stdout.startswith("budget  3.0 MiB\n")
     assert run_quire("pool", "lots", "--url", server.url).returncode == 2
+
+
+@pytest.mark.parametrize(("flags", "jobs"), [([], 1), (["--speech-jobs", 3], 3)])
+def test_serve_and_inspect_set_memory_aside_for_each_speech_job(start_server, flags, jobs):
+    arguments = ["-m", TINY_MODELS / "gpt2", "--memory-limit", "256MiB", *flags]
+    served = prediction(*arguments)["served"]
+    assert served["synthesisers_bytes"] == jobs * 32 * MIB
+    assert start_server(*arguments).metric("kv_budget_bytes") == served["kv_budget_bytes"]
