@@ -12,10 +12,12 @@ endif()
 
 file(GLOB shaders CONFIGURE_DEPENDS ${board}/shaders/*.comp)
 file(GLOB shader_parts CONFIGURE_DEPENDS ${board}/shaders/*.glsl)
+add_custom_target(quire_shaders)
+add_dependencies(quire_accel quire_shaders)
 function(compile_shader source output)
   add_custom_command(OUTPUT ${output} DEPENDS ${source} ${shader_parts}
     COMMAND ${QUIRE_GLSLC} --target-env=vulkan1.1 -O -Werror -mfmt=num ${ARGN} ${source} -o ${output})
-  target_sources(quire_accel PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${output})
+  target_sources(quire_shaders PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${output})
 endfunction()
 foreach(shader IN LISTS shaders)
   cmake_path(GET shader STEM name)
