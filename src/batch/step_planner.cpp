@@ -9,7 +9,7 @@ constexpr double kTargetSeconds = 0.05;
 // The most that a model can save up while it is idle or held back.
 constexpr double kCreditSeconds = 0.1;
 // With fewer prompt tokens a step is mostly the reading of weights.
-constexpr int kLeastPromptTokens = 16;
+constexpr int kLeastPromptTokens = 8;
 // Several short prompts at once are a crowd, which gains more from large steps than it loses by their length.
 constexpr int kLeastCrowdTokens = 64;
 constexpr int kMostEncodersInARow = 8;
