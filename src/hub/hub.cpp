@@ -28,9 +28,9 @@ struct OptionalFile {
 };
 
 constexpr std::array kOptionalFiles{
-    OptionalFile{"tokenizer_config.json", true}, OptionalFile{"generation_config.json", true},
+    OptionalFile{"tokenizer_config.json", true},    OptionalFile{"generation_config.json", true},
     OptionalFile{"special_tokens_map.json", false}, OptionalFile{"preprocessor_config.json", false},
-    OptionalFile{"chat_template.jinja", false}};
+    OptionalFile{"chat_template.jinja", false},     OptionalFile{"additional_chat_templates/tool_use.jinja", false}};
 
 std::vector<std::string> shards_named_in(std::string_view index_text, const std::string& origin) {
   const nlohmann::json index = parse_json_object(index_text, origin);

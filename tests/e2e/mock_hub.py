@@ -73,7 +73,7 @@ class MockHub:
         return server
 
     def _answer(self, host, request):
-        name = request.path.rpartition("/")[2]
+        name = re.sub(r"^/(.*/resolve/[^/]+/(cached/)?)?", "", request.path)
         wanted, authorization = request.headers["Range"], request.headers["Authorization"]
         self.seen.append(Seen(host, request.command, name, wanted, authorization))
         if self.failures > 0:

@@ -53,6 +53,12 @@ def test_pulls_only_what_is_needed_and_only_once(hub):
     assert hub.seen == []
 
 
+def test_pulls_a_separate_template_for_tools(hub):
+    name = "additional_chat_templates/tool_use.jinja"
+    hub.files[name] = b"{{ tools }}"
+    assert (Path(pull(hub).stdout.strip()) / name).read_bytes() == b"{{ tools }}"
+
+
 def test_the_token_goes_to_the_hub_alone(hub):
     hub.token = "hf_example"
     assert "is gated" in pull(hub).stderr
