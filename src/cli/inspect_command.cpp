@@ -1,8 +1,8 @@
-#include <fstream>
 #include <limits>
 
 #include "cli/board_options.h"
 #include "cli/command.h"
+#include "cli/files.h"
 #include "cli/inspection.h"
 #include "cli/service_options.h"
 #include "cli/speaker_options.h"
@@ -51,8 +51,8 @@ class InspectCommand final : public Command {
         execution::write_record(model.name, read_inspected_config(model.source), service_.kv_mode_of(model));
     if (!record_file_) {
       fmt::print("{}", record);
-    } else if (std::ofstream file(*record_file_); !(file << record << std::flush)) {
-      reject("cannot write {}: {}", *record_file_, std::generic_category().message(errno));
+    } else {
+      write_file(*record_file_, record);
     }
   }
 
