@@ -48,9 +48,9 @@ TEST(WindowCutter, ResumesWhereItIsToldWhenThereIsNoPause) {
 }
 
 TEST(WindowCutter, PassesOverLongSilence) {
-  const std::vector<FrameRange> windows = windows_of(babble(9500, {{0, 9000}}));
+  const std::vector<FrameRange> windows = windows_of(babble(9500, {{0, 9100}}));
   ASSERT_EQ(windows.size(), 1);
-  EXPECT_NEAR(windows[0].start, 8950, 10);
+  EXPECT_NEAR(windows[0].start, 9050, 10);
   EXPECT_EQ(windows[0].end, 9500);
 }
 

@@ -60,7 +60,7 @@ class Whisper : public ::testing::Test {
 
   const ServedModel model = whisper_text_only();
   const SpeechFormat& format = *model.speech;
-  const Token word = 250;  // above every suppressed text token
+  const Token word = 256;  // whole characters, and above every suppressed text token
   const Token end = format.special.end;
 };
 
