@@ -55,6 +55,7 @@ struct TimedWord : audio::FrameRange {
 void fit_to_pauses(std::vector<TimedWord>& words, const audio::Loudness& loudness) {
   constexpr int kShortestPause = 10;
   constexpr int kReach = 25;
+  constexpr int kAttack = 2;  // a word begins a little before it is loud enough to end the pause
   if (words.empty()) return;
   for (const audio::FrameRange pause : loudness.pauses(kShortestPause)) {
     const auto from_pause = [&](int frame) { return std::max({pause.start - frame, frame - pause.end, 0}); };
@@ -66,7 +67,7 @@ void fit_to_pauses(std::vector<TimedWord>& words, const audio::Loudness& loudnes
     if (pause.end == loudness.frames()) {
       if (pause.start > words.back().start) words.back().end = std::min(words.back().end, pause.start);
     } else if (distance(*after) <= kReach) {
-      after->start = pause.end;
+      after->start = pause.end - kAttack;
       after->timestamp.reset();
       if (after != words.begin()) after[-1].end = std::min(after[-1].end, pause.start);
     }
