@@ -1,5 +1,5 @@
 import { request, serverEvents } from "./api.js";
-import { addMessage, byId, extendMessage } from "./page.js";
+import { addMessage, byId, extendMessage, follow } from "./page.js";
 
 const log = byId("chat-log");
 const input = byId("chat-input");
@@ -21,7 +21,8 @@ async function streamReply(conversation, bubble) {
     cutShort ||= choices[0]?.finish_reason === "length";
     if (!usage) continue;
     const seconds = ((performance.now() - started) / 1000).toFixed(1);
-    bubble.dataset.note = `${usage.completion_tokens} tokens in ${seconds} s${cutShort ? ", until the context was full" : ""}`;
+    const note = `${usage.completion_tokens} tokens in ${seconds} s${cutShort ? ", until the context was full" : ""}`;
+    follow(log, () => (bubble.dataset.note = note));
   }
 }
 

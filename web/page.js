@@ -15,10 +15,13 @@ export function addMessage(log, role, text = "") {
   return message;
 }
 
-// Follows the new text unless the reader has scrolled up.
-export function extendMessage(message, text) {
-  const log = message.parentElement;
-  const following = log && log.scrollHeight - log.scrollTop - log.clientHeight < 48;
-  if (text) message.append(text);
+// Keeps the end of the log in view through a change, unless the reader has scrolled up.
+export function follow(log, change) {
+  const following = log.scrollHeight - log.scrollTop - log.clientHeight < 48;
+  change();
   if (following) log.scrollTop = log.scrollHeight;
+}
+
+export function extendMessage(message, text) {
+  if (text && message.parentElement) follow(message.parentElement, () => message.append(text));
 }

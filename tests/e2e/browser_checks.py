@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from harness import ROOT, SMOLLM2, WHISPER_TINY
 from playwright.sync_api import expect, sync_playwright
+from recordings import SENTENCES, pcm, wav
 from spoken import FRANCE, synthesised
 
 SCREENSHOTS = Path(os.environ.get("QUIRE_SCREENSHOTS", ROOT / "build" / "screenshots"))
@@ -41,7 +42,7 @@ def visit(browser):
     faults, pages = [], []
 
     def open_page(server, **options):
-        options = {"viewport": {"width": 1040, "height": 620}, "permissions": ["microphone"]} | options
+        options = {"viewport": {"width": 1040, "height": 680}, "permissions": ["microphone"]} | options
         pages.append(page := browser.new_page(**options))
         page.on("pageerror", lambda error: faults.append(error))
         page.on("request", lambda request: server.url in request.url or faults.append(request.url))
@@ -74,10 +75,13 @@ def test_chat_and_the_pool(visit, server):
     page = visit(server)
     expect(page.locator("#chat-model")).to_have_value(SMOLLM2)
     expect(ask(page, FRANCE)).to_contain_text("Paris")
-    ask(page, "Describe its river in two sentences.")
-    expect(page.locator("#pool-cells .model-0").first).to_be_visible()
-    expect(page.locator("#speed")).not_to_have_text("0")
-    page.screenshot(path=SCREENSHOTS / "chat.png")
+    upload = {"file": ("lecture.wav", wav(b"".join(map(pcm, SENTENCES)) * 60))}
+    with server.http.stream("POST", "/v1/audio/transcriptions", files=upload, data={"stream": "true"}):
+        ask(page, "Name three things to see there, in one sentence.")
+        for model in (0, 1):
+            expect(page.locator(f"#pool-cells .model-{model}").first).to_be_visible()
+        expect(page.locator("#speed")).not_to_have_text("0")
+        page.screenshot(path=SCREENSHOTS / "chat.png")
 
     for size, shown, where in [("lots", "lots", "#pool-error"), ("128MiB", "of 128.0 MiB", "#pool-budget")]:
         page.get_by_label("Pool size").fill(size)
