@@ -1,6 +1,6 @@
 """Error rates and word times beside faster-whisper's, and how long files scale. docs/transcription.md has the method.
 
-python -m benches.speech_accuracy --corpus FOLDER [--parts errors times length] [--models whisper-tiny] [--beams 1 5]
+python -m benches.speech_accuracy --corpus FOLDER [--parts errors times overtaking length] [--models whisper-tiny]
 """
 
 import argparse
@@ -172,8 +172,28 @@ def times(options: Options, manifest: list[Row]) -> str:
     return table(["whisper-base: median and worst miss, s", *(Path(row["file"]).stem for row in rows)], lines)
 
 
+def first_file(options: Options, manifest: list[Row], column: str) -> Path:
+    return options.corpus / column_rows(manifest, column, None)[0]["file"]
+
+
+def seconds_to_transcribe(server: Server, path: Path) -> float:
+    start = time.perf_counter()
+    transcribe(server, path, "en")
+    return time.perf_counter() - start
+
+
+def overtaking(options: Options, manifest: list[Row]) -> str:
+    clip, passage = (first_file(options, manifest, column) for column in ("LibriSpeech", "long-LJ"))
+    with serve_quire(options, [Model("whisper-base", options.cache)]) as (server,), ThreadPoolExecutor(1) as pool:
+        alone = min(seconds_to_transcribe(server, clip) for _ in range(2))
+        long = pool.submit(seconds_to_transcribe, server, passage)
+        time.sleep(0.2)
+        cells = [f"{seconds:.2f}" for seconds in (alone, seconds_to_transcribe(server, clip), long.result())]
+    return table(["whisper-base", "Clip alone", "Clip sent 0.2 s after the long file", "Long file"], [["s", *cells]])
+
+
 def length(options: Options, manifest: list[Row]) -> str:
-    passage = next(options.corpus / row["file"] for row in manifest if row["file"].startswith(COLUMNS["long-LJ"]))
+    passage = first_file(options, manifest, "long-LJ")
     lines = []
     with tempfile.TemporaryDirectory() as folder:
         for minutes in (12, 120):
@@ -189,7 +209,7 @@ def length(options: Options, manifest: list[Row]) -> str:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (errors, times, length)}
+    parts = {part.__name__: part for part in (errors, times, overtaking, length)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add_quire_options(parser)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))

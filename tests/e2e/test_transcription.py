@@ -24,20 +24,8 @@ from recordings import (
 
 ROUTE = "/v1/audio/transcriptions"
 CORPUS = SHARED / "corpus" / "speech"
-SEGMENT_FIELDS = set(
-    [
-        "id",
-        "seek",
-        "start",
-        "end",
-        "text",
-        "tokens",
-        "temperature",
-        "avg_logprob",
-        "compression_ratio",
-        "no_speech_prob",
-    ]
-)
+QUALITY_FIELDS = {"temperature", "avg_logprob", "compression_ratio", "no_speech_prob"}
+SEGMENT_FIELDS = {"id", "seek", "start", "end", "text", "tokens"} | QUALITY_FIELDS
 
 
 @pytest.fixture
@@ -119,7 +107,9 @@ def test_a_file_without_audio_is_refused_with_the_cause(server, tmp_path):
 @pytest.mark.parametrize("language", ["", "en", "ja"])
 def test_silence_and_noise_give_no_text(server, language):
     noise = "anoisesrc=color=pink:amplitude=0.01:duration=5:seed=1"
-    sounds = [ffmpeg("-f", "lavfi", "-i", source, "-f", "wav", "-") for source in (noise, f"{noise},afade=duration=2")]
+    thump = "volume='if(gt(t,2),1+50*exp(20-10*t),1)':eval=frame"
+    sources = (noise, f"{noise},afade=duration=2", f"{noise},{thump}")
+    sounds = [ffmpeg("-f", "lavfi", "-i", source, "-f", "wav", "-") for source in sources]
     for audio, seconds in [(wav(silence(1.2)), 1.2), (wav(silence(70)), 70), *((sound, 5) for sound in sounds)]:
         reply = verbose(server, audio, language=language)
         assert (reply["text"], reply["segments"], reply["duration"]) == ("", [], pytest.approx(seconds))
@@ -191,6 +181,12 @@ def test_no_word_is_lost_or_doubled_where_there_is_no_pause(server, speech):
         assert " ".join(words(reply["text"])).count(phrase) == 2, reply["text"]
 
 
+def test_a_full_window_is_written_to_its_end(server, speech):
+    """Left to itself, the model keeps the last phrase of each for another window."""
+    reply = verbose(server, wav(b"".join(speech[5:]) * 3), language="en")
+    assert words(reply["text"]).count("himself") == len({segment["seek"] for segment in reply["segments"]}) == 3
+
+
 def test_a_stream_joins_to_the_plain_text(server, speech):
     audio = wav(b"".join(speech))
     *deltas, done = server.client.audio.transcriptions.create(file=("a", audio), model="whisper-1", stream=True)
@@ -207,13 +203,16 @@ def test_a_clip_passes_a_long_file_and_a_client_that_leaves_frees_its_blocks(ser
     assert server.metric("audio_seconds_total") - heard == pytest.approx(2.99)
 
 
-def test_a_loop_is_retried(shared_server):
-    """Random weights repeat themselves, and are never sure of anything."""
-    server = shared_server("-m", TINY_MODELS / "whisper-80")
-    fields = {"language": "ja", "without_timestamps": "true"}
-    (looped,) = verbose(server, SENTENCE, **fields, temperature_fallback="false")["segments"]
-    (retried,) = verbose(server, SENTENCE, **fields)["segments"]
-    assert (looped["temperature"], looped["compression_ratio"] > 2.4) == (0, True)
+def test_a_loop_is_retried(server):
+    """Told that English is Japanese, whisper-tiny says one phrase over and over."""
+
+    def quality(clip, **fields):
+        return verbose(server, clip, language="ja", **fields)["segments"][0]
+
+    clip = next(
+        clip for clip in SENTENCES[::-1] if quality(clip, temperature_fallback="false")["compression_ratio"] > 9
+    )
+    retried = quality(clip)
     assert retried["temperature"] > 0 and retried["compression_ratio"] <= 2.4
 
 

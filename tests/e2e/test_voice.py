@@ -17,6 +17,10 @@ REAL_PAIR = ("-m", WHISPER_TINY, "-m", SMOLLM2)
 TINY_PAIR = ("-m", TINY_MODELS / "whisper-80", "-m", TINY_MODELS / "qwen2")
 CUE_BYTES = 48000  # half a second
 
+slow_board = pytest.mark.skipif(
+    "QUIRE_SLOW_TESTS" not in os.environ, reason="real models are slow on lavapipe; set QUIRE_SLOW_TESTS"
+)
+
 
 def sound_card(folder, microphone, log):
     """Capture comes from the file `microphone`. Both what is captured and what is played are written to `log`."""
@@ -67,7 +71,7 @@ def is_cue(audio):
     return cycles == [88, 0, 88, 0, 88]
 
 
-@pytest.mark.parametrize("backend", ["cpu"])
+@pytest.mark.parametrize("backend", ["cpu", pytest.param("board", marks=slow_board)])
 @pytest.mark.parametrize(
     ("language", "question"), [("en", FRANCE), pytest.param("ja", "今日の天気はどうですか？", marks=needs_shared)]
 )
@@ -78,7 +82,8 @@ def test_whole_turns(tmp_path, backend, language, question):
     microphone = silence(0.02, 16000) + speech
     voice = ("--voice-file", JAPANESE_VOICE) if language == "ja" else ()
     options = ("--backend", backend, "--language", language, "--max-new-tokens", 12, *voice)
-    traffic = converse(tmp_path, microphone, *REAL_PAIR, *options, turns=2)
+    lock = ("--board-lock", tmp_path / "board.lock") if backend == "board" else ()
+    traffic = converse(tmp_path, microphone, *REAL_PAIR, *options, *lock, turns=2)
 
     reports = []
     for number in (1, 2):
