@@ -60,6 +60,20 @@ bool wants_word_times(const Form& form) {
   return words;
 }
 
+std::string language_field(const Form& form) {
+  const std::vector<std::string> listed = form.values("languages");
+  if (listed.size() > 1) refuse_form_field("languages", "may name only one; leave it out to detect the language");
+  const std::string language = FormFields(form).word("language");
+  return language.empty() && !listed.empty() ? listed.front() : language;
+}
+
+// Keywords are spellings to expect, which is what Whisper's prompt is for.
+std::string prompt_field(const Form& form) {
+  std::string prompt = form.value("prompt").value_or("");
+  for (const std::string& keyword : form.values("keywords")) prompt += " " + keyword + ",";
+  return prompt;
+}
+
 TranscriptionCall read_transcription_call(const Form& form, bool translate) {
   const FormFields fields(form);
   const std::string format_name = fields.word("response_format");
@@ -72,9 +86,9 @@ TranscriptionCall read_transcription_call(const Form& form, bool translate) {
   if (stream && format.format != tasks::TranscriptFormat::json && format.format != tasks::TranscriptFormat::text) {
     refuse_form_field("stream", "sends text alone, so it needs the response_format json or text");
   }
-  return {.options = {.language = fields.word("language"),
+  return {.options = {.language = language_field(form),
                       .translate = translate,
-                      .prompt = form.value("prompt").value_or(""),
+                      .prompt = prompt_field(form),
                       .temperature = fields.number("temperature", 0.0F, 1.0F, 0.0F),
                       .temperature_fallback = fields.boolean("temperature_fallback", true),
                       .beam_size = fields.number("beam_size", 1, tasks::kMaxBeamSize, 1),

@@ -151,6 +151,12 @@ def test_a_bad_field_is_named(server, field, value):
     assert refusal(post(server, SENTENCE, **{field: value}))["param"] == field
 
 
+def test_the_list_fields_mean_language_and_prompt(server):
+    listed = verbose(server, CARDS[0], **{"languages[]": "de", "keywords[]": ["Zehn", "Kreuz"]})
+    assert listed == verbose(server, CARDS[0], language="de", prompt="Zehn, Kreuz,")
+    assert refusal(post(server, CARDS[0], **{"languages[]": ["de", "en"]}))["param"] == "languages"
+
+
 def test_a_result_depends_on_nothing_but_its_request(server):
     asked = [{"language": "en-US"}, {"beam_size": "5"}, {"temperature": "0.7"}, {"prompt": "Mr. Dashwood <|ja|>"}]
     alone = [verbose(server, SENTENCES[3], **fields) for fields in asked]
