@@ -30,6 +30,28 @@ def test_fp32_equals_transformers(shared_server, name):
         assert choice.logprobs.token_logprobs[1:] == pytest.approx(expected, abs=TOLERANCE)
 
 
+def changed_copy(name, folder, change):
+    shutil.copytree(TINY_MODELS / name, folder)
+    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | change))
+    return folder
+
+
+def test_options_that_change_nothing_in_transformers_are_accepted(start_server, tmp_path):
+    sliding = {"use_sliding_window": True, "max_window_layers": 1}
+    changes = [
+        ("gpt2", {"intermediate_size": 37}),
+        ("qwen2", {"rope_scaling": {"type": "dynamic", "factor": 4.0}}),
+        ("qwen2", sliding | {"sliding_window": None}),
+        ("qwen2", sliding | {"sliding_window": 1 << 20}),
+    ]
+    folders = [changed_copy(name, tmp_path / str(index), change) for index, (name, change) in enumerate(changes)]
+    server = start_server("--precision", "fp32", *(f"--model={folder.name}={folder}" for folder in folders))
+    for folder in folders:
+        case = json.loads((folder / "expected.json").read_text())["cases"][-1]
+        choice = complete(server, folder.name, case["prompt"], len(case["tokens"]))
+        assert choice.logprobs.token_logprobs == pytest.approx(case["logprobs"], abs=TOLERANCE)
+
+
 def refusal_of(folder, *arguments):
     done = run_quire("serve", "--port", 0, "-m", folder, *arguments, timeout=60)
     assert done.returncode == 1, done.stderr
@@ -78,9 +100,7 @@ def test_a_cut_or_missing_file_is_named(tmp_path, name, file):
     ],
 )
 def test_a_config_that_does_not_match_is_named(tmp_path, name, change, named):
-    folder = shutil.copytree(TINY_MODELS / name, tmp_path / "model")
-    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | change))
-    assert named in refusal_of(folder)
+    assert named in refusal_of(changed_copy(name, tmp_path / "model", change))
 
 
 def test_turbo_is_refused_for_a_head_of_24():

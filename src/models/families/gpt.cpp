@@ -14,12 +14,13 @@ Shape read_gpt_shape(const execution::Config& config) {
   refuse_flag(config, "add_cross_attention");
   const int width = read_size(config, Field::hidden_size, 768);
   const int heads = read_size(config, Field::query_heads, 12);
+  // transformers takes the FFN's width from n_inner alone, whatever intermediate_size a config also carries.
   return {.layers = read_size(config, Field::layers, 12),
           .width = width,
           .query_heads = heads,
           .kv_heads = heads,
           .head_size = divided_head_size(config, width, heads),
-          .ffn_width = read_size(config, Field::ffn_width, 4 * width)};
+          .ffn_width = read_size(config, Field::ffn_width, "n_inner", 4 * width)};
 }
 
 // project(name, outputs, inputs) reads one of a layer's matrices with its bias.

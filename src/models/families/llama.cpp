@@ -42,25 +42,36 @@ Shape read_llama_shape(const execution::Config& config, const LlamaVariant& vari
   return shape;
 }
 
-void refuse_sliding_layers(const execution::Config& config, int layers) {
-  bool slides =
-      config.flag("use_sliding_window").value_or(false) && config.integer("max_window_layers").value_or(28) < layers;
+// A window that is null, or as long as the context, hides nothing.
+bool window_binds(const execution::Config& config, int context) {
+  if (!config.flag("use_sliding_window").value_or(false)) return false;
+  const int fallback = config.json().contains("sliding_window") ? context : 4096;
+  return config.integer("sliding_window").value_or(fallback) < context;
+}
+
+void refuse_sliding_layers(const execution::Config& config, int layers, int context) {
+  bool slides = window_binds(config, context) && config.integer("max_window_layers").value_or(28) < layers;
   if (config.has("layer_types")) {
     for (const nlohmann::json& type : config.json().at("layer_types")) slides = slides || type != "full_attention";
   }
-  if (slides)
-    reject("{}: use_sliding_window, and layer_types other than full_attention, are not supported", config.origin());
+  if (slides) {
+    reject(
+        "{}: use_sliding_window with a window shorter than the context, and layer_types other than full_attention, are "
+        "not supported",
+        config.origin());
+  }
 }
 
 Blueprint describe_variant(const execution::Config& config, Checkpoint& checkpoint, const LlamaVariant& variant) {
   const Shape shape = read_llama_shape(config, variant);
-  refuse_sliding_layers(config, shape.layers);
+  const int context = read_size(config, Field::context, variant.context);
+  refuse_sliding_layers(config, shape.layers, context);
   const int width = shape.width;
   const int query_width = shape.query_heads * shape.head_size;
   const int kv_width = shape.kv_heads * shape.head_size;
   const float epsilon = read_positive(config, "rms_norm_eps", 1e-6);
 
-  Blueprint blueprint{.decoder = {.shape = shape, .context = read_size(config, Field::context, variant.context)}};
+  Blueprint blueprint{.decoder = {.shape = shape, .context = context}};
   DecoderSpec& decoder = blueprint.decoder;
   decoder.frequencies = rotary_frequencies(config, shape.head_size);
   read_vocabulary(blueprint, checkpoint, "embed_tokens.weight", "lm_head.weight",

@@ -52,8 +52,8 @@ std::vector<float> rotary_frequencies(const execution::Config& config, int head_
     for (float& frequency : frequencies) frequency /= required_positive(*rope, "factor");
   } else if (type == "llama3") {
     stretch_as_llama3(*rope, frequencies);
-  } else if (type != "default") {
-    reject("{}: rope_type \"{:.60}\" is not supported; default, linear and llama3 are", rope->origin(), type);
+  } else if (type != "default" && type != "dynamic") {  // which departs from it only beyond the context
+    reject("{}: rope_type \"{:.60}\" is not supported; default, dynamic, linear and llama3 are", rope->origin(), type);
   }
   return frequencies;
 }
