@@ -110,6 +110,14 @@ int reply_limit(const ServedModel& model, int longest_sequence, std::ptrdiff_t l
   return std::min(model.context - known, max_tokens.value_or(std::max(longest_sequence - known, least)));
 }
 
+// A tokenizer may have been given tokens that the model never was, such as one for padding.
+void refuse_unknown_tokens(const ServedModel& model, const Tokens& prompt) {
+  const auto unknown = std::ranges::find_if(prompt, [&](Token token) { return token >= model.vocabulary; });
+  if (unknown == prompt.end()) return;
+  reject("the prompt holds \"{:.60}\", which is token {} in the tokenizer, but the model has only {} tokens",
+         model.tokenizer.decode(std::span(unknown, 1), /*keep_special=*/true), *unknown, model.vocabulary);
+}
+
 std::uint64_t fresh_seed() {
   thread_local std::mt19937_64 seeds(std::random_device{}());
   return seeds();
@@ -127,6 +135,7 @@ void generate(const ServedModel& model, batch::Request& request, GenerationReque
 
   std::vector<batch::Work> groups;
   for (const Tokens& prompt : asked.prompts) {
+    refuse_unknown_tokens(model, prompt);
     const int limit = reply_limit(model, longest_sequence, std::ssize(prompt), asked.max_tokens);
     // A prompt's replies do not depend on its place among the others.
     const std::uint64_t seed = asked.seed ? *asked.seed : fresh_seed();

@@ -5,6 +5,7 @@ import shutil
 from array import array
 from pathlib import Path
 
+import openai
 import pytest
 from harness import GPT2, TINY_MODELS, run_quire
 
@@ -50,6 +51,18 @@ def test_options_that_change_nothing_in_transformers_are_accepted(start_server, 
         case = json.loads((folder / "expected.json").read_text())["cases"][-1]
         choice = complete(server, folder.name, case["prompt"], len(case["tokens"]))
         assert choice.logprobs.token_logprobs == pytest.approx(case["logprobs"], abs=TOLERANCE)
+
+
+def test_a_token_that_only_the_tokenizer_has_is_refused(start_server, tmp_path):
+    folder = changed_copy("gpt2", tmp_path / "model", {})
+    size = json.loads((folder / "config.json").read_text())["vocab_size"]
+    tokenizer = json.loads((folder / "tokenizer.json").read_text())
+    tokenizer["added_tokens"].append(tokenizer["added_tokens"][0] | {"id": size, "content": "[PAD]"})
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    server = start_server("-m", f"padded={folder}")
+    with pytest.raises(openai.BadRequestError, match=rf"\[PAD\].*token {size}"):
+        complete(server, "padded", "Hello[PAD]", 2)
+    assert len(complete(server, "padded", "Hello", 2).token_ids) == 2
 
 
 def refusal_of(folder, *arguments):
