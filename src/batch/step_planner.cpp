@@ -121,7 +121,7 @@ void StepPlanner::plan_chunks(Model& model, Step& step) {
     for (Sequence& sequence : group->live()) {
       sequence.planned = 0;
       if (sequence.gap() == 1) ++rows;
-      if (sequence.gap() > 1) prompts_.push_back(&sequence);
+      if (sequence.gap() > 1) prompts_.push_back({&sequence, group->client.get()});
     }
   }
   // With more rows than a step holds, they take turns, and leave prompts a part.
@@ -153,26 +153,37 @@ int StepPlanner::prompt_allowance(const Model& model, int rows) const {
   const int max_step_tokens = model.decoders.front()->shape.max_step_tokens;
   const int room = max_step_tokens - rows;
   if (std::ranges::none_of(models_, &Model::generating)) return room;
-  const auto is_short = [&](const Sequence* prompt) { return prompt->length() <= max_step_tokens; };
+  const auto is_short = [&](const Prompt& prompt) { return prompt.sequence->length() <= max_step_tokens; };
   const bool crowd = std::ranges::count_if(prompts_, is_short) > 1;
   const int least = crowd ? kLeastCrowdTokens : std::clamp(4 * rows, kLeastPromptTokens, kLeastCrowdTokens);
   return std::min(room, std::max(least, units_within(target_seconds(), model.token_seconds, max_step_tokens) - rows));
 }
 
-// In order, except that a long prompt at the head leaves half of the step to much shorter ones.
+// The prompts of a request arrive together, and so are adjacent.
+void StepPlanner::measure_backlogs() {
+  for (auto first = prompts_.begin(); first != prompts_.end();) {
+    int backlog = 0;
+    auto end = first;
+    for (; end != prompts_.end() && end->client == first->client; ++end) backlog += end->sequence->gap();
+    for (; first != end; ++first) first->backlog = backlog;
+  }
+}
+
+// In order, except that a large request at the head leaves half of the step to much smaller ones.
 void StepPlanner::share_among_prompts(int allowance, int max_step_tokens) {
   const auto give = [&](Sequence& prompt, int most) {
     const int count = std::min(prompt.gap() - prompt.planned, most);
     prompt.planned += count;
     allowance -= count;
   };
-  if (!prompts_.empty() && prompts_.front()->gap() > max_step_tokens) {
+  measure_backlogs();
+  if (!prompts_.empty() && prompts_.front().backlog > max_step_tokens) {
     const int kept = allowance - allowance / 2;
-    for (Sequence* prompt : prompts_) {
-      if (2 * prompt->gap() <= prompts_.front()->gap()) give(*prompt, allowance - kept);
+    for (const Prompt& prompt : prompts_) {
+      if (prompt.backlog <= prompts_.front().backlog / 2) give(*prompt.sequence, allowance - kept);
     }
   }
-  for (Sequence* prompt : prompts_) give(*prompt, allowance);
+  for (const Prompt& prompt : prompts_) give(*prompt.sequence, allowance);
 }
 
 void StepPlanner::record(const Step& step, double seconds) {

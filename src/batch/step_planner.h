@@ -46,16 +46,24 @@ class StepPlanner {
     bool encoder_goes_first(const Group& encoder) const;
   };
 
+  // A sequence with more than one token to compute.
+  struct Prompt {
+    Sequence* sequence;
+    const Client* client;
+    int backlog = 0;  // the tokens that all its request's prompts have to compute
+  };
+
   void survey(const Groups& running);
   Model* whose_turn();
   double target_seconds() const;
   void plan_slice(Model& model, Group& group, Step& step) const;
   void plan_chunks(Model& model, Step& step);
   int prompt_allowance(const Model& model, int rows) const;
+  void measure_backlogs();
   void share_among_prompts(int allowance, int max_step_tokens);
 
   std::vector<Model> models_;
-  std::vector<Sequence*> prompts_;  // of the step being planned: sequences with more than one token to compute
+  std::vector<Prompt> prompts_;  // of the step being planned
   std::uint64_t steps_ = 0;
 };
 

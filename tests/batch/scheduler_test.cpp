@@ -163,6 +163,16 @@ TEST(StepPlanner, AShortPromptDoesNotWaitForALongOne) {
   EXPECT_THAT(order, ElementsAre("short", "long"));
 }
 
+TEST(StepPlanner, AShortPromptDoesNotWaitForARequestOfMany) {
+  Rig rig({text_shape()}, {});
+  const auto batch = std::make_shared<Client>();
+  for (int prompt = 0; prompt < 64; ++prompt) rig.add({.prompt = counting(200, 1000 * prompt)}, 0, batch);
+  const auto newcomer = rig.add({.prompt = counting(200, 100'000)}, 0);
+  int steps = 0;
+  while (!newcomer->ending && rig.step()) ++steps;
+  EXPECT_EQ(steps, 3);  // two half steps, and the one that reports its ending
+}
+
 TEST(StepPlanner, MoreRowsThanAStepHoldsTakeTurns) {
   Rig rig({ModelShape{page_bytes(), 0, 0, 4}}, {});
   std::vector<int> decisions(6);
