@@ -38,6 +38,7 @@ class ThreadPool {
   void share(const Job& job);
   void take_tasks(int thread);
   void work(int thread);
+  void stop();
 
   // A thread reads job_ only while it holds one of its tasks, and the job outlives those.
   alignas(64) std::atomic<int> untaken_{0};
