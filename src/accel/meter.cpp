@@ -6,6 +6,7 @@
 #include "accel/cpu/encoder_attention.h"
 #include "accel/cpu/host_buffer.h"
 #include "accel/cpu/packed_linear.h"
+#include "accel/cpu/paged_attention.h"
 #include "base/host.h"
 
 namespace quire::accel {
@@ -38,6 +39,10 @@ std::unique_ptr<EncoderAttention> Meter::make_encoder_attention(int rows, int he
 
 void Meter::reserve_cross(const execution::KvLayout& layout, int keys) {
   if (board_) pool_ += board::cross_slots(*board_, layout) * board::pool_charge(board::cross_bytes(layout, keys));
+}
+
+void Meter::reserve_attention(int keys, int head_size) {
+  buffers_ += threads_ * cpu::PagedAttention::scratch_bytes_for(keys, head_size);
 }
 
 }  // namespace quire::accel

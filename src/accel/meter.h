@@ -15,6 +15,8 @@ class Meter : public Allocator {
   std::unique_ptr<Linear> pack(const LinearSpec& spec) override;
   std::unique_ptr<EncoderAttention> make_encoder_attention(int rows, int heads, int head_size) override;
   void reserve_cross(const execution::KvLayout& layout, int keys) override;
+  // Counts the threads' scratch for self-attention over `keys` positions.
+  void reserve_attention(int keys, int head_size);
 
   Bytes weight_bytes() const { return weights_; }
   Bytes scratch_bytes() const { return buffers_ + kernel_scratch_; }

@@ -11,6 +11,7 @@ Footprint footprint_of(const execution::Config& config, const accel::BackendOpti
   accel::Meter meter(options);
   Decoder decoder(meter, std::move(blueprint.decoder), mode);
   decoder.pack(meter);
+  meter.reserve_attention(decoder.context(), decoder.kv_layout().head_size);
   const Bytes host_weights = Vocabulary::measure(meter, blueprint.head);
   const int cross_blocks = blueprint.encoder ? Encoder::cross_blocks() : 0;
   if (blueprint.encoder) const Encoder encoder(meter, std::move(*blueprint.encoder), decoder.kv_layout());

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/host.h"
 #include "base/json_file.h"
 #include "execution/estimate.h"
 #include "hub/hub.h"
@@ -13,6 +14,8 @@ namespace {
 // Measured: docs/memory.md has the method.
 constexpr Bytes kTokenizerBytesPerToken = 160;
 constexpr std::uint64_t kUsualVocabulary = 50'000;
+// Each thread that has sampled keeps two rows of floats.
+constexpr Bytes kSamplerBytesPerToken = 2 * sizeof(float);
 
 // The automatic budget needs the whole estimate, so a config whose cache cannot be read has no reserve either.
 execution::Derived<Bytes> reserve_for(const execution::Config& config, std::uint64_t context, execution::KvMode mode) {
@@ -26,11 +29,13 @@ execution::Derived<Bytes> reserve_for(const execution::Config& config, std::uint
 ModelNeeds needs_of(const execution::Config& config, const ModelChoice& model, const ServiceOptions& options) {
   const execution::KvMode kv_mode = options.kv_mode_of(model);
   const models::Footprint footprint = models::footprint_of(config, options.backend, kv_mode);
+  const std::uint64_t vocabulary = config.find(execution::Field::vocabulary).value_or(kUsualVocabulary);
+  const int threads = options.backend.threads.value_or(usable_processors());
   return {.name = model.name,
           .weights = footprint.weights,
-          .scratch = footprint.scratch,
+          .scratch = footprint.scratch + threads * vocabulary * kSamplerBytesPerToken,
           .board = footprint.board,
-          .tokenizer = config.find(execution::Field::vocabulary).value_or(kUsualVocabulary) * kTokenizerBytesPerToken,
+          .tokenizer = vocabulary * kTokenizerBytesPerToken,
           .block_bytes = footprint.kv.block_bytes(),
           .cross_blocks = footprint.cross_blocks,
           .context = footprint.context,

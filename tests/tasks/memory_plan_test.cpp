@@ -2,7 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include <nlohmann/json.hpp>
+
 #include "support/errors.h"
+#include "tasks/model_needs.h"
 
 namespace quire::tasks {
 namespace {
@@ -28,6 +31,21 @@ MemoryPlan plan_of_two(std::optional<Bytes> limit, std::optional<Bytes> availabl
                           .context = 448,
                           .activation = {4 * kMiB}};
   return {{text, speech}, {.memory_limit = limit}, available};
+}
+
+TEST(ModelNeeds, CountWhatEachThreadKeepsForAttentionAndSampling) {
+  constexpr int kContext = 131072;
+  constexpr int kVocabulary = 151936;
+  const execution::Config config({{"model_type", "qwen2"},
+                                  {"hidden_size", 64},
+                                  {"num_attention_heads", 1},
+                                  {"intermediate_size", 64},
+                                  {"max_position_embeddings", kContext},
+                                  {"vocab_size", kVocabulary}},
+                                 "config.json");
+  const auto scratch = [&](int threads) { return needs_of(config, {}, {.backend = {.threads = threads}}).scratch; };
+  // Partial results of 24 queries for each 512 keys, and two rows of the vocabulary.
+  EXPECT_GE(scratch(64) - scratch(1), 63 * sizeof(float) * (kContext / 512 * 24 * 64 + 2 * kVocabulary));
 }
 
 TEST(MemoryPlan, AutoCoversAllModels) {

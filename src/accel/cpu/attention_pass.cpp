@@ -64,6 +64,10 @@ std::size_t AttentionPass::partial_floats(const AttentionTask& task) const {
   return partial_at(task, task.first, segments(task));
 }
 
+std::size_t AttentionPass::most_partial_floats(int queries, int keys, int head_size) {
+  return static_cast<std::size_t>(divide_up(keys, kSegmentKeys)) * queries * (head_size + kPartialExtras);
+}
+
 float* AttentionPass::scratch(const AttentionTask& task, int thread) const {
   const std::size_t floats = std::size_t{kAttentionRows} * score_stride_ + partial_floats(task);
   return reinterpret_cast<float*>(workers_.own_scratch(thread, floats * sizeof(float)));

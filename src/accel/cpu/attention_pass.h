@@ -25,6 +25,9 @@ class AttentionPass {
   AttentionPass(Workers& workers, const AttentionSpec& spec, HostRows input, HostRows output,
                 std::optional<int> cross_keys);
 
+  // The most that partial_floats() gives for `queries` queries of `keys` keys.
+  static std::size_t most_partial_floats(int queries, int keys, int head_size);
+
   void store(const CacheRun& run, int kv_head) const;
   void attend(const AttentionTask& task, int thread) const;
 

@@ -64,7 +64,7 @@ class Int8EncoderAttention : public EncoderAttention {
   std::vector<EncoderHead> heads_;
 };
 
-// In fp32 the encoder is cross-attention over blocks of its own.
+// Where int8 does not apply, the encoder is cross-attention over fp32 blocks of its own.
 class FloatEncoderAttention : public EncoderAttention {
  public:
   FloatEncoderAttention(Workers& workers, const EncoderShape& shape)

@@ -9,8 +9,15 @@ using execution::kBlockTokens;
 
 constexpr int kQueriesPerTask = 4 * kAttentionRows;
 constexpr int kBundlesPerThread = 8;
+// Tasks that need more than this for their partial results are enough to keep the threads busy whole.
+constexpr Bytes kSharedPartialsPerThread = 4 * kMiB;
 
 }  // namespace
+
+Bytes PagedAttention::scratch_bytes_for(int keys, int head_size) {
+  const Bytes task = sizeof(float) * AttentionPass::most_partial_floats(kQueriesPerTask, keys, head_size);
+  return task + std::min(kBundlesPerThread * task, kSharedPartialsPerThread);
+}
 
 void PagedAttention::plan(const AttentionSpec& spec, std::span<const CacheRun> runs) {
   const int kv_heads = spec.cache.layout.kv_heads;
@@ -46,6 +53,16 @@ void PagedAttention::store_first(const AttentionPass& pass, const AttentionSpec&
                     [&](int index, int) { pass.store(*stores_[index].run, stores_[index].kv_head); });
 }
 
+bool PagedAttention::worth_segments(const AttentionPass& pass) const {
+  const int threads = workers_.pool.size();
+  const auto is_long = [&](const Task& task) { return pass.segments(task) > 1; };
+  const auto fits = [&](const Task& task) {
+    return tasks_.size() * pass.partial_floats(task) * sizeof(float) <= threads * kSharedPartialsPerThread;
+  };
+  return std::ssize(tasks_) < std::ptrdiff_t{kBundlesPerThread} * threads && std::ranges::any_of(tasks_, is_long) &&
+         std::ranges::all_of(tasks_, fits);
+}
+
 void PagedAttention::attend_by_segments(const AttentionPass& pass) {
   int segments = 0;
   std::size_t floats = 0;
@@ -69,8 +86,7 @@ void PagedAttention::self_attention(const AttentionSpec& spec, std::span<const C
   const AttentionPass pass(workers_, spec, qkv, output, std::nullopt);
   plan(spec, runs);
   const int tasks = static_cast<int>(tasks_.size());
-  const bool long_context = std::ranges::any_of(tasks_, [&](const Task& task) { return pass.segments(task) > 1; });
-  if (long_context && tasks < kBundlesPerThread * workers_.pool.size()) {
+  if (worth_segments(pass)) {
     store_first(pass, spec, runs, [](const Task&) { return false; });
     return attend_by_segments(pass);
   }

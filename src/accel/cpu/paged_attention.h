@@ -12,6 +12,9 @@ class PagedAttention {
  public:
   explicit PagedAttention(Workers& workers) : workers_(workers) {}
 
+  // The partial results of self-attention over `keys` positions, for each thread.
+  static Bytes scratch_bytes_for(int keys, int head_size);
+
   void self_attention(const AttentionSpec& spec, std::span<const CacheRun> runs, HostRows qkv, HostRows output);
   void store(const CacheLayer& cache, std::span<std::byte* const> blocks, int position, HostRows kv, int rows);
   void cross_attention(const AttentionSpec& spec, std::span<const CacheRun> runs, int keys, HostRows queries,
@@ -24,6 +27,7 @@ class PagedAttention {
   template <typename Predicate>
   void store_first(const AttentionPass& pass, const AttentionSpec& spec, std::span<const CacheRun> runs,
                    const Predicate& left_to_task);
+  bool worth_segments(const AttentionPass& pass) const;
   void attend_by_segments(const AttentionPass& pass);
 
   Workers& workers_;
