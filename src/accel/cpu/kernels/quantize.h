@@ -155,7 +155,7 @@ float reach_of(const float* values, int depth) {
 }
 
 // A span's word holds the starts of its two 16-bit sums.
-void write_span_starts(std::int8_t* codes, int depth) {
+[[maybe_unused]] void write_span_starts(std::int8_t* codes, int depth) {
   for (int span = 0; span < depth / kSpan; ++span) {
     Ints sums{};
 #pragma GCC unroll 8
