@@ -63,12 +63,11 @@ class ValidateCommand final : public Command {
 
     tasks::Trial trial(options_.service);
     if (!reference) reference = hear_in_fp32(samples);
+    Tokens& expected = reference->decode.tokens;
+    expected.resize(std::min<std::size_t>(expected.size(), options_.max_new_tokens.value_or(expected.size())));
+    reference->decode.margins.resize(expected.size());
     // A reference that stopped short of the end token can vouch for nothing after that.
-    if (const Tokens& tokens = reference->decode.tokens; tokens.back() != trial.format().special.end) {
-      options_.max_new_tokens = static_cast<int>(tokens.size());
-    } else {
-      options_.max_new_tokens.reset();
-    }
+    if (expected.back() != trial.format().special.end) options_.max_new_tokens = static_cast<int>(expected.size());
     if (recorded_ && options_.language.empty()) options_.language = reference->decode.language;
     const Hearing selected = hear(trial, samples);
 
