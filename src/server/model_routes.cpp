@@ -24,7 +24,7 @@ Json model_entry(const tasks::ServedModel& model, std::string_view id) {
 // Of either kind: each has a tokenizer. No name is the first text model, or else the first of all.
 const tasks::ServedModel& model_of_any_kind(const tasks::Service& service, std::string_view name) {
   for (const tasks::ServedModel& model : service.models()) {
-    if (model.name == name || std::ranges::count(model.aliases, name) > 0) return model;
+    if (model.answers_to(name)) return model;
   }
   const bool has_text = std::ranges::count(service.models(), tasks::ModelKind::text, &tasks::ServedModel::kind) > 0;
   return service.model(name, has_text && name != "whisper-1" ? tasks::ModelKind::text : tasks::ModelKind::speech);

@@ -16,7 +16,7 @@ const tasks::ServedModel* first_model(const tasks::Service& service, tasks::Mode
 
 const tasks::ServedModel* served_as(const tasks::Service& service, const std::string& name) {
   for (const tasks::ServedModel& model : service.models()) {
-    if (model.name == name || std::ranges::count(model.aliases, name) > 0) return &model;
+    if (model.answers_to(name)) return &model;
   }
   return nullptr;
 }

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/bytes.h"
@@ -31,6 +33,8 @@ struct ServedModel {
   text::Tokenizer tokenizer;
   std::shared_ptr<const TextFormat> text;      // with ModelKind::text: chat template, end tokens, grammar masks
   std::shared_ptr<const SpeechFormat> speech;  // with ModelKind::speech: special tokens, languages, mel filters
+
+  bool answers_to(std::string_view id) const { return id == name || std::ranges::count(aliases, id) > 0; }
 };
 
 }  // namespace quire::tasks

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <set>
 
 #include "base/host.h"
 #include "hub/hub.h"
@@ -22,20 +21,8 @@ namespace {
 // Several even on one core, so that a huge prompt or recording leaves a worker for the others.
 constexpr int kPreparingThreads = 4;
 
-void refuse_shared_names(const std::vector<ModelChoice>& models) {
-  std::set<std::string> names;
-  const auto claim = [&](const std::string& name) {
-    if (!names.insert(name).second) fail(Fault::usage, "two models are called {}: name one with NAME=SOURCE", name);
-  };
-  for (const ModelChoice& model : models) {
-    claim(model.name);
-    std::ranges::for_each(model.aliases, claim);
-  }
-}
-
 // From the configs alone, so that what cannot fit or run is refused before it is downloaded.
 MemoryPlan plan_memory(const ServiceOptions& options) {
-  refuse_shared_names(options.models);
   std::vector<ModelNeeds> needs;
   for (const ModelChoice& model : options.models)
     needs.push_back(needs_of(read_model_config(model.source), model, options));
@@ -118,7 +105,7 @@ const ServedModel& Service::model(std::string_view name, ModelKind kind) const {
   std::vector<std::string_view> fitting;
   for (const ServedModel& model : parts_->models) {
     if (model.kind == kind) fitting.push_back(model.name);
-    if (model.name != name && std::ranges::find(model.aliases, name) == model.aliases.end()) continue;
+    if (!model.answers_to(name)) continue;
     if (model.kind == kind) return model;
     throw Error(
         Fault::invalid,

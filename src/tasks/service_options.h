@@ -31,7 +31,7 @@ struct ServiceOptions {
   KvBudget kv_budget;
   Bytes prefix_cache = kGiB;
   int max_queue = 256;
-  int speech_jobs = 2;  // synthesiser processes to set memory aside for
+  int speech_jobs = 0;  // synthesiser processes to set memory aside for
 
   execution::KvMode kv_mode_of(const ModelChoice& model) const {
     const bool exact = backend.precision == execution::Precision::fp32 || backend.kind == accel::BackendKind::board;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <exception>
 #include <limits>
 
 #include "base/arithmetic.h"
@@ -51,7 +52,7 @@ class WindowDecoder : public WindowPolicy {
 
   std::vector<float> take_features() override { return std::move(features_); }
 
-  void observe(int sequence, int position, Scores& scores) override {
+  void observe(int sequence, int position, Scores& scores) override try {
     if (!heard_start_ && position == start_position_) {
       heard_start_ = true;
       scores.refine(format_.special.no_speech);
@@ -59,9 +60,13 @@ class WindowDecoder : public WindowPolicy {
     }
     if (stage_ == Stage::detecting) detect_language(scores);
     if (stage_ == Stage::searching && position + 1 >= std::ssize(prefix_)) search_->observe(sequence, scores);
+  } catch (const std::exception&) {
+    // Kept for decide(), so that the other groups of the step go on.
+    failure_ = std::current_exception();
   }
 
   batch::Decision decide() override {
+    if (failure_) std::rethrow_exception(failure_);
     if (stage_ == Stage::aligning) return {};
     if (stage_ == Stage::detecting) {
       if (!holds_no_speech(/*unsure=*/true, /*tokens=*/0)) job_.on_language(result_.language);
@@ -207,6 +212,7 @@ class WindowDecoder : public WindowPolicy {
   std::optional<Attempt> best_;
   int first_row_position_ = 0;
   WindowResult result_;
+  std::exception_ptr failure_;
 };
 
 }  // namespace
