@@ -89,13 +89,13 @@ void add_words(const ServedModel& model, const audio::Window& window, WindowResu
   int offset = 0;
   auto phrase = result.reading.phrases.begin();
   for (Segment& segment : segments) {
-    std::optional<int> timestamp = phrase++->frames.start;
+    const int timestamp = phrase++->frames.start;
     std::vector<std::string_view> bytes;
     for (const Token token : text_tokens(*model.speech, segment.tokens))
       bytes.push_back(model.tokenizer.bytes_of(token));
     for (WordSpan& word : split_words(bytes)) {
-      frames.push_back(
-          {{2 * columns[offset + word.first], 2 * columns[offset + word.spoken_end]}, std::exchange(timestamp, {})});
+      frames.push_back({{2 * columns[offset + word.first], 2 * columns[offset + word.spoken_end]},
+                        segment.words.empty() ? std::optional(timestamp) : std::nullopt});
       segment.words.push_back({std::move(word.text)});
     }
     offset += static_cast<int>(bytes.size());
