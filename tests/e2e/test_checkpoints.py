@@ -22,6 +22,7 @@ def complete(server, model, prompt, tokens, **options):
 
 
 @pytest.mark.parametrize("name", TEXT_MODELS)
+@pytest.mark.tiny
 def test_fp32_equals_transformers(shared_server, name):
     server = shared_server("--precision", "fp32", *(f"--model={each}={TINY_MODELS / each}" for each in TEXT_MODELS))
     for case in json.loads((TINY_MODELS / name / "expected.json").read_text())["cases"]:
@@ -37,6 +38,7 @@ def changed_copy(name, folder, change):
     return folder
 
 
+@pytest.mark.tiny
 def test_options_that_change_nothing_in_transformers_are_accepted(start_server, tmp_path):
     sliding = {"use_sliding_window": True, "max_window_layers": 1}
     changes = [
@@ -53,6 +55,7 @@ def test_options_that_change_nothing_in_transformers_are_accepted(start_server, 
         assert choice.logprobs.token_logprobs == pytest.approx(case["logprobs"], abs=TOLERANCE)
 
 
+@pytest.mark.tiny
 def test_a_token_that_only_the_tokenizer_has_is_refused(start_server, tmp_path):
     folder = changed_copy("gpt2", tmp_path / "model", {})
     size = json.loads((folder / "config.json").read_text())["vocab_size"]
@@ -81,6 +84,7 @@ def refusal_of(folder, *arguments):
         ("whisper-80", "model.safetensors"),
     ],
 )
+@pytest.mark.tiny
 def test_a_cut_or_missing_file_is_named(tmp_path, name, file):
     folder = shutil.copytree(TINY_MODELS / name, tmp_path / "model")
     whole = (folder / file).read_bytes()
@@ -112,10 +116,12 @@ def test_a_cut_or_missing_file_is_named(tmp_path, name, file):
         ("whisper-80", {"num_mel_bins": 128}, "conv1"),
     ],
 )
+@pytest.mark.tiny
 def test_a_config_that_does_not_match_is_named(tmp_path, name, change, named):
     assert named in refusal_of(changed_copy(name, tmp_path / "model", change))
 
 
+@pytest.mark.tiny
 def test_turbo_is_refused_for_a_head_of_24():
     assert "power of two" in refusal_of(TINY_MODELS / "llama-bias-linear", "--kv-cache-mode", "turbo4")
 

@@ -12,6 +12,8 @@ import pytest
 from harness import TINY_MODELS, environment, run_quire
 from mock_hub import COMMIT, REPOSITORY, MockHub, etag_of
 
+pytestmark = pytest.mark.tiny
+
 WEIGHTS = "model.safetensors"
 
 

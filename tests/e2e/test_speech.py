@@ -11,6 +11,8 @@ import pytest
 from harness import TINY_MODELS, needs_shared
 from spoken import JAPANESE_VOICE, convert, espeak_that, synthesised
 
+pytestmark = pytest.mark.tiny
+
 MODEL = ("-m", TINY_MODELS / "qwen2")
 SENTENCES = ["Hello there.", "This is the second sentence.", "Goodbye!"]
 TEXT = " ".join(SENTENCES)
