@@ -36,6 +36,12 @@ float padded_sample(std::span<const float> samples, std::ptrdiff_t index) {
   return mirrored < samples.size() ? samples[mirrored] : 0;
 }
 
+// Within full scale the mean power is at most 1. Far above that, the file holds 16-bit values saved as floats.
+float power_gain(std::span<const float> samples) {
+  const double energy = std::transform_reduce(samples.begin(), samples.end(), samples.begin(), 0.0);
+  return energy > 64.0 * static_cast<double>(samples.size()) ? 0x1p-30F : 1;
+}
+
 }  // namespace
 
 LogMel::LogMel(int bins) : hann_(kFftSize) {
@@ -69,6 +75,7 @@ std::vector<float> LogMel::features(std::span<const float> samples) const {
   std::array<float, kFftSize> frame;
   std::array<kiss_fft_cpx, kFrequencies> spectrum;
   std::array<float, kFrequencies> power;
+  const float gain = power_gain(samples);
   float loudest = kLeastPower;
   for (int index = 0; index < frames; ++index) {
     const std::ptrdiff_t first = index * kFrameSamples - kFftSize / 2;
@@ -78,7 +85,8 @@ std::vector<float> LogMel::features(std::span<const float> samples) const {
       for (int i = 0; i < kFftSize; ++i) frame[i] = hann_[i] * padded_sample(samples, first + i);
     }
     kiss_fftr(plan.get(), frame.data(), spectrum.data());
-    for (int i = 0; i < kFrequencies; ++i) power[i] = spectrum[i].r * spectrum[i].r + spectrum[i].i * spectrum[i].i;
+    for (int i = 0; i < kFrequencies; ++i)
+      power[i] = gain * (spectrum[i].r * spectrum[i].r + spectrum[i].i * spectrum[i].i);
     for (const Filter& filter : filters_) {
       features.push_back(std::inner_product(filter.weights.begin(), filter.weights.end(),
                                             power.begin() + filter.first_frequency, 0.F));

@@ -148,6 +148,8 @@ void post_chat_completion(const ExchangePtr& exchange) {
   tasks::ChatPrompt prompt = read_chat_prompt(fields, model);
   if (prompt.grammar) {
     request.grammar = prompt.grammar;
+    // Stop strings end a text. A call that one of them cut would look finished.
+    request.stop.clear();
   } else if (request.grammar && prompt.calls) {
     fields.refuse("response_format", R"(would rule out every tool call: set 'tool_choice' to "none" or "required")");
   }

@@ -46,6 +46,12 @@ TEST(LogMel, EqualsTransformersOnAPaddedClip) {
                    {2999, 79, -0.67601F}});
 }
 
+TEST(LogMel, TakesIntegerSamplesSavedAsFloats) {
+  Samples unscaled = chirp(kSpeechRate);
+  for (float& sample : unscaled) sample *= 32768;
+  EXPECT_EQ(LogMel(80).features(unscaled), LogMel(80).features(chirp(kSpeechRate)));
+}
+
 TEST(LogMel, EqualsTransformersOnAFullWindowOf128Bins) {
   expect_features(128, kWindowSamples, -0.2256083,
                   {{0, 0, 1.20674F},

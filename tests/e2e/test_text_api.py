@@ -248,6 +248,9 @@ def test_a_forced_tool_call_is_the_same_plain_and_streamed(server, choice):
     assert (streamed.function.name, streamed.function.arguments) == ("weather", call.function.arguments)
     assert len(streamed.id) == len(call.id)
 
+    (unstopped,) = chat(server, **fields, stop="city").choices[0].message.tool_calls
+    assert unstopped.function.arguments == call.function.arguments
+
 
 def test_calls_that_the_model_writes_freely_reach_the_sdk_plain_and_streamed(scripted):
     # Each token of the script outweighs the next, until it has been written once.

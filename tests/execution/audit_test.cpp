@@ -52,6 +52,8 @@ TEST(Audit, CorrectNotesPassUntouched) {
            "int8 takes 6 x 8 x (66 + 66) = 6,336 B/token; fp16 takes 6 x 8 x 64 x 2 x 2 = 12,288 B/token",
            "2 * 3 * 4 = 6 * 4 = 24, 10 - 2 * 3 = 4, 512 / 8 = 64 and 17.6 MiB x 4 = 70.4 MiB",
            "L x 64 x 2 = 768; 2^10 * 2 = 2048; 1 request = 47 blocks; 3 x 4 = 12 MiB",
+           "layers=6 x heads=8 x 64 x 2 x 2 = 12,288 B/token",
+           "6 x 8 x 64 x 2 x 2 = 12.3k B/token; 1.5e3 x 2 = 3000; 4K x 2 x 2 = 16,384; 2 x 2 = 2**2",
            "",
        }) {
     const Audit audit = audit_of(record_with(notes));
@@ -66,6 +68,9 @@ TEST(Audit, FixKeepsEachNumbersStyleAndAllElse) {
       {"6 x 8 x 64 x 1500 x 4 = 9_216_000 B = 8.8 MiB", "6 x 8 x 64 x 1500 x 4 = 18_432_000 B = 17.6 MiB"},
       {"(cross: 12288 x 1500 = 18,432,000 B = 27.6 MiB)", "(cross: 12288 x 1500 = 18,432,000 B = 17.6 MiB)"},
       {"- 6 layers - 6 x 8 = 40\\n* 2 * 2 = 5", "- 6 layers - 6 x 8 = 48\\n* 2 * 2 = 4"},
+      {"6 x 8 x 64 x 2 x 2 =\\n40,960 B/token", "6 x 8 x 64 x 2 x 2 =\\n12,288 B/token"},
+      {"6 x 8\\r\\n  = 40", "6 x 8\\r\\n  = 48"},
+      {"6 x 8 x 64 x 2 x 2 = **40,960** B/token", "6 x 8 x 64 x 2 x 2 = **12,288** B/token"},
       {"32 * 8 * 64 * 2 * 2 = 65,536 B/token, fp16", "6 * 8 * 64 * 2 * 2 = 12,288 B/token, fp16"}};
   for (const auto& [wrong, right] : cases) {
     const Audit audit = audit_of(record_with(wrong));

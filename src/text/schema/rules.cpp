@@ -157,7 +157,12 @@ void link_rules(Rules& rules, Allowance& allowance) {
       rule->nesting = nesting;
     }
   }
-  if (rules[0].nesting > kMaxNesting) reject("no value within {} levels of nesting satisfies it", kMaxNesting);
+  if (rules[0].nesting > kMaxNesting) {
+    reject(
+        "no value that quire can write satisfies it: its bounds, lengths or patterns contradict each other, or it "
+        "needs more than {} levels of nesting",
+        kMaxNesting);
+  }
   for (const Rule& rule : rules) {
     if (const auto* list = rule.as<ListRule>(); list != nullptr && list->distinct) check_distinct(rules, *list);
     if (const auto* choice = rule.as<ChoiceRule>(); choice != nullptr && choice->exclusive) {
