@@ -16,6 +16,8 @@ constexpr int kMaxFileDepth = 128;
 
 std::string strict_json(std::string_view text, std::string_view origin) {
   constexpr std::array<std::string_view, 3> kNonFinite{"-Infinity", "Infinity", "NaN"};
+  // The parser would take it for the end, and leave the rest unread.
+  if (text.find('\0') != std::string_view::npos) reject("{} is not valid UTF-8 JSON: it holds a zero byte", origin);
   std::string strict;
   strict.reserve(text.size());
   bool in_string = false;

@@ -91,6 +91,10 @@ TEST(Audit, RefusesWhatItCannotCheck) {
   EXPECT_ERROR(audit_of(record_with("", 1, R"({"n_head": 2})")), "no usable number of layers");
 }
 
+TEST(Audit, RefusesTextAfterAZeroByte) {
+  EXPECT_ERROR(audit_of(record_with("", 1) + '\0' + "{\"open"), "it holds a zero byte");
+}
+
 TEST(Audit, FixedTextIsAlwaysARecord) {
   const std::vector<std::string> pieces{"6", "1,500", "0",   "2.5", " x ",      "*",    "/",       " + ",  "-",
                                         "(", ")",     " = ", "=",   " B/token", " MiB", "\\u00d7", "\\\"", " heads"};
