@@ -15,9 +15,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from benches.harness import host
 from benches.harness.accuracy import word_error_rate
-from benches.harness.jobs import EngineError, SpeechJob, TextJob, make_job, random_prompt
+from benches.harness.jobs import SpeechJob, TextJob, make_job, random_prompt
+from benches.harness.measures import print_measures
 from benches.harness.models import REPOSITORY, Model
 from benches.harness.servers import OPENER, Server, add_quire_options, serve_quire
 from benches.harness.tables import figure, table
@@ -148,12 +148,7 @@ def main() -> None:
     options = parser.parse_args()
     if not options.corpus:
         parser.error("--corpus is required")
-    print(f"{host.processor()}, {options.threads} threads, --isa {options.isa}\n")
-    try:
-        for name in options.measures:
-            print(MEASURES[name](options), flush=True)
-    except EngineError as error:
-        raise SystemExit(str(error)) from error
+    print_measures(MEASURES, options)
 
 
 if __name__ == "__main__":

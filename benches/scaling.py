@@ -15,6 +15,7 @@ from contextlib import closing
 
 from benches.harness import host
 from benches.harness.jobs import TEXT_WORKLOADS, EngineError, Job, make_job, random_prompt, random_text_job
+from benches.harness.measures import print_measures
 from benches.harness.models import Model
 from benches.harness.servers import Server, add_quire_options, serve_quire
 from benches.harness.tables import figure, table
@@ -136,12 +137,7 @@ def main() -> None:
     options = parser.parse_args()
     if "gaps" in options.measures and not (options.corpus and (options.corpus / "manifest.tsv").is_file()):
         parser.error("the gaps measure needs --corpus, a folder with manifest.tsv")
-    print(f"{host.processor()}, {options.threads} threads, --isa {options.isa}\n")
-    try:
-        for name in options.measures:
-            print(MEASURES[name](options), flush=True)
-    except EngineError as error:
-        raise SystemExit(str(error)) from error
+    print_measures(MEASURES, options)
 
 
 if __name__ == "__main__":

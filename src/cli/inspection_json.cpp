@@ -3,16 +3,12 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/inspection.h"
+#include "cli/report_json.h"
 
 namespace quire::cli {
 namespace {
 
 using Report = nlohmann::ordered_json;
-
-template <typename Value>
-Report or_null(const std::optional<Value>& value) {
-  return value ? Report(*value) : Report();
-}
 
 Report served_model_report(const tasks::ModelNeeds& needs, const execution::Workload& workload,
                            const ServedPart& served) {

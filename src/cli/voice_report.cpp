@@ -6,16 +6,12 @@
 #include "base/json_file.h"
 #include "cli/command.h"
 #include "cli/files.h"
+#include "cli/report_json.h"
 
 namespace quire::cli {
 namespace {
 
 using ReportJson = nlohmann::ordered_json;
-
-template <typename Value>
-ReportJson value_or_null(const std::optional<Value>& value) {
-  return value ? ReportJson(*value) : ReportJson();
-}
 
 ReportJson message_or_null(const std::optional<Error>& error) {
   return error ? ReportJson(error->what()) : ReportJson();
@@ -29,7 +25,7 @@ ReportJson describe_times(const TurnReport& report, const tasks::AnswerSummary& 
           {"first_token", answer.first_token_seconds},
           {"cached_decoder", answer.seconds},
           {"synthesis", synthesis},
-          {"first_audio", value_or_null(report.first_audio_at)},
+          {"first_audio", or_null(report.first_audio_at)},
           {"processing", report.finished_at},
           {"onset_to_reply_end",
            onset ? ReportJson(report.question.audio.seconds() - *onset + report.finished_at) : ReportJson()}};
@@ -122,11 +118,11 @@ void save_report(const std::filesystem::path& question_file, const TurnReport& r
       {"chat_model", report.chat_model},
       {"speech_stream", report.speaker.stream},
       {"speech_jobs", report.speaker.jobs},
-      {"max_new_tokens", value_or_null(report.max_new_tokens)},
+      {"max_new_tokens", or_null(report.max_new_tokens)},
       {"played", report.played},
       {"recording",
        {{"seconds", report.question.audio.seconds()},
-        {"onset_seconds", value_or_null(report.question.onset_seconds)},
+        {"onset_seconds", or_null(report.question.onset_seconds)},
         {"overruns", report.question.overruns}}},
       {"language", report.heard.transcript.language},
       {"transcript", report.heard.transcript.text},

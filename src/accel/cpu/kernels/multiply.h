@@ -51,7 +51,7 @@ template <Precision kPrecision, int kRows, int kVectors, int kLines>
   constexpr int kPanels = (kVectors * kLanes + kPanelColumns - 1) / kPanelColumns;
   const PackedWeights& weights = *product.weights;
   const std::ptrdiff_t plane_bytes = weights.plane_bytes;
-  const std::ptrdiff_t row_bytes = kInteger ? weights.depth + weights.depth / kSpanSteps : weights.depth * 4;
+  const std::ptrdiff_t row_bytes = kInteger ? coded_row_bytes(weights.depth) : weights.depth * 4;
   const std::byte* input = product.input + first_row * row_bytes;
   const std::byte* const end = input + weights.depth * (kInteger ? 1 : 4);
   const std::byte* starts = end;
