@@ -51,6 +51,10 @@ void AttentionPass::store(const CacheRun& run, int kv_head) const {
   const int key = spec_.query_heads + kv_head;
   for (int token = 0; token < run.count; ++token) {
     const int row = run.row + token;
+    if (token + kRowsAhead < run.count) {
+      prefetch_floats(input_[row + kRowsAhead] + key * size_, size_);
+      prefetch_floats(input_[row + kRowsAhead] + (key + spec_.cache.layout.kv_heads) * size_, size_);
+    }
     workers_.kernels.store_token(cache, run.position + token, head(row, key, key_norm_),
                                  head(row, key + spec_.cache.layout.kv_heads, std::nullopt).values);
   }
@@ -73,16 +77,27 @@ float* AttentionPass::scratch(const AttentionTask& task, int thread) const {
   return reinterpret_cast<float*>(workers_.own_scratch(thread, floats * sizeof(float)));
 }
 
-void AttentionPass::attend(const AttentionTask& task, int thread) const {
+NextKeys AttentionPass::keys_at(const AttentionTask& task, int segment) const {
+  const int skipped = segment * segment_keys_ / kBlockTokens;
+  return {task.run->blocks.data() + skipped, divide_up(keys_of(*task.run, task.end - 1), kBlockTokens) - skipped,
+          head_cache(spec_.cache, {}, task.kv_head).key_offset};
+}
+
+void AttentionPass::attend(const AttentionTask& task, int thread, const AttentionTask* next) const {
   float* partials = scratch(task, thread) + std::ptrdiff_t{kAttentionRows} * score_stride_;
-  for (int segment = 0; segment < segments(task); ++segment) attend_segment(task, segment, partials, thread);
+  const int last = segments(task) - 1;
+  for (int segment = 0; segment < last; ++segment)
+    attend_segment(task, segment, partials, thread, keys_at(task, segment + 1));
+  attend_segment(task, last, partials, thread, next != nullptr ? keys_at(*next, 0) : NextKeys{});
   merge(task, partials);
 }
 
-void AttentionPass::attend_segment(const AttentionTask& task, int segment, float* partials, int thread) const {
+void AttentionPass::attend_segment(const AttentionTask& task, int segment, float* partials, int thread,
+                                   NextKeys next) const {
   const CacheRun& run = *task.run;
   const int skipped = segment * segment_keys_;
   AttentionTile tile{.cache = head_cache(spec_.cache, run.blocks.subspan(skipped / kBlockTokens), task.kv_head),
+                     .next = next,
                      .scale = spec_.scale,
                      .scores = {scratch(task, thread), score_stride_},
                      .keep_weights = run.watched};
@@ -97,6 +112,10 @@ void AttentionPass::attend_segment(const AttentionTask& task, int segment, float
       tile.keys[slot] = std::min(keys_of(run, query) - skipped, segment_keys_);
       tile.outputs[slot] = keys_of(run, query) <= segment_keys_ ? output_of(task, query) : partial;
       tile.statistics[slot] = partial + size_;
+    }
+    for (int query = first + kAttentionRows; query < std::min(first + 2 * kAttentionRows, task.end); ++query) {
+      prefetch_floats(input_[row_of(task, query)] + head_of(task, query) * size_, size_);
+      prefetch_floats(output_of(task, query), size_);
     }
     workers_.kernels.attend(tile);
     for (int slot = 0; run.watched && slot < tile.rows; ++slot) {

@@ -29,12 +29,13 @@ class AttentionPass {
   static std::size_t most_partial_floats(int queries, int keys, int head_size);
 
   void store(const CacheRun& run, int kv_head) const;
-  void attend(const AttentionTask& task, int thread) const;
+  // `next` is the task that the thread does afterwards, if that is known.
+  void attend(const AttentionTask& task, int thread, const AttentionTask* next = nullptr) const;
 
   // attend(), in parts. `partials` has partial_floats(task) floats.
   int segments(const AttentionTask& task) const { return segments_of(*task.run, task.end - 1); }
   std::size_t partial_floats(const AttentionTask& task) const;
-  void attend_segment(const AttentionTask& task, int segment, float* partials, int thread) const;
+  void attend_segment(const AttentionTask& task, int segment, float* partials, int thread, NextKeys next = {}) const;
   void merge(const AttentionTask& task, const float* partials) const;
 
  private:
@@ -45,6 +46,7 @@ class AttentionPass {
   float* output_of(const AttentionTask& task, int query) const {
     return output_[row_of(task, query)] + head_of(task, query) * size_;
   }
+  NextKeys keys_at(const AttentionTask& task, int segment) const;
   std::size_t partial_at(const AttentionTask& task, int query, int segment) const;
   HeadVector head(int row, int index, const std::optional<NormView>& norm) const;
   // A thread's scratch is its scores, and then a task's partials.

@@ -20,6 +20,12 @@ inline constexpr int kMaximumRun = 64;
 inline constexpr int kAttentionRows = 6;
 inline constexpr int kMaxHeadSize = 256;
 
+// A head's part of each row is too short for the processor to find the stream, so a loop asks for it this early.
+inline constexpr int kRowsAhead = 8;
+[[gnu::always_inline]] inline void prefetch_floats(const float* first, int count) {
+  for (int at = 0; at < count; at += 16) __builtin_prefetch(first + at);
+}
+
 struct NormView {
   const float* gain;
   const float* bias;  // or null
@@ -78,8 +84,16 @@ struct HeadVector {
   const float* rotation;  // cosines then sines, or null
 };
 
+// Where the thread goes next, so that the first keys there are on their way before the tile ends.
+struct NextKeys {
+  std::byte* const* blocks;
+  int count;
+  std::size_t offset;
+};
+
 struct AttentionTile {
   HeadCache cache;
+  NextKeys next;
   float scale;
   int rows;
   HeadVector queries[kAttentionRows];

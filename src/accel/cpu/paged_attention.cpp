@@ -99,11 +99,11 @@ void PagedAttention::self_attention(const AttentionSpec& spec, std::span<const C
   const bool decoding = std::ranges::all_of(runs, [](const CacheRun& run) { return run.count == 1; });
   const int bundles = decoding ? std::min(tasks, kBundlesPerThread * workers_.pool.size()) : tasks;
   workers_.pool.run(bundles, [&](int bundle, int thread) {
-    for (std::int64_t index = std::int64_t{bundle} * tasks / bundles; index < (bundle + 1L) * tasks / bundles;
-         ++index) {
+    const std::int64_t end = (bundle + 1L) * tasks / bundles;
+    for (std::int64_t index = std::int64_t{bundle} * tasks / bundles; index < end; ++index) {
       const Task& task = tasks_[index];
       if (alone(task)) pass.store(*task.run, task.kv_head);
-      pass.attend(task, thread);
+      pass.attend(task, thread, index + 1 < end ? &task + 1 : nullptr);
     }
   });
 }
@@ -116,6 +116,7 @@ void PagedAttention::store(const CacheLayer& cache, std::span<std::byte* const> 
     for (int head = 0; head < heads; ++head) {
       const HeadCache target = head_cache(cache, blocks, head);
       for (int row = task * kBlockTokens; row < std::min(rows, (task + 1) * kBlockTokens); ++row) {
+        for (const int part : {head + 1, heads + head + 1}) prefetch_floats(kv[row] + part * size, size);
         workers_.kernels.store_token(target, position + row, {kv[row] + head * size, nullptr, nullptr},
                                      kv[row] + (heads + head) * size);
       }

@@ -12,6 +12,17 @@ using HeadRow = float[kMaxHeadSize];
 constexpr int kBlocksAbreast = 4;
 constexpr int kBlockVectors = kBlockTokens / kLanes;
 
+// A head's part of a block is too short for the processor to find the stream, so each line that is read asks for the
+// line kBlocksAbreast parts later. The parts are in order of use: the blocks' keys, their values, the next tile's keys.
+const std::byte* part_after(const AttentionTile& task, int blocks, int part) {
+  const HeadCache& cache = task.cache;
+  part += kBlocksAbreast;
+  if (part < blocks) return cache.blocks[part] + cache.key_offset;
+  part -= blocks;
+  if (part >= blocks && part - blocks < task.next.count) return task.next.blocks[part - blocks] + task.next.offset;
+  return cache.blocks[least(part, blocks - 1)] + cache.value_offset;
+}
+
 // Slots past the last key get scores too, from whatever the block holds. The softmax never reads them.
 template <typename Codec, int kRows>
 [[gnu::flatten, gnu::noinline]] void score_keys(const AttentionTile& task, const HeadRow* queries, int keys,
@@ -25,16 +36,21 @@ template <typename Codec, int kRows>
   const int last = (keys - 1) / kBlockTokens;
   for (int first = 0; first <= last; first += kBlocks) {
     const std::byte* stored[kBlocks];
-    for (int block = 0; block < kBlocks; ++block)
+    const std::byte* ahead[kBlocks];
+    for (int block = 0; block < kBlocks; ++block) {
       stored[block] = cache.blocks[least(first + block, last)] + cache.key_offset;
-    const std::byte* next =
-        first < last ? cache.blocks[first + 1] + cache.key_offset : cache.blocks[0] + cache.value_offset;
+      ahead[block] = part_after(task, last + 1, least(first + block, last));
+      if constexpr (Codec::kScaled) prefetch(ahead[block] + element_bytes<Codec>(cache));
+    }
     for (int slot = 0; slot < kBlockTokens; slot += kVectors * kLanes) {
       const auto slot_of = [&](int vector) { return slot + vector % kVectors * kLanes; };
       Tile<Floats, kRows, kBlocks * kVectors> tile{};
 #pragma GCC unroll 2
       for (std::ptrdiff_t at = 0; at < cache.stored_size * kStepBytes; at += kStepBytes) {
-        if constexpr (kBlocks == 1) prefetch(next + at);
+#pragma GCC unroll 4
+        for (const std::byte* part : ahead) {
+          for (int line = 0; line < kStepBytes; line += 64) prefetch(part + at + line);
+        }
         tile.step([&](int vector) { return Codec::read(stored[vector / kVectors] + at, slot_of(vector)); },
                   [&](int row) { return splat(queries[row][at / kStepBytes]); }, kAddProduct);
       }
@@ -57,12 +73,16 @@ template <typename Codec, int kRows, int kVectors>
   const HostRows scores = task.scores;
   const std::ptrdiff_t token_bytes = cache.stored_size * Codec::kBits / 8;
   const int skipped = first / Codec::kRun * Codec::kRun * Codec::kBits / 8;
+  const int blocks = (keys + kBlockTokens - 1) / kBlockTokens;
   Tile<Floats, kRows, kVectors> tile{};
   for (int start = 0; start < keys; start += kStretch) {
     const int left = keys - start;
     const std::byte* stored[kBlocksAbreast] = {};
+    const std::byte* ahead[kBlocksAbreast] = {};
     for (int block = 0; block < kBlocksAbreast && block * kBlockTokens < left; ++block) {
       stored[block] = cache.blocks[start / kBlockTokens + block] + cache.value_offset;
+      ahead[block] = part_after(task, blocks, blocks + start / kBlockTokens + block);
+      if constexpr (Codec::kScaled) prefetch(ahead[block] + element_bytes<Codec>(cache));
     }
     alignas(64) float scaled[kRows][kStretch];
     for (int at = 0; Codec::kScaled && at < least(left, kStretch); at += kLanes) {
@@ -78,13 +98,10 @@ template <typename Codec, int kRows, int kVectors>
 #pragma GCC unroll 4
       for (int block = 0; block < kBlocksAbreast; ++block) {
         if (block * kBlockTokens + slot >= left) break;
-        const std::byte* token = stored[block] + slot * token_bytes + skipped;
-        // A pass over part of each value skips lines, which hides the stream from the processor.
-        if (kRows <= 3 && kVectors * kLanes == 32 && first == 0) {
-          __builtin_prefetch(token + 64);
-          __builtin_prefetch(token + 512);
-          __builtin_prefetch(token + 576);
+        for (int line = 0; first == 0 && line < token_bytes; line += 64) {
+          prefetch(ahead[block] + slot * token_bytes + line);
         }
+        const std::byte* token = stored[block] + slot * token_bytes + skipped;
         // Or g++ keeps a pointer for each vector of each block.
         asm("" : "+r"(token));
         tile.step([&](int vector) { return Codec::read(token, first % Codec::kRun + vector * kLanes); },

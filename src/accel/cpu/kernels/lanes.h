@@ -4,6 +4,7 @@
 
 constexpr float kInfinity = __builtin_inff();
 constexpr float kLog2OfE = 1.44269504F;
+constexpr float kLogOf2 = 0.693147181F;
 constexpr float kLargestHalf = 65504;
 
 constexpr int least(int a, int b) { return a < b ? a : b; }
@@ -22,6 +23,26 @@ Vector swap_lanes(Vector x) {
     return __builtin_shufflevector(x, x, (kLane ^ kDistance)...);
   }
   (std::make_integer_sequence<int, kLanes>{});
+}
+
+// Each stage swaps the off-diagonal squares of side kSide.
+template <int kSide = 1>
+[[gnu::always_inline]] inline void transpose(Floats (&square)[kLanes]) {
+  if constexpr (kSide < kLanes) {
+    [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
+#pragma GCC unroll 16
+      for (int row = 0; row < kLanes; ++row) {
+        if ((row & kSide) != 0) continue;
+        const Floats upper = square[row];
+        const Floats lower = square[row + kSide];
+        square[row] = __builtin_shufflevector(upper, lower, ((kLane & kSide) != 0 ? kLanes + kLane - kSide : kLane)...);
+        square[row + kSide] =
+            __builtin_shufflevector(upper, lower, ((kLane & kSide) != 0 ? kLanes + kLane : kLane + kSide)...);
+      }
+    }
+    (std::make_integer_sequence<int, kLanes>{});
+    transpose<2 * kSide>(square);
+  }
 }
 
 constexpr Ints kLaneNumbers = []<int... kLane>(std::integer_sequence<int, kLane...>) { return Ints{kLane...}; }

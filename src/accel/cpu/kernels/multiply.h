@@ -143,9 +143,6 @@ void finish_strip(const Product& product, const StripRow* sums, int first_row, i
     __builtin_prefetch(weights.bias + at);
     __builtin_prefetch(weights.scales + at);
     if constexpr (kInputOffset != 0) __builtin_prefetch(weights.sums + at);
-    for (int row = 0; row < least(product.rows, 16); ++row) {
-      __builtin_prefetch(row_of(product.output, row) + (weights.gated ? at / 2 : at), 1);
-    }
   }
 }
 
@@ -155,7 +152,8 @@ void multiply_strip(const Product& product, int column) {
   const PackedWeights& weights = *product.weights;
   const int tiles = (product.rows + kMostRows - 1) / kMostRows;
   const std::ptrdiff_t stride = panel_bytes<kPrecision>(weights);
-  Lookahead ahead{weights.planes + column / kStripColumns * stride + stride, 0};
+  // A lone tile uses each line once, so it need only be on its way.
+  Lookahead ahead{weights.planes + column / kStripColumns * stride + (tiles == 1 ? 1024 : stride), 0};
 
   prefetch_epilogue(product, column, kWidth);
 
@@ -163,6 +161,9 @@ void multiply_strip(const Product& product, int column) {
   for (int tile = 0, row = 0; tile < tiles; ++tile) {
     // Even shares, since a tile of one or two rows waits for its loads.
     const int rows = (product.rows - row) / (tiles - tile);
+    const int halving = weights.gated ? 2 : 1;
+    for (int at = row; at < row + rows; ++at)
+      prefetch_floats(row_of(product.output, at) + column / halving, kWidth / halving);
     with_count<kMostRows>(rows, [&]<int kRows>() {
       // Few rows leave registers for more columns.
       constexpr int kVectors = least(kWidth / kLanes, kRows <= 2 && kTileVectors == 2 ? 8 / kRows : kTileVectors);

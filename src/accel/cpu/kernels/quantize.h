@@ -89,6 +89,7 @@ void mix_parts(float* values, int depth) {
 
 void rotate_row(const float* row, const float* factors, float* rotated, int depth) {
   for (int at = 0; at < depth; at += kRotationRun) {
+    prefetch_floats(row + at + 1024, kRotationRun);
     rotate_run<kRotationRun>(row + at, factors + at, rotated + at);
   }
   const int runs = depth / kRotationRun;
