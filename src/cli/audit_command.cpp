@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
+#include <set>
 
 #include "base/file.h"
 #include "cli/command.h"
@@ -65,17 +66,21 @@ class AuditCommand final : public Command {
  private:
   bool passes(const std::string& record) const {
     const auto load = [&](const std::string& reference) { return config_named_by(record, reference); };
-    execution::Audit audit = execution::audit_record(read_file(record), record, load);
-    if (fix_ && !audit.mismatches.empty()) {
+    std::string text = read_file(record);
+    execution::Audit audit = execution::audit_record(text, record, load);
+    if (fix_ && audit.fixed_text != text) {
       // A result that feeds the next product shows that one to be wrong only once it is itself right.
-      std::string text;
-      for (int round = 0; round < kMaxFixRounds && !audit.mismatches.empty(); ++round) {
-        for (const std::string& mismatch : audit.mismatches) fmt::print("{}: FIXED {}\n", record, mismatch);
+      for (int round = 0; round < kMaxFixRounds && audit.fixed_text != text; ++round) {
         text = audit.fixed_text;
-        audit = execution::audit_record(text, record, load);
+        const execution::Audit before = std::exchange(audit, execution::audit_record(text, record, load));
+        const std::set<std::string> left(audit.mismatches.begin(), audit.mismatches.end());
+        for (const std::string& mismatch : before.mismatches) {
+          if (!left.contains(mismatch)) fmt::print("{}: FIXED {}\n", record, mismatch);
+        }
       }
       replace_contents(record, text);
     }
+    for (const std::string& result : audit.unchecked) fmt::print("{}: NOT CHECKED {}\n", record, result);
     for (const std::string& mismatch : audit.mismatches) fmt::print("{}: MISMATCH {}\n", record, mismatch);
     if (!audit.mismatches.empty()) return false;
     fmt::print("{}: ok, {} B/token, {} equation{} checked\n", record, execution::group_digits(audit.bytes_per_token),

@@ -12,7 +12,9 @@ namespace quire::cli {
 namespace {
 
 bool is_bare_config(const std::string& source) {
-  return !std::filesystem::is_directory(source) && (std::filesystem::exists(source) || source.ends_with(".json"));
+  const std::filesystem::path extension = std::filesystem::path(source).extension();
+  return !std::filesystem::is_directory(source) &&
+         (extension == ".json" || (extension.empty() && std::filesystem::exists(source)));
 }
 
 std::vector<execution::TensorInfo> tensors_in(hub::Reader& reader, const std::string& file) {
@@ -38,10 +40,9 @@ execution::Derived<Bytes> read_weights(const std::string& source, std::optional<
   if (is_bare_config(source)) return {std::nullopt, "a bare config has no safetensors: give the folder or the hub id"};
   try {
     hub::Reader reader(source);
-    const std::vector<std::string> files = reader.weight_files();
-    if (files.empty()) return {std::nullopt, "no model.safetensors, nor an index of shards"};
     std::vector<execution::TensorInfo> tensors;
-    for (const std::string& file : files) std::ranges::move(tensors_in(reader, file), std::back_inserter(tensors));
+    for (const std::string& file : reader.weight_files())
+      std::ranges::move(tensors_in(reader, file), std::back_inserter(tensors));
     return execution::weights_of(tensors, precision);
   } catch (const Error& error) {
     return {std::nullopt, error.what()};
@@ -56,8 +57,12 @@ InspectedModel inspect_model(const tasks::ModelChoice& choice, const tasks::Serv
                        execution::estimate_memory(config, read_weights(choice.source, precision), workload)};
   try {
     model.needs.value = tasks::needs_of(config, choice, options);
+    if (is_bare_config(choice.source)) return model;
+    if (!model.estimate.weights.value) reject("{}", model.estimate.weights.basis);
+    hub::Reader(choice.source).check_tokenizer();
   } catch (const Error& error) {
-    model.needs.basis = error.what();
+    model.obstacle = error.what();
+    if (!model.needs.value) model.needs.basis = error.what();
   }
   return model;
 }
@@ -75,7 +80,12 @@ void add_advice(Inspection& inspection) {
       room = execution::automatic_kv_budget(*room, others + estimate.activation.value.value_or(0),
                                             estimate.weights.value.value_or(0));
     }
-    model.advice = execution::advise_kv_mode(*estimate.geometry.value, model.workload, room);
+    execution::Workload workload = model.workload;
+    if (model.needs.value) workload.context = std::min<std::uint64_t>(workload.context, model.needs.value->context);
+    model.advice = execution::advise_kv_mode(*estimate.geometry.value, workload, room);
+    if (workload.context < model.workload.context) {
+      model.advice->reason += fmt::format(" (for the {} tokens that the model takes)", workload.context);
+    }
   }
 }
 
@@ -127,6 +137,9 @@ Inspection inspect_models(const tasks::ServiceOptions& options, std::optional<ex
                                           : plan.available == plan.limit ? "--memory-limit"
                                                                          : "what the host and the cgroup have left"};
   if (!runnable.empty()) inspection.served = {plan, plan.cap_for(options.kv_budget), plan.refusal(options.kv_budget)};
+  for (const InspectedModel& model : inspection.models) {
+    if (inspection.served && !inspection.served->refusal) inspection.served->refusal = model.obstacle;
+  }
   add_advice(inspection);
   return inspection;
 }

@@ -18,6 +18,7 @@ struct InspectedModel {
   execution::Estimate estimate;
   std::optional<execution::Advice> advice;
   execution::Derived<tasks::ModelNeeds> needs;  // or why quire does not run it
+  std::optional<std::string> obstacle;          // in its config or its files, to loading it
 };
 
 // What `serve` would hold for the models that it runs.

@@ -1,9 +1,12 @@
 #include <curl/curl.h>
+#include <spdlog/spdlog.h>
 
 #include <nlohmann/json.hpp>
 #include <optional>
 
 #include "cli/command.h"
+#include "server/http.h"
+#include "server/server_options.h"
 #include "tasks/kv_budget.h"
 
 namespace quire::cli {
@@ -72,25 +75,34 @@ class PoolCommand final : public Command {
   void declare(Options& options) override {
     options.argument("SIZE", "The new KV budget: a size, auto or none. Without it the pool is only shown",
                      [this](const std::string& text) {
-                       tasks::parse_kv_budget(text);
+                       asked_ = tasks::parse_kv_budget(text);
                        budget_ = text;
                      });
-    options.value("url", "URL", "The running server (default http://127.0.0.1:8080)", text_into(url_));
-    options.value("admin-key", "KEY", "The server's --admin-key", text_into(key_));
+    options.value("url", "URL", "The running server (default: its --host and --port)", text_into(url_));
+    options.value("host", "ADDRESS", "The server's --host (default 127.0.0.1)", text_into(server_.host));
+    options.value("port", "N", "The server's --port (default 8080)", integer_into(server_.port, 0, 65535));
+    options.value("admin-key", "KEY", "The server's --admin-key", [this](const std::string& text) {
+      server_.admin_key = server::trim_blanks(text.substr(0, text.find_last_not_of("\r\n") + 1));
+    });
     options.flag("json", "Print the server's reply as it is", json_);
   }
 
   int run() override {
+    const bool ipv6 = server_.host.find(':') != std::string::npos;
+    if (url_.empty()) url_ = fmt::format("http://{}:{}", ipv6 ? "[" + server_.host + "]" : server_.host, server_.port);
     while (url_.ends_with('/')) url_.pop_back();
     if (url_.ends_with("/v1")) url_.resize(url_.size() - 3);  // as the SDKs' base URL has it
     const std::string route = url_ + "/admin/pool";
     std::optional<std::string> body;
     if (budget_) body = nlohmann::json{{"kv_budget", *budget_}}.dump();
-    const PoolReply reply = call_pool_route(route, key_, body);
+    const PoolReply reply = call_pool_route(route, server_.admin_key, body);
     try {
       const nlohmann::json answer = nlohmann::json::parse(reply.body);
       if (reply.status != 200) {
         reject("{} answered {}: {}", route, reply.status, answer.at("error").at("message").get<std::string>());
+      }
+      if (asked_.kind == tasks::KvBudget::Kind::fixed && answer.at("budget_bytes") < asked_.bytes) {
+        spdlog::warn("the server's --memory-limit leaves less than {}", format_bytes(asked_.bytes));
       }
       fmt::print("{}", json_ ? reply.body + "\n" : describe_pool(answer));
     } catch (const nlohmann::json::exception&) {
@@ -101,8 +113,9 @@ class PoolCommand final : public Command {
 
  private:
   std::optional<std::string> budget_;
-  std::string url_ = "http://127.0.0.1:8080";
-  std::string key_;
+  tasks::KvBudget asked_;
+  std::string url_;
+  server::ServerOptions server_;
   bool json_ = false;
 };
 

@@ -14,8 +14,7 @@ class PullCommand final : public Command {
   }
 
   int run() override {
-    for (const std::string& model : models_)
-      fmt::print("{}\n", hub::resolve(parse_model_choice(model).source).native());
+    for (const std::string& model : models_) fmt::print("{}\n", hub::pull(parse_model_choice(model).source).native());
     return 0;
   }
 

@@ -1,6 +1,8 @@
 #include "execution/audit.h"
 
 #include <algorithm>
+#include <array>
+#include <cctype>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
@@ -13,6 +15,7 @@ namespace {
 
 constexpr const char* kFigureKey = "kv_cache_bytes_per_token";
 constexpr std::size_t kMaxNotesBytes = kMiB;
+constexpr std::array kKvModes{KvMode::fp16, KvMode::fp32, KvMode::int8, KvMode::turbo4};
 
 struct Edit {
   TextSpan span;
@@ -78,55 +81,101 @@ std::string ratio_of(long double found, long double expected) {
   return expected == 0 ? "not zero" : fmt::format("ratio {:.2f}x", found / expected);
 }
 
-KvGeometry geometry_or_reject(const Config& config) {
+KvGeometry geometry_or_reject(const Config& config, KvMode mode) {
   const Derived<KvGeometry> geometry = read_kv_geometry(config);
   if (!geometry.value) reject("{} gives no KV figure: {}", config.origin(), geometry.basis);
+  geometry.value->check(mode, config.origin());
   return *geometry.value;
 }
 
 KvMode mode_of(const Config& record) {
   const std::string name = record.text("kv_cache_mode").value_or("fp16");
-  for (const KvMode mode : {KvMode::fp16, KvMode::fp32, KvMode::int8, KvMode::turbo4}) {
+  for (const KvMode mode : kKvModes) {
     if (name == name_of(mode)) return mode;
   }
   reject("{}: kv_cache_mode must be fp16, fp32, int8 or turbo4, not {}", record.origin(), name);
 }
 
-// Notes may also work out another mode's figure. The record's own is the one that agrees, or else the first.
-const Equation* figure_equation(const std::vector<Equation>& equations, Bytes figure) {
-  const Equation* chosen = nullptr;
-  for (const Equation& equation : equations) {
-    if (std::ranges::none_of(equation.claims, &Claim::per_token)) continue;
-    if (chosen == nullptr || equation.value == figure) chosen = &equation;
+// What else a B/token may be: the figure of a mode that the notes name, or one layer's share where they speak of that.
+std::vector<long double> side_figures(std::string notes, const KvGeometry& geometry, KvMode own) {
+  std::ranges::transform(notes, notes.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  const auto mentions = [&](std::string_view words) { return notes.find(words) != std::string::npos; };
+  const bool by_layer = mentions("per layer") || mentions("per-layer") || mentions("each layer");
+  std::vector<long double> figures;
+  for (const KvMode mode : kKvModes) {
+    if (mode != own && !mentions(name_of(mode))) continue;
+    if (mode != own) figures.push_back(geometry.bytes_per_token(mode));
+    for (const LayerGroup& group : geometry.groups) {
+      const KvGeometry layer{geometry.kind, {{1, group.kv_heads, group.head_size}}};
+      if (by_layer) figures.push_back(layer.bytes_per_token(mode));
+    }
   }
-  return chosen;
+  return figures;
 }
 
-std::string in_style_of(std::string derivation, std::string_view expression) {
-  const std::string_view times = expression.find('*') != std::string_view::npos   ? "*"
-                                 : expression.find("×") != std::string_view::npos ? "×"
-                                                                                  : "x";
-  for (std::size_t at = derivation.size(); at-- > 0;) {
-    if (derivation[at] == 'x') derivation.replace(at, 1, times);
+// Gives a formula the numbers of the derivation, or leaves it when there is no telling which of its own are wrong.
+std::vector<Edit> mend_factors(std::string_view notes, const Equation& equation, const std::string& derivation) {
+  const std::vector<Equation> model = find_equations(derivation + " = 0");
+  if (model.empty() || model.front().operands.size() != equation.operands.size()) return {};
+  std::vector<Operand> differing;
+  std::vector<long double> wanted;
+  for (std::size_t at = 0; at < equation.operands.size(); ++at) {
+    if (equation.operands[at].number == model.front().operands[at].number) continue;
+    differing.push_back(equation.operands[at]);
+    wanted.push_back(model.front().operands[at].number);
   }
-  return derivation;
+  std::vector<Edit> edits;
+  for (const Operand& operand : differing) {
+    const auto moved = std::ranges::find(wanted, operand.number);
+    if (moved == wanted.end()) {
+      edits.push_back({operand.span});
+    } else {
+      wanted.erase(moved);
+    }
+  }
+  // With several numbers to place, one might land beside the wrong label.
+  const bool labelled = equation.span.in(notes).find_first_not_of("0123456789, xX*×+()") != std::string_view::npos;
+  if (labelled && edits.size() > 1) return {};
+  for (std::size_t at = 0; at < edits.size(); ++at) edits[at].text = group_digits(wanted[at], 0, "");
+
+  const std::string mended = apply_edits(notes.substr(0, equation.span.end), edits).substr(equation.span.begin);
+  const std::vector<Equation> result = find_equations(mended + " = 0");
+  return !result.empty() && result.front().value == model.front().value ? edits : std::vector<Edit>();
 }
 
 // Returns the edits, as spans of `notes`.
-std::vector<Edit> audit_notes(std::string_view notes, const std::string& derivation, long double field, Audit& audit) {
+std::vector<Edit> audit_notes(const std::string& notes, const KvGeometry& geometry, KvMode mode, long double field,
+                              Audit& audit) {
   const std::vector<Equation> equations = find_equations(notes);
-  const Equation* own = figure_equation(equations, audit.bytes_per_token);
-  audit.equations = static_cast<int>(equations.size());
+  const auto per_token = [](const Equation& equation) {
+    return std::ranges::any_of(equation.claims, &Claim::per_token);
+  };
+  const std::vector<long double> others = side_figures(notes, geometry, mode);
+  const bool one_candidate = others.empty() && std::ranges::count_if(equations, per_token) == 1;
+  const long double figure = audit.bytes_per_token;
+  const std::string derivation = geometry.derivation(mode);
   std::vector<Edit> edits;
   for (const Equation& equation : equations) {
-    const std::string_view expression = equation.span.in(notes);
-    const bool wrong_factors = &equation == own && equation.value != audit.bytes_per_token;
-    if (wrong_factors) {
-      audit.mismatches.push_back(fmt::format(
-          "notes: {} is {} B/token, but the config gives {} = {} ({})", expression, group_digits(equation.value),
-          derivation, group_digits(audit.bytes_per_token), ratio_of(equation.value, audit.bytes_per_token)));
-      edits.push_back({equation.span, in_style_of(derivation, expression)});
+    const bool checked = equation.doubt.empty();
+    const std::string_view expression =
+        TextSpan{equation.span.begin, checked ? equation.span.end : equation.claims.front().span.end}.in(notes);
+    const auto gives = [&](long double bytes) {
+      return checked ? equation.value == bytes : equation.claims.front().states(bytes);
+    };
+    const bool wrong_figure = per_token(equation) && !gives(figure) && std::ranges::none_of(others, gives);
+    std::vector<Edit> factors;
+    if (wrong_figure) {
+      audit.mismatches.push_back(fmt::format("notes: \"{}\" gives {} B/token, but the config gives {} = {} ({})",
+                                             expression, group_digits(equation.value), derivation, group_digits(figure),
+                                             ratio_of(equation.value, figure)));
+      if (checked && one_candidate) factors = mend_factors(notes, equation, derivation);
+      edits.insert(edits.end(), factors.begin(), factors.end());
     }
+    if (!checked) {
+      audit.unchecked.push_back(fmt::format("\"{}\": {}", expression, equation.doubt));
+      continue;
+    }
+    ++audit.equations;
     for (const Claim& claim : equation.claims) {
       const bool holds = equation.bears_out(claim);
       if (!holds) {
@@ -134,13 +183,13 @@ std::vector<Edit> audit_notes(std::string_view notes, const std::string& derivat
                                                claim.restated(equation.value), claim.span.in(notes),
                                                ratio_of(claim.number * claim.unit, equation.value)));
       }
-      if (&equation == own && claim.per_token && !claim.states(field)) {
+      if (claim.per_token && gives(figure) && !claim.states(field)) {
         audit.mismatches.push_back(fmt::format("the notes say {} B/token, but {} is {} ({})",
                                                group_digits(claim.number * claim.unit), kFigureKey, group_digits(field),
                                                ratio_of(claim.number * claim.unit, field)));
       }
-      if (!holds || wrong_factors) {
-        edits.push_back({claim.span, claim.restated(wrong_factors ? audit.bytes_per_token : equation.value)});
+      if (wrong_figure ? !factors.empty() : !holds) {
+        edits.push_back({claim.span, claim.restated(wrong_figure ? figure : equation.value)});
       }
     }
   }
@@ -155,14 +204,14 @@ Audit audit_record(std::string_view text, const std::string& origin, const Confi
   if (!field) reject("{} is not a record: it has no {}", origin, kFigureKey);
   if (!record.has("config")) reject("{} has no config: give a path, a hub id or the object itself", origin);
   const nlohmann::json& named = record.json().at("config");
-  const KvGeometry geometry = geometry_or_reject(named.is_string() ? load_config(named.get<std::string>())
-                                                                   : Config(named, "the config in " + origin));
+  const KvMode mode = mode_of(record);
+  const KvGeometry geometry = geometry_or_reject(
+      named.is_string() ? load_config(named.get<std::string>()) : Config(named, "the config in " + origin), mode);
   const std::string notes = record.text("notes").value_or("");
   if (notes.size() > kMaxNotesBytes) reject("{}: notes are longer than {}", origin, format_bytes(kMaxNotesBytes));
 
-  const KvMode mode = mode_of(record);
   Audit audit{.bytes_per_token = geometry.bytes_per_token(mode)};
-  std::vector<Edit> edits = audit_notes(notes, geometry.derivation(mode), *field, audit);
+  std::vector<Edit> edits = audit_notes(notes, geometry, mode, *field, audit);
   if (!edits.empty()) {
     const std::vector<std::size_t> offsets = source_offsets(text, locate_member(text, "notes"));
     for (Edit& edit : edits) edit.span = {offsets[edit.span.begin], offsets[edit.span.end]};
@@ -178,7 +227,7 @@ Audit audit_record(std::string_view text, const std::string& origin, const Confi
 }
 
 std::string write_record(const std::string& id, const Config& config, KvMode mode) {
-  const KvGeometry geometry = geometry_or_reject(config);
+  const KvGeometry geometry = geometry_or_reject(config, mode);
   const Bytes figure = geometry.bytes_per_token(mode);
   std::string notes = fmt::format("{} K/V, {}: {} = {} B/token.", name_of(mode), read_kv_geometry(config).basis,
                                   geometry.derivation(mode), group_digits(figure));

@@ -16,7 +16,8 @@ struct Audit {
   Bytes bytes_per_token = 0;  // from the config
   int equations = 0;
   std::vector<std::string> mismatches;
-  std::string fixed_text;  // the record with the wrong numbers rewritten, and every other byte as it was
+  std::vector<std::string> unchecked;  // results that may be right, each with the doubt
+  std::string fixed_text;  // the record with the numbers that are surely wrong rewritten, and all else as it was
 };
 
 // Reads the config that a record names by a path or a hub id.

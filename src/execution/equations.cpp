@@ -7,6 +7,7 @@
 #include <cctype>
 #include <cmath>
 #include <optional>
+#include <set>
 
 #include "execution/equation_words.h"
 
@@ -16,6 +17,7 @@ namespace {
 constexpr int kMaxBracketDepth = 8;
 constexpr int kMaxLabelWords = 4;
 constexpr int kMaxRemarkWords = 12;
+constexpr long double kApproximation = 0.1L;
 
 class EquationFinder {
  public:
@@ -34,10 +36,11 @@ class EquationFinder {
       const bool whole = !continues_a_formula(at);
       // A bare "1 request = 47 blocks" is no arithmetic, but "12,288 B = 12 KiB" is.
       const bool converts = unit_at(at + 1) && unit_at(next + 2);
-      if (whole && (left->compound || converts)) next = take_claims(next, equation.claims);
-      if (!equation.claims.empty()) equations.push_back(std::move(equation));
+      if (whole && (left->operands.size() > 1 || converts)) next = take_claims(next, equation.claims);
+      if (!equation.claims.empty()) equations.push_back(completed(std::move(equation), *left));
       at = next;
     }
+    add_unread_figures(equations);
     return equations;
   }
 
@@ -47,8 +50,8 @@ class EquationFinder {
   struct Term {
     long double value;
     long double digits;
-    bool compound;
-    std::size_t end;  // the first word after it
+    std::vector<std::size_t> operands;  // the words that are its numbers
+    std::size_t end;                    // the first word after it
   };
 
   bool is(std::size_t at, Kind kind) const { return at < words_.size() && words_[at].kind == kind; }
@@ -80,32 +83,49 @@ class EquationFinder {
 
   bool per_token_at(std::size_t at) const {
     if (!unit_at(at)) return false;
-    const bool spaced = (is(at + 1, Kind::over) || label_at(at + 1) == "per") && label_at(at + 2) == "token";
-    return spaced || label_at(at).ends_with("/token") || label_at(at).ends_with("/tok");
+    const bool spaced = is(at + 1, Kind::over) || label_at(at + 1) == "per";
+    const std::string rate = spaced ? "/" + label_at(at + 2) : label_at(at);
+    return rate.ends_with("/token") || rate.ends_with("/tok");
   }
 
-  // In "L x 64 x 2 = 768" the numbers are only the tail of the formula. A dash or a list's bullet is no operator.
+  // Units that hide a factor, as in "3000 frames x 10 ms = 30 s".
+  bool rescales_at(std::size_t at) const {
+    constexpr std::array<std::string_view, 15> kUnits{"ns",   "us",    "ms",       "min",     "minutes",
+                                                      "hour", "hours", "khz",      "mhz",     "ghz",
+                                                      "bit",  "bits",  "thousand", "million", "billion"};
+    return std::ranges::count(kUnits, label_at(at)) > 0;
+  }
+
+  // In "L x 64 x 2 = 768" the numbers are only the tail of the formula. A dash is no operator.
   bool continues_a_formula(std::size_t at) const {
-    if (at < 2) return false;
-    const bool after_operand = is(at - 2, Kind::label) || is(at - 2, Kind::number) || is(at - 2, Kind::close);
+    for (int count = 0; count < kMaxLabelWords && is(at - 1, Kind::label); ++count) --at;
+    if (is(at - 1, Kind::times)) return true;
+    if (!is(at - 2, Kind::label) && !is(at - 2, Kind::number) && !is(at - 2, Kind::close)) return false;
     const bool power = is(at - 1, Kind::unknown_operator) && words_[at - 2].span.end == words_[at - 1].span.begin;
-    return after_operand && (is(at - 1, Kind::times) || is(at - 1, Kind::over) || is(at - 1, Kind::plus) || power);
+    return is(at - 1, Kind::over) || is(at - 1, Kind::plus) || power;
   }
 
-  // Passes "heads", "B per token" or "(K and V)".
+  // Passes "heads", "B per token", "(K and V)" or "(2 bytes each)".
   std::size_t after_label(std::size_t at) const {
     for (int count = 0; count < kMaxLabelWords && is(at, Kind::label); ++count) ++at;
-    if (!is(at, Kind::open) || !is(at + 1, Kind::label)) return at;
+    if (!is(at, Kind::open)) return at;
+    bool has_label = false;
     for (std::size_t end = at; end < at + kMaxRemarkWords && !is(end, Kind::equals); ++end) {
-      if (is(end, Kind::close)) return end + 1;
+      if (is(end, Kind::close)) return has_label ? end + 1 : at;
+      has_label = has_label || is(end, Kind::label);
     }
     return at;
+  }
+
+  static void extend(Term& left, const Term& right) {
+    left.operands.insert(left.operands.end(), right.operands.begin(), right.operands.end());
+    left.end = right.end;
   }
 
   std::optional<Term> factor_at(std::size_t at, int depth) const {
     if (is(at, Kind::number)) {
       const long double number = words_[at].number;
-      return Term{number * unit_at(at + 1).value_or(1), number, false, after_label(at + 1)};
+      return Term{number * unit_at(at + 1).value_or(1), number, {at}, after_label(at + 1)};
     }
     if (!is(at, Kind::open) || depth == kMaxBracketDepth) return std::nullopt;
     std::optional<Term> inner = sum_at(at + 1, depth + 1);
@@ -117,11 +137,16 @@ class EquationFinder {
   std::optional<Term> product_at(std::size_t at, int depth) const {
     std::optional<Term> left = factor_at(at, depth);
     while (left && (is(left->end, Kind::times) || is(left->end, Kind::over))) {
-      const std::optional<Term> right = factor_at(left->end + 1, depth);
-      if (!right || (is(left->end, Kind::over) && right->value == 0)) break;
-      left = is(left->end, Kind::times)
-                 ? Term{left->value * right->value, left->digits * right->digits, true, right->end}
-                 : Term{left->value / right->value, left->digits / right->digits, true, right->end};
+      const bool times = is(left->end, Kind::times);
+      // "x head size 64" names a factor, but "3x faster than 64" does not.
+      const std::size_t most_labels = !times ? 0 : left->operands.size() > 1 ? 2 : 1;
+      std::size_t next = left->end + 1;
+      while (next <= left->end + most_labels && is(next, Kind::label)) ++next;
+      const std::optional<Term> right = factor_at(next, depth);
+      if (!right || (!times && right->value == 0)) break;
+      left->value = times ? left->value * right->value : left->value / right->value;
+      left->digits = times ? left->digits * right->digits : left->digits / right->digits;
+      extend(*left, *right);
     }
     return left;
   }
@@ -133,29 +158,69 @@ class EquationFinder {
       const std::optional<Term> right = product_at(left->end + 1, depth);
       if (!right) break;
       const int sign = is(left->end, Kind::plus) ? 1 : -1;
-      left = Term{left->value + sign * right->value, left->digits + sign * right->digits, true, right->end};
+      left->value += sign * right->value;
+      left->digits += sign * right->digits;
+      extend(*left, *right);
     }
     return left;
   }
 
   bool ends_in_prose(std::size_t end) const { return is(end - 1, Kind::label) && !unit_at(end - 1); }
 
+  Claim claim_after(std::size_t equals) const {
+    const EquationWord& word = words_[equals + 1];
+    const std::size_t unit = is(equals + 2, Kind::open) && per_token_at(equals + 3) ? equals + 3 : equals + 2;
+    const std::string_view sign = TextSpan{words_[equals].span.begin, word.span.begin}.in(text_);
+    return {word.span,
+            word.number,
+            word.decimals,
+            std::string(word.separator),
+            unit_at(unit).value_or(1),
+            per_token_at(unit),
+            sign.starts_with("≈") || sign.find('~') != std::string_view::npos};
+  }
+
   // Returns where the search goes on: at the last number, which may begin the next expression.
   std::size_t take_claims(std::size_t at, std::vector<Claim>& claims) const {
     std::size_t resume = at;
     while (is(at, Kind::equals) && is(at + 1, Kind::number)) {
-      const EquationWord& word = words_[at + 1];
       // "2 x 3 x 4 = 6 x 4" does not say that the product is 6.
       const bool operand = is(at + 2, Kind::times) || is(at + 2, Kind::over) || is(at + 2, Kind::plus) ||
                            is(at + 2, Kind::minus) || is(at + 2, Kind::unknown_operator);
       if (operand && (is(at + 3, Kind::number) || is(at + 3, Kind::open))) break;
-      claims.push_back({word.span, word.number, word.decimals, std::string(word.separator), unit_at(at + 2).value_or(1),
-                        per_token_at(at + 2)});
+      claims.push_back(claim_after(at));
       resume = at + 1;
       at = after_label(at + 2);
       if (!unit_at(at + 2)) break;
     }
     return resume;
+  }
+
+  Equation completed(Equation equation, const Term& left) const {
+    bool rescaled = rescales_at(left.end + 2);
+    for (const std::size_t at : left.operands) {
+      equation.operands.push_back({words_[at].span, words_[at].number});
+      rescaled = rescaled || rescales_at(at + 1);
+    }
+    if (const Claim& claim = equation.claims.front(); rescaled && !equation.bears_out(claim)) {
+      equation.doubt = "its units may hide a factor";
+      equation.value = equation.digits = claim.number * claim.unit;
+    }
+    return equation;
+  }
+
+  void add_unread_figures(std::vector<Equation>& equations) const {
+    std::set<std::size_t> claimed;
+    for (const Equation& equation : equations) {
+      for (const Claim& claim : equation.claims) claimed.insert(claim.span.begin);
+    }
+    for (std::size_t at = 0; at < words_.size(); ++at) {
+      if (!is(at, Kind::equals) || !is(at + 1, Kind::number) || claimed.contains(words_[at + 1].span.begin)) continue;
+      if (const Claim claim = claim_after(at); claim.per_token) {
+        const long double value = claim.number * claim.unit;
+        equations.push_back({words_[at].span, value, value, {}, {claim}, "no whole formula stands before it"});
+      }
+    }
   }
 
   std::string_view text_;
@@ -168,7 +233,8 @@ bool Claim::states(long double bytes) const {
   const long double scale = std::pow(10.0L, decimals);
   const long double exact = bytes / unit * scale;
   const long double written = std::round(number * scale);
-  return written == std::round(exact) || written == std::floor(exact);
+  return written == std::round(exact) || written == std::floor(exact) ||
+         (approximate && std::abs(written - exact) <= kApproximation * exact);
 }
 
 std::string Claim::restated(long double bytes) const {

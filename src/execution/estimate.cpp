@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <set>
 
-#include "base/error.h"
-
 namespace quire::execution {
 namespace {
 
@@ -53,9 +51,7 @@ Estimate estimate_memory(const Config& config, const Derived<Bytes>& weights, co
   Estimate estimate{.geometry = read_kv_geometry(config), .weights = weights};
   estimate.kv.basis = estimate.cross_kv.basis = estimate.geometry.basis;
   if (const auto& geometry = estimate.geometry.value) {
-    if (const auto obstacle = geometry->obstacle_to_turbo(); obstacle && workload.kv_mode == KvMode::turbo4) {
-      reject("{} cannot use turbo4: {}", config.origin(), *obstacle);
-    }
+    geometry->check(workload.kv_mode, config.origin());
     estimate.kv.value = checked_product({geometry->sequence_bytes(workload.kv_mode, workload.context), workload.batch});
     estimate.cross_kv = cross_attention_of(*geometry, workload.kv_mode);
   }

@@ -1,10 +1,9 @@
 #include "execution/formats.h"
 
 #include <array>
-#include <bit>
 
-#include "base/error.h"
 #include "base/pages.h"
+#include "execution/kv_geometry.h"
 
 namespace quire::execution {
 
@@ -17,9 +16,7 @@ std::string_view name_of(KvMode mode) { return std::array{"fp16", "fp32", "int8"
 Bytes KvLayout::block_bytes() const { return round_up(head_bytes() * layers * kv_heads, page_bytes()); }
 
 void KvLayout::check() const {
-  if (mode == KvMode::turbo4 && !std::has_single_bit(static_cast<unsigned>(head_size))) {
-    reject("turbo4 needs a head size that is a power of two, and this model's is {}: use int8", head_size);
-  }
+  KvGeometry{KvKind::standard, {{1, 1, static_cast<std::uint64_t>(head_size)}}}.check(mode, "the model");
 }
 
 }  // namespace quire::execution

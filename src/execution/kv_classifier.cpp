@@ -231,6 +231,7 @@ Config language_config(const Config& config) {
   nlohmann::json object = is_nested ? *nested : config.json();
   if (!object.contains("model_type")) object["model_type"] = config.json().value("model_type", nlohmann::json());
   if (config.has("vocab_size")) object.emplace("vocab_size", config.json().at("vocab_size"));
+  if (object["model_type"] == "qwen3") object.emplace("head_dim", 128);
   if (object["model_type"] == "gemma3_text" || object["model_type"] == "gemma3") {
     constexpr std::array<std::pair<const char*, int>, 9> kGemma3{{{"vocab_size", 262208},
                                                                   {"hidden_size", 2304},

@@ -62,4 +62,9 @@ std::optional<std::string> KvGeometry::obstacle_to_turbo() const {
   return std::nullopt;
 }
 
+void KvGeometry::check(KvMode mode, std::string_view model) const {
+  const std::optional<std::string> obstacle = obstacle_to_turbo();
+  if (obstacle && mode == KvMode::turbo4) reject("{} cannot use turbo4: {}. Use int8", model, *obstacle);
+}
+
 }  // namespace quire::execution

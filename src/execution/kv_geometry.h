@@ -45,6 +45,8 @@ struct KvGeometry {
   std::string derivation(KvMode mode) const;
   // Why turbo4 cannot store this cache, if it cannot.
   std::optional<std::string> obstacle_to_turbo() const;
+  // Refuses a mode that `model` cannot use.
+  void check(KvMode mode, std::string_view model) const;
 };
 
 // The language model's part of a config, with the defaults that its family leaves out of the file.

@@ -111,7 +111,8 @@ std::map<std::string, TensorInfo> parse_safetensors_header(std::string_view head
   }
   const Bytes end = end_of_tensors(tensors, data_start, origin);
   if (file_bytes && *file_bytes < end) {
-    reject("{} is cut short: it has {} bytes, and its header describes {}", origin, *file_bytes, end);
+    reject("{} is cut short: it has {} bytes, and its header describes {}. Copy it again, or `quire pull` a hub model",
+           origin, *file_bytes, end);
   }
   if (file_bytes && *file_bytes > end) {
     reject("{} is too long: it has {} bytes, and its header describes {}", origin, *file_bytes, end);

@@ -123,6 +123,17 @@ void Cache::record_absent(const std::string& commit, const std::string& name) co
   open_to_append(folder_ / ".no_exist" / commit / name);
 }
 
+std::vector<fs::path> Cache::damaged_weights(const std::string& commit) const {
+  std::vector<fs::path> damaged;
+  std::error_code no_snapshot;
+  for (const fs::directory_entry& link : fs::directory_iterator(snapshot(commit), no_snapshot)) {
+    if (link.path().extension() != ".safetensors" || !link.is_symlink()) continue;
+    const fs::path blob = folder_ / "blobs" / fs::read_symlink(link).filename();
+    if (fs::exists(blob) && !is_intact(File::open(blob), {.etag = blob.filename()})) damaged.push_back(blob);
+  }
+  return damaged;
+}
+
 void Cache::fetch(Remote& remote, const RemoteFile& file) const {
   const fs::path blob = folder_ / "blobs" / file.etag;
   const fs::path link = snapshot(file.commit) / file.name;

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "hub/remote.h"
 #include "hub/settings.h"
@@ -23,6 +24,9 @@ class Cache {
   // Whether the commit has the file on the hub. Empty when the cache cannot tell.
   std::optional<bool> is_published(const std::string& commit, const std::string& name) const;
   void record_absent(const std::string& commit, const std::string& name) const;
+
+  // The blobs of the snapshot's safetensors that do not match the checksum in their name.
+  std::vector<std::filesystem::path> damaged_weights(const std::string& commit) const;
 
   // Puts the file in its snapshot, downloading whatever part of its blob is missing.
   void fetch(Remote& remote, const RemoteFile& file) const;

@@ -4,12 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
-#include <set>
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/json_file.h"
+#include "base/weight_files.h"
 #include "hub/cache.h"
 #include "hub/remote.h"
 
@@ -18,8 +16,6 @@ namespace {
 
 constexpr const char* kConfigFile = "config.json";
 constexpr const char* kTokenizerFile = "tokenizer.json";
-constexpr const char* kWeightsFile = "model.safetensors";
-constexpr const char* kIndexFile = "model.safetensors.index.json";
 constexpr Bytes kMaxJsonFileBytes = 64 * kMiB;
 
 struct OptionalFile {
@@ -32,20 +28,6 @@ constexpr std::array kOptionalFiles{
     OptionalFile{"special_tokens_map.json", false}, OptionalFile{"preprocessor_config.json", false},
     OptionalFile{"chat_template.jinja", false},     OptionalFile{"additional_chat_templates/tool_use.jinja", false}};
 
-std::vector<std::string> shards_named_in(std::string_view index_text, const std::string& origin) {
-  const nlohmann::json index = parse_json_object(index_text, origin);
-  const auto map = index.find("weight_map");
-  if (map == index.end() || !map->is_object() || map->empty()) reject("{} has no weight_map", origin);
-  std::set<std::string> shards;
-  for (const nlohmann::json& shard : *map) {
-    if (!shard.is_string() || !is_plain_path(shard.get<std::string>())) {
-      reject("{} names the shard {}, which is not a plain file name", origin, shard.dump());
-    }
-    shards.insert(shard.get<std::string>());
-  }
-  return {shards.begin(), shards.end()};
-}
-
 bool has_required_files(const std::filesystem::path& folder) {
   const auto has = [&](const std::string& name) { return std::filesystem::exists(folder / name); };
   if (!has(kConfigFile) || !has(kTokenizerFile)) return false;
@@ -54,15 +36,19 @@ bool has_required_files(const std::filesystem::path& folder) {
          std::ranges::all_of(shards_named_in(read_file(folder / kIndexFile), folder / kIndexFile), has);
 }
 
-bool has_optional_files(const Cache& cache, const std::string& commit) {
+bool has_optional_files(const Cache& cache, const std::string& commit, bool thorough) {
   return std::ranges::all_of(kOptionalFiles, [&](const OptionalFile& file) {
     return std::filesystem::exists(cache.snapshot(commit) / file.name) ||
-           !cache.is_published(commit, file.name).value_or(file.usual);
+           !cache.is_published(commit, file.name).value_or(thorough || file.usual);
   });
 }
 
 [[noreturn]] void fail_without_config(const std::string& source) {
   fail(Fault::not_found, "{} is not a folder, and the hub has no model of that name with a config.json", source);
+}
+
+[[noreturn]] void reject_without_tokenizer(const std::string& source) {
+  reject("{} has no {}, the only kind of tokenizer that quire reads", source, kTokenizerFile);
 }
 
 // Small files come first, so that a model that cannot be used costs little, and an interrupted download never looks
@@ -86,10 +72,9 @@ std::filesystem::path download_model(const Cache& cache, Remote& remote, const s
   };
 
   for (const OptionalFile& file : kOptionalFiles) fetch(file.name);
-  if (!fetch(kTokenizerFile))
-    reject("{} has no {}, the only kind of tokenizer that quire reads", source, kTokenizerFile);
+  if (!fetch(kTokenizerFile)) reject_without_tokenizer(source);
   if (!fetch(kWeightsFile)) {
-    if (!fetch(kIndexFile)) reject("{} has no {}: quire reads only safetensors checkpoints", source, kWeightsFile);
+    if (!fetch(kIndexFile)) reject_without_weights(source);
     const std::filesystem::path index = cache.snapshot(commit) / kIndexFile;
     for (const std::string& shard : shards_named_in(read_file(index), index)) {
       if (!fetch(shard)) reject("{} has no {}, which its {} names", source, shard, kIndexFile);
@@ -99,15 +84,25 @@ std::filesystem::path download_model(const Cache& cache, Remote& remote, const s
   return cache.snapshot(commit);
 }
 
-}  // namespace
-
-std::filesystem::path resolve(const std::string& source) {
-  if (std::filesystem::is_directory(source)) return source;
+std::filesystem::path whole_folder(const std::string& source, bool thorough) {
+  if (std::filesystem::is_directory(source)) {
+    Reader(source).check_tokenizer();
+    return source;
+  }
   const ModelId id = ModelId::parse(source);
   const Settings settings = Settings::from_environment();
   const Cache cache(settings.cache, id);
   Remote remote(settings, id);
   const std::optional<std::string> commit = cache.commit();
+  if (commit && thorough) {
+    for (const std::filesystem::path& blob : cache.damaged_weights(*commit)) {
+      if (settings.offline)
+        fail(Fault::unavailable, "the weights of {} are damaged, and HF_HUB_OFFLINE is set", source);
+      spdlog::warn("{} does not match its checksum; fetching it again", blob.native());
+      std::filesystem::remove(blob);
+      remote.pin(*commit);
+    }
+  }
   if (!commit || !has_required_files(cache.snapshot(*commit))) {
     if (settings.offline) {
       fail(Fault::unavailable, "{} is not a folder, nor whole in the cache at {}, and HF_HUB_OFFLINE is set", source,
@@ -115,7 +110,7 @@ std::filesystem::path resolve(const std::string& source) {
     }
     return download_model(cache, remote, source);
   }
-  if (settings.offline || has_optional_files(cache, *commit)) return cache.snapshot(*commit);
+  if (settings.offline || has_optional_files(cache, *commit, thorough)) return cache.snapshot(*commit);
   try {
     remote.pin(*commit);
     return download_model(cache, remote, source);
@@ -125,6 +120,12 @@ std::filesystem::path resolve(const std::string& source) {
     return cache.snapshot(*commit);
   }
 }
+
+}  // namespace
+
+std::filesystem::path resolve(const std::string& source) { return whole_folder(source, /*thorough=*/false); }
+
+std::filesystem::path pull(const std::string& source) { return whole_folder(source, /*thorough=*/true); }
 
 Reader::Reader(std::string source) : source_(std::move(source)) {
   if (std::filesystem::is_directory(source_)) {
@@ -173,7 +174,19 @@ std::vector<std::string> Reader::weight_files() {
   const auto on_disk = [&](const char* name) { return folder_ && std::filesystem::exists(*folder_ / name); };
   if (on_disk(kWeightsFile) || (!on_disk(kIndexFile) && read_start(kWeightsFile, 1))) return {kWeightsFile};
   const auto index = read(kIndexFile);
-  return index ? shards_named_in(*index, origin_of(kIndexFile)) : std::vector<std::string>();
+  if (!index) reject_without_weights(source_);
+  return shards_named_in(*index, origin_of(kIndexFile));
+}
+
+void Reader::check_tokenizer() {
+  constexpr std::string_view kPointer = "version ";
+  if (remote_ && !(folder_ && std::filesystem::exists(*folder_ / kTokenizerFile)) && remote_->find(kTokenizerFile))
+    return;
+  const std::optional<FileStart> start = read_start(kTokenizerFile, kPointer.size());
+  if (!start) reject_without_tokenizer(source_);
+  if (start->bytes == kPointer) {
+    reject("{} is a Git LFS pointer: run `git lfs pull` in its folder", origin_of(kTokenizerFile));
+  }
 }
 
 std::string Reader::origin_of(const std::string& name) const { return std::filesystem::path(source_) / name; }

@@ -17,6 +17,9 @@ class Remote;
 // The local folder of a model: `source` itself when it is a folder, else the hub id's snapshot in the Hugging Face
 // cache, downloaded first if it is not whole. A cached model touches no network.
 std::filesystem::path resolve(const std::string& source);
+// The same, but fetches cached weights again if they fail their checksum, and asks for every file that the cache cannot
+// rule out.
+std::filesystem::path pull(const std::string& source);
 
 struct FileStart {
   std::string bytes;
@@ -35,8 +38,10 @@ class Reader {
   std::optional<std::string> read(const std::string& name);
   // The same, with an Error that says what the source lacks.
   std::string read_config();
-  // The safetensors files, if it has any.
+  // The safetensors files, or an Error.
   std::vector<std::string> weight_files();
+  // Refuses a model without a tokenizer.json. Fetches none of it.
+  void check_tokenizer();
   // For messages.
   std::string origin_of(const std::string& name) const;
 

@@ -4,30 +4,20 @@
 
 #include <algorithm>
 #include <mutex>
-#include <nlohmann/json.hpp>
 #include <numeric>
-#include <set>
 
 #include "accel/vector_math.h"
 #include "base/error.h"
-#include "base/json_file.h"
 #include "base/pages.h"
+#include "base/weight_files.h"
 
 namespace quire::models {
 namespace {
 
-std::set<std::string> weight_files(const std::filesystem::path& folder) {
-  const std::filesystem::path index = folder / "model.safetensors.index.json";
-  if (exists(folder / "model.safetensors") || !exists(index)) return {"model.safetensors"};
-  std::set<std::string> files;
-  for (const nlohmann::json& file : read_json_object(index).value("weight_map", nlohmann::json::object())) {
-    if (!file.is_string() || file.get<std::string>().find('/') != std::string::npos) {
-      reject("{}: weight_map must name files of the same folder", index.string());
-    }
-    files.insert(file.get<std::string>());
-  }
-  if (files.empty()) reject("{} has no weight_map", index.string());
-  return files;
+std::vector<std::string> weight_files(const std::filesystem::path& folder) {
+  if (exists(folder / kWeightsFile)) return {kWeightsFile};
+  if (!exists(folder / kIndexFile)) reject_without_weights(folder.native());
+  return shards_named_in(read_file(folder / kIndexFile), folder / kIndexFile);
 }
 
 std::string without_prefix(std::string_view name) {
@@ -71,6 +61,11 @@ void Checkpoint::add_file(const std::filesystem::path& path) {
       reject("{} holds a second tensor {}", file->name(), without_prefix(name));
     }
   }
+}
+
+std::int64_t Checkpoint::rows_of(const std::string& name) const {
+  const auto found = tensors_.find(name);
+  return found == tensors_.end() || found->second.info.shape.empty() ? 0 : found->second.info.shape.front();
 }
 
 accel::Matrix Checkpoint::take(const std::string& name, const std::vector<std::int64_t>& shape) {

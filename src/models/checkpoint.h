@@ -22,6 +22,8 @@ class Checkpoint {
   Checkpoint(const std::filesystem::path& folder, const accel::VectorMath& math);
 
   bool has(const std::string& name) const { return math_ == nullptr || tensors_.contains(name); }
+  // As stored, or 0 for a tensor that is not.
+  std::int64_t rows_of(const std::string& name) const;
 
   std::vector<float> vector(const std::string& name, int size);
   accel::Matrix matrix(const std::string& name, int rows, int columns);

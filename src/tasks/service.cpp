@@ -20,6 +20,8 @@ namespace {
 
 // Several even on one core, so that a huge prompt or recording leaves a worker for the others.
 constexpr int kPreparingThreads = 4;
+// Published tokenizers may add a few tokens, such as a pad, that their model lacks.
+constexpr int kMostSpareTokens = 256;
 
 // From the configs alone, so that what cannot fit or run is refused before it is downloaded.
 MemoryPlan plan_memory(const ServiceOptions& options) {
@@ -68,8 +70,13 @@ void Service::Parts::load(const ModelChoice& choice, execution::KvMode mode) {
                     .scratch_bytes = needs.scratch,
                     .board_bytes = needs.board,
                     .tokenizer = tokenizer};
+  if (tokenizer.size() > model.vocabulary + kMostSpareTokens) {
+    reject("{}/tokenizer.json belongs to another model: it has {} tokens, and this one {}", folder.native(),
+           tokenizer.size(), model.vocabulary);
+  }
   if (loaded.encoder) {
-    model.speech = std::make_shared<SpeechFormat>(folder, tokenizer, loaded.encoder->mel_bins());
+    model.speech = std::make_shared<SpeechFormat>(folder, tokenizer, loaded.encoder->mel_bins(), model.vocabulary,
+                                                  loaded.decoder.kv_layout());
   } else {
     model.text = std::make_shared<TextFormat>(folder, tokenizer, model.vocabulary);
   }
@@ -80,7 +87,19 @@ void Service::Parts::load(const ModelChoice& choice, execution::KvMode mode) {
 
 std::optional<Bytes> Service::Parts::adopt_budget(KvBudget budget) {
   const PoolCap cap = plan.cap_for(budget);
-  if (cap.failed_open) spdlog::warn("the KV pool has no cap, because {}; --kv-budget SIZE gives it one", cap.basis);
+  if (cap.failed_open) {
+    spdlog::warn("the KV pool has no cap, because {}; --kv-budget SIZE gives it one", cap.basis);
+  } else if (budget.kind == KvBudget::Kind::fixed && cap.bytes < budget.bytes) {
+    spdlog::warn("the KV budget of {} is cut to {}, {}", format_bytes(budget.bytes),
+                 format_bytes(cap.bytes.value_or(0)), cap.basis);
+  } else {
+    spdlog::info("KV budget: {}{}", cap.bytes ? format_bytes(*cap.bytes) + ", " : "", cap.basis);
+  }
+  for (const ModelNeeds& model : plan.models) {
+    if (!cap.bytes || *cap.bytes >= model.least_pool()) continue;
+    spdlog::warn("a KV budget of {} is too small for {}, where an ordinary request needs {}", format_bytes(*cap.bytes),
+                 model.name, format_bytes(model.least_pool()));
+  }
   failed_open = cap.failed_open;
   return cap.bytes;
 }

@@ -37,13 +37,35 @@ nlohmann::json read_speech_settings(const std::filesystem::path& folder) {
   return settings;
 }
 
+void check_preprocessor(const std::filesystem::path& file, int mel_bins) {
+  if (!std::filesystem::exists(file)) return;
+  const nlohmann::json settings = read_json_object(file);
+  const std::pair<const char*, int> whispers[]{{"feature_size", mel_bins},
+                                               {"sampling_rate", audio::kSpeechRate},
+                                               {"hop_length", audio::kFrameSamples},
+                                               {"chunk_length", audio::kWindowFrames / audio::kFramesPerSecond},
+                                               {"n_fft", 400},
+                                               {"dither", 0}};
+  for (const auto& [key, value] : whispers) {
+    if (settings.contains(key) && settings.at(key) != value) reject("{}: {} must be {}", file.native(), key, value);
+  }
+}
+
 }  // namespace
 
-SpeechFormat::SpeechFormat(const std::filesystem::path& folder, const text::Tokenizer& tokenizer, int mel_bins)
+SpeechFormat::SpeechFormat(const std::filesystem::path& folder, const text::Tokenizer& tokenizer, int mel_bins,
+                           int vocabulary, const execution::KvLayout& decoder)
     : special(find_special_tokens(tokenizer)), log_mel(mel_bins) {
   const nlohmann::json settings = read_speech_settings(folder);
+  check_preprocessor(folder / "preprocessor_config.json", mel_bins);
   try {
-    const int vocabulary = settings.at("vocab_size");
+    for (const auto& [key, token] : {std::pair("decoder_start_token_id", special.start),
+                                     std::pair("no_timestamps_token_id", special.no_timestamps)}) {
+      if (const Token configured = settings.value(key, token); configured != token) {
+        reject("{}/tokenizer.json belongs to another model: {} is {}, and it has that token at {}", folder.native(),
+               key, configured, token);
+      }
+    }
     if (special.end >= special.start || special.start >= special.translate ||
         std::max({special.previous, special.transcribe, special.translate, special.no_speech}) >
             special.no_timestamps ||
@@ -63,10 +85,9 @@ SpeechFormat::SpeechFormat(const std::filesystem::path& folder, const text::Toke
     }
     latest_first_timestamp = std::clamp(settings.value("max_initial_timestamp_index", 50), 0, vocabulary);
     // A distilled checkpoint may still list the heads of its teacher.
-    const int layers = settings.at("decoder_layers");
-    const int heads = settings.at("decoder_attention_heads");
     for (const auto& [layer, head] : settings.value("alignment_heads", std::vector<std::pair<int, int>>{})) {
-      if (layer >= 0 && layer < layers && head >= 0 && head < heads) alignment_heads.push_back({layer, head});
+      if (layer >= 0 && layer < decoder.layers && head >= 0 && head < decoder.kv_heads)
+        alignment_heads.push_back({layer, head});
     }
   } catch (const nlohmann::json::exception& error) {
     reject("a setting in config.json or generation_config.json of {} is wrong: {}", folder.native(), error.what());

@@ -9,6 +9,7 @@
 
 #include "audio/log_mel.h"
 #include "base/token.h"
+#include "execution/formats.h"
 #include "tasks/scores.h"
 #include "text/tokenizer.h"
 
@@ -17,7 +18,9 @@ namespace quire::tasks {
 // How one Whisper checkpoint is prompted and read. Immutable.
 class SpeechFormat {
  public:
-  SpeechFormat(const std::filesystem::path& folder, const text::Tokenizer& tokenizer, int mel_bins);
+  // The sizes are those of the loaded model.
+  SpeechFormat(const std::filesystem::path& folder, const text::Tokenizer& tokenizer, int mel_bins, int vocabulary,
+               const execution::KvLayout& decoder);
 
   // Text tokens lie below `end` and timestamps from `first_timestamp` on; the other special tokens lie between.
   struct Special {

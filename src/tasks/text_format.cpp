@@ -1,5 +1,7 @@
 #include "tasks/text_format.h"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <list>
 #include <mutex>
@@ -97,6 +99,8 @@ struct TextFormat::Parts {
 
 TextFormat::TextFormat(const std::filesystem::path& folder, text::Tokenizer tokenizer, int vocabulary)
     : parts_(std::make_unique<Parts>(folder, std::move(tokenizer))) {
+  if (parts_->chat_template.is_plain())
+    spdlog::info("{} has no chat template: chats use the plain one", folder.native());
   Tokens& ends = parts_->end_tokens;
   for (const char* file : {"config.json", "generation_config.json"}) add_end_tokens(folder / file, vocabulary, ends);
   const std::optional<Token> eos = parts_->tokenizer.find(parts_->chat_template.special_token("eos_token"));

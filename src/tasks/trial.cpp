@@ -67,7 +67,8 @@ Trial::Trial(const ServiceOptions& options) {
     if (choice.name == speech.name && model->encoder) {
       speech_ = models_.size();
       tokenizer_ = tokenizer;
-      format_.emplace(folder, tokenizer, model->encoder->mel_bins());
+      format_.emplace(folder, tokenizer, model->encoder->mel_bins(), model->vocabulary.size(),
+                      model->decoder.kv_layout());
     }
     models_.push_back({choice.name, folder, board_pool_used(*backend_) - before, std::move(model)});
   }

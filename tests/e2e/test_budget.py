@@ -179,6 +179,21 @@ def test_pool_sends_the_admin_key(start_server):
     assert run_quire("pool", "lots", "--url", server.url).returncode == 2
 
 
+def test_pool_reads_the_servers_own_config(start_server, tmp_path):
+    server = start_server("-m", TINY_MODELS / "gpt2", "--admin-key", "sesame\n")
+    (tmp_path / "quire.toml").write_text(f'port = {server.port}\nadmin_key = "sesame\\n"\n')
+    assert run_quire("pool", "3MiB", "--config", tmp_path / "quire.toml").stdout.startswith("budget  3.0 MiB\n")
+
+
+def test_a_budget_that_is_cut_or_too_small_is_told(start_server):
+    server = start_server("-m", TINY_MODELS / "gpt2", "--kv-budget", "2GiB", "--memory-limit", "256MiB")
+    assert "the KV budget of 2.00 GiB is cut to" in server.log()
+    assert "leaves less than 1.00 GiB" in run_quire("pool", "1GiB", "--url", server.url).stderr
+    assert "too small" not in server.log()
+    resize(server, 768)
+    assert "KV budget: 768 B, as asked" in server.log() and "768 B is too small" in server.log()
+
+
 @pytest.mark.parametrize(("flags", "jobs"), [([], 1), (["--speech-jobs", 3], 3)])
 def test_serve_and_inspect_set_memory_aside_for_each_speech_job(start_server, flags, jobs):
     arguments = ["-m", TINY_MODELS / "gpt2", "--memory-limit", "256MiB", *flags]

@@ -1,13 +1,14 @@
 """Every text family against transformers, and what a damaged or unsupported checkpoint is told."""
 
 import json
+import os
 import shutil
 from array import array
 from pathlib import Path
 
 import openai
 import pytest
-from harness import GPT2, TINY_MODELS, run_quire
+from harness import GPT2, TINY_MODELS, WHISPER_TINY, run_quire
 
 TEXT_MODELS = sorted(folder.name for folder in TINY_MODELS.iterdir() if not folder.name.startswith("whisper"))
 TOLERANCE = 2e-4
@@ -43,6 +44,9 @@ def test_options_that_change_nothing_in_transformers_are_accepted(start_server, 
     sliding = {"use_sliding_window": True, "max_window_layers": 1}
     changes = [
         ("gpt2", {"intermediate_size": 37}),
+        ("llama3-modern", {"rope_scaling": {}}),
+        ("bigcode-mha", {"multi_query": None, "num_key_value_heads": None}),
+        ("bigcode-mqa", {"multi_query": None}),
         ("qwen2", {"rope_scaling": {"type": "dynamic", "factor": 4.0}}),
         ("qwen2", sliding | {"sliding_window": None}),
         ("qwen2", sliding | {"sliding_window": 1 << 20}),
@@ -99,6 +103,7 @@ def test_a_cut_or_missing_file_is_named(tmp_path, name, file):
     ("name", "change", "named"),
     [
         ("gpt2", {"model_type": "bloom"}, "bloom"),
+        ("gpt2", {"model_type": None}, "has no model_type"),
         ("gpt2", {"n_head": 0}, "head"),
         ("gpt2", {"n_head": 5}, "head"),
         ("gpt2", {"n_layer": 3}, "h.2."),
@@ -112,6 +117,9 @@ def test_a_cut_or_missing_file_is_named(tmp_path, name, file):
         ("llama3-sharded", {"num_key_value_heads": 3}, "head"),
         ("llama3-sharded", {"quantization_config": {"quant_method": "gptq"}}, "quantization_config"),
         ("llama3-modern", {"tie_word_embeddings": False}, "lm_head"),
+        ("llama3-modern", {"sliding_window": 4}, "sliding_window"),
+        ("llama3-modern", {"is_causal": False}, "is_causal"),
+        ("llama3-modern", {"architectures": ["LlamaForSequenceClassification"]}, "LlamaForSequenceClassification"),
         ("qwen2", {"use_sliding_window": True, "max_window_layers": 1}, "sliding_window"),
         ("whisper-80", {"num_mel_bins": 128}, "conv1"),
     ],
@@ -119,6 +127,44 @@ def test_a_cut_or_missing_file_is_named(tmp_path, name, file):
 @pytest.mark.tiny
 def test_a_config_that_does_not_match_is_named(tmp_path, name, change, named):
     assert named in refusal_of(changed_copy(name, tmp_path / "model", change))
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "source", "words"),
+    [
+        ("whisper-80", "tokenizer.json", "whisper-128", "no_timestamps_token_id is 406"),
+        ("whisper-128", "tokenizer.json", "whisper-80", "no_timestamps_token_id is 407"),
+        ("whisper-80", "preprocessor_config.json", "whisper-128", "feature_size must be 80"),
+    ],
+)
+@pytest.mark.tiny
+def test_another_models_file_is_refused(tmp_path, name, file, source, words):
+    folder = changed_copy(name, tmp_path / "model", {})
+    shutil.copy(TINY_MODELS / source / file, folder)
+    assert words in refusal_of(folder)
+
+
+def test_a_far_larger_tokenizer_is_refused(tmp_path):
+    folder = changed_copy("gpt2", tmp_path / "model", {})
+    shutil.copy(Path(run_quire("pull", GPT2).stdout.strip()) / "tokenizer.json", folder)
+    assert "belongs to another model: it has 50257 tokens" in refusal_of(folder)
+
+
+@pytest.mark.tiny
+def test_a_tokenizer_left_in_git_lfs_is_named(tmp_path):
+    folder = changed_copy("gpt2", tmp_path / "model", {})
+    (folder / "tokenizer.json").write_text("version https://git-lfs.github.com/spec/v1\n")
+    assert "tokenizer.json is a Git LFS pointer" in refusal_of(folder)
+
+
+def test_whisper_takes_the_familys_default_sizes(start_server, tmp_path):
+    folder = shutil.copytree(
+        run_quire("pull", WHISPER_TINY).stdout.strip(), tmp_path / "model", copy_function=os.symlink
+    )
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").unlink()
+    (folder / "config.json").write_text(json.dumps(config | {"decoder_layers": None, "vocab_size": None}))
+    assert [model.id for model in start_server("-m", f"m={folder}").client.models.list()] == ["m"]
 
 
 @pytest.mark.tiny

@@ -1,6 +1,7 @@
 """`quire pull` and `quire inspect` against a mock hub."""
 
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -96,6 +97,21 @@ def test_a_wrong_checksum_leaves_nothing(hub):
     assert done.returncode == 1 and "model.safetensors of owner/tiny does not match its checksum" in done.stderr
     assert not list(hub.cache.glob(f"blobs/{etag_of(WEIGHTS, hub.files[WEIGHTS])}*"))
     assert "HF_HUB_OFFLINE" in pull(hub, HF_HUB_OFFLINE="1").stderr
+
+
+def test_pull_repairs_cut_weights(hub):
+    (Path(pull(hub).stdout.strip()) / WEIGHTS).write_bytes(hub.files[WEIGHTS][:20_000])
+    assert "quire pull" in run_quire("chat", "-m", REPOSITORY, "Hello", env=hub.env).stderr
+    assert "are damaged" in pull(hub, HF_HUB_OFFLINE="1").stderr
+    assert_whole(hub, pull(hub))
+
+
+def test_pull_asks_for_a_template_that_another_tool_left_out(hub):
+    pull(hub)
+    assert "has no chat template" in run_quire("chat", "-m", REPOSITORY, "Hello", env=hub.env).stderr
+    shutil.rmtree(hub.cache / ".no_exist")
+    hub.files["chat_template.jinja"] = b"{{ messages }}"
+    assert_whole(hub, pull(hub))
 
 
 def test_several_at_once_download_once(hub):

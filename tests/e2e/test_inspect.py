@@ -60,6 +60,29 @@ def test_a_cut_checkpoint_is_named(tmp_path):
     assert "model.safetensors is cut short" in inspect("-m", folder)["models"][0]["unavailable"]["weights_bytes"]
 
 
+@pytest.mark.parametrize("file", ["model.safetensors", "tokenizer.json"])
+def test_a_missing_file_would_stop_serve(tmp_path, file):
+    folder = shutil.copytree(TINY_MODELS / "gpt2", tmp_path / "model")
+    assert inspect("-m", folder)["served"]["refusal"] is None
+    (folder / file).unlink()
+    assert f"has no {file}" in inspect("-m", folder)["served"]["refusal"]
+
+
+def test_one_unsupported_model_would_stop_serve(tmp_path):
+    text = run_quire("inspect", "-m", TINY_MODELS / "gpt2", "-m", write(tmp_path / "phi.json", PHI2)).stdout
+    assert "It would refuse to start" in text and "It would start" not in text
+
+
+def test_a_weights_file_is_not_taken_for_a_config():
+    assert "give the model's folder" in run_quire("inspect", "-m", TINY_MODELS / "gpt2/model.safetensors").stderr
+
+
+def test_the_advice_is_for_the_context_that_is_served():
+    report = inspect("-m", GPT2, "--memory-limit", "384MiB", "--threads", 2)
+    assert report["served"]["kv_budget_bytes"] > 1024 * 36_864
+    assert report["models"][0]["advised_kv_cache_mode"] == "fp16"
+
+
 def test_turbo_is_neither_advised_nor_accepted_for_a_head_of_80(tmp_path):
     config = write(tmp_path / "config.json", PHI2)
     model = inspect("-m", config, "--max-tokens", 100_000, "--memory-limit", "1GiB")["models"][0]
@@ -84,6 +107,15 @@ def test_audit_fixes_the_numbers_and_nothing_else(tmp_path):
     assert run_quire("audit", "--fix", record).returncode == 0
     assert record.read_bytes() == text.format(12288).encode() and record.stat().st_mode & 0o777 == 0o640
     assert sorted(path.name for path in tmp_path.iterdir()) == ["base.json", "record.json"]
+
+
+def test_fix_fails_when_it_has_to_leave_a_mismatch(tmp_path):
+    config = {"decoder_layers": 6, "decoder_attention_heads": 8, "d_model": 512}
+    notes = "L x H x D x 4 = 40,960 B/token"
+    record = write(tmp_path / "record.json", {"config": config, "kv_cache_bytes_per_token": 40960, "notes": notes})
+    done = run_quire("audit", "--fix", record)
+    assert (done.returncode, done.stdout.count("FIXED"), done.stdout.count("MISMATCH")) == (1, 1, 1)
+    assert json.loads(record.read_text()) == {"config": config, "kv_cache_bytes_per_token": 12288, "notes": notes}
 
 
 @pytest.mark.parametrize("mode", ["fp16", "int8"])

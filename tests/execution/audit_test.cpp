@@ -54,6 +54,12 @@ TEST(Audit, CorrectNotesPassUntouched) {
            "L x 64 x 2 = 768; 2^10 * 2 = 2048; 1 request = 47 blocks; 3 x 4 = 12 MiB",
            "layers=6 x heads=8 x 64 x 2 x 2 = 12,288 B/token",
            "6 x 8 x 64 x 2 x 2 = 12.3k B/token; 1.5e3 x 2 = 3000; 4K x 2 x 2 = 16,384; 2 x 2 = 2**2",
+           "6 layers * 8 heads * head_dim 64 * 2 * 2 = 12,288 B/token; 3x faster than 2 x 4 = 8",
+           "6 * 8 * 64 *\\n2 * 2 = 12,288 B/token; 6 * 8 * 64\\n* 2 * 2 = 12,288 B/token",
+           "6 layers\\n* 8 * 64 * 2 * 2 = 12,288 B/token",
+           "6層 × 8ヘッド × 64 × 2 × 2 = 12,288 B/token。6 × 8 Köpfe × 64 × 1500 × 4 = 17.6 MiB。",
+           "Per layer: 8 x 64 x 2 x 2 = 2,048 B/token",
+           "L x H x D x 2 x 2 = 12,288 B/token; 12,288 x 1500 ≈ 18,000,000 B",
            "",
        }) {
     const Audit audit = audit_of(record_with(notes));
@@ -71,6 +77,14 @@ TEST(Audit, FixKeepsEachNumbersStyleAndAllElse) {
       {"6 x 8 x 64 x 2 x 2 =\\n40,960 B/token", "6 x 8 x 64 x 2 x 2 =\\n12,288 B/token"},
       {"6 x 8\\r\\n  = 40", "6 x 8\\r\\n  = 48"},
       {"6 x 8 x 64 x 2 x 2 = **40,960** B/token", "6 x 8 x 64 x 2 x 2 = **12,288** B/token"},
+      {"6-layer x 8-head x 64 * 2 [K,V] * 2 (16-bit) = 40,960 (B/token)",
+       "6-layer x 8-head x 64 * 2 [K,V] * 2 (16-bit) = 12,288 (B/token)"},
+      {"`6 * 8 * head size 64 * 2 * 2 (2 bytes each)` = ~40,960",
+       "`6 * 8 * head size 64 * 2 * 2 (2 bytes each)` = ~12,288"},
+      {"容量は6層×8ヘッド×64×2×2=40,960 B/tokenです", "容量は6層×8ヘッド×64×2×2=12,288 B/tokenです"},
+      {"2 (K and V) x 6 layers x 8 heads x 32 dims x 2 bytes = 6,144 B / tok",
+       "2 (K and V) x 6 layers x 8 heads x 64 dims x 2 bytes = 12,288 B / tok"},
+      {"32×20×64×2×2 = 163,840 (B/token)", "6×8×64×2×2 = 12,288 (B/token)"},
       {"32 * 8 * 64 * 2 * 2 = 65,536 B/token, fp16", "6 * 8 * 64 * 2 * 2 = 12,288 B/token, fp16"}};
   for (const auto& [wrong, right] : cases) {
     const Audit audit = audit_of(record_with(wrong));
@@ -78,6 +92,29 @@ TEST(Audit, FixKeepsEachNumbersStyleAndAllElse) {
     EXPECT_EQ(audit.fixed_text, record_with(right));
     EXPECT_THAT(audit_of(audit.fixed_text).mismatches, IsEmpty()) << right;
   }
+}
+
+TEST(Audit, AWrongFigureWithNoSureRemedyIsReportedAndLeft) {
+  for (const char* notes : {
+           "fp32: 6 x 8 x 64 x 2 x 4 = 24,576 B/token. fp16: 6 x 8 x 32 x 2 x 2 = 6,144 B/token",
+           "6 x 8 x 64 x 2 x 2 = 12,288 B/token. Or: 10 x 8 x 64 x 4 x 2 = 40,960 B/token",
+           "20 heads x 32 layers x 64 x 2 x 2 = 163,840 B/token",
+           "8 x 64 x 2 x 2 = 2,048 B/token",
+           "6 + 8 x 32 x 2 x 2 = 1,030 B/token",
+           "L x H x D x 2 x 2 = 40,960 B/token",
+       }) {
+    const Audit audit = audit_of(record_with(notes));
+    EXPECT_THAT(audit.mismatches, ::testing::ElementsAre(HasSubstr("the config gives 6 x 8 x 64 x 2 x 2"))) << notes;
+    EXPECT_EQ(audit.fixed_text, record_with(notes));
+  }
+}
+
+TEST(Audit, UnitsThatHideAFactorAreNamedAndLeft) {
+  const std::string record = record_with("30 s x 16 kHz = 480,000 samples; 3000 frames x 10 ms = 30 s");
+  const Audit audit = audit_of(record);
+  EXPECT_THAT(audit.mismatches, IsEmpty());
+  EXPECT_THAT(audit.unchecked, ::testing::ElementsAre(HasSubstr("16 kHz = 480,000"), HasSubstr("10 ms = 30")));
+  EXPECT_EQ(audit.fixed_text, record);
 }
 
 TEST(Audit, ChecksTheFieldWithoutNotes) {
@@ -89,6 +126,8 @@ TEST(Audit, RefusesWhatItCannotCheck) {
   EXPECT_ERROR(audit_of(R"({"config": "base"})"), "it has no kv_cache_bytes_per_token");
   EXPECT_ERROR(audit_of(R"({"kv_cache_bytes_per_token": 1})"), "r.json has no config");
   EXPECT_ERROR(audit_of(record_with("", 1, R"({"n_head": 2})")), "no usable number of layers");
+  EXPECT_ERROR(write_record("m", inline_config(R"({"n_layer": 1, "n_head": 1, "n_embd": 96})"), KvMode::turbo4),
+               "power of two");
 }
 
 TEST(Audit, RefusesTextAfterAZeroByte) {

@@ -95,6 +95,7 @@ TEST(Estimate, KindsOfLayers) {
       {R"("sliding_window": 10, "max_window_layers": 6)", KvKind::sliding_window, 6 * 100 + 2 * 10},
       {R"("sliding_window": 10, "model_type": "gemma2")", KvKind::sliding_window, 4 * 100 + 4 * 10},
       {R"("attention_chunk_size": 10)", KvKind::sliding_window, 2 * 100 + 6 * 10},
+      {R"("model_type": "qwen3")", KvKind::standard, 8 * 100 * 128 / 8},
       {R"("num_kv_shared_layers": 3)", KvKind::standard, 5 * 100},
       {R"("per_layer_config": {"03": {"head_dim": 16}})", KvKind::standard, 9 * 100},
       {R"("model_type": "falcon", "multi_query": true, "num_kv_heads": 4)", KvKind::standard, 8 * 100 / 4}};

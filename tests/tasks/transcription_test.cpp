@@ -18,7 +18,8 @@ using ::testing::ElementsAre;
 ServedModel whisper_text_only(const std::string& name = "whisper-80") {
   const auto folder = testing::fixture("models/" + name);
   ServedModel model{.tokenizer = text::Tokenizer::load(folder)};
-  model.speech = std::make_shared<SpeechFormat>(folder, model.tokenizer, 80);
+  model.speech = std::make_shared<SpeechFormat>(folder, model.tokenizer, 80, 1908,
+                                                execution::KvLayout{.layers = 2, .kv_heads = 2});
   return model;
 }
 

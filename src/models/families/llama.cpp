@@ -19,6 +19,8 @@ struct LlamaVariant {
   int ffn_width = 22016;
   int context = 32768;
   std::optional<int> head_size;
+  bool use_sliding_window = false;
+  int max_window_layers = 28;
 
   bool qkv_bias = false;
   bool output_bias = false;
@@ -43,21 +45,22 @@ Shape read_llama_shape(const execution::Config& config, const LlamaVariant& vari
 }
 
 // A window that is null, or as long as the context, hides nothing.
-bool window_binds(const execution::Config& config, int context) {
-  if (!config.flag("use_sliding_window").value_or(false)) return false;
-  const int fallback = config.json().contains("sliding_window") ? context : 4096;
+bool window_binds(const execution::Config& config, const LlamaVariant& variant, int context) {
+  if (!config.flag("use_sliding_window").value_or(variant.use_sliding_window)) return false;
+  const int fallback = variant.use_sliding_window || config.json().contains("sliding_window") ? context : 4096;
   return config.integer("sliding_window").value_or(fallback) < context;
 }
 
-void refuse_sliding_layers(const execution::Config& config, int layers, int context) {
-  bool slides = window_binds(config, context) && config.integer("max_window_layers").value_or(28) < layers;
+void refuse_sliding_layers(const execution::Config& config, const LlamaVariant& variant, int layers, int context) {
+  bool slides = window_binds(config, variant, context) &&
+                config.integer("max_window_layers").value_or(variant.max_window_layers) < layers;
   if (config.has("layer_types")) {
+    slides = false;
     for (const nlohmann::json& type : config.json().at("layer_types")) slides = slides || type != "full_attention";
   }
   if (slides) {
     reject(
-        "{}: use_sliding_window with a window shorter than the context, and layer_types other than full_attention, are "
-        "not supported",
+        "{}: a sliding_window shorter than the context, and layer_types other than full_attention, are not supported",
         config.origin());
   }
 }
@@ -65,7 +68,7 @@ void refuse_sliding_layers(const execution::Config& config, int layers, int cont
 Blueprint describe_variant(const execution::Config& config, Checkpoint& checkpoint, const LlamaVariant& variant) {
   const Shape shape = read_llama_shape(config, variant);
   const int context = read_size(config, Field::context, variant.context);
-  refuse_sliding_layers(config, shape.layers, context);
+  refuse_sliding_layers(config, variant, shape.layers, context);
   const int width = shape.width;
   const int query_width = shape.query_heads * shape.head_size;
   const int kv_width = shape.kv_heads * shape.head_size;
@@ -112,6 +115,8 @@ Blueprint describe_llama(const execution::Config& config, Checkpoint& checkpoint
                           {.vocabulary = 32000,
                            .ffn_width = 11008,
                            .context = 2048,
+                           .use_sliding_window = true,
+                           .max_window_layers = 0,
                            .qkv_bias = biased,
                            .output_bias = biased,
                            .mlp_bias = config.flag("mlp_bias").value_or(false)});

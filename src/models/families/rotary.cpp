@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <numbers>
 
 #include "base/error.h"
@@ -34,8 +35,8 @@ void stretch_as_llama3(const execution::Config& rope, std::vector<float>& freque
 std::vector<float> rotary_frequencies(const execution::Config& config, int head_size) {
   if (head_size % 2 != 0) reject("{}: a rotary embedding needs an even head size, not {}", config.origin(), head_size);
   refuse_flag(config, "rope_interleaved");
-  const std::optional<execution::Config> rope =
-      config.child(config.has("rope_scaling") ? "rope_scaling" : "rope_parameters");
+  std::optional<execution::Config> rope = config.child("rope_scaling");
+  if (!rope || rope->json().empty()) rope = config.child("rope_parameters");
   const auto setting = [&](std::string_view key, double fallback) {
     return read_positive(rope && rope->has(key) ? *rope : config, key, fallback);
   };
