@@ -15,6 +15,8 @@ std::vector<ModelShape> shapes_of(const std::vector<EngineModel>& models) {
 
 bool is_text(const std::unique_ptr<Group>& group) { return !group->is_window(); }
 
+bool has_none_running(const std::unique_ptr<Group>& group) { return group->client->running_groups == 0; }
+
 void count_cached(Group& group, int tokens) {
   if (!group.generating && !group.preempted) group.cached_tokens += tokens;
 }
@@ -151,7 +153,12 @@ bool Scheduler::grow_running() {
 
 // A group that is alone always gets its blocks: they fitted the budget under which it was accepted.
 void Scheduler::admit_waiting(std::vector<Client*>& admitted) {
-  while (!waiting_.empty()) {
+  for (bool some_have_none = true; !waiting_.empty();) {
+    // A request of many groups lets the others by only while it runs, so requests take turns and none starves.
+    if (some_have_none && !has_none_running(waiting_.front())) {
+      std::stable_partition(waiting_.begin(), waiting_.end(), has_none_running);
+      some_have_none = has_none_running(waiting_.front());
+    }
     Group& group = *waiting_.front();
     const int cached_tokens = blocks_.adopt_prefix(group);
     if (!running_.empty() && !blocks_.can_reserve(group)) return blocks_.release(group);

@@ -67,7 +67,7 @@ class Scheduler {
   std::vector<EngineModel> models_;
   GroupBlocks blocks_;
   StepPlanner planner_;
-  std::deque<std::unique_ptr<Group>> waiting_;  // in order of arrival
+  std::deque<std::unique_ptr<Group>> waiting_;  // the next to be admitted first
   Groups running_;                              // in order of admission
   std::vector<Plan::Ended> ended_;
   std::vector<BlockCopy> copies_;

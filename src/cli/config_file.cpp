@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "cli/service_options.h"
+#include "hub/settings.h"
 
 namespace quire::cli {
 namespace {
@@ -27,18 +28,18 @@ class ConfigReader {
  public:
   explicit ConfigReader(std::filesystem::path path) : path_(std::move(path)) {}
 
-  ConfigFile read(const std::set<std::string>& option_names) const {
-    ConfigFile config;
+  ConfigFile read(const std::set<std::string>& option_names) && {
     const toml::table root = parse();
     for (const auto& [key, node] : root) {
       const std::string name = known_name(key, option_names);
       if (name == "model" && node.is_array_of_tables()) {
-        for (const toml::node& table : *node.as_array()) config.models.push_back(read_model(*table.as_table()));
-      } else if (!config.settings.emplace(name, read_setting(key, node)).second) {
+        for (const toml::node& table : *node.as_array()) config_.models.push_back(read_model(*table.as_table()));
+      } else if (!config_.settings.emplace(name, read_setting(key, node)).second) {
         fail(Fault::usage, "{}: is set twice", origin_of(key));
       }
     }
-    return config;
+    if (config_.settings.contains("model")) config_.sources.push_back(config_.settings.at("model"));
+    return std::move(config_);
   }
 
  private:
@@ -87,12 +88,13 @@ class ConfigReader {
     return setting;
   }
 
-  tasks::ModelChoice read_model(const toml::table& table) const {
+  tasks::ModelChoice read_model(const toml::table& table) {
     tasks::ModelChoice model;
     Options keys;
     keys.value("source", {}, {}, text_into(model.source));
-    const auto named = [](const std::string& text) {
+    const auto named = [this](const std::string& text) {
       if (text.empty()) reject("a model's name cannot be empty");
+      if (!model_names_.insert(text).second) reject("'{}' is already a model's name or alias", text);
       return text;
     };
     keys.value("name", {}, {}, [&](const std::string& text) { model.name = named(text); });
@@ -102,21 +104,35 @@ class ConfigReader {
     for (const Option& option : keys.all()) names.insert(option.name);
     for (const auto& [key, node] : table) {
       apply_setting(*std::ranges::find(keys.all(), known_name(key, names), &Option::name), read_setting(key, node));
+      if (key == "source") config_.sources.push_back(read_setting(key, node));
     }
-    if (model.source.empty()) {
-      fail(Fault::usage, "{}:{}: [[model]] needs a source", path_.string(), table.source().begin.line);
+    const std::string origin = fmt::format("{}:{}: [[model]]", path_.string(), table.source().begin.line);
+    if (model.source.empty()) fail(Fault::usage, "{} needs a source", origin);
+    if (model.name.empty() && !model_names_.insert(model.source).second) {
+      fail(Fault::usage, "{} needs a name, since '{}' is taken", origin, model.source);
     }
     if (model.name.empty()) model.name = model.source;
     return model;
   }
 
   std::filesystem::path path_;
+  ConfigFile config_;
+  std::set<std::string> model_names_;
 };
 
 }  // namespace
 
 ConfigFile read_config_file(const std::filesystem::path& path, const std::set<std::string>& option_names) {
   return ConfigReader(path).read(option_names);
+}
+
+void check_sources(const ConfigFile& config) {
+  const Setter check = [](const std::string& text) {
+    std::error_code ignored;
+    const std::string source = parse_model_choice(text).source;
+    if (!std::filesystem::exists(source, ignored)) hub::ModelId::parse(source);
+  };
+  for (const Setting& setting : config.sources) apply_setting({.kind = Option::Kind::list, .set = check}, setting);
 }
 
 }  // namespace quire::cli

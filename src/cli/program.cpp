@@ -46,9 +46,21 @@ std::optional<Setting> setting_from_variable(const Option& option) {
   return Setting{{items.begin(), items.end()}, name};
 }
 
-std::string version_text() {
+std::vector<std::string_view> supported_isa_names() {
   std::vector<std::string_view> names;
   for (const accel::Isa isa : accel::supported_isas()) names.push_back(accel::name_of(isa));
+  return names;
+}
+
+void check_isa(const Setting& setting) {
+  const std::vector<std::string_view> names = supported_isa_names();
+  const std::string& asked = setting.values.front();
+  if (asked == "auto" || std::ranges::count(names, asked) > 0) return;
+  fail(Fault::usage, "{}: this processor has no {}, only {}", setting.origin, asked, fmt::join(names, ", "));
+}
+
+std::string version_text() {
+  const std::vector<std::string_view> names = supported_isa_names();
   const std::optional<Setting> asked = setting_from_variable({Option::Kind::value, "isa"});
   const auto chosen = asked ? std::ranges::find(names, asked->values.front()) : names.end();
   return fmt::format("quire {}\ninstruction set: {} (available: {})", QUIRE_VERSION,
@@ -78,15 +90,21 @@ void apply_options(const CommandLine& line, const std::vector<DeclaredCommand>& 
   if (const auto path = setting_from_process({Option::Kind::value, "config"}, line)) {
     config = read_config_file(path->values.back(), config_keys(commands));
   }
+  bool uses_config_models = false;
   for (const Option& option : options.all()) {
-    if (const std::optional<Setting> setting = setting_from_process(option, line)) {
-      apply_setting(option, *setting);
-    } else if (!option.is_positional() && config.settings.contains(option.name)) {
-      apply_setting(option, config.settings.at(option.name));
-    } else if (option.name == "model" && options.take_model_table) {
+    const std::optional<Setting> given = setting_from_process(option, line);
+    const Setting* filed =
+        !option.is_positional() && config.settings.contains(option.name) ? &config.settings.at(option.name) : nullptr;
+    // A value that is overridden is still checked. A list would add to the one that replaces it.
+    if (filed != nullptr && (!given || option.kind != Option::Kind::list)) apply_setting(option, *filed);
+    if (given) apply_setting(option, *given);
+    if (option.name == "isa" && (given || filed != nullptr)) check_isa(given ? *given : *filed);
+    if (option.name == "model" && !given && options.take_model_table) {
+      uses_config_models = true;
       for (const tasks::ModelChoice& model : config.models) options.take_model_table(model);
     }
   }
+  if (uses_config_models) check_sources(config);
 }
 
 int run_command(int argc, const char* const* argv) {

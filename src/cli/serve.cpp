@@ -20,12 +20,22 @@ Setter key_into(std::string& target) {
 
 Setter origin_into(std::vector<std::string>& origins) {
   return [&origins](const std::string& text) {
-    const std::string origin = text.ends_with('/') ? text.substr(0, text.size() - 1) : text;
+    std::string origin = text.ends_with('/') ? text.substr(0, text.size() - 1) : text;
     const std::size_t scheme = origin.find("://");
     if (origin != "*" && (scheme == std::string::npos || origin.find('/', scheme + 3) != std::string::npos)) {
       reject("'{}' is not an origin, such as https://app.example.com:8443, or *", text);
     }
+    // A browser leaves out its scheme's own port.
+    if (origin.ends_with(origin.starts_with("https:") ? ":443" : ":80")) origin.erase(origin.rfind(':'));
     origins.push_back(origin);
+  };
+}
+
+// A name is allowed on every port.
+Setter host_into(std::vector<std::string>& hosts) {
+  return [&hosts](const std::string& text) {
+    if (text.find('/') != std::string::npos) reject("'{}' is not a host name, such as proxy.lan", text);
+    hosts.push_back(text.substr(0, text.find(':')));
   };
 }
 
@@ -43,7 +53,7 @@ class ServeCommand final : public Command {
     options.list("allow-origin", "ORIGIN", "A web origin that may call the API, or *; may be repeated",
                  origin_into(server_.allowed_origins));
     options.list("allow-host", "NAME", "A Host that a loopback server with no key answers to; may be repeated",
-                 append_to(server_.allowed_hosts));
+                 host_into(server_.allowed_hosts));
     options.value("max-queue", "N", "Waiting requests before a 429 (default 256)",
                   integer_into(service_.max_queue, 1, 1'000'000));
     options.value("max-connections", "N", "Default 1024, or fewer under a tight memory limit",

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/percent_decode.h"
+
 namespace quire::server {
 namespace {
 

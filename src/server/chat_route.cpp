@@ -16,13 +16,17 @@ class ChatFormat final : public ChoiceFormat {
 
   Names names() const override { return {"chatcmpl-", "chat.completion", "chat.completion.chunk"}; }
 
+  std::string_view opening_members() const override {
+    return calls_ ? R"("delta":{"role":"assistant","content":null},"logprobs":null)"
+                  : R"("delta":{"role":"assistant","content":""},"logprobs":null)";
+  }
+
   void write(const tasks::GenerationEvent& event, ReplyText& out) override {
     Choice& choice = choices_.at(event.choice);
-    const bool first = !std::exchange(choice.started, true);
-    if (first) choice.calls = calls_;
+    if (!choice.calls) choice.calls = calls_;
     const text::ReplyDelta delta = split_calls(choice, event);
     if (stream_) {
-      write_delta(delta, first, out);
+      write_delta(delta, out);
     } else {
       write_message(delta, out);
     }
@@ -43,7 +47,6 @@ class ChatFormat final : public ChoiceFormat {
 
  private:
   struct Choice {
-    bool started = false;
     std::optional<text::ToolCallParser> calls;
   };
 
@@ -73,11 +76,9 @@ class ChatFormat final : public ChoiceFormat {
     out << "}";
   }
 
-  // The SDK joins every string that it gets, so the role, a call's id and its name are each sent once.
-  void write_delta(const text::ReplyDelta& delta, bool first, ReplyText& out) const {
-    const bool has_content = !delta.content.empty() || (first && !calls_);
-    out << R"("delta":{)" << (first ? R"("role":"assistant",)" : "");
-    out << R"("content":)" << (has_content ? json_string(delta.content) : "null");
+  // The SDK joins every string that it gets, so a call's id and its name are each sent once.
+  void write_delta(const text::ReplyDelta& delta, ReplyText& out) const {
+    out << R"("delta":{"content":)" << (delta.content.empty() ? "null" : json_string(delta.content));
     write_calls(delta.calls, out);
     out << "}";
   }
@@ -143,16 +144,14 @@ void post_chat_completion(const ExchangePtr& exchange) {
   request.max_tokens = read_token_limit(fields, 1);
   request.top_logprobs = read_chat_logprobs(fields);
   request.starts_text = true;
+  if (fields.boolean("echo").value_or(false)) fields.refuse("echo", "belongs to /v1/completions");
+  if (!fields.text("suffix").value_or("").empty()) fields.refuse("suffix", "belongs to /v1/completions");
   const ReplyOptions options = read_reply_options(fields);
 
   tasks::ChatPrompt prompt = read_chat_prompt(fields, model);
-  if (prompt.grammar) {
-    request.grammar = prompt.grammar;
-    // Stop strings end a text. A call that one of them cut would look finished.
-    request.stop.clear();
-  } else if (request.grammar && prompt.calls) {
-    fields.refuse("response_format", R"(would rule out every tool call: set 'tool_choice' to "none" or "required")");
-  }
+  if (prompt.grammar) request.grammar = prompt.grammar;
+  // Stop strings end a text. A call that one of them cut would look finished.
+  if (prompt.rules_out_text) request.stop.clear();
   request.prompts.push_back(std::move(prompt.tokens));
   request.stop.insert(request.stop.end(), prompt.stop.begin(), prompt.stop.end());
   auto format = std::make_unique<ChatFormat>(model.tokenizer, request, options.stream, prompt.calls);

@@ -104,6 +104,7 @@ std::vector<const Json*> list_prompts(const Fields& fields, int samples) {
   const Json* prompt = fields.find("prompt");
   if (prompt == nullptr) {
     if (fields.find("messages") != nullptr) fields.refuse("messages", "belongs to /v1/chat/completions; send 'prompt'");
+    if (!fields.json().contains("prompt")) fields.refuse("prompt", "is required");
     return {&kEmptyText};
   }
   if (prompt->is_string()) return {prompt};

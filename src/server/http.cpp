@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <cstdint>
 #include <random>
 
+#include "base/percent_decode.h"
 #include "server/json.h"
 
 namespace quire::server {
@@ -55,23 +55,6 @@ std::string error_body(const Error& error) {
   // A message may quote the client, at any length.
   return fmt::format(R"({{"error":{{"message":{},"type":"{}","param":{},"code":{}}}}})",
                      json_string(excerpt(error.what(), 2048)), type, or_null(error.param()), or_null(error.code()));
-}
-
-std::string percent_decode(std::string_view text) {
-  std::string decoded;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    unsigned char byte = text[at];
-    if (byte == '%' && at + 2 < text.size()) {
-      const char* digits = text.data() + at + 1;
-      unsigned char value = 0;
-      if (std::from_chars(digits, digits + 2, value, 16).ptr == digits + 2) {
-        byte = value;
-        at += 2;
-      }
-    }
-    decoded += static_cast<char>(byte);
-  }
-  return decoded;
 }
 
 std::string lower_case(std::string_view text) {

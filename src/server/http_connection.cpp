@@ -26,7 +26,10 @@ class HttpConnection final : public Peer, public std::enable_shared_from_this<Ht
         peers_(peers) {}
 
   asio::awaitable<void> serve() {
-    for (bool more = true; more;) more = co_await serve_request();
+    for (bool more = true; more;) {
+      more = co_await serve_request();
+      if (input_.empty()) idle_since_ = SteadyClock::now();
+    }
   }
 
   void finish() {
@@ -55,6 +58,7 @@ class HttpConnection final : public Peer, public std::enable_shared_from_this<Ht
   }
 
   bool busy() const override { return exchange_ != nullptr || writing_; }
+  SteadyClock::time_point idle_since() const override { return idle_since_; }
 
  private:
   // True if the connection can take another request.
@@ -162,6 +166,7 @@ class HttpConnection final : public Peer, public std::enable_shared_from_this<Ht
     socket_.async_read_some(asio::buffer(read_buffer_),
                             [self = shared_from_this()](boost::system::error_code failure, std::size_t count) {
                               self->reading_ = false;
+                              self->idle_since_ = SteadyClock::time_point::max();
                               self->input_.append(self->read_buffer_.data(), count);
                               self->client_gone_ = self->client_gone_ || failure.failed();
                               self->signal_.cancel();
@@ -206,6 +211,8 @@ class HttpConnection final : public Peer, public std::enable_shared_from_this<Ht
   std::array<char, 8 * kKiB> read_buffer_;
   std::string input_;
   SteadyClock::time_point deadline_ = SteadyClock::time_point::max();
+  // A new connection has a second to start its request.
+  SteadyClock::time_point idle_since_ = SteadyClock::now() + std::chrono::seconds(1);
   bool reading_ = false;
   bool writing_ = false;
   bool client_gone_ = false;

@@ -19,6 +19,9 @@ constexpr Bytes kBytesPerJsonByte = 12;
 constexpr Bytes kBytesPerWordByte = 20;
 constexpr Bytes kLongestWord = kMiB;
 
+// Above this, tokenizing a body can keep a worker for long.
+constexpr Bytes kLongJsonBytes = 64 * kKiB;
+
 // nginx's status for a client that left first. It reaches only the log.
 constexpr int kClientLeft = 499;
 
@@ -78,7 +81,8 @@ bool HttpExchange::admit(std::optional<Bytes> content_length) {
       return false;
     }
     body_ = std::make_unique<BodyIntake>(route_->body, head_, content_length, app_);
-    if (route_->queue == Queue::yes) ticket_ = service().engine().open_request();
+    // A full queue refuses before the body is sent, but the place is let go, so that a stalled upload holds none.
+    if (route_->queue == Queue::yes) service().engine().open_request();
     return true;
   } catch (const Error& error) {
     fail(error);
@@ -94,6 +98,7 @@ BodyIntake& HttpExchange::body() {
 void HttpExchange::feed(std::string_view body_bytes) { body().feed(body_bytes); }
 
 void HttpExchange::dispatch() {
+  if (route_->queue == Queue::yes) ticket_ = service().engine().open_request();
   if (route_->access == Access::open) {
     run_handler();
   } else {
@@ -102,7 +107,8 @@ void HttpExchange::dispatch() {
 }
 
 void HttpExchange::post_handler() {
-  service().post([self = shared_from_this()] { self->run_handler(); });
+  const bool is_long = route_->body == Body::json && body().size() > kLongJsonBytes;
+  service().post([self = shared_from_this()] { self->run_handler(); }, is_long);
 }
 
 void HttpExchange::run_handler() {

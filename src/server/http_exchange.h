@@ -37,6 +37,7 @@ class HttpExchange final : public Exchange, public std::enable_shared_from_this<
   // Checks all that the head decides. False when the request is already answered, and its body is not wanted.
   bool admit(std::optional<Bytes> content_length);
   void feed(std::string_view body_bytes);
+  // Throws when the queue has filled since admit().
   void dispatch();
   Output take_output();
   // Writes the metrics and the log line, and abandons a reply that has not ended.

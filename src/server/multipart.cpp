@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/percent_decode.h"
 #include "server/http.h"
 #include "server/limits.h"
 

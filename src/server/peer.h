@@ -28,6 +28,8 @@ class Peer {
   virtual void disconnect() = 0;
   // Whether the process must wait for it before it exits.
   virtual bool busy() const = 0;
+  // From then on it may be closed to make room for another.
+  virtual SteadyClock::time_point idle_since() const { return SteadyClock::time_point::max(); }
 };
 
 using Peers = std::set<std::shared_ptr<Peer>>;

@@ -11,7 +11,7 @@ namespace quire::server {
 // The others run on a worker thread.
 enum class Access { open, api, admin };
 enum class Body { none, json, form };
-// Whether a request takes a place in the engine's queue on arrival, or gets a 429.
+// Whether a request takes a place in the engine's queue once its body is whole, or gets a 429.
 enum class Queue { no, yes };
 
 struct Route {

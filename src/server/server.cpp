@@ -115,7 +115,7 @@ class Server::Listener {
       // Out of descriptors, most likely. The next tick tries again.
       if (failure) return spdlog::warn("cannot accept a connection: {}", failure.message());
       socket.set_option(Tcp::no_delay(true), failure);
-      if (std::ssize(peers_) < max_connections_) {
+      if (std::ssize(peers_) < max_connections_ || close_longest_idle()) {
         serve_http(std::move(socket), app_, peers_);
       } else {
         turn_away(socket);
@@ -125,14 +125,25 @@ class Server::Listener {
     });
   }
 
+  bool close_longest_idle() {
+    const auto peer = std::ranges::min_element(peers_, {}, &Peer::idle_since);
+    if (peer == peers_.end() || (*peer)->idle_since() > SteadyClock::now()) return false;
+    (*peer)->disconnect();
+    peers_.erase(peer);
+    return true;
+  }
+
   // Never waits: the reply fits any socket's buffer.
   void turn_away(Socket& socket) {
-    ReplyWriter reply({.keep_alive = false}, app_.spool_loans);
-    reply.fail(Error(Fault::unavailable, fmt::format("the server has its limit of {} connections", max_connections_),
-                     {}, "too_many_connections"));
+    HttpExchange refusal(app_, {}, {.keep_alive = false}, {});
+    refusal.fail(Error(Fault::unavailable, fmt::format("the server has its limit of {} connections", max_connections_),
+                       {}, "too_many_connections"));
+    const std::string reply = refusal.take_output().bytes;
+    refusal.detach();
+    app_.metrics.count_request(std::nullopt, Outcome::failed);
     Status ignored;
     socket.non_blocking(true, ignored);
-    socket.write_some(asio::buffer(reply.take()), ignored);
+    socket.write_some(asio::buffer(reply), ignored);
     socket.shutdown(Socket::shutdown_send, ignored);
     std::array<char, kMaxHeaderBytes> unread;
     socket.read_some(asio::buffer(unread), ignored);

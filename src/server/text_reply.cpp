@@ -62,7 +62,9 @@ class GenerationReply : public std::enable_shared_from_this<GenerationReply> {
   void open() {
     std::call_once(opened_, [this] {
       exchange_->count({.prompt_tokens = usage_.prompt_tokens});
-      if (options_.stream) exchange_->begin_events();
+      if (!options_.stream) return;
+      exchange_->begin_events();
+      open_choices();
     });
   }
 
@@ -100,6 +102,16 @@ class GenerationReply : public std::enable_shared_from_this<GenerationReply> {
     std::optional<std::chrono::steady_clock::time_point> last_token;
     int cached_tokens = 0;
   };
+
+  // The SDK takes choices in the order of their first chunks, and counts twice whatever those carry beside the role.
+  void open_choices() {
+    const std::string_view members = format_->opening_members();
+    if (members.empty()) return;
+    for (std::size_t index = 0; index < choices_.size(); ++index) {
+      send_choice(fmt::format(R"({{"index":{},{}{},"finish_reason":null}})", index, members,
+                              options_.return_token_ids ? R"(,"token_ids":[])" : ""));
+    }
+  }
 
   void account(const tasks::GenerationEvent& event) {
     Choice& choice = choices_.at(event.choice);
@@ -148,10 +160,12 @@ class GenerationReply : public std::enable_shared_from_this<GenerationReply> {
   void send_chunk(const tasks::GenerationEvent& event) {
     if (event.text.empty() && !event.finish && !has_logprobs_ && !options_.return_token_ids) return;
     ReplyText out;
-    out << "data: " << opening_;
     write_choice(event, out);
-    out << (options_.include_usage ? R"(],"usage":null})" : "]}") << "\n\n";
-    exchange_->write(out.take());
+    send_choice(out.take());
+  }
+
+  void send_choice(const std::string& choice) {
+    exchange_->send_event(opening_ + choice + (options_.include_usage ? R"(],"usage":null})" : "]}"));
   }
 
   void end_stream() {

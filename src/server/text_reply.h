@@ -54,6 +54,8 @@ class ChoiceFormat {
 
   virtual ~ChoiceFormat() = default;
   virtual Names names() const = 0;
+  // The members, as write() gives them, of the chunk that opens each choice of a stream. Empty: there is none.
+  virtual std::string_view opening_members() const { return {}; }
   // Writes a choice's members, other than its index, token ids and finish reason. In a plain reply, `event` is the
   // whole choice.
   virtual void write(const tasks::GenerationEvent& event, ReplyText& out) = 0;

@@ -60,6 +60,9 @@ void refuse_unsupported(const Fields& fields) {
     fields.refuse(field.name, field.advice ? fmt::format("is not supported: {}", field.advice) : "is not supported");
   }
   if (fields.find("web_search_options") != nullptr) fields.refuse("web_search_options", "is not supported");
+  if (!fields.boolean("skip_special_tokens").value_or(true)) {
+    fields.refuse("skip_special_tokens", "cannot be false: use 'return_token_ids' and /detokenize");
+  }
   if (const Json* modalities = fields.find("modalities")) {
     if (!std::ranges::all_of(*modalities, [](const Json& kind) { return kind == "text"; })) {
       fields.refuse("modalities", "may hold only \"text\": use /v1/audio/speech or /v1/realtime for audio");
@@ -110,29 +113,47 @@ std::optional<std::uint64_t> read_seed(const Fields& fields) {
   return fields.integer("seed", Range::min(), Range::max());
 }
 
-std::shared_ptr<const text::Grammar> read_grammar(const Fields& fields, const tasks::ServedModel& model) {
+// Null for plain text.
+const Json* read_reply_schema(const Fields& fields) {
+  static const Json kAnyObject{{"type", "object"}};
   const std::optional<Fields> format = fields.object("response_format");
   const std::string type = format ? format->required_text("type") : "text";
   if (!format || type == "text") return nullptr;
   if (type != "json_object" && type != "json_schema")
     format->refuse("type", "must be text, json_object or json_schema");
   // llama.cpp's clients put the schema beside the type.
-  const bool nested = type == "json_schema" && format->find("schema") == nullptr;
-  const Json* schema = (nested ? format->required_object("json_schema") : *format).find("schema");
-  return schema != nullptr ? model.text->grammar(*schema) : model.text->json_object_grammar();
+  if (const Json* schema = format->find("schema")) return schema;
+  if (type == "json_object") return &kAnyObject;
+  const Fields wrapper = format->required_object("json_schema");
+  if (const Json* schema = wrapper.find("schema")) return schema;
+  for (const char* keyword : {"type", "properties", "$ref", "anyOf", "oneOf", "allOf", "items", "enum"}) {
+    if (wrapper.find(keyword)) wrapper.refuse("schema", fmt::format("is missing: '{}' belongs inside it", keyword));
+  }
+  return &kAnyObject;
 }
 
 void read_tool_choice(const Fields& fields, tasks::ChatOptions& options) {
   const Json* choice = fields.find("tool_choice");
   if (choice == nullptr || *choice == "auto") return;
+  const auto allow = [&](const Fields& tool) {
+    options.allowed_tools.push_back(tool.required_object("function").required_text("name"));
+  };
+  const auto type = choice->is_object() ? fields.required_object("tool_choice").text("type") : std::nullopt;
   if (*choice == "none" || *choice == "required") {
     options.tool_choice = *choice == "none" ? tasks::ToolChoice::none : tasks::ToolChoice::required;
-  } else if (choice->is_object() && fields.required_object("tool_choice").text("type") == "function") {
+  } else if (type == "function") {
     options.tool_choice = tasks::ToolChoice::required;
-    options.tool_name = fields.required_object("tool_choice").required_object("function").required_text("name");
+    allow(fields.required_object("tool_choice"));
+  } else if (type == "allowed_tools") {
+    const Fields allowed = fields.required_object("tool_choice").required_object("allowed_tools");
+    const std::string mode = allowed.required_text("mode");
+    if (mode != "auto" && mode != "required") allowed.refuse("mode", "must be auto or required");
+    if (mode == "required") options.tool_choice = tasks::ToolChoice::required;
+    std::ranges::for_each(allowed.objects("tools"), allow);
+    if (options.allowed_tools.empty()) allowed.refuse("tools", "must name a tool");
   } else {
     fields.refuse("tool_choice",
-                  R"(must be "none", "auto", "required" or {"type": "function", "function": {"name": ...}})");
+                  R"(must be "none", "auto", "required" or an object of type function or allowed_tools)");
   }
 }
 
@@ -142,7 +163,7 @@ const tasks::ServedModel& read_text_model(Exchange& exchange, const Fields& fiel
   const tasks::ServedModel& model = exchange.service().model(fields.text("model").value_or(""), tasks::ModelKind::text);
   exchange.set_model(model);
   // Either may compile a schema.
-  if (fields.find("response_format") || fields.find("tool_choice")) exchange.reserve(kGrammarBytes);
+  if (fields.find("response_format") || fields.find("tools")) exchange.reserve(kGrammarBytes);
   return model;
 }
 
@@ -168,7 +189,7 @@ tasks::GenerationRequest read_generation(const Fields& fields, const tasks::Serv
     }
   }
   request.ignore_eos = fields.boolean("ignore_eos").value_or(false);
-  request.grammar = read_grammar(fields, model);
+  if (const Json* schema = read_reply_schema(fields)) request.grammar = model.text->grammar(*schema);
   return request;
 }
 
@@ -192,6 +213,7 @@ tasks::ChatPrompt read_chat_prompt(const Fields& fields, const tasks::ServedMode
   tasks::ChatOptions options;
   options.tools = fields.find("tools");
   read_tool_choice(fields, options);
+  options.reply_schema = read_reply_schema(fields);
   options.parallel_tool_calls = fields.boolean("parallel_tool_calls").value_or(true);
   if (const auto variables = fields.object("chat_template_kwargs")) options.variables = &variables->json();
   options.add_generation_prompt = fields.boolean("add_generation_prompt").value_or(true);

@@ -9,21 +9,27 @@
 
 namespace quire::tasks {
 
-// Runs jobs on a few threads, first come first served.
+// Runs jobs on a few threads, first come first served, except that long jobs get only half of the threads.
 class JobQueue {
  public:
   explicit JobQueue(int threads);
   // Runs the jobs that are left, and those that they post.
   ~JobQueue();
 
-  void post(std::function<void()> job);
+  void post(std::function<void()> job, bool is_long);
 
  private:
+  struct Job {
+    std::function<void()> run;
+    bool is_long;
+  };
+
   void work(const std::stop_token& stop);
 
   std::mutex mutex_;
   std::condition_variable_any posted_;
-  std::deque<std::function<void()>> jobs_;
+  std::deque<Job> jobs_;
+  int room_for_long_jobs_;
   std::vector<std::jthread> threads_;
 };
 

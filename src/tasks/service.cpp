@@ -152,6 +152,6 @@ std::optional<accel::BoardUsage> Service::board_usage() const { return parts_->b
 
 Bytes Service::request_allowance() const { return parts_->plan.request_allowance; }
 
-void Service::post(std::function<void()> job) { parts_->jobs.post(std::move(job)); }
+void Service::post(std::function<void()> job, bool is_long) { parts_->jobs.post(std::move(job), is_long); }
 
 }  // namespace quire::tasks

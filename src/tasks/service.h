@@ -35,8 +35,8 @@ class Service {
   Bytes request_allowance() const;
 
   // Runs `job` on a worker thread: templates, tokenizing and audio decoding stay off the I/O and engine threads.
-  // A job must not throw, nor wait for the engine.
-  void post(std::function<void()> job);
+  // A job must not throw, nor wait for the engine. Long jobs get only half of the workers.
+  void post(std::function<void()> job, bool is_long = false);
 
  private:
   struct Parts;

@@ -50,8 +50,9 @@ class GrammarCache {
  public:
   explicit GrammarCache(text::Tokenizer tokenizer) : tokenizer_(std::move(tokenizer)) {}
 
-  std::shared_ptr<const text::Grammar> get(const nlohmann::ordered_json& schema, const char* field) {
-    std::string key = schema.dump();
+  std::shared_ptr<const text::Grammar> get(const nlohmann::ordered_json& schema, const char* field,
+                                           text::Grammar::Reach reach = text::Grammar::Reach::whole_reply) {
+    Key key{schema.dump(), reach};
     std::unique_lock lock(mutex_);
     if (const auto known = std::ranges::find(entries_, key, &Entry::first); known != entries_.end()) {
       entries_.splice(entries_.begin(), entries_, known);
@@ -62,7 +63,7 @@ class GrammarCache {
     lock.unlock();
     std::shared_ptr<const text::Grammar> grammar;
     try {
-      grammar = std::make_shared<const text::Grammar>(schema, std::move(trie));
+      grammar = std::make_shared<const text::Grammar>(schema, std::move(trie), reach);
     } catch (const Error& error) {
       throw Error(error.fault(), error.what(), field);
     }
@@ -73,7 +74,8 @@ class GrammarCache {
   }
 
  private:
-  using Entry = std::pair<std::string, std::shared_ptr<const text::Grammar>>;
+  using Key = std::pair<std::string, text::Grammar::Reach>;
+  using Entry = std::pair<Key, std::shared_ptr<const text::Grammar>>;
 
   text::Tokenizer tokenizer_;
   std::mutex mutex_;
@@ -89,6 +91,18 @@ struct TextFormat::Parts {
         chat_template(folder),
         call_style(call_style_of(chat_template, tokenizer)),
         grammars(tokenizer) {}
+
+  // Null when the model may write its calls as it likes.
+  std::shared_ptr<const text::Grammar> call_grammar(text::Conversation conversation, const ChatOptions& options,
+                                                    bool rules_out_text) {
+    using enum text::Grammar::Reach;
+    conversation.keep_tools(options.allowed_tools);
+    if (!rules_out_text) conversation.keep_strict_tools();
+    if (conversation.tool_names().empty()) return nullptr;
+    const auto* other_reply = options.tool_choice == ToolChoice::required ? nullptr : options.reply_schema;
+    return grammars.get(conversation.call_schema(call_style.arguments_key, other_reply), "tools",
+                        rules_out_text ? whole_reply : named_objects);
+  }
 
   text::Tokenizer tokenizer;
   text::ChatTemplate chat_template;
@@ -120,16 +134,16 @@ ChatPrompt TextFormat::chat(const nlohmann::ordered_json& messages, const ChatOp
   if (options.tool_choice == ToolChoice::none) conversation.drop_tools();
 
   ChatPrompt prompt{.stop = chat_template.stop_strings()};
-  const bool must_call = options.tool_name || options.tool_choice == ToolChoice::required;
-  if (must_call) {
-    if (conversation.tool_names().empty()) throw Error(Fault::invalid, "'tool_choice' needs 'tools'", "tool_choice");
-    text::Conversation narrowed = conversation;
-    if (options.tool_name) narrowed.keep_tool(*options.tool_name);
-    prompt.grammar = parts_->grammars.get(narrowed.call_schema(style.arguments_key), "tools");
-  }
+  const bool must_call = options.tool_choice == ToolChoice::required;
+  // Where no grammar keeps the model from the other tools, it is not told of them.
+  if (!must_call) conversation.keep_tools(options.allowed_tools);
   if (std::vector<std::string> names = conversation.tool_names(); !names.empty()) {
-    prompt.calls.emplace(must_call ? text::CallSyntax::bare : style.syntax, std::move(names),
+    prompt.rules_out_text = must_call || options.reply_schema != nullptr;
+    prompt.calls.emplace(prompt.rules_out_text ? text::CallSyntax::bare : style.syntax, std::move(names),
                          options.parallel_tool_calls);
+    prompt.grammar = parts_->call_grammar(conversation, options, prompt.rules_out_text);
+  } else if (must_call) {
+    throw Error(Fault::invalid, "'tool_choice' needs 'tools'", "tool_choice");
   }
 
   if (!chat_template.has_tools()) conversation.spell_out_tools();
@@ -175,7 +189,5 @@ InfillPrompt TextFormat::fill_in_middle(std::string_view prefix, std::string_vie
 std::shared_ptr<const text::Grammar> TextFormat::grammar(const nlohmann::ordered_json& schema) const {
   return parts_->grammars.get(schema, "response_format");
 }
-
-std::shared_ptr<const text::Grammar> TextFormat::json_object_grammar() const { return grammar({{"type", "object"}}); }
 
 }  // namespace quire::tasks

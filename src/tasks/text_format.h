@@ -26,7 +26,8 @@ enum class ToolChoice { automatic, none, required };
 struct ChatOptions {
   const nlohmann::ordered_json* tools = nullptr;  // OpenAI's array, as the client sent it
   ToolChoice tool_choice = ToolChoice::automatic;
-  std::optional<std::string> tool_name;  // a call to this tool is required
+  std::vector<std::string> allowed_tools;                // empty: all
+  const nlohmann::ordered_json* reply_schema = nullptr;  // of a reply that is no call
   bool parallel_tool_calls = true;
   const nlohmann::ordered_json* variables = nullptr;  // an object of further template variables: enable_thinking
   bool add_generation_prompt = true;
@@ -35,7 +36,8 @@ struct ChatOptions {
 struct ChatPrompt {
   Tokens tokens;
   std::vector<std::string> stop;                 // to add to the request's own
-  std::shared_ptr<const text::Grammar> grammar;  // set when a tool call is required
+  std::shared_ptr<const text::Grammar> grammar;  // set when tool calls are constrained
+  bool rules_out_text = false;                   // the grammar covers the whole reply
   std::optional<text::ToolCallParser> calls;     // set when the reply may hold tool calls: pass its text through this
 };
 
@@ -65,7 +67,6 @@ class TextFormat {
 
   // Recent schemas keep their grammar, and so its masks. Errors name `response_format`.
   std::shared_ptr<const text::Grammar> grammar(const nlohmann::ordered_json& schema) const;
-  std::shared_ptr<const text::Grammar> json_object_grammar() const;
 
  private:
   struct Parts;

@@ -198,10 +198,21 @@ std::vector<std::string> Conversation::tool_names() const {
   return names;
 }
 
-void Conversation::keep_tool(const std::string& name) {
-  std::erase_if(tools_.get_ref<Json::array_t&>(), [&](const Json& tool) { return tool["function"]["name"] != name; });
-  if (tools_.empty())
+void Conversation::keep_tools(const std::vector<std::string>& names) {
+  if (names.empty()) return;
+  const std::vector<std::string> known = tool_names();
+  for (const std::string& name : names) {
+    if (std::ranges::count(known, name) > 0) continue;
     RequestField(nullptr, "tool_choice").refuse(fmt::format("names {}, which is not in 'tools'", name));
+  }
+  std::erase_if(tools_.get_ref<Json::array_t&>(), [&](const Json& tool) {
+    return std::ranges::count(names, tool["function"]["name"].get_ref<const std::string&>()) == 0;
+  });
+}
+
+void Conversation::keep_strict_tools() {
+  std::erase_if(tools_.get_ref<Json::array_t&>(),
+                [](const Json& tool) { return tool["function"].value("strict", Json()) != true; });
 }
 
 void Conversation::spell_out_tools() {
@@ -243,7 +254,7 @@ void Conversation::shorten_call_ids() {
   }
 }
 
-Json Conversation::call_schema(const std::string& arguments_key) const {
+Json Conversation::call_schema(const std::string& arguments_key, const Json* other_reply) const {
   Json options = Json::array();
   Json definitions = Json::object();
   for (const Json& tool : tools_) {
@@ -256,6 +267,10 @@ Json Conversation::call_schema(const std::string& arguments_key) const {
     call["properties"]["name"]["const"] = tool["function"]["name"];
     call["properties"][arguments_key] = {{"type", "object"}, {"$ref", "#/$defs/" + number}};
     options.push_back(std::move(call));
+  }
+  if (other_reply != nullptr) {
+    move_references(definitions["reply"] = *other_reply, "#/$defs/reply");
+    options.push_back({{"$ref", "#/$defs/reply"}});
   }
   return {{"anyOf", std::move(options)}, {"$defs", std::move(definitions)}};
 }

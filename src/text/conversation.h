@@ -18,8 +18,9 @@ class Conversation {
   Conversation(const Json& messages, const Json* tools);
 
   std::vector<std::string> tool_names() const;
-  // Leaves one tool, which must exist.
-  void keep_tool(const std::string& name);
+  // Leaves these tools, which must exist. No names leave all.
+  void keep_tools(const std::vector<std::string>& names);
+  void keep_strict_tools();
   void drop_tools() { tools_.clear(); }
 
   // For a template that knows no tools: tells of them, of earlier calls and of their results in ordinary messages.
@@ -27,8 +28,9 @@ class Conversation {
   // For Mistral's templates, which insist on ids of nine characters.
   void shorten_call_ids();
 
-  // The schema of a call to any of the tools: {"name": ..., ARGUMENTS_KEY: {...}}.
-  Json call_schema(const std::string& arguments_key) const;
+  // The schema of a call to any of the tools: {"name": ..., ARGUMENTS_KEY: {...}}. What fits `other_reply`, a schema or
+  // null, fits it too.
+  Json call_schema(const std::string& arguments_key, const Json* other_reply) const;
 
   // The template's variables, with `others` (an object, or null) among them and special tokens' spellings marked.
   Json variables(const Json* others, const Tokenizer& tokenizer) const;

@@ -132,6 +132,7 @@ struct Grammar::Parts {
   }
 
   schema::Rules rules;
+  Reach reach = Reach::whole_reply;
   std::shared_ptr<const TokenTrie> trie;
   std::mutex mutex;  // guards the next two
   std::map<schema::Readings, std::shared_ptr<const TokenMask>> masks;
@@ -139,12 +140,26 @@ struct Grammar::Parts {
 };
 
 struct GrammarState::Position {
+  // With Reach::named_objects, `readings` follow the latest object for as long as it fits.
+  void watch(const schema::Rules& rules, char byte) {
+    readings = schema::after_byte(rules, readings, byte);
+    if (readings.empty() && byte == '{') *this = {schema::after_byte(rules, schema::before_text(), byte)};
+    if (byte == '"') ++quotes;
+  }
+
+  bool is_in_named_object(const schema::Rules& rules) const {
+    constexpr std::size_t kQuotesOfKeyAndValue = 4;
+    return quotes >= kQuotesOfKeyAndValue && !readings.empty() && !schema::is_whole(rules, readings);
+  }
+
   schema::Readings readings;
+  std::size_t quotes = 0;
 };
 
-Grammar::Grammar(const nlohmann::ordered_json& schema, std::shared_ptr<const TokenTrie> trie)
+Grammar::Grammar(const nlohmann::ordered_json& schema, std::shared_ptr<const TokenTrie> trie, Reach reach)
     : parts_(std::make_unique<Parts>()) {
   parts_->rules = schema::compile_schema(schema);
+  parts_->reach = reach;
   parts_->trie = std::move(trie);
 }
 
@@ -155,6 +170,7 @@ GrammarState::GrammarState(std::shared_ptr<const Grammar> grammar)
 
 void GrammarState::mask(std::span<float> scores, std::span<const Token> end_tokens) const {
   Grammar::Parts& grammar = *grammar_->parts_;
+  if (grammar.reach == Grammar::Reach::named_objects && !position_->is_in_named_object(grammar.rules)) return;
   TokenMask mask = *grammar.mask_at(position_->readings);
   mask.resize((scores.size() + kMaskWordBits - 1) / kMaskWordBits);
   const bool may_end = schema::is_whole(grammar.rules, position_->readings);
@@ -171,6 +187,12 @@ void GrammarState::advance(Token token) {
   const Grammar::Parts& grammar = *grammar_->parts_;
   const Tokenizer& tokenizer = grammar.trie->tokenizer();
   if (tokenizer.is_special(token)) return;
+  if (grammar.reach == Grammar::Reach::named_objects) {
+    const auto next = std::make_shared<Position>(*position_);
+    for (const char byte : tokenizer.bytes_of(token)) next->watch(grammar.rules, byte);
+    position_ = next;
+    return;
+  }
   schema::Readings readings = position_->readings;
   for (const char byte : tokenizer.bytes_of(token)) readings = schema::after_byte(grammar.rules, readings, byte);
   if (!readings.empty()) {
@@ -182,7 +204,8 @@ void GrammarState::advance(Token token) {
 
 bool GrammarState::complete() const {
   const schema::Rules& rules = grammar_->parts_->rules;
-  if (!schema::is_whole(rules, position_->readings)) return false;
+  if (grammar_->parts_->reach != Grammar::Reach::whole_reply || !schema::is_whole(rules, position_->readings))
+    return false;
   // Only a number can be whole and still go on.
   return std::ranges::all_of(std::string_view("0123456789.e"),
                              [&](char byte) { return schema::after_byte(rules, position_->readings, byte).empty(); });

@@ -14,8 +14,15 @@ class TokenTrie;
 // The JSON texts that a schema admits, as choices among one tokenizer's tokens. Threads may share it.
 class Grammar {
  public:
+  enum class Reach {
+    whole_reply,
+    // Any text, but an object that fits the schema as far as its first value, a string, must go on to fit it.
+    named_objects,
+  };
+
   // {"type": "object"} gives any JSON object. A keyword that cannot be honoured is an Error that names it.
-  Grammar(const nlohmann::ordered_json& schema, std::shared_ptr<const TokenTrie> trie);
+  Grammar(const nlohmann::ordered_json& schema, std::shared_ptr<const TokenTrie> trie,
+          Reach reach = Reach::whole_reply);
   ~Grammar();
 
  private:

@@ -93,6 +93,29 @@ TEST(Scheduler, NothingSmallerOvertakesAPromptThatDoesNotFit) {
   EXPECT_EQ(rig.scheduler.running_clients(), 1);
 }
 
+TEST(Scheduler, RequestsOfManyGroupsTakeTurnsWithTheOthersInAFullPool) {
+  Rig rig({text_shape()}, {.kv_budget = blocks(1)});
+  std::vector<std::string> order;
+  for (const std::string name : {"aaa", "bbb", "c"}) {
+    const auto client = std::make_shared<Client>();
+    for (const char letter : name) note_finish(*rig.add({.prompt = {1}}, 5, client), order, {letter});
+  }
+  rig.drain();
+  EXPECT_THAT(order, ElementsAre("a", "b", "c", "a", "b", "a", "b"));
+}
+
+TEST(Scheduler, ARequestOfManyGroupsGetsOnAmongEndlessNewcomers) {
+  Rig rig({text_shape()}, {.kv_budget = blocks(2)});
+  const auto batch = std::make_shared<Client>();
+  std::shared_ptr<CheckingPolicy> last;
+  for (int prompt = 0; prompt < 8; ++prompt) last = rig.add({.prompt = {1}}, 5, batch);
+  for (int step = 0; step < 200 && !last->ending; ++step) {
+    rig.add({.prompt = {1}}, 1);
+    rig.step();
+  }
+  EXPECT_TRUE(last->ending);
+}
+
 TEST(Scheduler, PreemptsTheNewestWhichResumesBeforeLaterArrivals) {
   Rig rig({text_shape()}, {.kv_budget = blocks(2)});
   std::vector<std::string> order;

@@ -118,13 +118,11 @@ def test_malformed_http_is_refused_and_the_connection_closed(server, sent, statu
         assert connection.recv(1) == b""
 
 
-def test_idle_and_stalled_connections_are_ended_and_their_number_is_bounded(start_server):
-    server = start_server(*TINY, "--idle-timeout", 1, "--max-connections", 4)
+def test_idle_and_stalled_connections_are_ended(start_server):
+    server = start_server(*TINY, "--idle-timeout", 1)
     with server.connect() as idle, server.connect() as in_head, server.connect() as in_body:
         in_head.sendall(b"GET /health HT")
         in_body.sendall(request_bytes("/v1/completions", {"prompt": "Hello"})[:-1])
-        with server.connect() as extra:
-            assert refusal(read_reply(extra), 503).code == "too_many_connections"
         refusal(read_reply(in_head), 408)
         refusal(read_reply(in_body), 408)
         assert idle.recv(1) == b""
@@ -137,6 +135,12 @@ def test_a_page_of_another_origin_can_neither_use_the_server_nor_resize_it(serve
             reply = server.http.request(method, path, content='{"kv_budget": 0}', headers=headers)
             assert refusal(reply, 403) and "access-control-allow-origin" not in reply.headers
     assert server.http.get("/v1/models", headers={"Origin": server.url}).status_code == 200
+
+
+def test_a_listed_host_or_origin_may_be_written_with_its_port(start_server):
+    server = start_server(*TINY, "--allow-host", "proxy.lan:8443", "--allow-origin", "https://app.example:443")
+    headers = {"Host": "proxy.lan:8443", "Origin": "https://app.example"}
+    assert server.http.get("/v1/models", headers=headers).status_code == 200
 
 
 def test_a_listed_origin_gets_the_headers_it_asks_for_and_can_read_errors(shared_server):

@@ -1,5 +1,6 @@
 """Flags, variables, the config file and exit statuses."""
 
+import platform
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -67,6 +68,12 @@ def test_the_file_gives_each_model_its_aliases_and_kv_mode(start_server, tmp_pat
         ("precision = int8", ""),
         ("[server]", "no such key"),
         ("[[model]]", "needs a source"),
+        ('max_queue = "abc"', "'abc' is not an integer"),
+        (f'isa = "{"neon" if platform.machine() == "x86_64" else "avx2"}"', "this processor has no"),
+        ('model = "a=/no/such"', "neither a folder nor a hub id"),
+        ('model = [{source = "/no/such"}]', "neither a folder nor a hub id"),
+        ('model = [{source = "a", aliases = ["b", "b"]}]', "already a model's name or alias"),
+        ('model = [{source = "a"}, {source = "a"}]', "needs a name"),
         ('model = [{source = "a", name = ""}]', "cannot be empty"),
         ('model = [{source = "a", kv_cache_mode = "int3"}]', "not one of fp16, fp32, int8, turbo4"),
     ],
@@ -74,7 +81,7 @@ def test_the_file_gives_each_model_its_aliases_and_kv_mode(start_server, tmp_pat
 def test_a_mistake_in_the_file_names_its_line(tmp_path, lines, words):
     config = tmp_path / "quire.toml"
     config.write_text(f"# comment\nport = 0\n{lines}\n")
-    done = run_quire("serve", "--config", config)
+    done = run_quire("serve", "--config", config, "--max-queue", 1, env={"HF_HUB_OFFLINE": "1"})
     assert done.returncode == 2 and f"{config}:3: " in done.stderr and words in done.stderr
 
 

@@ -22,6 +22,28 @@ def server(shared_server):
     return shared_server(*TINY)
 
 
+@pytest.fixture
+def occupied(start_server, tmp_path):
+    """A server with a queue of two, and the connection of a very long reply that holds more than the whole pool."""
+    folder = shutil.copytree(TINY_MODELS / "qwen2", tmp_path / "long")
+    config = json.loads((folder / "config.json").read_text()) | {"max_position_embeddings": 100_000}
+    (folder / "config.json").write_text(json.dumps(config))
+    server = start_server("-m", f"long={folder}", "-m", f"other={TINY_MODELS / 'qwen2'}", "--max-queue", 2)
+    with server.connect() as running:
+        running.sendall(request_bytes("/v1/completions", {"prompt": "a", "max_tokens": 99_999, "ignore_eos": True}))
+        wait_until(lambda: server.metric("kv_bytes", state="active") > BLOCK, "the reply to need two blocks")
+        assert server.http.put("/admin/pool", json={"kv_budget": BLOCK}).json()["draining"]
+        yield server, running
+
+
+def send_head(connection, fields):
+    """Returns the body, once the server has asked for it."""
+    head, end, body = request_bytes("/v1/completions", fields, "Expect: 100-continue").partition(b"\r\n\r\n")
+    connection.sendall(head + end)
+    assert connection.recv(100).startswith(b"HTTP/1.1 100")
+    return body
+
+
 def scored(server, prompt):
     fields = dict(max_tokens=60, ignore_eos=True, temperature=1, seed=len(prompt), logprobs=3, return_token_ids=True)
     return complete(server, prompt=prompt, **fields).choices
@@ -41,17 +63,15 @@ def test_work_ends_when_its_client_leaves(server, stream):
 
 
 @pytest.mark.parametrize("stream", [False, True])
-def test_work_never_starts_for_a_client_that_left_the_queue(start_server, stream):
-    server = start_server(*TINY, "--kv-budget", 16 * BLOCK)
-    with server.connect() as running:
-        running.sendall(request_bytes("/v1/completions", ENDLESS))
-        wait_until(lambda: server.metric("requests_running") == 1, "the first request to run")
-        with server.connect() as queued:
-            queued.sendall(request_bytes("/v1/completions", {"model": "org/plain", "prompt": "a", "stream": stream}))
-            wait_until(lambda: server.metric("prompt_tokens_total", model="org/plain") == 1, "the second to queue")
-        wait_until(lambda: server.metric("requests_waiting") == 0, "the second to go")
+def test_work_never_starts_for_a_client_that_left_the_queue(occupied, stream):
+    server, running = occupied
+    with server.connect() as queued:
+        queued.sendall(request_bytes("/v1/completions", {"model": "other", "prompt": "a", "stream": stream}))
+        wait_until(lambda: server.metric("prompt_tokens_total", model="other") == 1, "the second to queue")
+    wait_until(lambda: server.metric("requests_waiting") == 0, "the second to go")
+    running.close()
     server.wait_idle()
-    assert server.metric("generated_tokens_total", model="org/plain") == 0
+    assert server.metric("generated_tokens_total", model="other") == 0
 
 
 def test_a_reader_that_stalls_holds_nothing_and_loses_nothing(server):
@@ -63,24 +83,39 @@ def test_a_reader_that_stalls_holds_nothing_and_loses_nothing(server):
         wait_until(lambda: server.metric("generated_tokens_total") == generated + 3600, "the whole reply to be made")
         server.wait_idle()
         assert chat(server, max_tokens=2).choices
-        assert len(events(read_reply(stalled))) == 3601
+        assert len(events(read_reply(stalled))) == 12 + 3600 + 1
 
 
-def test_a_full_queue_answers_429_with_a_delay(start_server):
-    server = start_server(*TINY, "--max-queue", 2)
-    request = request_bytes("/v1/completions", {"prompt": "a"})
-    with server.connect() as first, server.connect() as second:
+def test_a_full_queue_answers_429_with_a_delay_and_a_stalled_upload_has_no_place_in_it(occupied):
+    server, running = occupied
+    with server.connect() as stalled, server.connect() as first, server.connect() as second:
+        body = send_head(stalled, {"prompt": "a"})
         for connection in (first, second):
-            connection.sendall(request[:-1])
-        wait_until(lambda: server.metric("requests_waiting") == 2, "the queue to fill")
+            connection.sendall(request_bytes("/v1/completions", {"prompt": "a"}))
+        wait_until(lambda: server.metric("prompt_tokens_total") == 3, "the queue to fill")
         with pytest.raises(openai.RateLimitError) as raised:
-            server.client.completions.create(model="chat", prompt="a")
+            server.client.completions.create(model="long", prompt="a")
         headers = raised.value.response.headers
         assert 0 < int(headers["retry-after-ms"]) <= 1000 * int(headers["retry-after"]) <= 2000
-        for connection in (first, second):
-            connection.sendall(request[-1:])
+        stalled.sendall(body)
+        refusal(read_reply(stalled), 429)
+        running.close()
+        assert [read_reply(connection).status_code for connection in (first, second)] == [200, 200]
+    assert server.metric("requests_total", outcome="busy") == 2
+
+
+def test_at_the_limit_an_idle_connection_makes_room_and_busy_ones_do_not(start_server):
+    server = start_server(*TINY, "--max-connections", 2)
+    with server.connect() as first, server.connect() as second:  # which displaces the one that asked for /ready
+        bodies = [send_head(connection, {"prompt": "a"}) for connection in (first, second)]
+        with server.connect() as extra:
+            refused = read_reply(extra)
+        assert refusal(refused, 503).code == "too_many_connections" and refused.headers["x-request-id"] in server.log()
+        for connection, body in zip((first, second), bodies, strict=True):
+            connection.sendall(body)
             assert read_reply(connection).status_code == 200
-    assert server.metric("requests_total", outcome="busy") == 1
+        assert server.metric("requests_total", outcome="failed") == 1
+        assert first.recv(1) == b""
 
 
 def test_what_can_never_fit_is_refused_and_blocks_nobody(start_server):
@@ -165,15 +200,13 @@ def test_health_answers_while_the_models_load(start_server, tmp_path):
 
 def test_sigterm_lets_accepted_requests_finish(start_server):
     server = start_server(*TINY)
-    request = request_bytes("/v1/completions", {"prompt": "a", "max_tokens": 200, "ignore_eos": True})
     with server.connect() as accepted, server.connect():
-        accepted.sendall(request[:-1])
-        wait_until(lambda: server.metric("requests_waiting") == 1, "the request to arrive")
+        body = send_head(accepted, {"prompt": "a", "max_tokens": 200, "ignore_eos": True})
         server.terminate()
         wait_until(lambda: server.http.get("/ready").status_code == 503, "/ready to turn false")
         assert server.http.get("/health").status_code == 200
         assert refusal(server.http.post("/v1/completions", json={}), 503).code == "shutting_down"
-        accepted.sendall(request[-1:])
+        accepted.sendall(body)
         assert read_reply(accepted).json()["usage"]["completion_tokens"] == 200
         assert server.process.wait(20) == 0
 

@@ -3,11 +3,13 @@
 import json
 import math
 import shutil
+from typing import Literal
 
 import openai
 import pytest
 from contract import HELLO, TINY, chat, complete, events, pieces, refusal
 from harness import TINY_MODELS
+from pydantic import BaseModel
 
 pytestmark = pytest.mark.tiny
 
@@ -19,6 +21,7 @@ WEATHER = {
         "parameters": {"type": "object", "properties": {"city": {"enum": ["Oslo", "Lima"]}}, "required": ["city"]},
     },
 }
+MISPLACED_SCHEMA = {"type": "json_schema", "json_schema": {"name": "x", "type": "object"}}
 # Two calls, cut inside their tags, names and arguments.
 SCRIPT = [
     "Let me look.\n<tool_",
@@ -26,6 +29,8 @@ SCRIPT = [
     'ther", "arguments": {"city": "Os',
     'lo"}}\n</tool_call>\n<tool_call>\n{"name": "weather", "arguments": {"city": "Lima"}}\n</tool_call>',
 ]
+# Each token of the script outweighs the next, until it has been written once.
+SCRIPT_ORDER = {END_OF_TURN + 1 + place: 100 - 15 * place for place in range(len(SCRIPT))} | {END_OF_TURN: 40}
 
 
 @pytest.fixture
@@ -48,6 +53,11 @@ def scripted(shared_server, tmp_path_factory):
 
 def tokens_of(server, **fields):
     return server.http.post("/tokenize", json=fields).json()["tokens"]
+
+
+def allowing(mode, name):
+    tools = [{"type": "function", "function": {"name": name}}]
+    return {"type": "allowed_tools", "allowed_tools": {"mode": mode, "tools": tools}}
 
 
 def test_models_are_listed_and_found_by_an_id_with_a_slash(server):
@@ -90,7 +100,7 @@ def test_a_stream_joins_to_the_plain_reply(server, seed):
         parts = pieces(chunks, choice.index)
         assert "".join(part.delta.content or "" for part in parts) == choice.message.content
         assert [token for part in parts for token in part.token_ids] == choice.token_ids
-        assert [entry for part in parts for entry in part.logprobs.content] == choice.logprobs.content
+        assert [entry for part in parts[1:] for entry in part.logprobs.content] == choice.logprobs.content
         assert [part.finish_reason for part in parts] == [None] * (len(parts) - 1) + [choice.finish_reason]
         assert ["role" in part.delta.model_fields_set for part in parts] == [True] + [False] * (len(parts) - 1)
         spelt = bytes(byte for entry in choice.logprobs.content for byte in entry.bytes)
@@ -101,6 +111,21 @@ def test_a_stream_joins_to_the_plain_reply(server, seed):
     assert chunks[-1].choices == []
     assert chunks[-1].usage.completion_tokens == sum(len(choice.token_ids) for choice in plain.choices)
     assert chunks[-1].usage.total_tokens == plain.usage.prompt_tokens + plain.usage.completion_tokens
+
+
+@pytest.mark.parametrize("logprobs", [False, True])
+def test_the_sdk_joins_several_streamed_choices_whose_first_tokens_are_held_back(server, logprobs):
+    held, ordinary = tokens_of(server, prompt="~!")
+    fields = dict(model="chat", messages=HELLO, n=16, seed=0, stop=["~?", "!"], logprobs=logprobs)
+    fields["logit_bias"] = {held: 100, ordinary: 100}
+    fields["frequency_penalty"] = 2
+    with server.client.chat.completions.stream(**fields) as stream:
+        streamed = stream.get_final_completion().choices
+    plain = server.client.chat.completions.create(**fields).choices
+    assert {choice.message.content[:1] for choice in plain} == {"", "~"}
+    for joined, whole in zip(streamed, plain, strict=True):
+        assert (joined.index, joined.message.content) == (whole.index, whole.message.content)
+        assert joined.logprobs == whole.logprobs
 
 
 def test_a_character_of_several_tokens_is_streamed_whole(server):
@@ -147,6 +172,11 @@ def test_every_role_and_form_of_content_is_taken(server):
         ("chat/completions", {"functions": [{"name": "f"}]}, "functions"),
         ("chat/completions", {"response_format": {"type": "yaml"}}, "response_format.type"),
         ("chat/completions", {"tools": [WEATHER], "tool_choice": "any"}, "tool_choice"),
+        ("chat/completions", {"tools": [WEATHER], "tool_choice": allowing("auto", "now")}, "tool_choice"),
+        ("chat/completions", {"response_format": MISPLACED_SCHEMA}, "response_format.json_schema.schema"),
+        ("chat/completions", {"echo": True}, "echo"),
+        ("chat/completions", {"suffix": "end"}, "suffix"),
+        ("chat/completions", {"skip_special_tokens": False}, "skip_special_tokens"),
         ("completions", {"prompt": [1, 320]}, "prompt"),
         ("completions", {"prompt": [[1], []]}, "prompt"),
         ("completions", {"prompt": {"text": "a"}}, "prompt"),
@@ -157,6 +187,11 @@ def test_every_role_and_form_of_content_is_taken(server):
 def test_a_refusal_names_the_field(server, route, fields, param):
     body = {"messages": HELLO, "prompt": "Hello", "max_tokens": 1} | fields
     assert refusal(server.http.post(f"/v1/{route}", json=body), 400).param.startswith(param)
+
+
+def test_a_prompt_may_be_null_but_not_left_out(server):
+    assert complete(server, prompt=None).choices == complete(server, prompt="").choices
+    assert refusal(server.http.post("/v1/completions", json={"promt": "Hello"}), 400).param == "prompt"
 
 
 def test_a_prompt_beyond_the_context_is_refused_with_both_counts(server):
@@ -252,11 +287,44 @@ def test_a_forced_tool_call_is_the_same_plain_and_streamed(server, choice):
     assert unstopped.function.arguments == call.function.arguments
 
 
+def test_allowed_tools_leave_out_the_others(server):
+    tools = [{"type": "function", "function": {"name": "now"}}, WEATHER]
+    narrowed = tokens_of(server, messages=HELLO, tools=tools, tool_choice=allowing("auto", "weather"))
+    assert narrowed == tokens_of(server, messages=HELLO, tools=[WEATHER])
+    for name in ("now", "weather"):
+        (call,) = chat(server, tools=tools, tool_choice=allowing("required", name)).choices[0].message.tool_calls
+        assert call.function.name == name
+
+
+def test_beside_tools_a_response_format_gives_a_call_or_a_reply_that_fits(server):
+    class Sky(BaseModel):
+        state: Literal["clear", "grey"]
+
+    class Report(BaseModel):
+        now: Sky
+
+    fields = dict(model="chat", messages=HELLO, tools=[openai.pydantic_function_tool(Sky)], response_format=Report)
+    no_line_breaks = {tokens_of(server, prompt="\n")[0]: -100}
+    choices = server.client.chat.completions.parse(
+        **fields, n=32, seed=0, temperature=2, logit_bias=no_line_breaks
+    ).choices
+    values = [one.message.parsed or one.message.tool_calls[0].function.parsed_arguments for one in choices]
+    assert {type(value) for value in values} == {Sky, Report}
+
+
+def test_a_strict_tool_gets_only_arguments_that_fit(scripted):
+    def city(strict):
+        """The script writes "Os", and would go on with "lo"."""
+        parameters = {"properties": {"city": {"enum": ["Osaka"]}}, "required": ["city"]}
+        tool = {"type": "function", "function": {"name": "weather", "parameters": parameters, "strict": strict}}
+        reply = chat(scripted, tools=[tool], logit_bias=SCRIPT_ORDER, repetition_penalty=100, max_tokens=60)
+        return json.loads(reply.choices[0].message.tool_calls[0].function.arguments)["city"]
+
+    assert (city(strict=False), city(strict=True)) == ("Oslo", "Osaka")
+
+
 def test_calls_that_the_model_writes_freely_reach_the_sdk_plain_and_streamed(scripted):
-    # Each token of the script outweighs the next, until it has been written once.
-    order = [*range(END_OF_TURN + 1, END_OF_TURN + 1 + len(SCRIPT)), END_OF_TURN]
-    fields = dict(model="chat", messages=HELLO, tools=[WEATHER], temperature=0)
-    fields["logit_bias"] = {token: 100 - 15 * place for place, token in enumerate(order)}
+    fields = dict(model="chat", messages=HELLO, tools=[WEATHER], temperature=0, logit_bias=SCRIPT_ORDER)
     once = {"repetition_penalty": 100}
     assert pieces(chat(scripted, **fields, **once, stream=True))[-1].finish_reason == "tool_calls"
     with scripted.client.chat.completions.stream(**fields, extra_body=once) as stream:
@@ -292,4 +360,4 @@ def test_a_reply_of_megabytes_arrives_whole(server):
     fields = dict(n=4, max_tokens=300, ignore_eos=True, logprobs=True, top_logprobs=20)
     assert [len(choice.logprobs.content) for choice in chat(server, **fields).choices] == [300] * 4
     response = server.http.post("/v1/chat/completions", json={"messages": HELLO, "stream": True} | fields)
-    assert len(events(response)) == 4 * 300 + 1
+    assert len(events(response)) == 4 * 301 + 1

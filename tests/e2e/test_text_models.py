@@ -34,7 +34,7 @@ def test_a_recording_is_transcribed_while_a_chat_streams_and_neither_changes(ser
     alone = transcribe()
     fields = dict(model=SMOLLM2, messages=CAPITAL, temperature=0, extra_body={"ignore_eos": True})
     with server.client.chat.completions.create(**fields, stream=True) as stream:
-        text = next(stream).choices[0].delta.content
+        text = "".join(chunk.choices[0].delta.content for chunk in islice(stream, 2))
         assert transcribe() == alone and "young man" in alone
         assert server.metric("requests_running") >= 1
         text += "".join(chunk.choices[0].delta.content or "" for chunk in islice(stream, 30))

@@ -121,7 +121,8 @@ TEST_F(TextFormatTest, SpellsToolsOutForOtherTemplates) {
 
 TEST_F(TextFormatTest, ForcesANamedCall) {
   load_template(kTurnsTemplate);
-  text::GrammarState state(chat(kHello, {.tools = &tools_, .tool_name = "add"}).grammar);
+  text::GrammarState state(
+      chat(kHello, {.tools = &tools_, .tool_choice = ToolChoice::required, .allowed_tools = {"add"}}).grammar);
   std::string reply;
   while (!state.complete()) {
     std::vector<float> scores(tokenizer_.size());
@@ -132,7 +133,8 @@ TEST_F(TextFormatTest, ForcesANamedCall) {
     reply += tokenizer_.bytes_of(token);
   }
   EXPECT_EQ(reply, R"({"name":"add","arguments":{"a":1}})");
-  EXPECT_ERROR(chat(kHello, {.tools = &tools_, .tool_name = "other"}), "other");
+  EXPECT_ERROR(chat(kHello, {.tools = &tools_, .tool_choice = ToolChoice::required, .allowed_tools = {"other"}}),
+               "other");
   EXPECT_ERROR(chat(kHello, {.tool_choice = ToolChoice::required}), "needs 'tools'");
 }
 
@@ -153,10 +155,10 @@ TEST_F(TextFormatTest, FillsInTheMiddleInEachSpelling) {
 
 TEST_F(TextFormatTest, KeepsOnlyRecentGrammars) {
   load_template(kTurnsTemplate);
-  const auto first = format_->json_object_grammar();
-  EXPECT_EQ(format_->json_object_grammar(), first);
+  const auto first = format_->grammar(true);
+  EXPECT_EQ(format_->grammar(true), first);
   for (int i = 0; i < 8; ++i) format_->grammar({{"const", i}});
-  EXPECT_NE(format_->json_object_grammar(), first);
+  EXPECT_NE(format_->grammar(true), first);
 }
 
 }  // namespace

@@ -98,6 +98,23 @@ TEST_F(GrammarTest, RandomRepliesNeverMeetADeadEnd) {
   }
 }
 
+TEST_F(GrammarTest, OneSchemaHasRoomForTheLargestFormats) {
+  ordered_json items;
+  for (const char* format : {"uri", "uri-reference", "email", "hostname", "ipvanyaddress", "date-time", "uuid"}) {
+    items.push_back({{"type", "string"}, {"format", format}});
+  }
+  EXPECT_TRUE(can_write(compile({{"prefixItems", items}}), R"(["http://a"])"));
+}
+
+TEST_F(GrammarTest, InFreeTextOnlyANamedObjectIsConstrained) {
+  const auto schema = ordered_json::parse(
+      R"({"properties": {"name": {"const": "f"}, "n": {"type": "integer"}}, "required": ["name", "n"]})");
+  const auto grammar = std::make_shared<const Grammar>(schema, trie_, Grammar::Reach::named_objects);
+  EXPECT_TRUE(can_write(grammar, R"(So {"name": "g", "n": true} {{"name": "f", "n": 1} and so on)"));
+  EXPECT_FALSE(can_write(grammar, R"(So {"name": "f", "n": 1} {"name": "f", "n": true})"));
+  EXPECT_FALSE(can_write(grammar, R"(So {"name": "f", "n": 1)"));
+}
+
 TEST_F(GrammarTest, ThreadsShareOne) {
   const auto grammar = compile_text(R"({"type": "object"})");
   const auto write = [&] { EXPECT_TRUE(can_write(grammar, R"({"the": [1, "binder"]})")); };
@@ -131,6 +148,8 @@ TEST_F(GrammarTest, NamesWhatItCannotHonour) {
       {R"({"type": "string", "maxLength": "3"})", "'maxLength'"},
       {R"({"type": "string", "format": "colour"})", "colour"},
       {R"({"pattern": "(a)\\1"})", "\\1"},
+      {R"({"pattern": "\\p{Greek}"})", "general category"},
+      {R"({"const": 100000000000000000001})", "64 bits"},
       {R"({"pattern": "(a"})", "not closed"},
       {R"({"pattern": "a.{40}$"})", "too complex"},
       {R"({"$ref": "other.json"})", "outside"},

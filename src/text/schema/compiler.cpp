@@ -26,6 +26,10 @@ void check_shape(const Json& value, int depth) {
 
 // Equal numbers get one spelling.
 std::string literal_text(const Json& value) {
+  // The parser has rounded an integer of that size.
+  if (value.is_number_float() && std::abs(value.get<double>()) >= 0x1p63) {
+    reject("an 'enum' or 'const' holds {}, which is beyond 64 bits", value.dump());
+  }
   const bool is_whole = value.is_number_float() && std::abs(value.get<double>()) < 1e15 &&
                         value.get<double>() == std::floor(value.get<double>());
   return jinja::python_json(is_whole ? Json(value.get<std::int64_t>()) : value);
@@ -221,6 +225,11 @@ class Compiler {
         if (!name.is_string()) reject("'required' must list strings, not {}", name.type_name());
         declare(name.get<std::string>(), true);
       }
+    }
+    // A tag with a default is not listed as required, but nothing else tells a union's options apart.
+    for (const Json* discriminator : keyword_values(schemas, "discriminator")) {
+      const Json* tag = keyword_of(*discriminator, "propertyName", Type::string);
+      if (tag != nullptr && required.contains(tag->get<std::string>())) declare(tag->get<std::string>(), true);
     }
     const bool says_what_else = !keyword_values(schemas, "additionalProperties").empty() ||
                                 !keyword_values(schemas, "patternProperties").empty();

@@ -1,10 +1,10 @@
 #include "text/schema/keywords.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "base/error.h"
+#include "base/percent_decode.h"
 
 namespace quire::text::schema {
 namespace {
@@ -36,6 +36,15 @@ Conjunction numbers_of(const Conjunction& schemas, const char* name) {
   return values;
 }
 
+// On a union, Pydantic leaves a bound under its own name for it.
+Conjunction bounds_of(const Conjunction& schemas, const char* name, const char* pydantic_name) {
+  Conjunction bounds = numbers_of(schemas, name);
+  for (const Json* bound : keyword_values(schemas, pydantic_name)) {
+    if (bound->is_number()) bounds.push_back(bound);
+  }
+  return bounds;
+}
+
 // The nearest allowed number. A reader parses fractions as doubles, so they must stay a whole double inside.
 Fixed inner_bound(const Json& bound, bool is_lower, bool exclusive, bool integer) {
   const Fixed exact = to_fixed(bound.dump(), is_lower);
@@ -50,18 +59,6 @@ Fixed common_multiple(Fixed a, Fixed b) {
   for (Fixed rest = b; rest != 0;) divisor = std::exchange(rest, divisor % rest);
   if (a / divisor > kLargestNumber / b) reject("'multipleOf' is too large");
   return a / divisor * b;
-}
-
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    unsigned byte = static_cast<unsigned char>(text[at]);
-    if (byte == '%' && at + 2 < text.size()) {
-      at = std::from_chars(&text[at + 1], text.data() + at + 3, byte, 16).ptr - text.data() - 1;
-    }
-    decoded += static_cast<char>(byte);
-  }
-  return decoded;
 }
 
 }  // namespace
@@ -111,10 +108,10 @@ std::vector<std::string_view> allowed_types(const Conjunction& schemas) {
 NumberRule number_rule(const Conjunction& schemas, bool integer) {
   NumberRule rule{.step = integer ? kOne : 1};
   for (const bool exclusive : {false, true}) {
-    for (const Json* bound : numbers_of(schemas, exclusive ? "exclusiveMinimum" : "minimum")) {
+    for (const Json* bound : bounds_of(schemas, exclusive ? "exclusiveMinimum" : "minimum", exclusive ? "gt" : "ge")) {
       rule.low = std::max(rule.low, inner_bound(*bound, /*is_lower=*/true, exclusive, integer));
     }
-    for (const Json* bound : numbers_of(schemas, exclusive ? "exclusiveMaximum" : "maximum")) {
+    for (const Json* bound : bounds_of(schemas, exclusive ? "exclusiveMaximum" : "maximum", exclusive ? "lt" : "le")) {
       rule.high = std::min(rule.high, inner_bound(*bound, /*is_lower=*/false, exclusive, integer));
     }
   }
@@ -152,7 +149,7 @@ void check_keywords(const Json& schema) {
 const Json& resolve_reference(const Json& root, const std::string& reference) {
   if (!reference.starts_with('#')) reject("the '$ref' {} leads outside the schema", reference);
   try {
-    return root.at(Json::json_pointer(percent_decoded(reference.substr(1))));
+    return root.at(Json::json_pointer(percent_decode(reference.substr(1))));
   } catch (const Json::exception&) {
     reject("the '$ref' {} leads nowhere", reference);
   }

@@ -1,5 +1,7 @@
 #include "text/schema/regex.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <charconv>
 #include <optional>
@@ -25,6 +27,31 @@ CharacterRanges all_but(CharacterRanges ranges, char32_t last = kLastCharacter) 
   return others;
 }
 
+// Of a general category, such as Lu, or of all that start with one letter.
+CharacterRanges category_named(std::string_view name) {
+  struct Run {
+    std::string_view category;
+    char32_t low;
+    char32_t high;
+  };
+  static const std::vector<Run> runs = [] {
+    std::vector<Run> found;
+    for (char32_t code = 0; code <= kLastCharacter; ++code) {
+      const std::string_view category = utf8proc_category_string(static_cast<utf8proc_int32_t>(code));
+      if (found.empty() || found.back().category != category) found.push_back({category, code, code});
+      found.back().high = code;
+    }
+    return found;
+  }();
+  CharacterRanges ranges;
+  for (const auto& [category, low, high] : runs) {
+    if (name.empty() || !category.starts_with(name)) continue;
+    if (ranges.empty() || ranges.back().second + 1 != low) ranges.emplace_back(low, high);
+    ranges.back().second = high;
+  }
+  return ranges;
+}
+
 // Validators disagree on whether \d and \w go beyond ASCII, so neither they nor \D and \W do here.
 std::optional<CharacterRanges> class_named(char letter) {
   const CharacterRanges digits{{'0', '9'}};
@@ -43,6 +70,7 @@ class RegexParser {
   explicit RegexParser(std::string_view expression) : whole_(expression), rest_(expression) {}
 
   Regex run() {
+    ignores_case_ = accept("(?i)");
     Regex regex = alternatives(0);
     if (!rest_.empty()) refuse("a ')' closes no group");
     return regex;
@@ -116,7 +144,7 @@ class RegexParser {
     if (accept("[")) return {Kind::characters, {}, bracket()};
     if (accept(".")) return {Kind::characters, {}, all_but({{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}})};
     if (std::string_view("*+?").find(rest_.front()) != std::string_view::npos) refuse("there is nothing to repeat");
-    return {Kind::characters, {}, element()};
+    return {Kind::characters, {}, in_both_cases(element())};
   }
 
   Regex group(int depth) {
@@ -139,6 +167,11 @@ class RegexParser {
     CharacterRanges ranges;
     while (!accept("]")) {
       if (rest_.starts_with("[:")) refuse("it names a POSIX class");
+      // Nor may a negated class hold what some validator counts among its \d or \w.
+      if (negated && rest_.starts_with("\\d")) std::ranges::copy(category_named("Nd"), std::back_inserter(ranges));
+      for (const char* name : {"\\D", "\\w", "\\W"}) {
+        if (negated && rest_.starts_with(name)) ranges.emplace_back(0x80, kLastCharacter);
+      }
       CharacterRanges part = element();
       if (part.size() == 1 && part[0].first == part[0].second && !rest_.starts_with("-]") && accept("-")) {
         const CharacterRanges last = element();
@@ -147,7 +180,25 @@ class RegexParser {
       }
       ranges.insert(ranges.end(), part.begin(), part.end());
     }
+    ranges = in_both_cases(ranges);
     return negated ? all_but(ranges) : ranges;
+  }
+
+  CharacterRanges in_both_cases(const CharacterRanges& ranges) const {
+    CharacterRanges both = ranges;
+    for (char32_t letter = 'A'; ignores_case_ && letter <= 'z'; letter = letter == 'Z' ? 'a' : letter + 1) {
+      const auto holds = [&](const auto& range) { return range.first <= letter && letter <= range.second; };
+      if (std::ranges::any_of(ranges, holds)) both.emplace_back(letter ^ 0x20, letter ^ 0x20);
+    }
+    return both;
+  }
+
+  CharacterRanges category() {
+    const std::size_t end = rest_.find('}');
+    CharacterRanges ranges = category_named(rest_.substr(0, end));
+    if (ranges.empty() || end == std::string_view::npos) refuse("it names a property that is no general category");
+    rest_.remove_prefix(end + 1);
+    return ranges;
   }
 
   // One character, or a class such as \d.
@@ -159,6 +210,7 @@ class RegexParser {
     if (!is_letter) return {{code, code}};
     const char letter = static_cast<char>(code);
     if (std::optional<CharacterRanges> ranges = class_named(letter)) return *ranges;
+    if ((letter == 'p' || letter == 'P') && accept("{")) return letter == 'p' ? category() : all_but(category());
     if (const std::size_t control = std::string_view("tnvfr").find(letter); control != std::string_view::npos) {
       return {{'\t' + control, '\t' + control}};
     }
@@ -169,6 +221,7 @@ class RegexParser {
 
   std::string_view whole_;
   std::string_view rest_;
+  bool ignores_case_ = false;
 };
 
 }  // namespace

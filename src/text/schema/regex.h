@@ -21,7 +21,7 @@ struct Regex {
   std::uint32_t max = 0;
 };
 
-// ECMAScript's syntax, without back references, word boundaries, look-behind and Unicode properties.
+// ECMAScript's syntax, without back references, word boundaries, look-behind and scripts, and with a leading (?i).
 Regex parse_regex(std::string_view expression);
 
 }  // namespace quire::text::schema
