@@ -13,7 +13,7 @@ BUILD_PACKAGES=(
 # shellcheck disable=SC2034
 TEST_PACKAGES=(
   libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev
-  curl ffmpeg pocketsphinx-testdata
+  curl ffmpeg pocketsphinx-testdata time
   mesa-vulkan-drivers vulkan-validationlayers
 )
 

@@ -6,15 +6,16 @@ const player = byId("player");
 let running = null; // the AbortController of the upload
 let stopRecording = null;
 
-// HH:MM:SS.mmm
-const clock = (seconds) => new Date(Math.round(seconds * 1000)).toISOString().slice(11, 23);
+// HH:MM:SS.mmm, rounded down as in the server's subtitles
+const clock = (seconds) => new Date(Math.floor(seconds * 1000 + 1e-6)).toISOString().slice(11, 23);
 const oneLine = (text) => text.trim().replace(/\s+/g, " ");
 
 function subtitles(segments, format) {
   const isVtt = format === "vtt";
   const cues = segments.map(({ start, end, text }, index) => {
     const times = `${clock(start)} --> ${clock(end)}`;
-    if (!isVtt) return `${index + 1}\n${times.replaceAll(".", ",")}\n${oneLine(text).replace(/-{2,}>/g, "->")}\n\n`;
+    // SubRip has no escapes, so a word joiner, which is invisible, breaks an arrow or a tag.
+    if (!isVtt) return `${index + 1}\n${times.replaceAll(".", ",")}\n${oneLine(text).replace(/--(?=>)|</g, "$&\u2060")}\n\n`;
     return `${times}\n${oneLine(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;")}\n\n`;
   });
   return (isVtt ? "WEBVTT\n\n" : "") + cues.join("");

@@ -2,7 +2,6 @@
 
 extern "C" {
 #include <libavutil/avstring.h>
-#include <libavutil/intreadwrite.h>
 }
 
 #include <algorithm>
@@ -10,15 +9,19 @@ extern "C" {
 #include <span>
 #include <string_view>
 
-#include "base/error.h"
-
 namespace quire::audio {
 namespace {
 
 // Containers that hold their own data. Playlists and scripts, which name other files, are left out.
 constexpr const char* kAllowedDemuxers =
     "wav,w64,aiff,caf,au,flac,mp3,aac,ac3,eac3,amr,ogg,mov,matroska,asf,avi,flv,mpeg,mpegts,wv";
+constexpr const char* kTimedDemuxers = "mov,matroska,flv,mpegts";
 constexpr int kIoBufferBytes = 64 * kKiB;
+
+// In seconds. Less is a timestamp's jitter. More is a clock that was set anew, as a broadcast's often is.
+constexpr double kShortestTrackGap = 0.2;
+constexpr double kLongestTrackGap = 3600;
+constexpr double kLongestBroadcastGap = 60;
 
 }  // namespace
 
@@ -31,7 +34,6 @@ Demuxer::Demuxer(Recording recording) : recording_(std::move(recording)), packet
   io_ = ffmpeg::own(avio_alloc_context(buffer, kIoBufferBytes, /*write_flag=*/0, this, read_bytes, nullptr, seek));
   open();
   choose_track();
-  if (input_->iformat->name == std::string_view("wav")) distrust_wav_length();
 }
 
 void Demuxer::open() {
@@ -39,7 +41,7 @@ void Demuxer::open() {
   const int probed = av_probe_input_buffer2(io_.get(), &format, "", nullptr, 0, 0);
   rethrow_read_failure();
   if (probed < 0 || av_match_list(format->name, kAllowedDemuxers, ',') <= 0) {
-    reject("the file is not audio in a known format, such as WAV, FLAC, MP3, M4A, MP4, Ogg or WebM");
+    throw Unreadable("the file is not audio in a known format, such as WAV, FLAC, MP3, M4A, MP4, Ogg or WebM");
   }
   AVFormatContext* input = avformat_alloc_context();
   if (input == nullptr) throw std::bad_alloc();
@@ -49,13 +51,18 @@ void Demuxer::open() {
   if (format->name == std::string_view("wav")) input->max_probe_packets = 1;
   av_opt_set(input, "format_whitelist", kAllowedDemuxers, 0);
   av_opt_set(input, "protocol_whitelist", "none", 0);
-  const int opened = avformat_open_input(&input, "", format, nullptr);  // frees `input` when it fails
+  AVDictionary* options = nullptr;
+  av_dict_set(&options, "merge_pmt_versions", "1", 0);  // follows a transport stream's track to a new PID
+  const int opened = avformat_open_input(&input, "", format, &options);  // frees `input` when it fails
+  av_dict_free(&options);
   input_.reset(input);
   rethrow_read_failure();
   if (opened < 0) {
-    reject("the file holds no audio that can be read: its {} header or index is damaged or cut short",
-           format->long_name != nullptr ? format->long_name : format->name);
+    throw Unreadable(
+        fmt::format("the file holds no audio that can be read: its {} header or index is damaged or cut short",
+                    format->long_name != nullptr ? format->long_name : format->name));
   }
+  timed_ = av_match_list(format->name, kTimedDemuxers, ',') > 0;
 }
 
 void Demuxer::choose_track() {
@@ -65,32 +72,29 @@ void Demuxer::choose_track() {
     if (stream->codecpar->codec_type != AVMEDIA_TYPE_AUDIO) continue;
     if (track_ == nullptr || (is_default(stream) && !is_default(track_))) track_ = stream;
   }
-  if (track_ == nullptr) return;
-  for (AVStream* stream : streams) {
-    if (stream != track_) stream->discard = AVDISCARD_ALL;
-  }
 }
 
-// A recorder that was interrupted leaves a length that is too small. Believe it only when another chunk follows it.
-void Demuxer::distrust_wav_length() {
-  std::array<unsigned char, 8> header{};  // a chunk's name and length
-  const auto read_header = [&](Bytes offset) {
-    if (offset + header.size() > recording_.size) return false;
-    recording_.read_at(offset, header.data(), header.size());
-    return true;
-  };
-  const Bytes data = avio_tell(io_.get());
-  if (data < header.size() || !read_header(data - header.size())) return;
-  if (AV_RL32(header.data()) != MKTAG('d', 'a', 't', 'a')) return;
-  const Bytes length = AV_RL32(&header[4]);
-  if (length == UINT32_MAX) return;  // FFmpeg knows this placeholder, and RF64's use of it
-  for (const Bytes next : {data + length, data + length + length % 2}) {
-    if (!read_header(next)) return;
-    const bool named = std::all_of(header.begin(), header.begin() + 4, [](int c) { return c >= ' ' && c <= '~'; });
-    const bool fits = next + header.size() + AV_RL32(&header[4]) <= recording_.size;
-    if (named && fits && AV_RL32(header.data()) != MKTAG('R', 'I', 'F', 'F')) return;
+// Packets come in order of time, so the earliest track has shown its start by the first one of sound. No more is read
+// of the other tracks than that needs.
+void Demuxer::note_start(const AVPacket& packet) {
+  AVStream* source = input_->streams[packet.stream_index];
+  sounded_ = source == track_;
+  for (AVStream* stream : std::span(input_->streams, input_->nb_streams)) {
+    if (stream != track_ && (sounded_ || stream == source)) stream->discard = AVDISCARD_ALL;
   }
-  av_opt_set_int(input_->priv_data, "ignore_length", 1, 0);
+  if (!timed_ || packet.pts == AV_NOPTS_VALUE || (source->disposition & AV_DISPOSITION_ATTACHED_PIC) != 0) return;
+  // What lies before zero was trimmed away.
+  const double start = std::max(0.0, static_cast<double>(packet.pts) * av_q2d(source->time_base));
+  due_ = std::min(start, due_.value_or(start));
+}
+
+double Demuxer::gap_before(const AVFrame& frame) {
+  if (!due_ || frame.sample_rate <= 0) return 0;
+  const double time = static_cast<double>(frame.best_effort_timestamp) * av_q2d(track_->time_base);
+  const double gap = time - *due_ > kShortestTrackGap ? time - *due_ : 0;
+  *due_ += gap + static_cast<double>(frame.nb_samples) / frame.sample_rate;
+  const bool broadcast = (input_->iformat->flags & AVFMT_TS_DISCONT) != 0;
+  return gap <= (broadcast ? kLongestBroadcastGap : kLongestTrackGap) ? gap : 0;
 }
 
 const AVPacket* Demuxer::next() {
@@ -100,6 +104,7 @@ const AVPacket* Demuxer::next() {
     rethrow_read_failure();
     if (status >= 0) {
       if (track_ == nullptr) choose_track();
+      if (!sounded_) note_start(*packet_);
       if (track_ != nullptr && packet_->stream_index == track_->index) return packet_.get();
       continue;
     }

@@ -5,13 +5,18 @@
 
 #include "audio/ffmpeg.h"
 #include "audio/source.h"
+#include "base/error.h"
 
 namespace quire::audio {
 
 // The packets of a recording's sound track. It opens nothing but the bytes that it is given.
 class Demuxer {
  public:
-  // Throws `invalid` when the bytes are not a known container.
+  // The bytes are not a known container, or its header is damaged.
+  struct Unreadable : Error {
+    explicit Unreadable(const std::string& cause) : Error(Fault::invalid, cause) {}
+  };
+
   explicit Demuxer(Recording recording);
   Demuxer(const Demuxer&) = delete;
   Demuxer& operator=(const Demuxer&) = delete;
@@ -21,6 +26,8 @@ class Demuxer {
   // Null if there is none. Some containers show their tracks only with the first packet.
   const AVStream* track() const { return track_; }
   std::optional<double> claimed_seconds() const;
+  // The seconds of silence that keep this frame on a video's clock. Call it once for each frame, in order.
+  double gap_before(const AVFrame& frame);
 
  private:
   static int read_bytes(void* self, std::uint8_t* out, int count);
@@ -28,7 +35,7 @@ class Demuxer {
 
   void open();
   void choose_track();
-  void distrust_wav_length();
+  void note_start(const AVPacket& packet);
   void rethrow_read_failure() const;
 
   Recording recording_;
@@ -38,6 +45,9 @@ class Demuxer {
   ffmpeg::Owned<AVFormatContext> input_;
   ffmpeg::Owned<AVPacket> packet_;
   AVStream* track_ = nullptr;
+  bool timed_ = false;         // its timestamps say when each frame is played
+  bool sounded_ = false;       // the track has given a packet
+  std::optional<double> due_;  // the time at which the next frame would follow without a gap
 };
 
 }  // namespace quire::audio

@@ -84,7 +84,9 @@ float prominence(const std::vector<float>& levels, float background) {
 
 Loudness::Loudness(std::span<const float> samples) {
   const std::vector<float> powers = frame_powers(samples);
-  std::ranges::transform(powers, std::back_inserter(levels_), decibels);
+  std::vector<float> levels(powers.size());
+  std::ranges::transform(powers, levels.begin(), decibels);
+  volumes_.resize(levels.size());
   const std::vector<float> smoothed = smoothed_levels(powers);
   const float background = audible_quantile(smoothed, 0.05);
   contrast_ = prominence(smoothed, background);
@@ -97,27 +99,48 @@ Loudness::Loudness(std::span<const float> samples) {
         frames() - static_cast<int>(std::find_if(smoothed.rbegin(), smoothed.rend(), stands_out) - smoothed.rbegin());
   }
 
-  const float speech = audible_quantile({levels_.begin() + sound_.start, levels_.begin() + sound_.end}, 0.95);
-  const float noise = std::max(audible_quantile(levels_, 0.05), speech - 45);
-  quiet_below_ = noise + std::max(3.0F, 0.3F * (speech - noise));
-  loud_above_ = std::max(quiet_below_ + 3, speech - 20);
+  const float speech = audible_quantile({levels.begin() + sound_.start, levels.begin() + sound_.end}, 0.95);
+  const float noise = std::max(audible_quantile(levels, 0.05), speech - 45);
+  const float quiet_below = noise + std::max(3.0F, 0.3F * (speech - noise));
+  const float loud_above = std::max(quiet_below + 3, speech - 20);
+  std::ranges::transform(levels, volumes_.begin(), [&](float level) {
+    return level > loud_above ? Volume::loud : level < quiet_below ? Volume::quiet : Volume::soft;
+  });
+  if (contrast_ >= kClearContrast) judge_quieter_speakers(samples);
+}
+
+void Loudness::judge_quieter_speakers(std::span<const float> samples) {
+  // In frames. The louder voice takes a moment to die away, and a breath or a rustle is over within a second.
+  constexpr int kFade = 15;
+  constexpr int kLeastSpeech = 100;
+  for (auto first = volumes_.begin(); first != volumes_.end();) {
+    const auto loud = std::find(first, volumes_.end(), Volume::loud);
+    const std::ptrdiff_t start = first - volumes_.begin() + kFade;
+    const std::ptrdiff_t length = loud - first - kFade - (loud == volumes_.end() ? 1 : kFade);
+    if (length > kLeastSpeech && loud - first < frames()) {
+      const Loudness own(samples.subspan(start * kFrameSamples, length * kFrameSamples));
+      if (own.contrast() >= kClearContrast && own.loud_frames({0, own.frames()}) >= kLeastSpeech) {
+        std::ranges::copy(own.volumes_, volumes_.begin() + start);
+      }
+    }
+    first = loud == volumes_.end() ? loud : loud + 1;
+  }
 }
 
 void Loudness::truncate(int frames) {
-  levels_.resize(frames);
+  volumes_.resize(frames);
   sound_ = {std::min(sound_.start, frames), std::min(sound_.end, frames)};
 }
 
 int Loudness::loud_frames(FrameRange range) const {
   const int start = std::clamp(range.start, 0, frames());
   const int end = std::clamp(range.end, start, frames());
-  return static_cast<int>(
-      std::count_if(levels_.begin() + start, levels_.begin() + end, [&](float level) { return level > loud_above_; }));
+  return static_cast<int>(std::count(volumes_.begin() + start, volumes_.begin() + end, Volume::loud));
 }
 
 std::vector<FrameRange> Loudness::pauses(int shortest) const {
   // One frame alone above the threshold is a click or a flicker of the noise.
-  const auto above = [&](int frame) { return frame >= 0 && frame < frames() && levels_[frame] >= quiet_below_; };
+  const auto above = [&](int frame) { return frame >= 0 && frame < frames() && volumes_[frame] != Volume::quiet; };
   const auto sounds = [&](int frame) { return above(frame) && (above(frame - 1) || above(frame + 1)); };
   std::vector<FrameRange> found;
   int start = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <vector>
@@ -17,13 +18,17 @@ struct FrameRange {
   bool operator==(const FrameRange&) const = default;
 };
 
+// Speech rises further above its background than this, in dB, unless it is nearly lost in noise.
+inline constexpr float kClearContrast = 12;
+
 // The level of a window of audio over time. Every judgement is relative to the window's own noise and peaks, so
-// turning a recording down changes none of them.
+// turning a recording down changes none of them. A stretch in which somebody speaks far more quietly is judged by
+// itself.
 class Loudness {
  public:
   explicit Loudness(std::span<const float> samples);
 
-  int frames() const { return static_cast<int>(levels_.size()); }
+  int frames() const { return static_cast<int>(volumes_.size()); }
   // Forgets the later frames, but not what they told of the noise.
   void truncate(int frames);
 
@@ -32,17 +37,19 @@ class Loudness {
   FrameRange sound() const { return sound_; }
   // How far a tenth of a second rises above the quiet on both sides of it, at most, in dB.
   float contrast() const { return contrast_; }
-  // How many of these frames are about as loud as the window's speech.
+  // How many of these frames are about as loud as speech.
   int loud_frames(FrameRange range) const;
   // The quiet stretches of at least `shortest` frames, in order.
   std::vector<FrameRange> pauses(int shortest) const;
 
  private:
-  std::vector<float> levels_;  // [frame], dB below full scale
+  enum class Volume : std::uint8_t { quiet, soft, loud };
+
+  void judge_quieter_speakers(std::span<const float> samples);
+
+  std::vector<Volume> volumes_;  // [frame]
   FrameRange sound_;
   float contrast_ = 0;
-  float quiet_below_ = 0;
-  float loud_above_ = 0;
 };
 
 // The frame at which to end a full window: in a pause, and as late as a good one allows. Empty when its second half

@@ -4,21 +4,23 @@
 #include <limits>
 
 #include "audio/demuxer.h"
+#include "audio/links.h"
 #include "audio/mixer.h"
 #include "base/error.h"
 
 namespace quire::audio {
 namespace {
 
+constexpr int kMostLinks = 10'000;
+
 class DecodingSource : public Source {
  public:
-  DecodingSource(Recording recording, int rate) : recording_(std::move(recording)), mixer_(rate) {}
+  DecodingSource(Recording recording, int rate) : recording_(std::move(recording)), rate_(rate), mixer_(rate) {}
 
   void read(std::size_t count, Samples& out) override {
-    if (!demuxer_) demuxer_.emplace(recording_);
     const std::size_t before = out.size();
     out.insert(out.end(), surplus_.begin(), surplus_.end());
-    while (out.size() - before < count && !ended_) decode_packet(out);
+    while (out.size() - before < count && !ended_) advance(count - (out.size() - before), out);
     const std::size_t end = before + std::min(count, out.size() - before);
     surplus_.assign(out.begin() + static_cast<std::ptrdiff_t>(end), out.end());
     out.resize(end);
@@ -29,24 +31,57 @@ class DecodingSource : public Source {
   }
 
  private:
-  void decode_packet(Samples& out) {
-    const AVPacket* packet = demuxer_->next();
-    if (packet != nullptr && packet->size == 0) return;  // the decoder would take it for the end
-    if (packet != nullptr && !codec_) open_codec(*demuxer_->track());
-    if (codec_) {
-      // A damaged packet is skipped. A null one drains the decoder.
-      avcodec_send_packet(codec_.get(), packet);
-      while (avcodec_receive_frame(codec_.get(), frame_.get()) >= 0) {
-        heard_ = heard_ || frame_->nb_samples > 0;
-        if (frame_->nb_samples > 0) mixer_.push(*frame_, out);
-      }
+  void advance(std::size_t wanted, Samples& out) {
+    if (gap_ > 0) {
+      const std::size_t count = std::min(gap_, wanted);
+      out.resize(out.size() + count);
+      gap_ -= count;
+    } else if (frame_->nb_samples > 0) {
+      heard_ = true;
+      mixer_.push(*frame_, out);
+      av_frame_unref(frame_.get());
+    } else if (codec_ && avcodec_receive_frame(codec_.get(), frame_.get()) >= 0) {
+      gap_ = static_cast<std::size_t>(demuxer_->gap_before(*frame_) * rate_);
+      if (gap_ > 0) mixer_.flush(out);
+    } else if (in_link_) {
+      send_packet();
+    } else if (links_ == 0 || link_end_ < recording_.size) {
+      open_link();
+    } else {
+      finish(out);
     }
-    if (packet != nullptr) return;
+  }
+
+  void open_link() {
+    if (++links_ > kMostLinks) reject("the recording is joined from more than {} files", kMostLinks);
+    Link link = link_at(recording_, link_end_);
+    link_end_ = link.end;
+    codec_.reset();
+    demuxer_.reset();
+    try {
+      demuxer_ = std::make_unique<Demuxer>(std::move(link.file));
+      in_link_ = true;
+    } catch (const Demuxer::Unreadable&) {
+      if (!heard_ && link_end_ == recording_.size) throw;
+    }
+  }
+
+  // A damaged packet is skipped. A null one drains the decoder.
+  void send_packet() {
+    const AVPacket* packet = demuxer_->next();
+    in_link_ = packet != nullptr;
+    if (in_link_ && packet->size == 0) return;  // the decoder would take it for the end
+    if (in_link_ && !codec_) open_codec(*demuxer_->track());
+    if (codec_) avcodec_send_packet(codec_.get(), packet);
+  }
+
+  void finish(Samples& out) {
     ended_ = true;
     mixer_.flush(out);
+    if (heard_) return;
     if (demuxer_->track() == nullptr) reject("the file has no audio track");
     if (!codec_) reject("the file has a header but no audio frames");
-    if (!heard_) reject("none of the file's {} audio frames could be decoded", avcodec_get_name(codec_->codec_id));
+    reject("none of the file's {} audio frames could be decoded", avcodec_get_name(codec_->codec_id));
   }
 
   void open_codec(const AVStream& track) {
@@ -62,9 +97,14 @@ class DecodingSource : public Source {
   }
 
   Recording recording_;
-  std::optional<Demuxer> demuxer_;
+  int rate_;
+  int links_ = 0;  // opened so far
+  Bytes link_end_ = 0;
+  bool in_link_ = false;
+  std::unique_ptr<Demuxer> demuxer_;
   ffmpeg::Owned<AVCodecContext> codec_;
   ffmpeg::Owned<AVFrame> frame_ = ffmpeg::own(av_frame_alloc());
+  std::size_t gap_ = 0;  // samples of silence that are owed before frame_
   Mixer mixer_;
   Samples surplus_;  // decoded beyond the last read
   bool heard_ = false;

@@ -50,6 +50,17 @@ std::size_t open_jtalk_job_size(std::string_view text) {
   return cut;
 }
 
+std::string run_open_jtalk(const std::vector<std::string>& command, std::string_view line,
+                           std::chrono::milliseconds deadline, const std::stop_token& stop) try {
+  return run_child(command, line, deadline, stop);
+} catch (const Error& error) {
+  if (std::string_view(error.what()).find("No phoneme") == std::string_view::npos) throw;
+  throw Error(Fault::invalid,
+              "the text has nothing that can be read as Japanese; for another language, give its code as the voice, "
+              "such as zh or ko",
+              "input");
+}
+
 std::optional<std::filesystem::path> first_installed_voice(const std::filesystem::path& folder) {
   std::set<std::filesystem::path> voices;
   std::error_code absent;
@@ -126,7 +137,7 @@ Clip Synthesiser::speak_japanese(std::string_view text, const std::stop_token& s
   while (!text.empty()) {
     const std::size_t size = open_jtalk_job_size(text);
     const std::string line = std::string(text.substr(0, size)) + "\n";
-    const Clip part = read_child_wav(run_child(command, line, options_.deadline, stop), "open_jtalk");
+    const Clip part = read_child_wav(run_open_jtalk(command, line, options_.deadline, stop), "open_jtalk");
     whole.rate = part.rate;
     whole.samples.insert(whole.samples.end(), part.samples.begin(), part.samples.end());
     text.remove_prefix(size);

@@ -8,7 +8,7 @@
 namespace quire::audio {
 
 struct TurnOptions {
-  float threshold = 0.5F;  // 0 to 1, for a least level of speech from -60 to -20 dBFS
+  float threshold = 0.5F;  // 0, 0.5 and 1 ask for speech 4, 12 and 36 dB above the background
   int silence_ms = 500;    // that ends a turn
   int cue_echo_ms = 0;     // for this long from the start, frames dominated by the cue's pitch are not speech
 };
@@ -33,13 +33,17 @@ class TurnDetector {
  private:
   void judge_frame(std::vector<TurnEdge>& edges);
   float background() const;
+  void look_for_onset(float least, std::vector<TurnEdge>& edges);
+  std::int64_t frames_ago(std::int64_t count) const;
 
   int rate_;
   TurnOptions options_;
+  float margin_;  // dB
   std::size_t frame_size_;
   std::vector<std::int16_t> frame_;
   std::int64_t frames_ = 0;
-  std::deque<float> levels_;  // of the latest frames
+  std::deque<float> audible_;    // the levels of the latest frames that were not digital silence
+  std::deque<float> unclaimed_;  // the levels of the latest frames, in which a turn may yet be found to start
   bool speaking_ = false;
   int loud_run_ = 0;
   int quiet_run_ = 0;

@@ -17,7 +17,7 @@
 namespace quire::cli {
 namespace {
 
-constexpr std::size_t kFilesAtOnce = 8;
+constexpr std::size_t kMostFilesAtOnce = 8;
 
 // A pipe is copied to disk first, because containers such as MP4 need seeking.
 audio::Recording open_recording(const std::string& name) {
@@ -89,9 +89,14 @@ class TranscribeCommand final : public Command {
       throw Error(Fault::usage, error.what());
     }
 
+    const Bytes allowance = service->request_allowance();
+    tasks::fit_to_allowance(model, options_, allowance);
+    const auto at_once =
+        std::clamp<std::size_t>(allowance / tasks::transcription_bytes(model, options_), 1, kMostFilesAtOnce);
+
     printable_.resize(names_.size());
     for (std::size_t started = 0; ended_ < names_.size();) {
-      while (started < names_.size() && started - ended_ < kFilesAtOnce) start(*service, model, started++);
+      while (started < names_.size() && started - ended_ < at_once) start(*service, model, started++);
       for (const auto& [file, event] : events_->take()) {
         if (on_terminal_) fmt::print(stderr, "\r\033[K");
         if (event.ending) {

@@ -9,6 +9,7 @@
 #include "audio/card_mixer.h"
 #include "base/json_file.h"
 #include "cli/command.h"
+#include "cli/files.h"
 #include "cli/service_options.h"
 #include "cli/speaker_options.h"
 #include "cli/terminal.h"
@@ -53,6 +54,15 @@ double seconds_after(std::chrono::steady_clock::time_point start) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
+// For an option's value that can be checked only once something is loaded.
+void check_voice_option(const std::function<void()>& check) {
+  try {
+    check();
+  } catch (const Error& error) {
+    throw error.fault() == Fault::invalid ? Error(Fault::usage, error.what()) : error;
+  }
+}
+
 // One -m names one of the two models, and the other is the default.
 void add_missing_voice_model(tasks::ServiceOptions& options) {
   std::vector<tasks::ModelChoice>& models = options.models;
@@ -84,7 +94,7 @@ class VoiceCommand : public Command {
     options.flag("no-mixer", "Leave the mixer as it is", no_mixer_);
     options.value("silence-ms", "N", "The pause that ends a question (default 700)",
                   integer_into(turn_.silence_ms, 100, 10'000));
-    options.value("speech-threshold", "X", "How loud speech must be, 0 to 1 (default 0.4)",
+    options.value("speech-threshold", "X", "How far speech must stand out, 0 to 1 (default 0.5)",
                   number_into(turn_.threshold, 0, 1));
   }
 
@@ -92,11 +102,11 @@ class VoiceCommand : public Command {
     if (no_playback_ && question_files_.empty()) fail(Fault::usage, "--no-playback needs --wav");
     speaker_flags_.reserve_in(service_options_);
     speaker_.emplace(speaker_flags_.options());
-    voice_ = speaker_->voice_named(voice_name_);
+    check_voice_option([&] { voice_ = speaker_->voice_named(voice_name_); });
     std::vector<RecordedQuestion> saved;
     saved.reserve(question_files_.size());
     for (const std::string& file : question_files_) saved.push_back(load_question(file, turn_));
-    if (output_folder_) std::filesystem::create_directories(*output_folder_);
+    if (output_folder_) make_folder(*output_folder_);
     open_playback();
     load_models();
 
@@ -131,7 +141,7 @@ class VoiceCommand : public Command {
     speech_model_ = &service_->model("", tasks::ModelKind::speech);
     chat_model_ = &service_->model("", tasks::ModelKind::text);
     // What would fail in every turn fails now, before anybody has spoken.
-    speech_model_->speech->language_code(hearing_.language);
+    check_voice_option([&] { speech_model_->speech->language_code(hearing_.language); });
     chat_model_->text->chat(std::vector<tasks::ChatMessage>{{"user", "Hello"}});
   }
 
@@ -247,7 +257,7 @@ class VoiceCommand : public Command {
   int capture_volume_ = 85;
   bool no_playback_ = false;
   bool no_mixer_ = false;
-  audio::TurnOptions turn_{.threshold = 0.4F, .silence_ms = 700};
+  audio::TurnOptions turn_{.silence_ms = 700};
 
   std::unique_ptr<tasks::Service> service_;
   const tasks::ServedModel* speech_model_ = nullptr;

@@ -61,6 +61,9 @@ std::vector<tasks::ChatMessage> Response::messages() const {
   if (const std::optional<Error> unheard = items.empty() ? std::nullopt : items.back().unheard) throw Error(*unheard);
   std::vector<tasks::ChatMessage> messages = messages_of(items);
   if (messages.empty() && settings_.instructions.empty()) reject("the conversation holds no words to respond to");
+  if (!messages.empty() && messages.back().role == "assistant" && items.back().role == "user") {
+    reject("no words were heard since the last response");
+  }
   return messages;
 }
 
@@ -87,6 +90,7 @@ tasks::AnswerSink Response::sink() {
   const auto text = [later](std::string piece, int tokens) {
     later([piece = std::move(piece), tokens](Response& self) {
       self.usage_.generated_tokens += tokens;
+      self.exchange_->app().metrics.count(self.model_->index, {.generated_tokens = tokens});
       if (!self.settings_.spoken) self.add_text(piece);
     });
   };
@@ -189,7 +193,7 @@ void Response::end(const std::string& status, Json details) {
       {"input_token_details", {{"text_tokens", usage_.prompt_tokens}, {"cached_tokens", usage_.cached_tokens}}},
       {"output_token_details", {{"text_tokens", usage_.generated_tokens}}}};
   answer_.reset();
-  exchange_->app().metrics.count(model_->index, usage_);
+  exchange_->app().metrics.count(model_->index, {usage_.prompt_tokens, usage_.cached_tokens});
   channel_->send("response.done", {{"response", response}});
   done_();
 }

@@ -4,7 +4,6 @@
 
 #include "server/app.h"
 #include "server/base64.h"
-#include "server/limits.h"
 #include "server/realtime_input.h"
 #include "server/realtime_response.h"
 #include "server/routes.h"
@@ -13,25 +12,26 @@ namespace quire::server::realtime {
 namespace {
 
 constexpr Bytes kMaxUnsentBytes = 2 * kMiB;
-constexpr Bytes kSessionBytes = 4 * kMiB;  // its items, and a sentence on its way to the spool
-constexpr int kMessageCopies = 3;          // its text, the parser's buffer, and the tree or the decoded audio
-constexpr int kBytesPerHeldSample = 8;     // as it came, and as floats while it is resampled
+constexpr Bytes kSessionBytes = 4 * kMiB;      // its items, and a sentence on its way to the spool
+constexpr Bytes kUsualMessageBytes = kMiB;     // a session always has room for one
+constexpr Bytes kMaxMessageBytes = 21 * kMiB;  // the API's 15 MiB of audio, as base64
+constexpr int kMessageCopies = 4;              // its text, the parser's two buffers, and the tree or the decoded audio
+constexpr int kBytesPerHeldSample = 8;         // as it came, and as floats while it is resampled
 constexpr std::size_t kMaxQuestions = 256;
 
-// A share of the memory allowance that follows the amount of audio held.
-class AudioShare {
+// A share of the memory allowance that follows what is held.
+class ElasticShare {
  public:
-  explicit AudioShare(Allowance& allowance) : allowance_(allowance) {}
-  AudioShare(const AudioShare&) = delete;
-  ~AudioShare() { allowance_.give_back(bytes_); }
+  explicit ElasticShare(Allowance& allowance) : allowance_(allowance) {}
+  ElasticShare(const ElasticShare&) = delete;
+  ~ElasticShare() { allowance_.give_back(bytes_); }
 
-  void hold(std::size_t samples) {
-    const Bytes bytes = samples * kBytesPerHeldSample;
-    if (bytes > bytes_ && !allowance_.try_take(bytes - bytes_)) {
-      fail(Fault::busy, "the server has no memory free for more audio: commit or clear the buffer, and try again");
-    }
+  // Fails only to grow.
+  bool resize(Bytes bytes) {
+    if (bytes > bytes_ && !allowance_.try_take(bytes - bytes_)) return false;
     if (bytes < bytes_) allowance_.give_back(bytes_ - bytes);
     bytes_ = bytes;
+    return true;
   }
 
  private:
@@ -45,7 +45,8 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
       : exchange_(exchange),
         channel_(std::make_shared<Channel>(exchange->service())),
         settings_(exchange->head(), exchange->service()),
-        share_(exchange->app().allowance) {
+        audio_share_(exchange->app().allowance),
+        message_share_(exchange->app().allowance) {
     input_.configure(settings_.input_format, settings_.turn_detection);
   }
 
@@ -57,10 +58,25 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
     });
   }
 
+  bool make_room(Bytes message_bytes) override {
+    if (message_bytes > kMaxMessageBytes) {
+      message_refusal_ =
+          Error(Fault::too_large, "the event was dropped: it is larger than " + format_bytes(kMaxMessageBytes));
+    } else if (message_bytes > kUsualMessageBytes &&
+               !message_share_.resize(kMessageCopies * (message_bytes - kUsualMessageBytes))) {
+      message_refusal_ =
+          Error(Fault::busy,
+                "the event was dropped: the server has no memory free for one so large; send audio in smaller pieces");
+    }
+    if (message_refusal_) message_share_.resize(0);
+    return !message_refusal_;
+  }
+
   void on_message(std::string text) override {
     channel_->now([&] {
       std::optional<std::string> event_id;
       try {
+        if (const auto refusal = std::exchange(message_refusal_, std::nullopt)) throw Error(*refusal);
         const Json event = parse_request_json(std::exchange(text, {}));
         const Fields fields(event);
         if (const auto given = fields.text("event_id")) event_id = given->substr(0, 512);
@@ -68,6 +84,7 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
       } catch (const std::exception& exception) {
         channel_->send_error(as_error(exception), event_id);
       }
+      message_share_.resize(0);
       advance();
     });
   }
@@ -130,7 +147,7 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
                               kMaxBufferSeconds, kMaxQuestions),
                   "audio", "input_audio_buffer_full");
     }
-    share_.hold(samples);
+    hold_audio(samples);
     return std::move(*bytes);
   }
 
@@ -259,7 +276,7 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
     if (response_due_ && !response_ && questions_.empty() && !user_has_floor) open_due_response();
     if (response_ && !response_->started() && questions_.empty()) response_->start(language_);
     for (const std::string& id : conversation_.trim()) channel_->send("conversation.item.deleted", {{"item_id", id}});
-    share_.hold(held_samples());
+    hold_audio(held_samples());
     busy_ = response_ || !questions_.empty();
   }
 
@@ -305,6 +322,11 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
     send("completed", {{"transcript", text}, {"usage", {{"type", "duration"}, {"seconds", seconds}}}});
   }
 
+  void hold_audio(std::size_t samples) {
+    if (audio_share_.resize(samples * kBytesPerHeldSample)) return;
+    fail(Fault::busy, "the server has no memory free for more audio: commit or clear the buffer, and try again");
+  }
+
   std::size_t held_samples() const {
     std::size_t samples = input_.size();
     for (const Question& question : questions_) samples += question.audio.samples.size();
@@ -315,7 +337,10 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
   const std::shared_ptr<Channel> channel_;
   const std::string id_ = random_id("sess_");
   Settings settings_;
-  AudioShare share_;
+  ElasticShare audio_share_;
+  // These two belong to the message that is being read or handled.
+  ElasticShare message_share_;
+  std::optional<Error> message_refusal_;
   InputBuffer input_;
   std::string next_item_id_ = random_id("item_");
   Conversation conversation_;
@@ -337,15 +362,14 @@ void get_realtime(const ExchangePtr& exchange) {
   using namespace realtime;
   const auto session = std::make_shared<Session>(exchange);
   const Allowance& allowance = exchange->app().allowance;
-  const Bytes message_bytes = std::clamp(allowance.total() / 32, kMiB, kMaxJsonBytes);
-  const Bytes share = kMessageCopies * message_bytes + kMaxUnsentBytes + kSessionBytes;
+  const Bytes share = kMessageCopies * kUsualMessageBytes + kMaxUnsentBytes + kSessionBytes;
   // A session holds its share even when idle, so sessions must leave some for requests that come and go.
   if (allowance.used() >= share && allowance.used() + share > allowance.total() / 4 * 3) {
     fail(Fault::busy, "the server has no memory free for another Realtime session");
   }
   exchange->reserve(share);
   exchange->keep_reserved(share);
-  exchange->upgrade(session, {message_bytes, kMaxUnsentBytes});
+  exchange->upgrade(session, {kMaxUnsentBytes});
 }
 
 }  // namespace quire::server

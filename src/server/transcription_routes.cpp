@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <charconv>
 #include <nlohmann/json.hpp>
 
@@ -10,16 +11,19 @@
 namespace quire::server {
 namespace {
 
-// Reads a form's text fields. An empty one is absent, and every refusal names its field.
+// Reads a form's text fields. One that is empty or null is absent, and every refusal names its field.
 class FormFields {
  public:
   explicit FormFields(const Form& form) : form_(form) {}
 
-  std::string word(std::string_view name) const { return std::string(trim_blanks(form_.value(name).value_or(""))); }
+  std::string word(std::string_view name) const {
+    const std::string text(trim_blanks(form_.value(name).value_or("")));
+    return text == "null" ? "" : text;
+  }
 
   bool boolean(std::string_view name, bool otherwise) const {
     const std::string text = lower_case(word(name));
-    if (absent(text)) return otherwise;
+    if (text.empty()) return otherwise;
     if (text == "true" || text == "1") return true;
     if (text == "false" || text == "0") return false;
     refuse_form_field(name, "must be true or false");
@@ -28,7 +32,7 @@ class FormFields {
   template <typename Number>
   Number number(std::string_view name, Number least, Number most, Number otherwise) const {
     const std::string text = word(name);
-    if (absent(text)) return otherwise;
+    if (text.empty()) return otherwise;
     Number value{};
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
     if (error == std::errc() && end == text.data() + text.size() && value >= least && value <= most) return value;
@@ -37,8 +41,6 @@ class FormFields {
   }
 
  private:
-  static bool absent(std::string_view text) { return text.empty() || text == "null"; }
-
   const Form& form_;
 };
 
@@ -81,6 +83,9 @@ TranscriptionCall read_transcription_call(const Form& form, bool translate) {
   const bool words = wants_word_times(form);
   if (words && format.format != tasks::TranscriptFormat::verbose_json) {
     refuse_form_field("timestamp_granularities", "word needs the response_format verbose_json");
+  }
+  if (const auto included = form.values("include"); std::ranges::count(included, "logprobs") > 0) {
+    refuse_form_field("include", "cannot have logprobs; verbose_json gives each segment's avg_logprob");
   }
   const bool stream = fields.boolean("stream", false);
   if (stream && format.format != tasks::TranscriptFormat::json && format.format != tasks::TranscriptFormat::text) {
@@ -147,12 +152,8 @@ void serve_transcription(const ExchangePtr& exchange, bool translate) {
   exchange->set_model(model);
   TranscriptionCall call = read_transcription_call(form, translate);
 
-  // Under a tight memory limit, leave room for other requests.
   tasks::TranscriptionOptions& options = call.options;
-  while (options.windows_in_flight > 1 &&
-         tasks::transcription_bytes(model, options) > exchange->app().allowance.total() / 4) {
-    --options.windows_in_flight;
-  }
+  tasks::fit_to_allowance(model, options, exchange->app().allowance.total());
   exchange->reserve(tasks::transcription_bytes(model, options));
   exchange->keep_reserved(tasks::transcription_bytes(model, options));
   tasks::transcribe(exchange->service(), model, exchange->ticket(),

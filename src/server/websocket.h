@@ -27,6 +27,8 @@ class WebSocketSession {
   virtual ~WebSocketSession() = default;
   // On the I/O thread, after the handshake.
   virtual void on_open(std::shared_ptr<WebSocket> socket) = 0;
+  // On the I/O thread, each time that a message has grown. Once this refuses, on_message gets none of its text.
+  virtual bool make_room(Bytes message_bytes) = 0;
   // On a worker thread, one message at a time: the next is not read until this returns. An exception closes the socket.
   virtual void on_message(std::string text) = 0;
   // On the I/O thread, last, and never during on_message.
@@ -37,7 +39,6 @@ class WebSocketSession {
 
 // Reserve these, and what the session holds, with Exchange::reserve before the upgrade.
 struct WebSocketLimits {
-  Bytes max_message_bytes = kMiB;
   Bytes max_unsent_bytes = kMiB;
 };
 

@@ -15,6 +15,8 @@ namespace {
 
 namespace ws = boost::beast::websocket;
 
+constexpr Bytes kMessagePieceBytes = 256 * kKiB;
+
 // The session's end. It may outlive the connection and the I/O thread, so it holds nothing of Asio's.
 class Outbox final : public WebSocket {
  public:
@@ -113,7 +115,7 @@ class WebSocketConnection final : public Peer, public std::enable_shared_from_th
       if (realtime) response.set("Sec-WebSocket-Protocol", "realtime");
     }));
     stream_.set_option(ws::stream_base::timeout{std::chrono::seconds(5), app_.options.idle_timeout, true});
-    stream_.read_message_max(limits_.max_message_bytes);
+    stream_.read_message_max(0);  // no limit: the session sets one, without closing the socket
     stream_.auto_fragment(false);
     stream_.async_accept(request,
                          [self = shared_from_this()](Status failure) { failure ? self->finish() : self->open(); });
@@ -153,9 +155,17 @@ class WebSocketConnection final : public Peer, public std::enable_shared_from_th
   }
 
   void read_next() {
-    stream_.async_read(incoming_, [self = shared_from_this()](Status failure, std::size_t) {
-      failure ? self->finish() : self->deliver();
+    stream_.async_read_some(incoming_, kMessagePieceBytes, [self = shared_from_this()](Status failure, std::size_t) {
+      failure ? self->finish() : self->take_piece();
     });
+  }
+
+  void take_piece() {
+    dropping_ = dropping_ || !session_->make_room(incoming_.size());
+    if (dropping_) incoming_ = boost::beast::flat_buffer();
+    if (!stream_.is_message_done()) return read_next();
+    dropping_ = false;
+    deliver();
   }
 
   void deliver() {
@@ -238,6 +248,7 @@ class WebSocketConnection final : public Peer, public std::enable_shared_from_th
   std::string outgoing_;
   std::optional<ws::close_code> close_code_;
   SteadyClock::time_point write_deadline_ = SteadyClock::time_point::max();
+  bool dropping_ = false;  // the rest of a message that the session refused
   bool writing_ = false;
   bool in_message_ = false;
 };

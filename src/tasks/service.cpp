@@ -92,7 +92,7 @@ std::optional<Bytes> Service::Parts::adopt_budget(KvBudget budget) {
   } else if (budget.kind == KvBudget::Kind::fixed && cap.bytes < budget.bytes) {
     spdlog::warn("the KV budget of {} is cut to {}, {}", format_bytes(budget.bytes),
                  format_bytes(cap.bytes.value_or(0)), cap.basis);
-  } else {
+  } else if (budget.kind != KvBudget::Kind::automatic) {
     spdlog::info("KV budget: {}{}", cap.bytes ? format_bytes(*cap.bytes) + ", " : "", cap.basis);
   }
   for (const ModelNeeds& model : plan.models) {

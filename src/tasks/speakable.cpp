@@ -42,6 +42,19 @@ std::u32string_view without_block_marks(std::u32string_view text) {
   }
 }
 
+// The length of the HTML tag that opens `text`, or 0. Only those that Markdown borrows count, so that List<int> is
+// read.
+std::size_t html_tag_length(std::u32string_view text) {
+  constexpr std::array<std::u32string_view, 11> kTags{U"b", U"br",     U"code", U"del", U"em", U"i",
+                                                      U"p", U"strong", U"sub",  U"sup", U"u"};
+  const std::size_t close = text.starts_with(U'<') ? text.find(U'>') : text.npos;
+  if (close == text.npos) return 0;
+  std::u32string name(text.substr(1, close - 1));
+  std::erase(name, U'/');
+  if (name.ends_with(U' ')) name.pop_back();
+  return std::ranges::count(kTags, name) > 0 ? close + 1 : 0;
+}
+
 // 2*3 and 2 * 3, as against *emphasis*.
 bool is_multiplication(std::u32string_view text, std::size_t at) {
   if (at == 0 || at + 1 == text.size()) return false;
@@ -52,22 +65,34 @@ bool is_multiplication(std::u32string_view text, std::size_t at) {
 // Square brackets and control characters must go in any case: espeak-ng takes them for phonemes and commands.
 std::u32string without_inline_marks(std::u32string_view text) {
   std::u32string words;
+  const auto add_space = [&] {
+    if (!words.empty() && words.back() != U' ') words += U' ';
+  };
   for (std::size_t at = 0; at < text.size(); ++at) {
     const char32_t letter = text[at];
     const std::u32string_view rest = text.substr(at);
     if (rest.starts_with(U"](")) {
-      at += std::min(rest.find(U')'), rest.size());
+      const std::size_t close = rest.find(U')');
+      at += close != rest.npos ? close : std::min(rest.find(U' '), rest.size()) - 1;
+    } else if (rest.starts_with(U"[^") && rest.find(U']') < rest.find(U' ')) {
+      at += rest.find(U']');
+    } else if (const std::size_t length = html_tag_length(rest); length > 0) {
+      at += length - 1;
+      if (rest.starts_with(U"<br") || rest.starts_with(U"</p")) add_space();
     } else if (rest.starts_with(U"~~") || rest.starts_with(U"![")) {
       ++at;
     } else if (letter == U'*') {
       if (is_multiplication(text, at)) words += U'×';
     } else if (is_blank(letter) || is_emoji_part(letter) || std::u32string_view(U"_|[]\\").find(letter) != rest.npos) {
-      if (!words.empty() && words.back() != U' ') words += U' ';
+      add_space();
     } else if (letter != U'`' && general_category(letter) != 'C') {
       words += letter;
     }
   }
   if (words.ends_with(U' ')) words.pop_back();
+  // A heading may close with hashes too.
+  if (const std::size_t last = words.find_last_not_of(U'#'); last != words.npos && words[last] == U' ')
+    words.resize(last);
   return words;
 }
 

@@ -227,7 +227,9 @@ Voice Speaker::voice_named(std::string_view name) const {
   for (const auto& [stock, variant] : kStockVoices) {
     if (code == stock) return {.variant = std::string(variant)};
   }
-  const std::string without_region = code.substr(0, code.find('-'));
+  // As in de-AT and zh-Hans, but not my-voice.
+  const bool regional = code.rfind('-') + 3 == code.size() || code.starts_with("zh-han");
+  const std::string without_region = regional ? code.substr(0, code.find('-')) : code;
   if (without_region == audio::kJapanese) {
     synthesiser_.require_japanese_voice();
     return {.language = without_region};

@@ -65,6 +65,20 @@ int nearest_gap(const audio::Loudness& loudness, int frame) {
   return best;
 }
 
+// Into the quiet beside a lone word, the model may write that word again.
+void drop_echoes(std::vector<WindowReading::Phrase>& phrases, const SpeechFormat& format,
+                 const audio::Loudness& loudness) {
+  const auto silent = [&](const WindowReading::Phrase& phrase) { return loudness.loud_frames(phrase.frames) == 0; };
+  for (std::ptrdiff_t at = std::ssize(phrases) - 1; at > 0; --at) {
+    if (text_tokens(format, phrases[at].tokens) != text_tokens(format, phrases[at - 1].tokens)) continue;
+    if (silent(phrases[at])) {
+      phrases.erase(phrases.begin() + at);
+    } else if (silent(phrases[at - 1])) {
+      phrases.erase(phrases.begin() + at - 1);
+    }
+  }
+}
+
 // Keeps times in order and within the sound.
 void fit_times(std::vector<WindowReading::Phrase>& phrases, const audio::Loudness& loudness, int limit) {
   int earliest = 0;
@@ -114,6 +128,7 @@ WindowReading read_window(const ServedModel& model, const audio::Window& window,
   while (reading.phrases.size() > 1 && reading.phrases.back().frames.start >= loudness.sound().end) {
     reading.phrases.pop_back();  // nothing was said there
   }
+  drop_echoes(reading.phrases, *model.speech, loudness);
   fit_times(reading.phrases, loudness, reading.resume.value_or(loudness.frames()));
   return reading;
 }

@@ -18,14 +18,12 @@ constexpr float kRepetitiveRatio = 2.4F;
 constexpr float kUnsureLogprob = -1;
 constexpr float kLikelyNoSpeech = 0.6F;
 constexpr float kTemperatureStep = 0.2F;
-// Speech rises further above its background than this, in dB, unless it is nearly lost in noise.
-constexpr float kClearContrast = 12;
-// With less than this nothing in the window comes and goes like a syllable, so the model's mere doubt is enough.
+// With less contrast than this, in dB, nothing in the window comes and goes like a syllable, so the model's mere doubt
+// is enough.
 constexpr float kFaintContrast = 5;
 constexpr float kPossiblyNoSpeech = 0.3F;
 // For a click or a breath the model writes a subtitler's sign-off, and is sure of every token of it.
 constexpr int kStockPhraseTokens = 20;
-constexpr float kVeryLikelyNoSpeech = 0.7F;
 
 class WindowDecoder : public WindowPolicy {
  public:
@@ -151,8 +149,7 @@ class WindowDecoder : public WindowPolicy {
   bool holds_no_speech(bool unsure, std::ptrdiff_t tokens) const {
     const float contrast = window_.loudness.contrast();
     if (contrast < kFaintContrast) return no_speech_ > kPossiblyNoSpeech;
-    if (unsure || contrast < kClearContrast) return no_speech_ > kLikelyNoSpeech;
-    return tokens <= kStockPhraseTokens && no_speech_ > kVeryLikelyNoSpeech;
+    return no_speech_ > kLikelyNoSpeech && (unsure || contrast < audio::kClearContrast || tokens <= kStockPhraseTokens);
   }
 
   batch::Decision judge_attempt() {

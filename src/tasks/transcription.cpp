@@ -232,6 +232,12 @@ Bytes transcription_bytes(const ServedModel& model, const TranscriptionOptions& 
          options.windows_in_flight * (kSamples + (options.word_timestamps ? std::max(attention, features) : features));
 }
 
+void fit_to_allowance(const ServedModel& model, TranscriptionOptions& options, Bytes allowance) {
+  while (options.windows_in_flight > 1 && transcription_bytes(model, options) > allowance / 4) {
+    --options.windows_in_flight;
+  }
+}
+
 void transcribe(Service& service, const ServedModel& model, std::shared_ptr<batch::Request> request,
                 std::unique_ptr<audio::Source> source, const TranscriptionOptions& options, TranscriptionSink sink) {
   check_transcription(model, options);

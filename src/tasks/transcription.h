@@ -36,6 +36,9 @@ void check_transcription(const ServedModel& model, const TranscriptionOptions& o
 // The memory that a transcription works in, beside its KV blocks and its transcript.
 Bytes transcription_bytes(const ServedModel& model, const TranscriptionOptions& options);
 
+// Lowers windows_in_flight, as far as 1, until the transcription leaves most of the allowance to others.
+void fit_to_allowance(const ServedModel& model, TranscriptionOptions& options, Bytes allowance);
+
 struct TranscriptionEvent {
   std::string text;  // of the windows accepted since the last event; the pieces join to Transcript::text
   double seconds_done = 0;

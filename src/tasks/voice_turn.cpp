@@ -91,7 +91,6 @@ std::shared_ptr<batch::Request> hear(Service& service, const ServedModel& model,
   // Timestamps cost steps, and are needed only to carry on from one window to the next.
   const TranscriptionOptions transcription{.language = options.language,
                                            .prompt = options.prompt,
-                                           .temperature_fallback = false,
                                            .without_timestamps = samples.size() <= audio::kWindowSamples};
   std::shared_ptr<batch::Request> request = service.engine().open_request();
   transcribe(service, model, request, audio::memory_source(std::move(samples)), transcription,

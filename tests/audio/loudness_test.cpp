@@ -48,6 +48,26 @@ TEST(Loudness, OnlyWhatComesAndGoesHasContrast) {
   EXPECT_LT(Loudness(bursts(500, {{200, 500}})).contrast(), 1);
 }
 
+TEST(Loudness, JudgesAQuietSpeakerByTheirOwnLevelButNotABreath) {
+  // Four fifths of a phrase are syllables.
+  const auto speech = [](int frames, const std::vector<FrameRange>& phrases, float gain) {
+    std::vector<FrameRange> syllables;
+    for (const FrameRange phrase : phrases) {
+      for (int start = phrase.start; start < phrase.end; start += 50) syllables.push_back({start + 10, start + 50});
+    }
+    return bursts(frames, syllables, gain);
+  };
+  const auto after_loud_speech = [&](const std::vector<FrameRange>& quiet_phrases) {
+    Samples samples = speech(2000, {{100, 2000}}, 1);
+    std::ranges::copy(speech(1000, quiet_phrases, 0.01F), std::back_inserter(samples));
+    return Loudness(samples);
+  };
+  const Loudness speaker = after_loud_speech({{100, 700}, {740, 990}});
+  EXPECT_NEAR(speaker.loud_frames({2000, 3000}), 680, 3);
+  EXPECT_EQ(cut_at_pause(speaker), 2725);
+  EXPECT_EQ(after_loud_speech({{100, 150}}).loud_frames({2010, 3000}), 0);
+}
+
 TEST(Loudness, CutsInALatePauseAndNeverInAConsonant) {
   const auto cut = [](const std::vector<FrameRange>& loud) { return cut_at_pause(Loudness(bursts(3000, loud))); };
   EXPECT_EQ(cut({{200, 2000}, {2100, 2800}, {2830, 2950}, {2960, 3000}}), 2815);

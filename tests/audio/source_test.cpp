@@ -60,6 +60,17 @@ TEST(Source, LeavesOutAChunkAfterTheData) {
   EXPECT_EQ(decode_bytes(float_wav(samples) + std::string("note\4\0\0\0text", 12)), samples);
 }
 
+TEST(Source, ReadsEachOfJoinedFilesInItsOwnFormat) {
+  const Samples samples = sine(440, kSpeechRate, 1);
+  Samples stereo;
+  for (const float sample : samples) stereo.insert(stereo.end(), {sample, sample});
+  Samples twice = samples;
+  twice.insert(twice.end(), samples.begin(), samples.end());
+  const std::string joined = float_wav(samples) + std::string("note\3\0\0\0odd\0", 12) + float_wav(stereo, {}, 2);
+  EXPECT_EQ(decode_bytes(joined), twice);
+  EXPECT_EQ(decode_bytes(joined + float_wav(samples).substr(0, 20)), twice);
+}
+
 TEST(Source, ChannelsOfOppositeSignDoNotCancel) {
   const Samples samples = sine(440, kSpeechRate, 1);
   Samples stereo;

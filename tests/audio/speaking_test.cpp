@@ -61,6 +61,28 @@ TEST(TurnDetector, LearnsALoudBackground) {
   EXPECT_EQ(Scene().quiet(4000).tone(500, 200).quiet(600).with_noise(0.02F).edges(), "+0 ~2990 +4000 -4500 ");
 }
 
+TEST(TurnDetector, HearsQuietSpeechFromItsStartToItsFadingEnd) {
+  // Noise at -80 dBFS, and speech at -60 that fades to -71.
+  const auto edges_after = [](int milliseconds) {
+    return Scene()
+        .quiet(milliseconds)
+        .tone(600, 200, 0.0014)
+        .quiet(200)
+        .tone(700, 200, 0.0004)
+        .quiet(600)
+        .with_noise(1e-4F)
+        .edges();
+  };
+  EXPECT_EQ(edges_after(4000), "+4000 -5500 ");
+  EXPECT_EQ(edges_after(0), "+0 -1500 ");
+}
+
+TEST(TurnDetector, DoesNotTakeZerosForTheBackground) {
+  Scene scene = Scene().quiet(4000).with_noise(0.001F);
+  scene.samples.insert(scene.samples.begin(), 16000, 0);
+  EXPECT_EQ(scene.edges(), "");
+}
+
 TEST(ChildProcess, GetsItsInputAndArgumentsAsTheyAre) {
   const std::string input(300'000, '$');
   EXPECT_EQ(run_child({"cat"}, input, 30s), input);

@@ -2,13 +2,15 @@
 
 import base64
 import json
+import zlib
 from contextlib import contextmanager
 
 import pydantic
 import pytest
 from harness import SMOLLM2, TINY_MODELS, WHISPER_TINY
 from openai.types.realtime import RealtimeServerEvent
-from spoken import FRANCE, espeak_that, silence, synthesised
+from recordings import SENTENCES, ffmpeg
+from spoken import FRANCE, convert, espeak_that, silence, synthesised
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
@@ -98,6 +100,36 @@ def test_the_server_finds_turns_in_a_transcription_session(server, media_type, r
     assert all("france" in turn.transcript.lower() for turn in turns)
 
 
+def test_a_quiet_speaker_gets_a_whole_turn(server):
+    quiet = ffmpeg("-i", SENTENCES[0], "-af", "volume=-35dB", "-ar", 24000, "-f", "s16le", "-")
+    with open_session(server, type="transcription") as session:
+        session.append(quiet + silence(1, 24000))
+        transcript = session.next(TRANSCRIBED).transcript
+    assert "john" in transcript.lower() and "for them" in transcript
+
+
+def test_a_loop_is_not_returned(server):
+    """Told that English is Japanese, whisper-tiny says one phrase over and over."""
+    audio = {"input": {"turn_detection": None, "transcription": {"language": "ja"}}}
+    with open_session(server, type="transcription", audio=audio) as session:
+        for clip in SENTENCES:
+            session.append(convert(clip.read_bytes(), 24000))
+            session.connection.input_audio_buffer.commit()
+            text = session.next(TRANSCRIBED).transcript.encode()
+            assert len(text) <= 2.4 * len(zlib.compress(text))
+
+
+def test_silence_does_not_bring_the_last_answer_again(shared_server):
+    with open_session(shared_server(*TINY_PAIR), audio=MANUAL, output_modalities=["text"]) as session:
+        session.type_in("A question")
+        reply = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "An answer"}]}
+        session.connection.conversation.item.create(item=reply)
+        session.append(silence(1, 24000))
+        session.connection.input_audio_buffer.commit()
+        session.connection.response.create()
+        assert session.next("response.done").response.status == "failed"
+
+
 def test_speaking_interrupts_and_truncating_forgets(start_server, tmp_path):
     # Every sentence but the first hangs, so the reply is still in progress however fast the machine is.
     env = espeak_that(tmp_path, f'mkdir "{tmp_path}/first" || sleep 600')
@@ -105,6 +137,7 @@ def test_speaking_interrupts_and_truncating_forgets(start_server, tmp_path):
     with open_session(server, max_output_tokens=80) as session:
         session.append(synthesised("Tell me a long story about the sea.", 24000) + silence(1, 24000))
         item_id = session.next("response.output_audio.delta").item_id
+        assert server.metric("generated_tokens_total") > 0
         session.append(synthesised("Stop.", 24000)[:14400])
         session.next("input_audio_buffer.speech_started")
         response = session.next("response.done").response
@@ -158,6 +191,21 @@ def test_errors_name_their_cause_and_keep_the_socket_open(shared_server):
         assert session.next("error").error.code == "input_audio_buffer_full"
         session.connection.session.update(session={"type": "realtime"})
         assert session.next("session.updated").session.instructions == ""
+
+
+def test_a_large_append_is_taken_or_refused_with_the_socket_open(shared_server, start_server):
+    def error_after(session, mebibytes):
+        session.append(bytes(mebibytes << 20), step=mebibytes << 20)
+        return session.next("error").error.message
+
+    with open_session(shared_server(*TINY_PAIR), audio=MANUAL) as session:
+        assert "larger than 21" in error_after(session, 16)
+        session.append(silence(240, 24000), step=15 << 20)
+        session.connection.input_audio_buffer.commit()
+        assert session.next(TRANSCRIBED).usage.seconds == 240
+    with open_session(start_server(*TINY_PAIR, "--memory-limit", "200MiB"), audio=MANUAL) as session:
+        assert "no memory free" in error_after(session, 11)
+        assert session.type_in("Still there?").role == "user"
 
 
 def test_the_key_applies_as_a_header_or_a_subprotocol(start_server):

@@ -98,6 +98,9 @@ def test_japanese_goes_whole_to_open_jtalk(start_server):
     server = start_server(*MODEL, env={"QUIRE_VOICE_FILE": str(JAPANESE_VOICE)})
     audio = speak(server, "こんにちは。\n今日の天気はどうですか？", response_format="wav")
     assert audio[44:] == synthesised("こんにちは。", 48000) + synthesised("今日の天気はどうですか？", 48000)
+    with pytest.raises(openai.BadRequestError, match="such as zh") as refused:
+        speak(server, "谢谢")
+    assert refused.value.param == "input"
 
 
 def test_the_page_needs_no_key_and_nothing_from_elsewhere(start_server):

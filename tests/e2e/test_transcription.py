@@ -2,6 +2,7 @@
 
 import json
 import re
+import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -21,6 +22,7 @@ from recordings import (
     wav,
     words,
 )
+from test_budget import measures_memory
 
 ROUTE = "/v1/audio/transcriptions"
 CORPUS = SHARED / "corpus" / "speech"
@@ -86,6 +88,60 @@ def test_every_container_gives_the_sentence(server, tmp_path, name, options):
     assert reply["duration"] == pytest.approx(2.99, abs=0.07)
 
 
+def encoded(folder, source, name, options=""):
+    ffmpeg("-i", source, *options.split(), folder / name)
+    return (folder / name).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "options"),
+    [
+        ("a.ogg", "b.opus", ""),
+        ("a.ogg", "b.ogg", "-ar 44100 -ac 2"),
+        ("a.flac", "b.flac", "-ar 44100 -ac 2"),
+        ("a.m4a", "b.m4a", ""),
+        ("a.ts", "b.ts", "-mpegts_start_pid 512"),
+    ],
+)
+def test_joined_files_are_both_heard(server, tmp_path, first, second, options):
+    reply = verbose(server, encoded(tmp_path, SENTENCE, first) + encoded(tmp_path, SENTENCES[4], second, options))
+    assert "young man" in reply["text"] and "himself" in reply["text"]
+
+
+@pytest.mark.parametrize(
+    ("options", "chunk", "offset", "layout"),
+    [
+        ("-f wav -rf64 always", b"ds64", 16, "<Q"),
+        ("-f w64", b"data", 16, "<Q"),
+        ("-f aiff", b"SSND", 4, ">I"),
+        ("-f caf", b"data", 4, ">Q"),
+    ],
+)
+def test_a_length_that_is_short_or_missing_is_not_believed(server, tmp_path, options, chunk, offset, layout):
+    short = bytearray(encoded(tmp_path, SENTENCE, "whole", options))
+    struct.pack_into(layout, short, short.index(chunk) + offset, 4000)
+    for audio in (bytes(short), ffmpeg("-i", SENTENCE, *options.split(), "-")):
+        assert verbose(server, audio)["duration"] == pytest.approx(2.99)
+
+
+def test_a_large_tag_is_passed_over(server, tmp_path):
+    tag = b"ID3\3\0\0\1\0\0\0" + bytes(1 << 21)
+    assert verbose(server, tag + encoded(tmp_path, SENTENCE, "a.flac"))["duration"] == pytest.approx(2.99)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.flv", "a.ts"])
+def test_sound_that_starts_late_stays_on_the_videos_clock(server, tmp_path, name):
+    picture = ("-f", "lavfi", "-i", "color=size=32x32:duration=8")
+    ffmpeg(*picture, "-itsoffset", 5, "-i", SENTENCE, "-c:a", "aac", tmp_path / name)
+    reply = verbose(server, tmp_path / name)
+    assert (reply["segments"][0]["start"], reply["duration"]) == pytest.approx((5, 8), abs=0.3)
+
+
+def test_a_gap_is_kept_but_a_lone_tracks_late_start_is_not(server, tmp_path):
+    audio = encoded(tmp_path, SENTENCE, "a.webm", "-af asetpts=PTS+gte(T\\,2)*10/TB -output_ts_offset 100")
+    assert verbose(server, audio)["duration"] == pytest.approx(12.99, abs=0.07)
+
+
 def test_an_index_at_the_end_is_found(server, tmp_path):
     ffmpeg("-i", "-", "-c:a", "alac", tmp_path / "a.m4a", stdin=wav(silence(60) + pcm(SENTENCES[0]) + silence(5)))
     audio = (tmp_path / "a.m4a").read_bytes()
@@ -108,7 +164,8 @@ def test_a_file_without_audio_is_refused_with_the_cause(server, tmp_path):
 def test_silence_and_noise_give_no_text(server, language):
     noise = "anoisesrc=color=pink:amplitude=0.01:duration=5:seed=1"
     thump = "volume='if(gt(t,2),1+50*exp(20-10*t),1)':eval=frame"
-    sources = (noise, f"{noise},afade=duration=2", f"{noise},{thump}")
+    swells = "volume='0.5+2*lt(mod(t,2),0.5)':eval=frame"
+    sources = (noise, f"{noise},afade=duration=2", f"{noise},{thump}", f"{noise},{swells}")
     sounds = [ffmpeg("-f", "lavfi", "-i", source, "-f", "wav", "-") for source in sources]
     for audio, seconds in [(wav(silence(1.2)), 1.2), (wav(silence(70)), 70), *((sound, 5) for sound in sounds)]:
         reply = verbose(server, audio, language=language)
@@ -120,6 +177,12 @@ def test_a_word_or_a_real_thank_you_survives(server):
     assert words(verbose(server, wav(forward), language="en")["text"]) == ["forward"]
     thanks = subprocess.run(["espeak-ng", "--stdout", "Thank you."], capture_output=True, check=True).stdout
     assert words(verbose(server, thanks, language="en")["text"]) == ["thank", "you"]
+
+
+def test_a_quiet_speaker_after_a_loud_one_is_heard(server):
+    quiet = ffmpeg("-i", SENTENCES[3], "-af", "volume=-40dB", "-f", "s16le", "-")
+    text = verbose(server, wav(pcm(SENTENCES[0]) + silence(0.5) + quiet), language="null")["text"]
+    assert "consider how much" in text and "more respectable" in text
 
 
 def test_all_formats_agree(server):
@@ -144,6 +207,7 @@ def test_all_formats_agree(server):
         ("temperature", "nan"),
         ("beam_size", "17"),
         ("stream", "maybe"),
+        ("include", "logprobs"),
         ("timestamp_granularities", "word"),
     ],
 )
@@ -263,3 +327,12 @@ def test_the_command_reads_a_pipe_and_keeps_the_order():
     first, second = done.stdout.decode().splitlines()
     assert "consider" in first and "young man" in second
     assert run_quire("transcribe", "-m", TINY_MODELS / "whisper-en", "--language", "ja", SENTENCE).returncode == 2
+
+
+@measures_memory
+def test_the_command_keeps_to_its_memory_limit(tmp_path, speech):
+    (tmp_path / "long.wav").write_bytes(wav(b"".join(speech) * 4))
+    command = [BINARY, "transcribe", "-m", WHISPER_TINY, "--memory-limit", "200MiB", *[tmp_path / "long.wav"] * 8]
+    # A direct child would report this process's peak as its own.
+    done = subprocess.run(["time", "--format=%M", *command], env=environment(), capture_output=True, check=True)
+    assert int(done.stderr.split()[-1]) <= 200 * 1024

@@ -169,3 +169,9 @@ def test_fp32_hears_japanese_as_transformers_does(tmp_path):
 def test_a_missing_device_is_named():
     done = run_quire("voice", *TINY_PAIR, "--playback-device", "absent")
     assert done.returncode == 1 and "playback device 'absent'" in done.stderr
+
+
+@pytest.mark.parametrize("option", ["--language", "--voice"])
+def test_an_unknown_language_or_voice_is_a_usage_error(tmp_path, option):
+    question = write_wav(tmp_path / "question.wav", silence(1, 16000))
+    assert run_quire("voice", *TINY_PAIR, "--wav", question, "--no-playback", option, "klingon").returncode == 2

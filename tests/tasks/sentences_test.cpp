@@ -83,6 +83,9 @@ TEST(Speakable, LeavesOutMarksAndEmoji) {
       {"Nice 👍🏽 day 👨‍👩‍👧 in 🇯🇵❤️", "Nice day in"},
       {"C# says 2*3 is -6 * -1", "C# says 2×3 is -6 × -1"},
       {"-5 degrees", "-5 degrees"},
+      {"## Title ##\n", "Title"},
+      {"<b>One</b><br />List<int>[^1] in C#", "One List<int> in C#"},
+      {"see [the map](https://exa and go on", "see the map and go on"},
       {"| a | b |", "a b"},
       {"[[h@loU]] \x01"
        "50S",

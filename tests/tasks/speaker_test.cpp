@@ -134,6 +134,7 @@ TEST(Speaker, KnowsStockNamesAndLanguageCodes) {
   EXPECT_EQ(speaker.voice_named("pt_BR").language, "pt-br");
   EXPECT_EQ(speaker.voice_named("de-AT").language, "de");
   EXPECT_EQ(speaker.voice_named("zh").language, "zh");
+  EXPECT_ERROR(speaker.voice_named("my-voice"), "unknown voice");
   EXPECT_ERROR(speaker.voice_named("../voice"), "unknown voice");
   EXPECT_ERROR(speaker.voice_named("ja-JP"), "--voice-file");
 }

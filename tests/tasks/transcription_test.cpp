@@ -119,6 +119,12 @@ TEST_F(Whisper, KeepsAnUnclosedSegmentUnlessItWillBeDecodedAgain) {
   }
 }
 
+TEST_F(Whisper, DropsARepeatedPhraseOnlyWhereNothingIsLoud) {
+  const Tokens twice{at(0), word, at(2), at(2), word, at(4), end};
+  EXPECT_EQ(read(twice, 4).phrases.size(), 2);
+  EXPECT_EQ(read(twice, 1.98).phrases.size(), 1);
+}
+
 TEST_F(Whisper, NeverEndsASegmentInsideACharacter) {
   Tokens tokens = model.tokenizer.encode("語", {.add_special = false});
   ASSERT_GT(tokens.size(), 1);

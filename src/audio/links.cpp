@@ -1,0 +1,217 @@
+#include "audio/links.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <string_view>
+
+#include "base/arithmetic.h"
+
+namespace quire::audio {
+namespace {
+
+// Fewer than `count` at the end of the file.
+std::string bytes_at(const Recording& file, Bytes offset, Bytes count) {
+  std::string bytes(offset < file.size ? std::min(count, file.size - offset) : 0, '\0');
+  if (!bytes.empty()) file.read_at(offset, bytes.data(), bytes.size());
+  return bytes;
+}
+
+// Headers are a few bytes each, and there may be millions.
+Recording buffered(const Recording& file) {
+  constexpr Bytes kBuffer = 4 * kKiB;
+  return {file.size,
+          [file, first = Bytes{0}, kept = std::string()](Bytes offset, void* out, std::size_t count) mutable {
+            if (count >= kBuffer) return file.read_at(offset, out, count);
+            if (offset < first || offset + count > first + kept.size()) {
+              kept = bytes_at(file, offset, kBuffer);
+              first = offset;
+            }
+            kept.copy(static_cast<char*>(out), count, offset - first);
+          }};
+}
+
+Recording slice(const Recording& file, Bytes start, Bytes end) {
+  return {end - start, [read_at = file.read_at, start](Bytes offset, void* out, std::size_t count) {
+            read_at(start + offset, out, count);
+          }};
+}
+
+struct LengthField {
+  Bytes offset;
+  Bytes width;
+  bool big_endian;
+
+  Bytes read(const Recording& file) const {
+    std::string bytes = bytes_at(file, offset, width);
+    if (!big_endian) std::ranges::reverse(bytes);
+    return std::accumulate(bytes.begin(), bytes.end(), Bytes{0},
+                           [](Bytes value, unsigned char byte) { return value << 8 | byte; });
+  }
+
+  // The file, as if this field held `value`. One that does not fit becomes all ones, which stands for "unknown".
+  Recording set(const Recording& file, Bytes value) const {
+    if (width == 4) value = std::min<Bytes>(value, UINT32_MAX);
+    return {file.size, [*this, value, read_at = file.read_at](Bytes start, void* out, std::size_t count) {
+              read_at(start, out, count);
+              for (Bytes at = std::max(start, offset); at < std::min(start + count, offset + width); ++at) {
+                const Bytes place = big_endian ? offset + width - 1 - at : at - offset;
+                static_cast<unsigned char*>(out)[at - start] = value >> (8 * place) & 0xFF;
+              }
+            }};
+  }
+};
+
+// A container of chunks, each a name, a length and a body.
+struct ChunkedFormat {
+  std::string_view magic;
+  Bytes first_chunk;
+  std::string_view sound_chunk = "data";
+  Bytes name_bytes = 4;
+  Bytes length_bytes = 4;
+  Bytes alignment = 2;
+  bool big_endian = false;
+  bool length_counts_header = false;
+};
+
+constexpr std::array<ChunkedFormat, 5> kChunkedFormats{{
+    {.magic = "RIFF", .first_chunk = 12},
+    {.magic = "RF64", .first_chunk = 12},
+    {.magic = "riff",
+     .first_chunk = 40,
+     .name_bytes = 16,
+     .length_bytes = 8,
+     .alignment = 8,
+     .length_counts_header = true},
+    {.magic = "FORM", .first_chunk = 12, .sound_chunk = "SSND", .big_endian = true},
+    {.magic = "caff", .first_chunk = 8, .length_bytes = 8, .alignment = 1, .big_endian = true},
+}};
+
+struct FileChunk {
+  std::string name;
+  LengthField length;
+  Bytes counted_from;
+  std::optional<Bytes> end;  // empty unless it has a printable name and lies within the file
+};
+
+FileChunk chunk_at(const Recording& file, const ChunkedFormat& format, Bytes start) {
+  const Bytes body = start + format.name_bytes + format.length_bytes;
+  FileChunk chunk{bytes_at(file, start, 4),
+                  {start + format.name_bytes, format.length_bytes, format.big_endian},
+                  format.length_counts_header ? start : body};
+  if (format.magic == "RF64" && chunk.name == "data") chunk.length = {28, 8, false};  // in the ds64 chunk
+  const Bytes length = chunk.length.read(file);
+  const bool named = std::ranges::all_of(chunk.name, [](char letter) { return letter >= ' ' && letter <= '~'; });
+  if (named && body <= file.size && length <= file.size - chunk.counted_from && chunk.counted_from + length >= body) {
+    chunk.end = chunk.counted_from + length;
+  }
+  return chunk;
+}
+
+// A recorder that was interrupted, or wrote to a pipe, leaves a wrong length. The sound's is believed only when another
+// chunk or another file follows it.
+Link chunked_link(const Recording& file, const ChunkedFormat& format) {
+  const auto after = [&](Bytes end) {
+    // Not every writer pads.
+    const bool padded = bytes_at(file, end, 1) == std::string_view("\0", 1);
+    return chunk_at(file, format, padded ? round_up(end, format.alignment) : end);
+  };
+  FileChunk sound = chunk_at(file, format, format.first_chunk);
+  while (sound.name != format.sound_chunk) {
+    if (!sound.end) return {file, file.size};
+    sound = after(*sound.end);
+  }
+  bool believed = false;
+  for (std::optional<Bytes> end = sound.end; end;) {
+    const FileChunk next = after(*end);
+    if (std::ranges::count(kChunkedFormats, next.name, &ChunkedFormat::magic) > 0) {
+      const Bytes start = next.length.offset - format.name_bytes;
+      return {slice(file, 0, start), start};
+    }
+    believed = believed || next.end || next.name.empty();
+    end = next.end;
+  }
+  if (believed || sound.counted_from > file.size) return {file, file.size};
+  Recording mended = sound.length.set(file, file.size - sound.counted_from);
+  if (format.magic == "FORM") mended = LengthField{4, 4, true}.set(mended, file.size - 8);
+  return {std::move(mended), file.size};
+}
+
+// The pages that begin a link's streams come before all its others.
+Bytes ogg_link_end(const Recording& file) {
+  constexpr std::size_t kHeader = 27;  // its last byte counts the segments, whose lengths follow
+  bool begun = false;
+  for (Bytes start = 0;;) {
+    const std::string page = bytes_at(file, start, kHeader + 255);
+    if (page.size() < kHeader || !page.starts_with("OggS")) return file.size;
+    const bool begins_stream = (page[5] & 2) != 0;
+    if (begins_stream && begun) return start;
+    begun = !begins_stream;
+    start += kHeader;
+    for (const unsigned char length : page.substr(kHeader, static_cast<unsigned char>(page[kHeader - 1]))) {
+      start += 1 + length;
+    }
+  }
+}
+
+Bytes mp4_link_end(const Recording& file) {
+  bool has_media = false;
+  for (Bytes start = 0;;) {
+    const std::string type = bytes_at(file, start + 4, 4);
+    if (type == "ftyp" && has_media) return start;
+    has_media = has_media || type == "mdat";
+    Bytes length = LengthField{start, 4, true}.read(file);
+    if (length == 1) length = LengthField{start + 8, 8, true}.read(file);
+    if (length < 8 || length >= file.size - start) return file.size;
+    start += length;
+  }
+}
+
+// FLAC's frames state no length, so the next file is found by its magic and the header of its STREAMINFO block.
+Bytes flac_link_end(const Recording& file) {
+  constexpr Bytes kStep = 64 * kKiB;
+  constexpr std::string_view kStreamInfoLength("\0\0\x22", 3);
+  for (Bytes start = 1; start < file.size; start += kStep) {
+    const std::string bytes = bytes_at(file, start, kStep + 8);
+    for (std::size_t at = bytes.find("fLaC"); at < kStep && at + 8 <= bytes.size(); at = bytes.find("fLaC", at + 1)) {
+      if ((bytes[at + 4] & 0x7F) == 0 && bytes.compare(at + 5, 3, kStreamInfoLength) == 0) return start + at;
+    }
+  }
+  return file.size;
+}
+
+Link first_link(const Recording& file) {
+  const std::string head = bytes_at(file, 0, 12);
+  if (head.size() < 12 || head.ends_with("AVI ")) return {file, file.size};
+  for (const ChunkedFormat& format : kChunkedFormats) {
+    if (head.starts_with(format.magic)) return chunked_link(file, format);
+  }
+  Bytes end = file.size;
+  if (head.starts_with("OggS")) end = ogg_link_end(file);
+  if (head.starts_with("fLaC")) end = flac_link_end(file);
+  if (head.substr(4, 4) == "ftyp") end = mp4_link_end(file);
+  return {slice(file, 0, end), end};
+}
+
+// FFmpeg looks for a format in the first megabyte only, which a tag with a picture may fill.
+Bytes past_id3_tag(const Recording& file, Bytes start) {
+  constexpr Bytes kHeader = 10;
+  const std::string header = bytes_at(file, start, kHeader);
+  if (header.size() < kHeader || !header.starts_with("ID3")) return start;
+  Bytes length = 0;
+  for (const char byte : header.substr(6)) length = length << 7 | (byte & 0x7F);
+  const bool has_footer = (header[5] & 0x10) != 0;
+  const Bytes end = start + kHeader + length + (has_footer ? kHeader : 0);
+  return end < file.size ? end : start;
+}
+
+}  // namespace
+
+Link link_at(const Recording& recording, Bytes start) {
+  start = past_id3_tag(recording, start);
+  Link link = first_link(buffered(slice(recording, start, recording.size)));
+  link.end += start;
+  return link;
+}
+
+}  // namespace quire::audio

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "audio/source.h"
+
+namespace quire::audio {
+
+// One of the files that were joined to make a recording. Most recordings are a single link.
+struct Link {
+  // As FFmpeg must see it to read all of its audio: without an ID3 tag, and with a wrong length put right.
+  Recording file;
+  Bytes end = 0;  // in the recording
+};
+
+Link link_at(const Recording& recording, Bytes start);
+
+}  // namespace quire::audio
