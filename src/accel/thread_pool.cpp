@@ -20,10 +20,18 @@ void relax() {
 #endif
 }
 
+void fetch_or_relax(Upcoming& upcoming) {
+  if (upcoming.next >= upcoming.end) return relax();
+  for (int stream = 0; stream < upcoming.streams; ++stream) {
+    __builtin_prefetch(upcoming.next + stream * upcoming.stream_bytes, 0, 2);
+  }
+  upcoming.next += 64;
+}
+
 template <typename Condition>
-bool spin_until(const Condition& condition) {
+bool spin_until(Upcoming& upcoming, const Condition& condition) {
   const auto spin = [&] {
-    for (int round = 0; round < 256; ++round, relax()) {
+    for (int round = 0; round < 256; ++round, fetch_or_relax(upcoming)) {
       if (condition()) return true;
     }
     return false;
@@ -40,7 +48,7 @@ bool spin_until(const Condition& condition) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) {
+ThreadPool::ThreadPool(int threads) : upcoming_(threads) {
   try {
     for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { work(thread); });
   } catch (const std::system_error& error) {
@@ -68,7 +76,7 @@ void ThreadPool::share(const Job& job) {
     alarm_.notify_all();
   }
   take_tasks(0);
-  if (!spin_until([&] { return unfinished_ == 0; })) {
+  if (!spin_until(upcoming_[0], [&] { return unfinished_ == 0; })) {
     caller_sleeps_ = true;
     while (const int left = unfinished_) unfinished_.wait(left);
     caller_sleeps_ = false;
@@ -92,7 +100,7 @@ void ThreadPool::take_tasks(int thread) {
 
 void ThreadPool::work(int thread) {
   while (!stopping_) {
-    if (spin_until([&] { return untaken_.load(std::memory_order_relaxed) > 0; })) {
+    if (spin_until(upcoming_[thread], [&] { return untaken_.load(std::memory_order_relaxed) > 0; })) {
       take_tasks(thread);
       continue;
     }

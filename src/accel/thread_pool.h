@@ -1,12 +1,21 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <exception>
 #include <mutex>
 #include <thread>
 #include <vector>
 
 namespace quire::accel {
+
+// Memory that a thread will probably read next: [next, end), and the same run in each later stream.
+struct alignas(64) Upcoming {
+  const std::byte* next = nullptr;
+  const std::byte* end = nullptr;
+  int streams = 0;
+  std::ptrdiff_t stream_bytes = 0;
+};
 
 // Runs the tasks of one job at a time. The caller works too, and waits only for tasks that were taken, so a worker
 // that the system has put aside holds nobody up. Idle threads spin for microseconds and then sleep.
@@ -27,6 +36,9 @@ class ThreadPool {
              tasks});
     }
   }
+
+  // For `thread` to call. It fetches that memory into its cache whenever it would otherwise spin.
+  void expect(int thread, const Upcoming& upcoming) { upcoming_[thread] = upcoming; }
 
  private:
   struct Job {
@@ -50,6 +62,7 @@ class ThreadPool {
   std::atomic<bool> stopping_{false};
   std::mutex failure_mutex_;
   std::exception_ptr failure_;
+  std::vector<Upcoming> upcoming_;  // [thread]
   std::vector<std::thread> workers_;
 };
 

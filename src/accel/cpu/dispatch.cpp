@@ -52,6 +52,14 @@ const Kernels& kernels_for(Isa isa) {
   return *found->kernels;
 }
 
+bool streams_need_prefetch() {
+#if defined(__x86_64__)
+  return __builtin_cpu_is("intel");
+#else
+  return false;
+#endif
+}
+
 }  // namespace cpu
 
 std::string_view name_of(Isa isa) { return std::array{"portable", "avx2", "avx512", "neon"}[static_cast<int>(isa)]; }

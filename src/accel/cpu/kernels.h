@@ -64,6 +64,7 @@ struct Product {
   int first_column;  // this and the next are multiples of kPanelPair
   int end_column;
   HostRows output;
+  bool prefetch_always;  // even for one or two rows, whose plain streams the processor could run ahead of by itself
 };
 
 // One KV head of one layer. In each block it has K as [stored_size][32 tokens] and V as [32 tokens][stored_size],
@@ -146,5 +147,7 @@ struct Kernels {
 
 // Refuses an instruction set that this processor lacks.
 const Kernels& kernels_for(Isa isa);
+// Whether plain streams arrive sooner when asked for. They do on Intel's processors, and later on AMD's.
+bool streams_need_prefetch();
 
 }  // namespace quire::accel::cpu

@@ -15,6 +15,9 @@ using execution::Precision;
 constexpr int kMostRowsPerTask = 96;
 constexpr int kFewestRowsPerThread = 36;
 constexpr Bytes kWeightsPerTask = kMiB;
+constexpr Bytes kFollowerBytes = round_up(sizeof(PackedWeights), 64);
+// Of each plane. All four fit the second-level cache.
+constexpr Bytes kMostUpcomingBytes = 64 * kKiB;
 
 int weight_bytes(Precision precision) {
   return precision == Precision::int8 ? 1 : precision == Precision::fp16 ? 2 : 4;
@@ -61,6 +64,32 @@ void interleave(const void* words, int count, int lane, std::byte* panel) {
   }
 }
 
+// The tasks among which a layer's columns are split when it has few rows.
+class ColumnShares {
+ public:
+  ColumnShares(const PackedWeights& weights, int threads)
+      : weights_(weights), column_bytes_(Bytes(weights.depth) * weight_bytes(weights.precision)) {
+    const Bytes rounds = std::clamp<Bytes>(weights.columns * column_bytes_ / (kWeightsPerTask * threads), 1, 16);
+    tasks_ = std::min(weights.columns / kPanelPair, threads * static_cast<int>(rounds));
+  }
+
+  int tasks() const { return tasks_; }
+  int first_column(int task) const { return task * (weights_.columns / kPanelPair) / tasks_ * kPanelPair; }
+
+  Upcoming start_of(int task) const {
+    if (task >= tasks_) return {};
+    const auto offset = [&](int column) { return column / (kPlanes * kPanelColumns) * kPanelColumns * column_bytes_; };
+    const Bytes first = offset(first_column(task));
+    const Bytes end = std::min(offset(first_column(task + 1)), first + kMostUpcomingBytes);
+    return {weights_.planes + first, weights_.planes + end, kPlanes, weights_.plane_bytes};
+  }
+
+ private:
+  const PackedWeights& weights_;
+  Bytes column_bytes_;
+  int tasks_;
+};
+
 }  // namespace
 
 // Prepared rows in scratch: [rows][depth] of codes or floats, then a scale for each.
@@ -76,7 +105,7 @@ class PackedLinear::Inputs {
   std::byte* row(int index) const { return memory_ + index * row_bytes_; }
   float* scales() const { return reinterpret_cast<float*>(row(rows_)); }
   Product product(int first_column, int end_column, HostRows output) const {
-    return {&weights_, memory_, scales(), rows_, first_column, end_column, output};
+    return {&weights_, memory_, scales(), rows_, first_column, end_column, output, streams_need_prefetch()};
   }
 
  private:
@@ -87,7 +116,8 @@ class PackedLinear::Inputs {
 };
 
 Bytes PackedLinear::bytes_for(const LinearSpec& spec, Precision precision) {
-  return kPlanes * plane_bytes(spec, precision) + sizeof(float) * (3 * packed_columns(spec) + packed_depth(spec));
+  return kFollowerBytes + kPlanes * plane_bytes(spec, precision) +
+         sizeof(float) * (3 * packed_columns(spec) + packed_depth(spec));
 }
 
 Bytes PackedLinear::scratch_bytes_for(const LinearSpec& spec, Precision precision, int threads) {
@@ -98,7 +128,9 @@ PackedLinear::PackedLinear(const LinearSpec& spec, Precision precision, Workers&
     : norm_(spec.norm), input_columns_(spec.inputs() / spec.window), window_(spec.window), step_(spec.step) {
   const int depth = packed_depth(spec);
   const int columns = packed_columns(spec);
-  auto* bias = reinterpret_cast<float*>(arena.take(bytes_for(spec, precision)));
+  std::byte* memory = arena.take(bytes_for(spec, precision));
+  follower_ = new (memory) PackedWeights{};
+  auto* bias = reinterpret_cast<float*>(memory + kFollowerBytes);
   float* scales = bias + columns;
   auto* sums = reinterpret_cast<std::int32_t*>(scales + columns);
   auto* input_factors = reinterpret_cast<float*>(sums + columns);
@@ -197,13 +229,16 @@ void PackedLinear::split_columns(Workers& workers, HostRows input, int rows, Hos
     }
   });
 
-  const int pairs = weights_.columns / kPanelPair;
-  const Bytes bytes = Bytes(weights_.columns) * weights_.depth * weight_bytes(weights_.precision);
-  const int rounds = static_cast<int>(std::clamp<Bytes>(bytes / (kWeightsPerTask * threads), 1, 16));
-  const int tasks = std::min(pairs, threads * rounds);
-  workers.pool.run(tasks, [&](int task, int) {
-    workers.kernels.multiply(
-        inputs.product(task * pairs / tasks * kPanelPair, (task + 1) * pairs / tasks * kPanelPair, output));
+  if (workers.last_follower != nullptr && workers.last_follower->planes != weights_.planes) {
+    *workers.last_follower = weights_;
+  }
+  workers.last_follower = follower_;
+
+  const ColumnShares shares(weights_, threads);
+  const ColumnShares next_shares(*follower_, threads);
+  workers.pool.run(shares.tasks(), [&](int task, int thread) {
+    workers.kernels.multiply(inputs.product(shares.first_column(task), shares.first_column(task + 1), output));
+    workers.pool.expect(thread, next_shares.start_of(thread));
   });
 }
 

@@ -26,6 +26,8 @@ class PackedLinear : public Linear {
   void split_columns(Workers& workers, HostRows input, int rows, HostRows output) const;
 
   PackedWeights weights_;
+  // The layer that came after this one the last time. It is in the arena, which outlasts both.
+  PackedWeights* follower_;
   const float* input_factors_;
   std::optional<Norm> norm_;
   int input_columns_;

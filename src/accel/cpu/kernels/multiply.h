@@ -146,6 +146,18 @@ void finish_strip(const Product& product, const StripRow* sums, int first_row, i
   }
 }
 
+// A strip's tiles share the kSpanLines that each span asks for, since asking for a line twice costs time.
+template <Precision kPrecision, int kRows, int kVectors, int kSpanLines>
+auto tile_for(const Product& product, int tiles) {
+  if constexpr (kRows <= 2) {
+    if (!product.prefetch_always) return multiply_tile<kPrecision, kRows, kVectors, 0>;
+  } else {
+    if (tiles >= kSpanLines) return multiply_tile<kPrecision, kRows, kVectors, 1>;
+    if (tiles >= 3) return multiply_tile<kPrecision, kRows, kVectors, (kSpanLines + 2) / 3>;
+  }
+  return multiply_tile<kPrecision, kRows, kVectors, kSpanLines>;
+}
+
 template <Precision kPrecision, int kWidth>
 void multiply_strip(const Product& product, int column) {
   constexpr int kMostRows = kPrecision == Precision::int8 ? kIntegerTileRows : kFloatTileRows;
@@ -153,7 +165,8 @@ void multiply_strip(const Product& product, int column) {
   const int tiles = (product.rows + kMostRows - 1) / kMostRows;
   const std::ptrdiff_t stride = panel_bytes<kPrecision>(weights);
   // A lone tile uses each line once, so it need only be on its way.
-  Lookahead ahead{weights.planes + column / kStripColumns * stride + (tiles == 1 ? 1024 : stride), 0};
+  constexpr int kLoneTileLead = 768;
+  Lookahead ahead{weights.planes + column / kStripColumns * stride + (tiles == 1 ? kLoneTileLead : stride), 0};
 
   prefetch_epilogue(product, column, kWidth);
 
@@ -169,16 +182,8 @@ void multiply_strip(const Product& product, int column) {
       constexpr int kVectors = least(kWidth / kLanes, kRows <= 2 && kTileVectors == 2 ? 8 / kRows : kTileVectors);
       constexpr int kSpanBytes = kSpanSteps * kPanelStepBytes<kPrecision> * kVectors * kLanes / kStripColumns;
       ahead.pace = kSpanBytes / tiles;
-      for (int at = column; at < column + kWidth; at += kVectors * kLanes) {
-        if constexpr (kRows <= 2) {
-          // These read the planes side by side, and the processor runs ahead of them best by itself.
-          multiply_tile<kPrecision, kRows, kVectors, 0>(product, row, at, ahead, sums);
-        } else if (ahead.pace <= 64) {
-          multiply_tile<kPrecision, kRows, kVectors, 1>(product, row, at, ahead, sums);
-        } else {
-          multiply_tile<kPrecision, kRows, kVectors, (kSpanBytes + 63) / 64>(product, row, at, ahead, sums);
-        }
-      }
+      const auto multiply = tile_for<kPrecision, kRows, kVectors, (kSpanBytes + 63) / 64>(product, tiles);
+      for (int at = column; at < column + kWidth; at += kVectors * kLanes) multiply(product, row, at, ahead, sums);
     });
     finish_strip(product, sums, row, rows, column, kWidth);
     row += rows;

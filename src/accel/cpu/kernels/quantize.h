@@ -88,8 +88,9 @@ void mix_parts(float* values, int depth) {
 }
 
 void rotate_row(const float* row, const float* factors, float* rotated, int depth) {
+  constexpr int kFloatsAhead = 1024;  // into the next row, when this one is short
   for (int at = 0; at < depth; at += kRotationRun) {
-    prefetch_floats(row + at + 1024, kRotationRun);
+    prefetch_floats(row + at + kFloatsAhead, kRotationRun);
     rotate_run<kRotationRun>(row + at, factors + at, rotated + at);
   }
   const int runs = depth / kRotationRun;
