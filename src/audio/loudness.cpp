@@ -80,6 +80,23 @@ float prominence(const std::vector<float>& levels, float background) {
   return most;
 }
 
+// How often the level rises by 6 dB after falling as far. Speech does so every few syllables, and noise that is cut or
+// joined only there.
+int count_swells(const std::vector<float>& levels) {
+  constexpr float kSwell = 6;
+  int swells = 0;
+  bool high = false;
+  float extreme = 0;  // the peak while high, else the trough
+  for (const float level : levels) {
+    extreme = high ? std::max(extreme, level) : std::min(extreme, level);
+    if (std::abs(level - extreme) < kSwell) continue;
+    high = !high;
+    extreme = level;
+    swells += high ? 1 : 0;
+  }
+  return swells;
+}
+
 }  // namespace
 
 Loudness::Loudness(std::span<const float> samples) {
@@ -90,6 +107,7 @@ Loudness::Loudness(std::span<const float> samples) {
   const std::vector<float> smoothed = smoothed_levels(powers);
   const float background = audible_quantile(smoothed, 0.05);
   contrast_ = prominence(smoothed, background);
+  swells_ = count_swells(smoothed);
 
   const float threshold = std::max(kFaintestSound, background + kLeastContrast);
   if (audible_quantile(smoothed, 1) > threshold) {
@@ -113,13 +131,15 @@ void Loudness::judge_quieter_speakers(std::span<const float> samples) {
   // In frames. The louder voice takes a moment to die away, and a breath or a rustle is over within a second.
   constexpr int kFade = 15;
   constexpr int kLeastSpeech = 100;
+  constexpr int kLeastSwells = 5;
   for (auto first = volumes_.begin(); first != volumes_.end();) {
     const auto loud = std::find(first, volumes_.end(), Volume::loud);
     const std::ptrdiff_t start = first - volumes_.begin() + kFade;
     const std::ptrdiff_t length = loud - first - kFade - (loud == volumes_.end() ? 1 : kFade);
     if (length > kLeastSpeech && loud - first < frames()) {
       const Loudness own(samples.subspan(start * kFrameSamples, length * kFrameSamples));
-      if (own.contrast() >= kClearContrast && own.loud_frames({0, own.frames()}) >= kLeastSpeech) {
+      if (own.contrast() >= kClearContrast && own.swells_ >= kLeastSwells &&
+          own.loud_frames({0, own.frames()}) >= kLeastSpeech) {
         std::ranges::copy(own.volumes_, volumes_.begin() + start);
       }
     }

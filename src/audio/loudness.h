@@ -50,6 +50,7 @@ class Loudness {
   std::vector<Volume> volumes_;  // [frame]
   FrameRange sound_;
   float contrast_ = 0;
+  int swells_ = 0;
 };
 
 // The frame at which to end a full window: in a pause, and as late as a good one allows. Empty when its second half

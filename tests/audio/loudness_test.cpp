@@ -68,6 +68,14 @@ TEST(Loudness, JudgesAQuietSpeakerByTheirOwnLevelButNotABreath) {
   EXPECT_EQ(after_loud_speech({{100, 150}}).loud_frames({2010, 3000}), 0);
 }
 
+TEST(Loudness, TakesTheNoiseOfTwoJoinedRoomsForAPause) {
+  Samples samples = bursts(200, {{50, 100}});
+  for (const Samples& part : {bursts(50, {}, 0.05F), bursts(200, {{100, 150}})}) {
+    std::ranges::copy(part, std::back_inserter(samples));
+  }
+  EXPECT_EQ(Loudness(samples).loud_frames({110, 340}), 0);
+}
+
 TEST(Loudness, CutsInALatePauseAndNeverInAConsonant) {
   const auto cut = [](const std::vector<FrameRange>& loud) { return cut_at_pause(Loudness(bursts(3000, loud))); };
   EXPECT_EQ(cut({{200, 2000}, {2100, 2800}, {2830, 2950}, {2960, 3000}}), 2815);
