@@ -15,7 +15,6 @@
 namespace quire::audio {
 namespace {
 
-constexpr int kFftSize = 400;
 constexpr int kFrequencies = kFftSize / 2 + 1;
 constexpr float kLeastPower = 1e-10F;
 constexpr float kDecadesKept = 8;

@@ -7,6 +7,8 @@
 
 namespace quire::audio {
 
+inline constexpr int kFftSize = 400;
+
 // Whisper's input features, as transformers' WhisperFeatureExtractor computes them. Threads may share it.
 class LogMel {
  public:

@@ -1,12 +1,11 @@
 #include "base/weight_files.h"
 
-#include <algorithm>
-#include <cctype>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "base/error.h"
 #include "base/json_file.h"
+#include "base/plain_path.h"
 
 namespace quire {
 
@@ -14,13 +13,10 @@ std::vector<std::string> shards_named_in(std::string_view index_text, const std:
   const nlohmann::json index = parse_json_object(index_text, origin);
   const auto map = index.find("weight_map");
   if (map == index.end() || !map->is_object() || map->empty()) reject("{} has no weight_map", origin);
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || letter == '_' || letter == '-' || letter == '.';
-  };
   std::set<std::string> shards;
   for (const nlohmann::json& shard : *map) {
     const std::string name = shard.is_string() ? shard.get<std::string>() : "";
-    if (name.empty() || name.starts_with('.') || !std::ranges::all_of(name, is_plain)) {
+    if (!is_plain_name(name)) {
       reject("{} names the shard {}, which is not a plain file name", origin, shard.dump());
     }
     shards.insert(name);

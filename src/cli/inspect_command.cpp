@@ -24,7 +24,7 @@ class InspectCommand final : public Command {
                   precision_into(service_.asked_precision));
     options.value("kv-cache-mode", "fp16|fp32|int8|turbo4", "How K and V are stored", kv_mode_into(service_.kv_mode));
     options.value("threads", "N", "Compute threads, which each need scratch (default: every usable processor)",
-                  integer_into(service_.backend.threads, 1, 1024));
+                  threads_into(service_.backend.threads));
     add_pool_options(options, service_);
     add_board_sizing_options(options, service_.backend);
     speech_jobs_.declare(options);

@@ -43,6 +43,17 @@ struct Setting {
 // Calls the setter for each value. A refusal becomes a usage error that names the origin.
 void apply_setting(const Option& option, const Setting& setting);
 
+// For an option's value that can be checked only once something is loaded: `check` refuses it as a usage error.
+template <typename Check>
+auto checked_as_option(const Check& check) {
+  try {
+    return check();
+  } catch (const Error& error) {
+    if (error.fault() != Fault::invalid) throw;
+    throw Error(Fault::usage, error.what());
+  }
+}
+
 // What a command takes. The targets must live as long as the command.
 class Options {
  public:
@@ -66,6 +77,8 @@ class Options {
 std::int64_t parse_integer(const std::string& text, std::int64_t least, std::int64_t most);
 double parse_number(const std::string& text, double least, double most);
 bool parse_boolean(const std::string& text);
+// Without the blanks around it, or the line end of the file that it came from.
+std::string parse_key(const std::string& text);
 [[noreturn]] void reject_choice(const std::string& text, const std::vector<std::string_view>& names);
 
 // Setters for the usual kinds of value. A target may also be a std::optional.

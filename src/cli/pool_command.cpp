@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "cli/command.h"
-#include "server/http.h"
 #include "server/server_options.h"
 #include "tasks/kv_budget.h"
 
@@ -81,9 +80,8 @@ class PoolCommand final : public Command {
     options.value("url", "URL", "The running server (default: its --host and --port)", text_into(url_));
     options.value("host", "ADDRESS", "The server's --host (default 127.0.0.1)", text_into(server_.host));
     options.value("port", "N", "The server's --port (default 8080)", integer_into(server_.port, 0, 65535));
-    options.value("admin-key", "KEY", "The server's --admin-key", [this](const std::string& text) {
-      server_.admin_key = server::trim_blanks(text.substr(0, text.find_last_not_of("\r\n") + 1));
-    });
+    options.value("admin-key", "KEY", "The server's --admin-key",
+                  [this](const std::string& text) { server_.admin_key = parse_key(text); });
     options.flag("json", "Print the server's reply as it is", json_);
   }
 

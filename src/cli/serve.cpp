@@ -3,7 +3,6 @@
 #include "cli/command.h"
 #include "cli/service_options.h"
 #include "cli/speaker_options.h"
-#include "server/http.h"
 #include "server/server.h"
 #include "tasks/service.h"
 
@@ -13,7 +12,7 @@ namespace {
 // An empty key is most often an unset shell variable, and would leave the server open.
 Setter key_into(std::string& target) {
   return [&target](const std::string& text) {
-    target = server::trim_blanks(text.substr(0, text.find_last_not_of("\r\n") + 1));
+    target = parse_key(text);
     if (target.empty()) reject("the key is empty");
   };
 }

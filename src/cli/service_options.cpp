@@ -51,6 +51,8 @@ Setter precision_into(std::optional<execution::Precision>& target) {
   return choice_into(target, by_name({int8, fp16, fp32}));
 }
 
+Setter threads_into(std::optional<int>& target) { return integer_into(target, 1, 1024); }
+
 Setter kv_mode_into(std::optional<execution::KvMode>& target) {
   using enum execution::KvMode;
   return choice_into(target, by_name({fp16, fp32, int8, turbo4}));
@@ -69,8 +71,7 @@ void add_backend_options(Options& options, tasks::ServiceOptions& service) {
   options.value("kv-cache-mode", "NAME",
                 "fp16 (default; fp32 at fp32 precision and on the board), fp32, int8 or turbo4",
                 kv_mode_into(service.kv_mode));
-  options.value("threads", "N", "Compute threads (default: every usable processor)",
-                integer_into(backend.threads, 1, 1024));
+  options.value("threads", "N", "Compute threads (default: every usable processor)", threads_into(backend.threads));
   options.value("isa", "NAME", "auto (default), portable, avx2, avx512 or neon", isa_into(backend.isa));
   add_board_options(options, backend);
 }

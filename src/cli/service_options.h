@@ -23,6 +23,7 @@ inline constexpr const char* kDefaultSpeechModel = "openai/whisper-base";
 tasks::ModelChoice parse_model_choice(const std::string& text);
 
 Setter precision_into(std::optional<execution::Precision>& target);
+Setter threads_into(std::optional<int>& target);
 Setter kv_mode_into(std::optional<execution::KvMode>& target);
 
 // -m, and the config file's [[model]] tables.

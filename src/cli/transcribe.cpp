@@ -83,11 +83,7 @@ class TranscribeCommand final : public Command {
     if (output_dir_) choose_output_paths(*output_dir_);
     const auto service = load_service(service_options_, {kDefaultSpeechModel});
     const tasks::ServedModel& model = service->model("", tasks::ModelKind::speech);
-    try {
-      tasks::check_transcription(model, options_);
-    } catch (const Error& error) {
-      throw Error(Fault::usage, error.what());
-    }
+    checked_as_option([&] { tasks::check_transcription(model, options_); });
 
     const Bytes allowance = service->request_allowance();
     tasks::fit_to_allowance(model, options_, allowance);

@@ -28,11 +28,7 @@ audio::Samples TrialOptions::prepare() {
 }
 
 std::optional<std::string> TrialOptions::language_for(const tasks::Trial& trial) const {
-  try {
-    return trial.format().language_code(language);
-  } catch (const Error& error) {
-    throw Error(Fault::usage, error.what());
-  }
+  return checked_as_option([&] { return trial.format().language_code(language); });
 }
 
 TrialReport TrialOptions::describe(tasks::Trial& trial) const {

@@ -54,15 +54,6 @@ double seconds_after(std::chrono::steady_clock::time_point start) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-// For an option's value that can be checked only once something is loaded.
-void check_voice_option(const std::function<void()>& check) {
-  try {
-    check();
-  } catch (const Error& error) {
-    throw error.fault() == Fault::invalid ? Error(Fault::usage, error.what()) : error;
-  }
-}
-
 // One -m names one of the two models, and the other is the default.
 void add_missing_voice_model(tasks::ServiceOptions& options) {
   std::vector<tasks::ModelChoice>& models = options.models;
@@ -102,7 +93,7 @@ class VoiceCommand : public Command {
     if (no_playback_ && question_files_.empty()) fail(Fault::usage, "--no-playback needs --wav");
     speaker_flags_.reserve_in(service_options_);
     speaker_.emplace(speaker_flags_.options());
-    check_voice_option([&] { voice_ = speaker_->voice_named(voice_name_); });
+    voice_ = checked_as_option([&] { return speaker_->voice_named(voice_name_); });
     std::vector<RecordedQuestion> saved;
     saved.reserve(question_files_.size());
     for (const std::string& file : question_files_) saved.push_back(load_question(file, turn_));
@@ -141,7 +132,7 @@ class VoiceCommand : public Command {
     speech_model_ = &service_->model("", tasks::ModelKind::speech);
     chat_model_ = &service_->model("", tasks::ModelKind::text);
     // What would fail in every turn fails now, before anybody has spoken.
-    check_voice_option([&] { speech_model_->speech->language_code(hearing_.language); });
+    checked_as_option([&] { speech_model_->speech->language_code(hearing_.language); });
     chat_model_->text->chat(std::vector<tasks::ChatMessage>{{"user", "Hello"}});
   }
 

@@ -16,6 +16,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/plain_path.h"
 #include "hub/progress.h"
 
 namespace quire::hub {

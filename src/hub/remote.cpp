@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/plain_path.h"
 
 namespace quire::hub {
 namespace {
@@ -204,7 +205,7 @@ std::optional<RemoteFile> Remote::find(const std::string& name) {
   RemoteFile file{name, std::string(exchange.header("x-repo-commit")), std::string(strip(etag, "\"")),
                   leading_number(either("x-linked-size", "content-length"))};
   for (const std::string& part : {file.commit, file.etag}) {
-    if (!is_plain_path(part) || part.find('/') != std::string::npos) {
+    if (!is_plain_name(part)) {
       fail(Fault::unavailable, "{} does not answer like a Hugging Face hub: {} has no usable X-Repo-Commit and ETag",
            settings_.endpoint, name);
     }

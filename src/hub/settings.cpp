@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "base/error.h"
+#include "base/plain_path.h"
 
 namespace quire::hub {
 namespace {
@@ -59,16 +60,6 @@ ModelId ModelId::parse(const std::string& source) {
     fail(Fault::not_found, "'{}' is neither a folder nor a hub id such as openai/whisper-base", source);
   }
   return id;
-}
-
-bool is_plain_path(std::string_view path) {
-  char previous = '/';
-  for (const char letter : path) {
-    const bool word = std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' || letter == '-';
-    if (!word && (previous == '/' || (letter != '.' && letter != '/'))) return false;
-    previous = letter;
-  }
-  return previous != '/';
 }
 
 bool is_hex(std::string_view text, std::size_t digits) {

@@ -24,10 +24,6 @@ struct ModelId {
   static ModelId parse(const std::string& source);
 };
 
-// A relative path that cannot leave its folder and needs no escaping in a URL. Names that a server or an index file
-// gives become paths, so they must be plain.
-bool is_plain_path(std::string_view path);
-
 bool is_hex(std::string_view text, std::size_t digits);
 
 inline constexpr std::size_t kSha1Digits = 40;

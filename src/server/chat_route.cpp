@@ -11,20 +11,17 @@ class ChatFormat final : public ChoiceFormat {
       : tokenizer_(tokenizer),
         stream_(stream),
         logprobs_(request.top_logprobs.has_value()),
-        calls_(calls),
-        choices_(request.samples) {}
+        calls_(request.samples, calls) {}
 
   Names names() const override { return {"chatcmpl-", "chat.completion", "chat.completion.chunk"}; }
 
   std::string_view opening_members() const override {
-    return calls_ ? R"("delta":{"role":"assistant","content":null},"logprobs":null)"
-                  : R"("delta":{"role":"assistant","content":""},"logprobs":null)";
+    return calls_.front() ? R"("delta":{"role":"assistant","content":null},"logprobs":null)"
+                          : R"("delta":{"role":"assistant","content":""},"logprobs":null)";
   }
 
   void write(const tasks::GenerationEvent& event, ReplyText& out) override {
-    Choice& choice = choices_.at(event.choice);
-    if (!choice.calls) choice.calls = calls_;
-    const text::ReplyDelta delta = split_calls(choice, event);
+    const text::ReplyDelta delta = split_calls(calls_.at(event.choice), event);
     if (stream_) {
       write_delta(delta, out);
     } else {
@@ -41,18 +38,14 @@ class ChatFormat final : public ChoiceFormat {
   }
 
   bool called_tools(int choice) const override {
-    const auto& calls = choices_.at(choice).calls;
+    const auto& calls = calls_.at(choice);
     return calls && calls->call_count() > 0;
   }
 
  private:
-  struct Choice {
-    std::optional<text::ToolCallParser> calls;
-  };
-
   // The pieces of one call are joined.
-  static text::ReplyDelta split_calls(Choice& choice, const tasks::GenerationEvent& event) {
-    if (!choice.calls) return {event.text, {}};
+  static text::ReplyDelta split_calls(std::optional<text::ToolCallParser>& calls, const tasks::GenerationEvent& event) {
+    if (!calls) return {event.text, {}};
     text::ReplyDelta joined;
     const auto add = [&](const text::ReplyDelta& delta) {
       joined.content += delta.content;
@@ -64,8 +57,8 @@ class ChatFormat final : public ChoiceFormat {
         }
       }
     };
-    add(choice.calls->push(event.text));
-    if (event.finish) add(choice.calls->finish());
+    add(calls->push(event.text));
+    if (event.finish) add(calls->finish());
     return joined;
   }
 
@@ -117,8 +110,7 @@ class ChatFormat final : public ChoiceFormat {
   const text::Tokenizer& tokenizer_;
   const bool stream_;
   const bool logprobs_;
-  const std::optional<text::ToolCallParser> calls_;
-  std::vector<Choice> choices_;
+  std::vector<std::optional<text::ToolCallParser>> calls_;  // [choice]
 };
 
 std::optional<int> read_chat_logprobs(const Fields& fields) {

@@ -40,12 +40,10 @@ nlohmann::json read_speech_settings(const std::filesystem::path& folder) {
 void check_preprocessor(const std::filesystem::path& file, int mel_bins) {
   if (!std::filesystem::exists(file)) return;
   const nlohmann::json settings = read_json_object(file);
-  const std::pair<const char*, int> whispers[]{{"feature_size", mel_bins},
-                                               {"sampling_rate", audio::kSpeechRate},
-                                               {"hop_length", audio::kFrameSamples},
-                                               {"chunk_length", audio::kWindowFrames / audio::kFramesPerSecond},
-                                               {"n_fft", 400},
-                                               {"dither", 0}};
+  const std::pair<const char*, int> whispers[]{
+      {"feature_size", mel_bins},           {"sampling_rate", audio::kSpeechRate},
+      {"hop_length", audio::kFrameSamples}, {"chunk_length", audio::kWindowFrames / audio::kFramesPerSecond},
+      {"n_fft", audio::kFftSize},           {"dither", 0}};
   for (const auto& [key, value] : whispers) {
     if (settings.contains(key) && settings.at(key) != value) reject("{}: {} must be {}", file.native(), key, value);
   }

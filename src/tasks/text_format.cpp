@@ -93,14 +93,15 @@ struct TextFormat::Parts {
         grammars(tokenizer) {}
 
   // Null when the model may write its calls as it likes.
-  std::shared_ptr<const text::Grammar> call_grammar(text::Conversation conversation, const ChatOptions& options,
+  std::shared_ptr<const text::Grammar> call_grammar(const text::Conversation& conversation, const ChatOptions& options,
                                                     bool rules_out_text) {
     using enum text::Grammar::Reach;
-    conversation.keep_tools(options.allowed_tools);
-    if (!rules_out_text) conversation.keep_strict_tools();
-    if (conversation.tool_names().empty()) return nullptr;
+    if (!rules_out_text && !conversation.has_strict_tool()) return nullptr;
+    text::Conversation narrowed = conversation;
+    narrowed.keep_tools(options.allowed_tools);
+    if (!rules_out_text) narrowed.keep_strict_tools();
     const auto* other_reply = options.tool_choice == ToolChoice::required ? nullptr : options.reply_schema;
-    return grammars.get(conversation.call_schema(call_style.arguments_key, other_reply), "tools",
+    return grammars.get(narrowed.call_schema(call_style.arguments_key, other_reply), "tools",
                         rules_out_text ? whole_reply : named_objects);
   }
 

@@ -1,6 +1,7 @@
 #include "text/conversation.h"
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "base/error.h"
@@ -175,6 +176,8 @@ std::string describe_tools(const Json& tools) {
   return text + R"(To call one, reply with only {"name": <its name>, "arguments": <an object>}.)";
 }
 
+bool is_strict(const Json& tool) { return tool["function"].value("strict", Json()) == true; }
+
 }  // namespace
 
 Conversation::Conversation(const Json& messages, const Json* tools) {
@@ -210,10 +213,9 @@ void Conversation::keep_tools(const std::vector<std::string>& names) {
   });
 }
 
-void Conversation::keep_strict_tools() {
-  std::erase_if(tools_.get_ref<Json::array_t&>(),
-                [](const Json& tool) { return tool["function"].value("strict", Json()) != true; });
-}
+bool Conversation::has_strict_tool() const { return std::any_of(tools_.begin(), tools_.end(), is_strict); }
+
+void Conversation::keep_strict_tools() { std::erase_if(tools_.get_ref<Json::array_t&>(), std::not_fn(is_strict)); }
 
 void Conversation::spell_out_tools() {
   Json plain = Json::array();

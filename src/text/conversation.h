@@ -20,6 +20,7 @@ class Conversation {
   std::vector<std::string> tool_names() const;
   // Leaves these tools, which must exist. No names leave all.
   void keep_tools(const std::vector<std::string>& names);
+  bool has_strict_tool() const;
   void keep_strict_tools();
   void drop_tools() { tools_.clear(); }
 
