@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "audio/child_process.h"
+#include "base/ascii.h"
 #include "base/error.h"
 
 namespace quire::audio {
@@ -83,9 +84,8 @@ void check_voice_file(const std::filesystem::path& path) {
 // A row is "5  cmn  --/M  Chinese  sit/cmn  (zh-cmn 5)(zh 5)": the code, and other codes in brackets.
 std::set<std::string> parse_espeak_languages(const std::string& table) {
   std::set<std::string> languages;
-  std::istringstream rows(table.substr(table.find('\n') + 1));
+  std::istringstream rows(lower_case(table.substr(table.find('\n') + 1)));
   for (std::string row; std::getline(rows, row);) {
-    std::ranges::transform(row, row.begin(), [](unsigned char letter) { return std::tolower(letter); });
     std::istringstream words(row);
     std::string word;
     std::string code;

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <cmath>
 
+#include "base/ascii.h"
 #include "base/error.h"
 
 namespace quire {
@@ -25,13 +25,11 @@ constexpr std::array kUnits{Unit{"", 1},         Unit{"b", 1},        Unit{"kb",
 }  // namespace
 
 Bytes parse_bytes(std::string_view text) {
-  const std::string_view rest = text.substr(std::min(text.find_first_not_of(' '), text.size()));
+  const std::string_view rest = trim(text);
   double number = 0;
   const auto [end, status] = std::from_chars(rest.begin(), rest.end(), number, std::chars_format::fixed);
-  std::string suffix;
-  for (const unsigned char letter : std::string_view(end, rest.end())) {
-    if (letter != ' ') suffix += static_cast<char>(std::tolower(letter));
-  }
+  std::string suffix = lower_case({end, rest.end()});
+  std::erase(suffix, ' ');
   const auto* unit = std::ranges::find(kUnits, suffix, &Unit::name);
   const bool fraction_of_a_byte = unit != kUnits.end() && unit->bytes == 1 && number != std::floor(number);
   if (status != std::errc() || unit == kUnits.end() || !(number >= 0) || fraction_of_a_byte) {

@@ -4,7 +4,7 @@
 
 #include <charconv>
 
-#include "server/http.h"
+#include "base/ascii.h"
 
 namespace quire::cli {
 namespace {
@@ -65,12 +65,10 @@ double parse_number(const std::string& text, double least, double most) {
   return parse_within(text, least, most, "a number");
 }
 
-std::string parse_key(const std::string& text) {
-  return std::string(server::trim_blanks(text.substr(0, text.find_last_not_of("\r\n") + 1)));
-}
+std::string parse_key(const std::string& text) { return std::string(trim(text)); }
 
 bool parse_boolean(const std::string& text) {
-  const std::string word = server::lower_case(text);
+  const std::string word = lower_case(text);
   if (word == "true" || word == "1" || word == "yes" || word == "on") return true;
   if (word == "false" || word == "0" || word == "no" || word == "off") return false;
   reject("'{}' is neither true nor false", text);

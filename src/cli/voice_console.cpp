@@ -7,6 +7,8 @@
 #include <atomic>
 #include <csignal>
 
+#include "base/ascii.h"
+
 namespace quire::cli {
 namespace {
 
@@ -43,10 +45,9 @@ std::optional<std::string> VoiceConsole::next_line() {
   while (typed_.find('\n') == std::string::npos && typed_.size() < kMostTypedAhead && !ended_ && !interrupted())
     read_more(100);
   if (typed_.empty() || interrupted()) return std::nullopt;
-  std::string line = typed_.substr(0, typed_.find('\n'));
+  const std::string line = typed_.substr(0, typed_.find('\n'));
   typed_.erase(0, line.size() + 1);
-  line.erase(line.find_last_not_of(" \t\r") + 1);
-  return line.erase(0, line.find_first_not_of(" \t"));
+  return std::string(trim(line));
 }
 
 void VoiceConsole::watch_for_enter() {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <nlohmann/json.hpp>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/json_file.h"
 #include "execution/equations.h"
@@ -38,9 +38,9 @@ TextSpan locate_member(std::string_view json, std::string_view key) {
     if (json[at] != '"') continue;
     const TextSpan name{at, end_of_string(json, at)};
     at = name.end - 1;
-    const std::size_t colon = json.find_first_not_of(" \t\r\n", name.end);
+    const std::size_t colon = json.find_first_not_of(kWhitespace, name.end);
     if (depth != 1 || json[colon] != ':' || nlohmann::json::parse(name.in(json)).get<std::string>() != key) continue;
-    span.begin = json.find_first_not_of(" \t\r\n", colon + 1);
+    span.begin = json.find_first_not_of(kWhitespace, colon + 1);
     span.end = json[span.begin] == '"' ? end_of_string(json, span.begin) : json.find_first_of(",} \t\r\n", span.begin);
   }
   return span;
@@ -97,9 +97,9 @@ KvMode mode_of(const Config& record) {
 }
 
 // What else a B/token may be: the figure of a mode that the notes name, or one layer's share where they speak of that.
-std::vector<long double> side_figures(std::string notes, const KvGeometry& geometry, KvMode own) {
-  std::ranges::transform(notes, notes.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  const auto mentions = [&](std::string_view words) { return notes.find(words) != std::string::npos; };
+std::vector<long double> side_figures(std::string_view notes, const KvGeometry& geometry, KvMode own) {
+  const std::string lower = lower_case(notes);
+  const auto mentions = [&](std::string_view words) { return lower.find(words) != std::string::npos; };
   const bool by_layer = mentions("per layer") || mentions("per-layer") || mentions("each layer");
   std::vector<long double> figures;
   for (const KvMode mode : kKvModes) {

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cmath>
 #include <optional>
 #include <set>
 
+#include "base/ascii.h"
 #include "execution/equation_words.h"
 
 namespace quire::execution {
@@ -57,9 +57,7 @@ class EquationFinder {
   bool is(std::size_t at, Kind kind) const { return at < words_.size() && words_[at].kind == kind; }
 
   std::string label_at(std::size_t at) const {
-    std::string label(is(at, Kind::label) ? words_[at].span.in(text_) : "");
-    std::ranges::transform(label, label.begin(), [](unsigned char letter) { return std::tolower(letter); });
-    return label;
+    return is(at, Kind::label) ? lower_case(words_[at].span.in(text_)) : "";
   }
 
   std::optional<long double> unit_at(std::size_t at) const {

@@ -5,11 +5,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <chrono>
 #include <thread>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/plain_path.h"
 
@@ -25,11 +25,6 @@ constexpr long kMaxRedirects = 10;
 std::optional<Bytes> leading_number(std::string_view text) {
   Bytes value = 0;
   return std::from_chars(text.begin(), text.end(), value).ec == std::errc() ? std::optional(value) : std::nullopt;
-}
-
-std::string_view strip(std::string_view text, std::string_view letters) {
-  text.remove_prefix(std::min(text.find_first_not_of(letters), text.size()));
-  return text.substr(0, text.find_last_not_of(letters) + 1);
 }
 
 std::string_view after(std::string_view text, char separator) { return text.substr(text.find(separator) + 1); }
@@ -64,9 +59,7 @@ struct Remote::Exchange {
       // The hub's own headers come with its redirect, and the storage host does not repeat them.
       std::erase_if(self.headers, [](const auto& entry) { return !entry.first.starts_with("x-"); });
     } else if (const std::size_t colon = line.find(':'); colon != std::string_view::npos) {
-      std::string key(line.substr(0, colon));
-      std::ranges::transform(key, key.begin(), [](unsigned char letter) { return std::tolower(letter); });
-      self.headers.emplace(key, strip(after(line, ':'), " \t\r\n"));
+      self.headers.emplace(lower_case(line.substr(0, colon)), trim(after(line, ':')));
     }
     return count;
   }
@@ -202,7 +195,7 @@ std::optional<RemoteFile> Remote::find(const std::string& name) {
   };
   std::string_view etag = either("x-linked-etag", "etag");
   if (etag.starts_with("W/")) etag.remove_prefix(2);
-  RemoteFile file{name, std::string(exchange.header("x-repo-commit")), std::string(strip(etag, "\"")),
+  RemoteFile file{name, std::string(exchange.header("x-repo-commit")), std::string(trim(etag, "\"")),
                   leading_number(either("x-linked-size", "content-length"))};
   for (const std::string& part : {file.commit, file.etag}) {
     if (!is_plain_name(part)) {

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/ascii.h"
 #include "base/percent_decode.h"
 
 namespace quire::server {
@@ -24,7 +25,7 @@ bool same_secret(std::string_view given, std::string_view expected) {
 
 std::string presented_key(const RequestHead& head) {
   const std::string_view authorization = head.header("authorization").value_or("");
-  if (lower_case(authorization.substr(0, 7)) == "bearer ") return std::string(trim_blanks(authorization.substr(7)));
+  if (lower_case(authorization.substr(0, 7)) == "bearer ") return std::string(trim(authorization.substr(7)));
   // A browser cannot set a WebSocket's headers, so OpenAI's clients offer the key as a subprotocol.
   constexpr std::string_view kKeyProtocol = "openai-insecure-api-key.";
   for (const std::string_view protocol : split_list(head.header("sec-websocket-protocol").value_or(""), ',')) {

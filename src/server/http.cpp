@@ -1,10 +1,10 @@
 #include "server/http.h"
 
 #include <algorithm>
-#include <cctype>
 #include <cstdint>
 #include <random>
 
+#include "base/ascii.h"
 #include "base/percent_decode.h"
 #include "server/json.h"
 
@@ -57,23 +57,11 @@ std::string error_body(const Error& error) {
                      json_string(excerpt(error.what(), 2048)), type, or_null(error.param()), or_null(error.code()));
 }
 
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return lower;
-}
-
-std::string_view trim_blanks(std::string_view text) {
-  const std::size_t first = text.find_first_not_of(" \t");
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(" \t") + 1 - first);
-}
-
 std::vector<std::string_view> split_list(std::string_view text, char separator) {
   std::vector<std::string_view> items;
   while (!text.empty()) {
     const std::size_t end = std::min(text.find(separator), text.size());
-    if (const std::string_view item = trim_blanks(text.substr(0, end)); !item.empty()) items.push_back(item);
+    if (const std::string_view item = trim(text.substr(0, end)); !item.empty()) items.push_back(item);
     text.remove_prefix(std::min(end + 1, text.size()));
   }
   return items;

@@ -38,8 +38,6 @@ int status_of(const Error& error);
 // OpenAI's {"error": {message, type, param, code}}.
 std::string error_body(const Error& error);
 
-std::string lower_case(std::string_view text);
-std::string_view trim_blanks(std::string_view text);
 // The items that are not empty, without the blanks around them.
 std::vector<std::string_view> split_list(std::string_view text, char separator);
 // At most `most` bytes of `text`, and "..." if there were more.

@@ -10,6 +10,7 @@
 #include <boost/asio/use_awaitable.hpp>
 #include <boost/asio/write.hpp>
 
+#include "base/ascii.h"
 #include "server/limits.h"
 #include "server/request_parser.h"
 

@@ -1,5 +1,6 @@
 #include "server/intake.h"
 
+#include "base/ascii.h"
 #include "server/access.h"
 #include "server/limits.h"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/percent_decode.h"
 #include "server/http.h"
@@ -24,7 +25,7 @@ struct HeaderValue {
       text.remove_prefix(1);
       const std::string name = lower_case(take_until(text, "=;"));
       if (!text.starts_with('=')) continue;
-      text = trim_blanks(text.substr(1));
+      text = trim(text.substr(1));
       parameters.emplace(name, text.starts_with('"') ? take_quoted(text) : std::string(take_until(text, ";")));
       take_until(text, ";");
     }
@@ -33,7 +34,7 @@ struct HeaderValue {
   static std::string_view take_until(std::string_view& text, std::string_view stops) {
     const std::string_view taken = text.substr(0, text.find_first_of(stops));
     text.remove_prefix(taken.size());
-    return trim_blanks(taken);
+    return trim(taken);
   }
 
   // Browsers leave a backslash as it is, so it escapes only a quote or another backslash.
@@ -159,7 +160,7 @@ bool MultipartParser::read_header(std::string_view& rest) {
   }
   const std::size_t colon = line.find(':');
   if (colon == std::string_view::npos) reject("a form part has a header line with no colon");
-  const std::string name = lower_case(trim_blanks(line.substr(0, colon)));
+  const std::string name = lower_case(trim(line.substr(0, colon)));
   const std::string_view value = line.substr(colon + 1);
   part_.in_disposition = name == "content-disposition";
   if (part_.in_disposition) part_.disposition = value;

@@ -4,6 +4,7 @@
 #include <boost/beast/http/status.hpp>
 #include <limits>
 
+#include "base/ascii.h"
 #include "base/percent_decode.h"
 #include "server/limits.h"
 

@@ -2,6 +2,7 @@
 #include <charconv>
 #include <nlohmann/json.hpp>
 
+#include "base/ascii.h"
 #include "server/app.h"
 #include "server/routes.h"
 #include "tasks/service.h"
@@ -17,7 +18,7 @@ class FormFields {
   explicit FormFields(const Form& form) : form_(form) {}
 
   std::string word(std::string_view name) const {
-    const std::string text(trim_blanks(form_.value(name).value_or("")));
+    const std::string text(trim(form_.value(name).value_or("")));
     return text == "null" ? "" : text;
   }
 

@@ -9,6 +9,7 @@
 #include <map>
 #include <mutex>
 
+#include "base/ascii.h"
 #include "tasks/sentences.h"
 #include "tasks/speakable.h"
 
@@ -221,9 +222,8 @@ void Speaker::stop() {
 }
 
 Voice Speaker::voice_named(std::string_view name) const {
-  std::string code(name.substr(0, 64));
-  for (char& letter : code)
-    letter = letter == '_' ? '-' : static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  std::string code = lower_case(name.substr(0, 64));
+  std::ranges::replace(code, '_', '-');
   for (const auto& [stock, variant] : kStockVoices) {
     if (code == stock) return {.variant = std::string(variant)};
   }

@@ -1,7 +1,8 @@
 #include "tasks/speech_languages.h"
 
 #include <algorithm>
-#include <cctype>
+
+#include "base/ascii.h"
 
 namespace quire::tasks {
 namespace {
@@ -137,9 +138,7 @@ constexpr LanguageName kLanguageNames[] = {
 }  // namespace
 
 std::string normal_language(std::string_view typed) {
-  std::string folded(typed.substr(0, typed.find_last_not_of(" \t\r\n") + 1));
-  folded.erase(0, folded.find_first_not_of(" \t\r\n"));
-  for (char& letter : folded) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  std::string folded = lower_case(trim(typed));
   if (const std::size_t region = folded.find_first_of("-_", 1); region != std::string::npos) folded.resize(region);
   const auto* named = std::ranges::find(kLanguageNames, folded, &LanguageName::name);
   return named != std::end(kLanguageNames) ? std::string(named->code) : folded;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/ascii.h"
 #include "tasks/speech_format.h"
 #include "text/utf8.h"
 
@@ -43,7 +44,7 @@ bool starts_word(std::string_view before, std::string_view piece) {
 }
 
 std::string without_trailing_space(std::string text) {
-  text.erase(text.find_last_not_of(" \t\r\n") + 1);
+  text.erase(text.find_last_not_of(kWhitespace) + 1);
   return text;
 }
 
@@ -141,8 +142,7 @@ std::vector<WordSpan> split_words(std::span<const std::string_view> token_bytes)
     first = end;
   }
   if (!words.empty()) words.back().text += unspoken;
-  for (WordSpan& word : words)
-    word.text = without_trailing_space(word.text.substr(word.text.find_first_not_of(" \t\r\n")));
+  for (WordSpan& word : words) word.text = std::string(trim(word.text));
   return words;
 }
 

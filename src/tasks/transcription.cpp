@@ -5,6 +5,7 @@
 #include <list>
 #include <mutex>
 
+#include "base/ascii.h"
 #include "tasks/service.h"
 #include "tasks/speech_format.h"
 #include "tasks/speech_window.h"
@@ -25,10 +26,8 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
         sink_(std::move(sink)),
         cutter_(std::move(source)),
         language_(model.speech->language_code(options.language)) {
-    const std::size_t first = options.prompt.find_first_not_of(" \t\r\n");
-    if (first == std::string::npos) return;
-    const std::string prompt =
-        " " + options.prompt.substr(first, options.prompt.find_last_not_of(" \t\r\n") + 1 - first);
+    if (trim(options.prompt).empty()) return;
+    const std::string prompt = " " + std::string(trim(options.prompt));
     prompt_ =
         text_tokens(*model.speech, model.tokenizer.encode(prompt, {.add_special = false, .parse_special = false}));
   }
@@ -161,7 +160,8 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
     for (; !parts_.empty(); parts_.pop_front()) {
       Part& part = parts_.front();
       for (Segment& segment : std::exchange(part.segments, {})) {
-        transcript_.text.append(segment.text, transcript_.text.empty() ? segment.text.find_first_not_of(" \t\r\n") : 0);
+        transcript_.text.append(segment.text,
+                                transcript_.text.empty() ? segment.text.find_first_not_of(kWhitespace) : 0);
         transcript_.segments.push_back(std::move(segment));
       }
       std::ranges::copy(std::exchange(part.tokens, {}), std::back_inserter(transcript_.tokens));
