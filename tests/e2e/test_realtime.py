@@ -156,6 +156,24 @@ def test_speaking_interrupts_and_truncating_forgets(start_server, tmp_path):
         session.connection.response.create()  # and leave while it runs
 
 
+@pytest.mark.tiny
+@pytest.mark.parametrize("ending", ["wait", "cancel", "leave"])
+def test_a_spoken_turn_returns_its_blocks_however_it_ends(shared_server, ending):
+    limit = 8 if ending == "wait" else 200
+    with open_session(shared_server(*TINY_PAIR), audio=MANUAL, max_output_tokens=limit) as session:
+        session.append(synthesised(FRANCE, 24000))
+        session.connection.input_audio_buffer.commit()
+        session.type_in("And Spain?")
+        session.connection.response.create()
+        session.next("response.created")
+        if ending == "cancel":
+            session.connection.response.cancel()
+        if ending != "leave":
+            status = session.next("response.done").response.status
+            assert status in (["cancelled"] if ending == "cancel" else ["completed", "incomplete"])
+
+
+@pytest.mark.tiny
 def test_a_text_conversation_stays_within_the_context(shared_server):
     with open_session(shared_server(*TINY_PAIR), output_modalities=["text"], max_output_tokens=8) as session:
         prompts = []
@@ -170,6 +188,7 @@ def test_a_text_conversation_stays_within_the_context(shared_server):
     assert prompts[0] < prompts[1] and max(prompts) <= 512 - 8 < 10 * prompts[0]
 
 
+@pytest.mark.tiny
 def test_errors_name_their_cause_and_keep_the_socket_open(shared_server):
     bad_update = {"instructions": "never applied", "audio": {"input": {"format": {"type": "audio/pcm", "rate": 16000}}}}
     cases = [
@@ -208,6 +227,7 @@ def test_a_large_append_is_taken_or_refused_with_the_socket_open(shared_server, 
         assert session.type_in("Still there?").role == "user"
 
 
+@pytest.mark.tiny
 def test_the_key_applies_as_a_header_or_a_subprotocol(start_server):
     server = start_server(*TINY_PAIR, "--api-key", "secret")
     url = f"ws://127.0.0.1:{server.port}/v1/realtime"
