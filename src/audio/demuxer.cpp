@@ -49,6 +49,8 @@ void Demuxer::open() {
   input->io_open = [](AVFormatContext*, AVIOContext**, const char*, int, AVDictionary**) { return AVERROR(EPERM); };
   // Otherwise FFmpeg spends 10 ms on every WAV file, searching its samples for a compressed stream.
   if (format->name == std::string_view("wav")) input->max_probe_packets = 1;
+  // Otherwise it adds every packet to an index.
+  if (format->name == std::string_view("flv")) io_->seekable = 0;
   av_opt_set(input, "format_whitelist", kAllowedDemuxers, 0);
   av_opt_set(input, "protocol_whitelist", "none", 0);
   AVDictionary* options = nullptr;
@@ -128,6 +130,7 @@ void Demuxer::rethrow_read_failure() const {
 
 int Demuxer::read_bytes(void* self, std::uint8_t* out, int count) {
   auto& demuxer = *static_cast<Demuxer*>(self);
+  if (demuxer.read_failure_) return AVERROR(EIO);
   if (demuxer.position_ >= demuxer.recording_.size) return AVERROR_EOF;
   const Bytes taken = std::min<Bytes>(count, demuxer.recording_.size - demuxer.position_);
   try {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "audio/ffmpeg.h"
-#include "audio/source.h"
+#include "audio/recording.h"
 #include "base/error.h"
 
 namespace quire::audio {

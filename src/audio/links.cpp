@@ -2,65 +2,14 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
+#include <optional>
 #include <string_view>
 
+#include "audio/mp4.h"
 #include "base/arithmetic.h"
 
 namespace quire::audio {
 namespace {
-
-// Fewer than `count` at the end of the file.
-std::string bytes_at(const Recording& file, Bytes offset, Bytes count) {
-  std::string bytes(offset < file.size ? std::min(count, file.size - offset) : 0, '\0');
-  if (!bytes.empty()) file.read_at(offset, bytes.data(), bytes.size());
-  return bytes;
-}
-
-// Headers are a few bytes each, and there may be millions.
-Recording buffered(const Recording& file) {
-  constexpr Bytes kBuffer = 4 * kKiB;
-  return {file.size,
-          [file, first = Bytes{0}, kept = std::string()](Bytes offset, void* out, std::size_t count) mutable {
-            if (count >= kBuffer) return file.read_at(offset, out, count);
-            if (offset < first || offset + count > first + kept.size()) {
-              kept = bytes_at(file, offset, kBuffer);
-              first = offset;
-            }
-            kept.copy(static_cast<char*>(out), count, offset - first);
-          }};
-}
-
-Recording slice(const Recording& file, Bytes start, Bytes end) {
-  return {end - start, [read_at = file.read_at, start](Bytes offset, void* out, std::size_t count) {
-            read_at(start + offset, out, count);
-          }};
-}
-
-struct LengthField {
-  Bytes offset;
-  Bytes width;
-  bool big_endian;
-
-  Bytes read(const Recording& file) const {
-    std::string bytes = bytes_at(file, offset, width);
-    if (!big_endian) std::ranges::reverse(bytes);
-    return std::accumulate(bytes.begin(), bytes.end(), Bytes{0},
-                           [](Bytes value, unsigned char byte) { return value << 8 | byte; });
-  }
-
-  // The file, as if this field held `value`. One that does not fit becomes all ones, which stands for "unknown".
-  Recording set(const Recording& file, Bytes value) const {
-    if (width == 4) value = std::min<Bytes>(value, UINT32_MAX);
-    return {file.size, [*this, value, read_at = file.read_at](Bytes start, void* out, std::size_t count) {
-              read_at(start, out, count);
-              for (Bytes at = std::max(start, offset); at < std::min(start + count, offset + width); ++at) {
-                const Bytes place = big_endian ? offset + width - 1 - at : at - offset;
-                static_cast<unsigned char*>(out)[at - start] = value >> (8 * place) & 0xFF;
-              }
-            }};
-  }
-};
 
 // A container of chunks, each a name, a length and a body.
 struct ChunkedFormat {
@@ -151,19 +100,6 @@ Bytes ogg_link_end(const Recording& file) {
     for (const unsigned char length : page.substr(kHeader, static_cast<unsigned char>(page[kHeader - 1]))) {
       start += 1 + length;
     }
-  }
-}
-
-Bytes mp4_link_end(const Recording& file) {
-  bool has_media = false;
-  for (Bytes start = 0;;) {
-    const std::string type = bytes_at(file, start + 4, 4);
-    if (type == "ftyp" && has_media) return start;
-    has_media = has_media || type == "mdat";
-    Bytes length = LengthField{start, 4, true}.read(file);
-    if (length == 1) length = LengthField{start + 8, 8, true}.read(file);
-    if (length < 8 || length >= file.size - start) return file.size;
-    start += length;
   }
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
-#include "audio/source.h"
+#include "audio/recording.h"
 
 namespace quire::audio {
+
+inline constexpr int kMostLinks = 10'000;
 
 // One of the files that were joined to make a recording. Most recordings are a single link.
 struct Link {

@@ -11,8 +11,6 @@
 namespace quire::audio {
 namespace {
 
-constexpr int kMostLinks = 10'000;
-
 class DecodingSource : public Source {
  public:
   DecodingSource(Recording recording, int rate) : recording_(std::move(recording)), rate_(rate), mixer_(rate) {}
@@ -129,18 +127,6 @@ class MemorySource : public Source {
 };
 
 }  // namespace
-
-Recording Recording::in_memory(std::string bytes) {
-  auto kept = std::make_shared<const std::string>(std::move(bytes));
-  return {kept->size(),
-          [kept](Bytes offset, void* out, std::size_t count) { kept->copy(static_cast<char*>(out), count, offset); }};
-}
-
-Recording Recording::in_file(File file) { return in_file(std::make_shared<const File>(std::move(file))); }
-
-Recording Recording::in_file(const std::shared_ptr<const File>& file) {
-  return {file->size(), [file](Bytes offset, void* out, std::size_t count) { file->read_at(offset, out, count); }};
-}
 
 std::unique_ptr<Source> decoding_source(Recording recording, int rate) {
   return std::make_unique<DecodingSource>(std::move(recording), rate);

@@ -1,26 +1,12 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
-#include <string>
 
+#include "audio/recording.h"
 #include "audio/samples.h"
-#include "base/bytes.h"
-#include "base/file.h"
 
 namespace quire::audio {
-
-// The bytes of an audio or video file, wherever they are kept.
-struct Recording {
-  static Recording in_memory(std::string bytes);
-  static Recording in_file(File file);
-  static Recording in_file(const std::shared_ptr<const File>& file);
-
-  Bytes size = 0;
-  // Reads exactly `count` bytes, which lie within `size`. It owns what it reads from.
-  std::function<void(Bytes offset, void* out, std::size_t count)> read_at;
-};
 
 // Mono audio, read once from start to end.
 class Source {

@@ -4,9 +4,11 @@
 #include <array>
 #include <condition_variable>
 #include <cstdio>
+#include <map>
 #include <mutex>
 #include <set>
 
+#include "audio/header_memory.h"
 #include "cli/command.h"
 #include "cli/files.h"
 #include "cli/service_options.h"
@@ -92,7 +94,9 @@ class TranscribeCommand final : public Command {
 
     printable_.resize(names_.size());
     for (std::size_t started = 0; ended_ < names_.size();) {
-      while (started < names_.size() && started - ended_ < at_once) start(*service, model, started++);
+      while (started < names_.size() && started - ended_ < at_once && held_by_headers() <= allowance / 4) {
+        start(*service, model, started++);
+      }
       for (const auto& [file, event] : events_->take()) {
         if (on_terminal_) fmt::print(stderr, "\r\033[K");
         if (event.ending) {
@@ -120,11 +124,18 @@ class TranscribeCommand final : public Command {
     }
   }
 
+  Bytes held_by_headers() const {
+    Bytes held = 0;
+    for (const auto& [file, bytes] : header_bytes_) held += bytes;
+    return held;
+  }
+
   void start(tasks::Service& service, const tasks::ServedModel& model, std::size_t file) {
     try {
-      auto source = audio::decoding_source(open_recording(names_[file]));
+      const audio::Recording recording = open_recording(names_[file]);
+      header_bytes_[file] = audio::header_memory(recording, service.request_allowance());
       tasks::transcribe(
-          service, model, service.engine().open_request(), std::move(source), options_,
+          service, model, service.engine().open_request(), audio::decoding_source(recording), options_,
           [events = events_, file](tasks::TranscriptionEvent event) { events->push(file, std::move(event)); });
     } catch (const Error& error) {
       events_->push(file, {.ending = batch::Ending{batch::Ending::Cause::failed, error}});
@@ -140,6 +151,7 @@ class TranscribeCommand final : public Command {
 
   void conclude(std::size_t file, const tasks::TranscriptionEvent& event) {
     ++ended_;
+    header_bytes_.erase(file);
     std::string& printable = printable_[file].emplace();
     try {
       if (event.ending->cause != batch::Ending::Cause::done)
@@ -170,6 +182,7 @@ class TranscribeCommand final : public Command {
   std::shared_ptr<FileEvents> events_ = std::make_shared<FileEvents>();
   std::vector<std::filesystem::path> output_paths_;
   std::vector<std::optional<std::string>> printable_;  // [file], once it has ended
+  std::map<std::size_t, Bytes> header_bytes_;          // of the files in progress
   std::size_t printed_ = 0;
   std::size_t ended_ = 0;
   bool failed_ = false;

@@ -2,6 +2,7 @@
 #include <charconv>
 #include <nlohmann/json.hpp>
 
+#include "audio/header_memory.h"
 #include "base/ascii.h"
 #include "server/app.h"
 #include "server/routes.h"
@@ -146,9 +147,19 @@ class TranscriptionReply {
   bool begun_ = false;
 };
 
+// Returns what it reserved: at most half of all requests' memory, since others must go on while a long file is read.
+Bytes reserve_for_headers(Exchange& exchange, const audio::Recording& recording) {
+  Bytes reserved = 0;
+  audio::header_memory(recording, exchange.service().request_allowance(), [&](Bytes needed) {
+    const Bytes share = std::min(needed, exchange.app().allowance.total() / 2);
+    exchange.reserve(share - std::exchange(reserved, share));
+  });
+  return reserved;
+}
+
 void serve_transcription(const ExchangePtr& exchange, bool translate) {
   const Form form = exchange->take_form();
-  const std::shared_ptr<const File> file = form.upload("file").file;
+  const audio::Recording recording = audio::Recording::in_file(form.upload("file").file);
   const tasks::ServedModel& model = exchange->service().model(FormFields(form).word("model"), tasks::ModelKind::speech);
   exchange->set_model(model);
   TranscriptionCall call = read_transcription_call(form, translate);
@@ -156,9 +167,8 @@ void serve_transcription(const ExchangePtr& exchange, bool translate) {
   tasks::TranscriptionOptions& options = call.options;
   tasks::fit_to_allowance(model, options, exchange->app().allowance.total());
   exchange->reserve(tasks::transcription_bytes(model, options));
-  exchange->keep_reserved(tasks::transcription_bytes(model, options));
-  tasks::transcribe(exchange->service(), model, exchange->ticket(),
-                    audio::decoding_source(audio::Recording::in_file(file)), options,
+  exchange->keep_reserved(tasks::transcription_bytes(model, options) + reserve_for_headers(*exchange, recording));
+  tasks::transcribe(exchange->service(), model, exchange->ticket(), audio::decoding_source(recording), options,
                     TranscriptionReply(exchange, call));
 }
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "audio/header_memory.h"
 #include "base/host.h"
 #include "hub/hub.h"
 #include "tasks/job_queue.h"
@@ -39,7 +40,9 @@ std::string_view kind_name(ModelKind kind) { return kind == ModelKind::text ? "t
 
 struct Service::Parts {
   explicit Parts(const ServiceOptions& options)
-      : plan(plan_memory(options)), backend(accel::make_backend(options.backend)) {}
+      : plan(plan_memory(options)), backend(accel::make_backend(options.backend)) {
+    audio::limit_allocations(plan.request_allowance);
+  }
 
   void load(const ModelChoice& choice, execution::KvMode mode);
   std::optional<Bytes> adopt_budget(KvBudget budget);

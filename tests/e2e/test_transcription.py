@@ -152,6 +152,33 @@ def test_an_index_at_the_end_is_found(server, tmp_path):
     assert "cut short" in refusal(post(server, audio[: audio.rindex(b"moov") - 4]))["message"]
 
 
+@measures_memory
+def test_a_header_cannot_take_the_server_past_its_limit(start_server, tmp_path):
+    server = start_server("-m", TINY_MODELS / "whisper-80", "--memory-limit", "160MiB")
+
+    def claiming(frames, box_name=b"moov"):
+        """An M4A file whose tables say that it has so many frames of one byte, in one chunk."""
+        audio = bytearray(encoded(tmp_path, SENTENCE, "a.m4a", "").replace(b"moov", box_name))
+        struct.pack_into(">II", audio, audio.rindex(b"stsz") + 8, 1, frames)
+        struct.pack_into(">I", audio, audio.rindex(b"stsc") + 16, frames)
+        return bytes(audio)
+
+    def with_font(mebibytes):
+        (tmp_path / "font").write_bytes(bytes(mebibytes << 20))
+        return encoded(tmp_path, SENTENCE, "a.mkv", f"-attach {tmp_path / 'font'} -metadata:s:t mimetype=font/ttf")
+
+    for audio in (claiming(30_000_000), with_font(60), encoded(tmp_path, SENTENCE, "a.m4a", "") + claiming(30_000_000)):
+        response = post(server, audio)
+        assert response.status_code == 413 and "header and index" in response.json()["error"]["message"]
+    # FFmpeg takes this name for moov too.
+    assert post(server, claiming(30_000_000, b"hoov")).status_code == 400
+    audio = with_font(12)
+    with ThreadPoolExecutor(6) as pool:
+        replies = pool.map(lambda _: post(server, audio, temperature_fallback="false"), range(6))
+        assert [reply.status_code for reply in replies] == [200] * 6
+    assert server.peak_resident_bytes() <= 160 << 20
+
+
 def test_a_file_without_audio_is_refused_with_the_cause(server, tmp_path):
     ffmpeg("-f", "lavfi", "-i", "color=size=32x32:duration=1", tmp_path / "mute.mp4")
     webm = ffmpeg("-i", SENTENCE, "-f", "webm", "-live", "1", "-")
