@@ -30,7 +30,7 @@ void try_opening(const Recording& file, const NeedsMemory& needs) {
 
 }  // namespace
 
-Bytes header_memory(const Recording& recording, Bytes most, const std::function<void(Bytes)>& on_growth) {
+Bytes header_memory(const Recording& recording, Bytes most, const Reserver& reserve) {
   Bytes total = 0;
   const NeedsMemory needs = [&](Bytes bytes) {
     if (bytes > most) {
@@ -40,8 +40,9 @@ Bytes header_memory(const Recording& recording, Bytes most, const std::function<
            format_bytes(bytes), format_bytes(most));
     }
     if (bytes < total + kMiB) return;
-    total = bytes / kMiB * kMiB;
-    if (on_growth) on_growth(total);
+    const Bytes more = bytes / kMiB * kMiB - total;
+    if (reserve) reserve(more);
+    total += more;
   };
   Bytes start = 0;
   for (int links = 0; links < kMostLinks && start < recording.size; ++links) {

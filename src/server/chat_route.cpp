@@ -132,7 +132,7 @@ void post_chat_completion(const ExchangePtr& exchange) {
   const Json body = exchange->json();
   const Fields fields(body);
   const tasks::ServedModel& model = read_text_model(*exchange, fields);
-  tasks::GenerationRequest request = read_generation(fields, model);
+  tasks::GenerationRequest request = read_generation(*exchange, fields, model);
   request.max_tokens = read_token_limit(fields, 1);
   request.top_logprobs = read_chat_logprobs(fields);
   request.starts_text = true;
@@ -140,7 +140,7 @@ void post_chat_completion(const ExchangePtr& exchange) {
   if (!fields.text("suffix").value_or("").empty()) fields.refuse("suffix", "belongs to /v1/completions");
   const ReplyOptions options = read_reply_options(fields);
 
-  tasks::ChatPrompt prompt = read_chat_prompt(fields, model);
+  tasks::ChatPrompt prompt = read_chat_prompt(*exchange, fields, model);
   if (prompt.grammar) request.grammar = prompt.grammar;
   // Stop strings end a text. A call that one of them cut would look finished.
   if (prompt.rules_out_text) request.stop.clear();

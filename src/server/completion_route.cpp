@@ -146,7 +146,7 @@ void post_completion(const ExchangePtr& exchange) {
   const Json body = exchange->json();
   const Fields fields(body);
   const tasks::ServedModel& model = read_text_model(*exchange, fields);
-  tasks::GenerationRequest request = read_generation(fields, model);
+  tasks::GenerationRequest request = read_generation(*exchange, fields, model);
   request.max_tokens = read_token_limit(fields, 0).value_or(16);
   if (const Json* logprobs = fields.find("logprobs"); logprobs != nullptr && *logprobs != false) {
     request.top_logprobs = fields.integer("logprobs", 0, 20);

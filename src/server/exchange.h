@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "base/reserver.h"
 #include "server/http.h"
 #include "server/json.h"
 #include "server/multipart.h"
@@ -80,6 +81,9 @@ class Exchange {
   // Its first call sets the time to the first token.
   virtual void mark_output() = 0;
 
+  Reserver reserver() {
+    return [this](Bytes more) { reserve(more); };
+  }
   void reply_json(const Json& body) { reply("application/json", to_text(body)); }
   void begin_events() { begin("text/event-stream; charset=utf-8", Delivery::events); }
   // `data` is one line: JSON, or [DONE].

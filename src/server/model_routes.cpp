@@ -56,7 +56,7 @@ void post_tokenize(const ExchangePtr& exchange) {
   Tokens tokens;
   if (fields.find("messages") != nullptr) {
     if (fields.find("prompt") != nullptr) fields.refuse("prompt", "cannot be sent beside 'messages'");
-    tokens = read_chat_prompt(fields, exchange->service().model(name, tasks::ModelKind::text)).tokens;
+    tokens = read_chat_prompt(*exchange, fields, exchange->service().model(name, tasks::ModelKind::text)).tokens;
   } else {
     const text::Tokenizer::Options options{.add_special = fields.boolean("add_special_tokens").value_or(true)};
     tokens = model_of_any_kind(exchange->service(), name).tokenizer.encode(fields.required_text("prompt"), options);

@@ -35,7 +35,7 @@ Bytes generation_bytes(const tasks::GenerationRequest& request, ReplyOptions opt
     per_sample += per_choice + known * (per_token + (request.score_prompt ? per_report : 0)) +
                   fresh * (per_token + kPerNewToken + (keeps_reports ? per_report : 0));
   }
-  return per_sample * request.samples + (request.grammar ? kGrammarBytes : 0);
+  return per_sample * request.samples + (request.grammar ? kGrammarBytes + request.grammar->rule_bytes() : 0);
 }
 
 // Turns the events of one request into its reply. A plain reply touches the connection only at its end.

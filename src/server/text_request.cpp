@@ -167,7 +167,7 @@ const tasks::ServedModel& read_text_model(Exchange& exchange, const Fields& fiel
   return model;
 }
 
-tasks::GenerationRequest read_generation(const Fields& fields, const tasks::ServedModel& model) {
+tasks::GenerationRequest read_generation(Exchange& exchange, const Fields& fields, const tasks::ServedModel& model) {
   refuse_unsupported(fields);
   tasks::GenerationRequest request;
   request.samples = fields.integer("n", 1, kMaxSamples).value_or(1);
@@ -189,7 +189,8 @@ tasks::GenerationRequest read_generation(const Fields& fields, const tasks::Serv
     }
   }
   request.ignore_eos = fields.boolean("ignore_eos").value_or(false);
-  if (const Json* schema = read_reply_schema(fields)) request.grammar = model.text->grammar(*schema);
+  if (const Json* schema = read_reply_schema(fields))
+    request.grammar = model.text->grammar(*schema, exchange.reserver());
   return request;
 }
 
@@ -209,8 +210,9 @@ std::optional<int> read_token_limit(const Fields& fields, int least) {
   return newer ? newer : older;
 }
 
-tasks::ChatPrompt read_chat_prompt(const Fields& fields, const tasks::ServedModel& model) {
+tasks::ChatPrompt read_chat_prompt(Exchange& exchange, const Fields& fields, const tasks::ServedModel& model) {
   tasks::ChatOptions options;
+  options.reserve = exchange.reserver();
   options.tools = fields.find("tools");
   read_tool_choice(fields, options);
   options.reply_schema = read_reply_schema(fields);

@@ -25,11 +25,11 @@ struct ReplyOptions {
 const tasks::ServedModel& read_text_model(Exchange& exchange, const Fields& fields);
 
 // All but the prompts, the token limit and the log-probabilities, which each route spells in its own way.
-tasks::GenerationRequest read_generation(const Fields& fields, const tasks::ServedModel& model);
+tasks::GenerationRequest read_generation(Exchange& exchange, const Fields& fields, const tasks::ServedModel& model);
 ReplyOptions read_reply_options(const Fields& fields);
 std::optional<int> read_token_limit(const Fields& fields, int least);
 
-tasks::ChatPrompt read_chat_prompt(const Fields& fields, const tasks::ServedModel& model);
+tasks::ChatPrompt read_chat_prompt(Exchange& exchange, const Fields& fields, const tasks::ServedModel& model);
 
 // `ids` is the field `name`, or a part of it.
 Tokens read_token_ids(const Fields& fields, std::string_view name, const Json& ids, const tasks::ServedModel& model);

@@ -150,9 +150,10 @@ class TranscriptionReply {
 // Returns what it reserved: at most half of all requests' memory, since others must go on while a long file is read.
 Bytes reserve_for_headers(Exchange& exchange, const audio::Recording& recording) {
   Bytes reserved = 0;
-  audio::header_memory(recording, exchange.service().request_allowance(), [&](Bytes needed) {
-    const Bytes share = std::min(needed, exchange.app().allowance.total() / 2);
-    exchange.reserve(share - std::exchange(reserved, share));
+  audio::header_memory(recording, exchange.service().request_allowance(), [&](Bytes more) {
+    more = std::min(more, exchange.app().allowance.total() / 2 - reserved);
+    exchange.reserve(more);
+    reserved += more;
   });
   return reserved;
 }

@@ -16,6 +16,7 @@ namespace quire::tasks {
 namespace {
 
 constexpr std::size_t kCachedGrammars = 8;
+constexpr Bytes kMostCachedRuleBytes = kMiB;  // of each; no request answers for a cached grammar's memory
 
 // How a model was taught to write a tool call.
 struct CallStyle {
@@ -51,6 +52,7 @@ class GrammarCache {
   explicit GrammarCache(text::Tokenizer tokenizer) : tokenizer_(std::move(tokenizer)) {}
 
   std::shared_ptr<const text::Grammar> get(const nlohmann::ordered_json& schema, const char* field,
+                                           const Reserver& reserve,
                                            text::Grammar::Reach reach = text::Grammar::Reach::whole_reply) {
     Key key{schema.dump(), reach};
     std::unique_lock lock(mutex_);
@@ -63,10 +65,11 @@ class GrammarCache {
     lock.unlock();
     std::shared_ptr<const text::Grammar> grammar;
     try {
-      grammar = std::make_shared<const text::Grammar>(schema, std::move(trie), reach);
+      grammar = std::make_shared<const text::Grammar>(schema, std::move(trie), reach, reserve);
     } catch (const Error& error) {
       throw Error(error.fault(), error.what(), field);
     }
+    if (grammar->rule_bytes() > kMostCachedRuleBytes) return grammar;
     lock.lock();
     entries_.emplace_front(std::move(key), grammar);
     if (entries_.size() > kCachedGrammars) entries_.pop_back();
@@ -101,7 +104,7 @@ struct TextFormat::Parts {
     narrowed.keep_tools(options.allowed_tools);
     if (!rules_out_text) narrowed.keep_strict_tools();
     const auto* other_reply = options.tool_choice == ToolChoice::required ? nullptr : options.reply_schema;
-    return grammars.get(narrowed.call_schema(call_style.arguments_key, other_reply), "tools",
+    return grammars.get(narrowed.call_schema(call_style.arguments_key, other_reply), "tools", options.reserve,
                         rules_out_text ? whole_reply : named_objects);
   }
 
@@ -187,8 +190,9 @@ InfillPrompt TextFormat::fill_in_middle(std::string_view prefix, std::string_vie
   throw Error(Fault::invalid, "'suffix' needs a model with fill-in-the-middle tokens, and this one has none", "suffix");
 }
 
-std::shared_ptr<const text::Grammar> TextFormat::grammar(const nlohmann::ordered_json& schema) const {
-  return parts_->grammars.get(schema, "response_format");
+std::shared_ptr<const text::Grammar> TextFormat::grammar(const nlohmann::ordered_json& schema,
+                                                         const Reserver& reserve) const {
+  return parts_->grammars.get(schema, "response_format", reserve);
 }
 
 }  // namespace quire::tasks

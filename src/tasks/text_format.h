@@ -31,6 +31,7 @@ struct ChatOptions {
   bool parallel_tool_calls = true;
   const nlohmann::ordered_json* variables = nullptr;  // an object of further template variables: enable_thinking
   bool add_generation_prompt = true;
+  Reserver reserve;  // for compiling the tools' schemas
 };
 
 struct ChatPrompt {
@@ -66,7 +67,8 @@ class TextFormat {
   InfillPrompt fill_in_middle(std::string_view prefix, std::string_view suffix) const;
 
   // Recent schemas keep their grammar, and so its masks. Errors name `response_format`.
-  std::shared_ptr<const text::Grammar> grammar(const nlohmann::ordered_json& schema) const;
+  std::shared_ptr<const text::Grammar> grammar(const nlohmann::ordered_json& schema,
+                                               const Reserver& reserve = {}) const;
 
  private:
   struct Parts;

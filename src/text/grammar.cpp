@@ -132,6 +132,7 @@ struct Grammar::Parts {
   }
 
   schema::Rules rules;
+  Bytes rule_bytes = 0;
   Reach reach = Reach::whole_reply;
   std::shared_ptr<const TokenTrie> trie;
   std::mutex mutex;  // guards the next two
@@ -156,14 +157,19 @@ struct GrammarState::Position {
   std::size_t quotes = 0;
 };
 
-Grammar::Grammar(const nlohmann::ordered_json& schema, std::shared_ptr<const TokenTrie> trie, Reach reach)
+Grammar::Grammar(const nlohmann::ordered_json& schema, std::shared_ptr<const TokenTrie> trie, Reach reach,
+                 const Reserver& reserve)
     : parts_(std::make_unique<Parts>()) {
-  parts_->rules = schema::compile_schema(schema);
+  schema::Allowance allowance(reserve);
+  parts_->rules = schema::compile_schema(schema, allowance);
+  parts_->rule_bytes = allowance.kept_bytes();
   parts_->reach = reach;
   parts_->trie = std::move(trie);
 }
 
 Grammar::~Grammar() = default;
+
+Bytes Grammar::rule_bytes() const { return parts_->rule_bytes; }
 
 GrammarState::GrammarState(std::shared_ptr<const Grammar> grammar)
     : grammar_(std::move(grammar)), position_(std::make_shared<const Position>(Position{schema::before_text()})) {}

@@ -5,6 +5,7 @@
 #include <nlohmann/json_fwd.hpp>
 #include <span>
 
+#include "base/reserver.h"
 #include "text/tokenizer.h"
 
 namespace quire::text {
@@ -21,9 +22,12 @@ class Grammar {
   };
 
   // {"type": "object"} gives any JSON object. A keyword that cannot be honoured is an Error that names it.
-  Grammar(const nlohmann::ordered_json& schema, std::shared_ptr<const TokenTrie> trie,
-          Reach reach = Reach::whole_reply);
+  Grammar(const nlohmann::ordered_json& schema, std::shared_ptr<const TokenTrie> trie, Reach reach = Reach::whole_reply,
+          const Reserver& reserve = {});
   ~Grammar();
+
+  // The most that it holds beside its masks.
+  Bytes rule_bytes() const;
 
  private:
   friend class GrammarState;

@@ -128,6 +128,27 @@ def test_a_mixed_crowd_stays_under_the_limit(start_server, tmp_path):
     assert resize(server, "1GiB")["budget_bytes"] < 200 * MIB
 
 
+@measures_memory
+@pytest.mark.parametrize("field", ["response_format", "tools"])
+def test_compiling_schemas_stays_under_the_limit(start_server, field):
+    server = start_server("-m", TINY_MODELS / "qwen2", "--memory-limit", "160MiB")
+
+    def status_for(length):
+        """The pattern's automaton has a state for each character."""
+        schema = {"type": "object", "properties": {"a": {"type": "string", "pattern": f"^a{{{length}}}$"}}}
+        fields = {
+            "response_format": {"type": "json_schema", "json_schema": {"name": "f", "schema": schema}},
+            "tools": [{"type": "function", "function": {"name": "f", "parameters": schema, "strict": True}}],
+        }
+        body = {"messages": [{"role": "user", "content": "Hi"}], "max_tokens": 4, field: fields[field]}
+        return server.http.post("/v1/chat/completions", json=body).status_code
+
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(status_for, range(900_000, 900_008))) == {413}
+        assert set(pool.map(status_for, range(15_000, 15_008))) == {200}
+    assert server.peak_resident_bytes() <= 160 * MIB
+
+
 def test_models_that_cannot_fit_are_refused_from_their_config_alone(tmp_path):
     (tmp_path / "config.json").write_text('{"model_type": "gpt2", "n_layer": 48, "n_embd": 1600, "n_head": 25}')
     done = run_quire("serve", "--port", 0, "-m", tmp_path, "--memory-limit", "768MiB", timeout=60)

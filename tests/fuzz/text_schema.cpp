@@ -18,7 +18,8 @@ void run(std::string_view input) {
   constexpr std::size_t kReplyBytes = 48;
   const auto schema = nlohmann::ordered_json::parse(input, nullptr, /*allow_exceptions=*/false);
   if (schema.is_discarded()) return;
-  const text::schema::Rules rules = text::schema::compile_schema(schema);
+  text::schema::Allowance allowance;
+  const text::schema::Rules rules = text::schema::compile_schema(schema, allowance);
   std::minstd_rand random(input.size());
   std::string reply;
   for (text::schema::Readings readings = text::schema::before_text(); reply.size() < kReplyBytes;) {

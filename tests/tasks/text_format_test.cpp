@@ -157,6 +157,8 @@ TEST_F(TextFormatTest, KeepsOnlyRecentGrammars) {
   load_template(kTurnsTemplate);
   const auto first = format_->grammar(true);
   EXPECT_EQ(format_->grammar(true), first);
+  const nlohmann::ordered_json large{{"type", "string"}, {"pattern", "^a{40000}$"}};
+  EXPECT_NE(format_->grammar(large), format_->grammar(large));
   for (int i = 0; i < 8; ++i) format_->grammar({{"const", i}});
   EXPECT_NE(format_->grammar(true), first);
 }

@@ -76,7 +76,8 @@ TEST_F(GrammarTest, RandomRepliesNeverMeetADeadEnd) {
   std::mt19937 random(1);
   for (const auto& example : testing::recorded("schemas.json")) {
     const auto grammar = compile(example["schema"]);
-    const schema::Rules rules = schema::compile_schema(example["schema"]);
+    schema::Allowance allowance;
+    const schema::Rules rules = schema::compile_schema(example["schema"], allowance);
     for (int reply = 0; reply < 3; ++reply) {
       GrammarState state(grammar);
       schema::Readings readings = schema::before_text();

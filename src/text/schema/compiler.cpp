@@ -16,6 +16,7 @@ constexpr std::size_t kMaxSchemaBytes = 256 << 10;
 constexpr int kMaxSchemaDepth = 64;
 constexpr std::size_t kMaxRules = 20'000;
 constexpr std::size_t kMaxKeys = 1000;  // finding a key in an ordered object takes linear time
+constexpr Bytes kEntryBytes = 96;       // a map's node or a property, without its text
 
 void check_shape(const Json& value, int depth) {
   if (!value.is_structured()) return;
@@ -37,7 +38,7 @@ std::string literal_text(const Json& value) {
 
 class Compiler {
  public:
-  explicit Compiler(const Json& root) : root_(root) {}
+  Compiler(const Json& root, Allowance& allowance) : root_(root), allowance_(allowance) {}
 
   // A queue and not recursion: references may form long chains and cycles.
   Rules run() && {
@@ -63,6 +64,7 @@ class Compiler {
 
   RuleId add(Form form) {
     if (rules_.size() == kMaxRules) reject("it needs more than the limit of {} rules", kMaxRules);
+    allowance_.keep(3 * sizeof(Rule));  // the old and the new array, as it grows
     rules_.push_back({std::move(form)});
     return static_cast<RuleId>(rules_.size() - 1);
   }
@@ -90,6 +92,7 @@ class Compiler {
     if (goal.schemas.empty() && !present.empty()) reject("a '$ref' leads only to itself");
     const auto [entry, is_new] = known_.try_emplace(std::move(goal), rules_.size());
     if (is_new) {
+      allowance_.keep(kEntryBytes + 2 * sizeof(const Json*) * (present.size() + entry->first.decided.size()));
       add(ChoiceRule{});
       pending_.push_back(&*entry);
     }
@@ -136,7 +139,10 @@ class Compiler {
     if (expressions.empty()) return {nullptr, length.min, length.max};
     for (const std::string& expression : expressions) allowance_.spend(expression.size());
     std::shared_ptr<const Pattern>& pattern = patterns_[{expressions, length.min}];
-    if (!pattern) pattern = std::make_shared<const Pattern>(expressions, length.min, allowance_);
+    if (!pattern) {
+      for (const std::string& expression : expressions) allowance_.keep(kEntryBytes + expression.size());
+      pattern = std::make_shared<const Pattern>(expressions, length.min, allowance_);
+    }
     return {pattern, length.min, length.max};
   }
 
@@ -159,7 +165,9 @@ class Compiler {
     }
     LiteralRule rule;
     for (const auto& [text, times] : times_listed) {
-      if (times == lists.size()) rule.texts.push_back(text);
+      if (times < lists.size()) continue;
+      allowance_.keep(kEntryBytes + text.size());
+      rule.texts.push_back(text);
     }
     return rule;
   }
@@ -237,6 +245,7 @@ class Compiler {
     RecordRule rule;
     for (const std::string& name : names) {
       rule.properties.push_back({Json(name).dump(), property_rule(schemas, name), required[name]});
+      allowance_.keep(kEntryBytes + rule.properties.back().key.capacity());
     }
     check_record(schemas, rule);
     return rule;
@@ -274,6 +283,7 @@ class Compiler {
       if (patterns != nullptr && !patterns->empty()) {
         if (patterns->size() > 1) reject("'patternProperties' is supported only with one pattern");
         allowance_.spend(patterns->begin().key().size());
+        allowance_.keep(kEntryBytes + patterns->begin().key().size());
         key.push_back(&made_.emplace_back(Json{{"pattern", patterns->begin().key()}}));
         value.push_back(&patterns->front());
       } else if (const Json* others = keyword_of(*schema, "additionalProperties")) {
@@ -285,7 +295,7 @@ class Compiler {
   }
 
   const Json& root_;
-  Allowance allowance_;
+  Allowance& allowance_;
   Rules rules_;
   std::map<Goal, RuleId> known_;
   std::deque<const std::pair<const Goal, RuleId>*> pending_;
@@ -295,13 +305,13 @@ class Compiler {
 
 }  // namespace
 
-Rules compile_schema(const Json& schema) {
+Rules compile_schema(const Json& schema, Allowance& allowance) {
   try {
     check_shape(schema, 0);
     if (schema.dump().size() > kMaxSchemaBytes) reject("it is larger than the limit of {} KiB", kMaxSchemaBytes >> 10);
-    return Compiler(schema).run();
+    return Compiler(schema, allowance).run();
   } catch (const Error& error) {
-    reject("the JSON schema cannot be used: {}", error.what());
+    fail(error.fault(), "the JSON schema cannot be used: {}", error.what());
   }
 }
 

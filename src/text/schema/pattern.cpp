@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <span>
 #include <unordered_map>
 
 #include "base/error.h"
@@ -10,6 +11,12 @@
 
 namespace quire::text::schema {
 namespace {
+
+// What each takes of the tables that hold it while a pattern compiles.
+constexpr Bytes kTermBytes = 176;
+constexpr Bytes kDerivativeBytes = 56;
+constexpr Bytes kStateBytes = 128;
+constexpr Bytes kEdgeBytes = 16;
 
 // Regular languages with intersection and complement, each stored once. An automaton's states are the languages that
 // remain after some characters (Brzozowski's derivatives), which handles look-ahead as easily as the rest.
@@ -52,6 +59,7 @@ class Languages {
     const std::uint64_t key = std::uint64_t{id} << 32 | character;
     if (const auto known = derivatives_.find(key); known != derivatives_.end()) return known->second;
     const Id result = derive(*terms_[id], character);
+    allowance_.borrow(kDerivativeBytes);
     derivatives_.emplace(key, result);
     return result;
   }
@@ -71,7 +79,8 @@ class Languages {
     allowance_.spend(4 + term.parts.size() + term.ranges.size());
     const auto [entry, is_new] = ids_.try_emplace(std::move(term), terms_.size());
     if (is_new) {
-      terms_.push_back(&entry->first);
+      const Term& kept = *terms_.emplace_back(&entry->first);
+      allowance_.borrow(kTermBytes + std::span(kept.parts).size_bytes() + std::span(kept.ranges).size_bytes());
       has_empty_.push_back(holds_empty);
     }
     return entry->second;
@@ -186,11 +195,6 @@ class Languages {
 
 }  // namespace
 
-void Allowance::spend(std::size_t steps) {
-  if (steps > left_) reject("it is too complex: simplify its 'pattern', 'anyOf' or 'allOf' keywords");
-  left_ -= steps;
-}
-
 Pattern::Pattern(const std::vector<std::string>& expressions, std::uint32_t min_length, Allowance& allowance) {
   Languages languages(allowance);
   std::vector<Languages::Id> parts{languages.repeat(Languages::kAnyCharacter, min_length, kUnlimited)};
@@ -199,6 +203,8 @@ Pattern::Pattern(const std::vector<std::string>& expressions, std::uint32_t min_
   std::unordered_map<Languages::Id, std::uint32_t> state_of{{states[0], 0}};
   class_starts_ = languages.class_starts();
   for (std::size_t state = 0; state < states.size(); ++state) {
+    allowance.borrow(kStateBytes + kEdgeBytes * class_starts_.size());
+    allowance.keep(sizeof(std::uint32_t) * (2 + class_starts_.size()));
     distances_.push_back(languages.has_empty(states[state]) ? 0 : kNever);
     for (const char32_t character : class_starts_) {
       const bool exists = character < 0xD800 || (character >= 0xE000 && character <= kLastCharacter);
@@ -208,7 +214,9 @@ Pattern::Pattern(const std::vector<std::string>& expressions, std::uint32_t min_
       next_.push_back(entry->second);
     }
   }
+  next_.shrink_to_fit();
   measure_distances();
+  allowance.return_borrowed();
 }
 
 // Breadth first, backwards from the matches.

@@ -6,16 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "text/schema/allowance.h"
+
 namespace quire::text::schema {
-
-// What compiling one schema may still cost, in time and so in memory.
-class Allowance {
- public:
-  void spend(std::size_t steps);
-
- private:
-  std::size_t left_ = 2'000'000;
-};
 
 // A deterministic automaton over characters, for the strings in which every one of some regular expressions finds a
 // match and that have at least `min_length` characters. It starts in state 0.

@@ -147,7 +147,10 @@ std::uint32_t values_left(const Rule& rule, Taken taken) {
 }
 
 void link_rules(Rules& rules, Allowance& allowance) {
-  for (RuleId id = 0; id < rules.size(); ++id) rules[id].leaves = leaves_of(rules, id, allowance);
+  for (RuleId id = 0; id < rules.size(); ++id) {
+    rules[id].leaves = leaves_of(rules, id, allowance);
+    allowance.keep(sizeof(RuleId) * rules[id].leaves.capacity());
+  }
   // Rules mostly refer to later ones, so going backwards settles them in a few rounds.
   for (bool changed = true; changed;) {
     changed = false;

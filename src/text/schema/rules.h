@@ -57,7 +57,7 @@ struct Rule {
 // Rule 0 is the whole text.
 using Rules = std::vector<Rule>;
 
-Rules compile_schema(const nlohmann::ordered_json& schema);
+Rules compile_schema(const nlohmann::ordered_json& schema, Allowance& allowance);
 
 // Fills in `leaves` and `nesting`, and refuses what only the whole graph shows cannot be honoured.
 void link_rules(Rules& rules, Allowance& allowance);
