@@ -158,9 +158,10 @@ def test_speaking_interrupts_and_truncating_forgets(start_server, tmp_path):
 
 @pytest.mark.tiny
 @pytest.mark.parametrize("ending", ["wait", "cancel", "leave"])
-def test_a_spoken_turn_returns_its_blocks_however_it_ends(shared_server, ending):
-    limit = 8 if ending == "wait" else 200
-    with open_session(shared_server(*TINY_PAIR), audio=MANUAL, max_output_tokens=limit) as session:
+def test_a_spoken_turn_returns_its_blocks_however_it_ends(start_server, tmp_path, ending):
+    # Speech that hangs keeps the reply in progress, however soon the model finishes.
+    server = start_server(*TINY_PAIR, env=espeak_that(tmp_path, "true" if ending == "wait" else "sleep 600"))
+    with open_session(server, audio=MANUAL, max_output_tokens=8 if ending == "wait" else 200) as session:
         session.append(synthesised(FRANCE, 24000))
         session.connection.input_audio_buffer.commit()
         session.type_in("And Spain?")
