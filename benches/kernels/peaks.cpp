@@ -66,6 +66,7 @@ PeakLoops loops_for(accel::Isa isa) {
       return {8, REPEAT("vpmaddubsw %%ymm15, %%ymm14, %%ymm12\nvpaddw %%ymm12, %%ymm\\sum, %%ymm\\sum"),
               REPEAT("vfmadd231ps %%ymm15, %%ymm14, %%ymm\\sum")};
     case accel::Isa::avx512:
+    case accel::Isa::amx:
       return {16, REPEAT("vpdpbusd %%zmm15, %%zmm14, %%zmm\\sum"), REPEAT("vfmadd231ps %%zmm15, %%zmm14, %%zmm\\sum")};
 #elif defined(__aarch64__)
     case accel::Isa::neon:

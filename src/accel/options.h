@@ -10,7 +10,7 @@
 
 namespace quire::accel {
 
-enum class Isa { portable, avx2, avx512, neon };
+enum class Isa { portable, avx2, avx512, amx, neon };
 
 std::string_view name_of(Isa isa);
 

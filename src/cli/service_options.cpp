@@ -23,7 +23,7 @@ std::vector<std::pair<std::string_view, Value>> by_name(std::initializer_list<Va
 Setter isa_into(std::optional<accel::Isa>& target) {
   using enum accel::Isa;
   std::vector<std::pair<std::string_view, std::optional<accel::Isa>>> choices{{"auto", std::nullopt}};
-  for (const auto& [name, isa] : by_name({portable, avx2, avx512, neon})) choices.emplace_back(name, isa);
+  for (const auto& [name, isa] : by_name({portable, avx2, avx512, amx, neon})) choices.emplace_back(name, isa);
   return choice_into(target, std::move(choices));
 }
 
@@ -72,7 +72,7 @@ void add_backend_options(Options& options, tasks::ServiceOptions& service) {
                 "fp16 (default; fp32 at fp32 precision and on the board), fp32, int8 or turbo4",
                 kv_mode_into(service.kv_mode));
   options.value("threads", "N", "Compute threads (default: every usable processor)", threads_into(backend.threads));
-  options.value("isa", "NAME", "auto (default), portable, avx2, avx512 or neon", isa_into(backend.isa));
+  options.value("isa", "NAME", "auto (default), portable, avx2, avx512, amx or neon", isa_into(backend.isa));
   add_board_options(options, backend);
 }
 

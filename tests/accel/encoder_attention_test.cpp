@@ -86,5 +86,17 @@ TEST_P(EncoderAttentions, AgreeWithThePortableKernels) {
 
 INSTANTIATE_TEST_SUITE_P(On, EncoderAttentions, ::testing::ValuesIn(all_targets()), target_name);
 
+TEST(AmxEncoderAttention, GivesTheBitsOfAvx512) {
+  if (supported_isas().back() != Isa::amx) GTEST_SKIP() << "this processor has no AMX";
+  Backend& tiles = backend_of({"amx_int8", {.isa = Isa::amx}}, 2);
+  Backend& vectors = backend_of({"avx512_int8", {.isa = Isa::avx512}}, 2);
+  for (const int rows : {4, 60, 64, 68, 128, 1500}) {
+    for (const float spread : {1.F, 12.F}) {
+      const Encoder encoder(rows, 2, 64, spread);
+      EXPECT_TRUE(same_bits(encoder.run(tiles, rows, rows), encoder.run(vectors, rows, rows))) << rows;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace quire::accel::suite

@@ -290,6 +290,18 @@ TEST_P(Linears, DoNotOverflow) {
 
 INSTANTIATE_TEST_SUITE_P(On, Linears, ::testing::ValuesIn(all_targets()), target_name);
 
+TEST(AmxLinears, GiveTheBitsOfAvx512) {
+  if (supported_isas().back() != Isa::amx) GTEST_SKIP() << "this processor has no AMX";
+  Backend& tiles = backend_of({"amx_int8", {.isa = Isa::amx}}, 2);
+  Backend& vectors = backend_of({"avx512_int8", {.isa = Isa::avx512}}, 2);
+  for (const Shape& shape : {kGatedShape, kQkvShape, kConvolutionShape, Shape{3072, {70}, {}, Activation::relu}}) {
+    for (const int rows : {3, 4, 5, 16, 17, 31, 32, 33, 63, 65, 71, 72, 190, 193}) {
+      const Layer layer(shape, rows);
+      EXPECT_TRUE(same_bits(layer.run(tiles), layer.run(vectors))) << rows << " rows of " << shape.columns;
+    }
+  }
+}
+
 class LargeLinears : public BackendTest {};
 
 // Devices may bind as little as 128 MiB at once, and this weight takes 132 MiB in fp16.

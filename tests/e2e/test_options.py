@@ -111,7 +111,7 @@ def test_a_failure_exits_with_1(shared_server, tmp_path):
 
 
 def test_version_and_help():
-    assert re.search(r"^instruction set: (portable|avx2|avx512|neon)", run_quire("--version").stdout, re.MULTILINE)
+    assert re.search(r"^instruction set: (portable|avx2|avx512|amx|neon)", run_quire("--version").stdout, re.MULTILINE)
     assert "instruction set: portable (" in run_quire("--version", env={"QUIRE_ISA": "portable"}).stdout
     done = run_quire("serve", "--help")
     assert done.returncode == 0 and "--kv-budget" in done.stdout

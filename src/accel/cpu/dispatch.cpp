@@ -5,7 +5,10 @@
 #include "base/error.h"
 
 #if defined(__x86_64__)
+#include <asm/prctl.h>
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
 #endif
@@ -14,6 +17,7 @@ namespace quire::accel {
 namespace cpu {
 
 extern const Kernels kPortableKernels, kAvx2Kernels, kAvx512Kernels, kNeonKernels;
+const Kernels& amx_kernels();
 
 namespace {
 
@@ -21,6 +25,17 @@ struct KernelSet {
   Isa isa;
   const Kernels* kernels;
 };
+
+#if defined(__x86_64__)
+// Linux ends a process that touches the tile registers without its leave, which holds for all of the process's threads.
+bool obtain_amx() {
+  constexpr unsigned kAmxInt8 = 1U << 25;
+  constexpr long kTileData = 18;
+  std::array<unsigned, 4> features{};
+  __get_cpuid_count(7, 0, &features[0], &features[1], &features[2], &features[3]);
+  return (features[3] & kAmxInt8) != 0 && syscall(SYS_arch_prctl, ARCH_REQ_XCOMP_PERM, kTileData) == 0;
+}
+#endif
 
 std::vector<KernelSet> runnable_sets() {
   std::vector<KernelSet> sets{{Isa::portable, &kPortableKernels}};
@@ -33,6 +48,7 @@ std::vector<KernelSet> runnable_sets() {
   if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
       __builtin_cpu_supports("avx512vnni")) {
     sets.push_back({Isa::avx512, &kAvx512Kernels});
+    if (obtain_amx()) sets.push_back({Isa::amx, &amx_kernels()});
   }
 #elif defined(__aarch64__)
   if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) sets.push_back({Isa::neon, &kNeonKernels});
@@ -62,7 +78,9 @@ bool streams_need_prefetch() {
 
 }  // namespace cpu
 
-std::string_view name_of(Isa isa) { return std::array{"portable", "avx2", "avx512", "neon"}[static_cast<int>(isa)]; }
+std::string_view name_of(Isa isa) {
+  return std::array{"portable", "avx2", "avx512", "amx", "neon"}[static_cast<int>(isa)];
+}
 
 std::vector<Isa> supported_isas() {
   std::vector<Isa> isas;

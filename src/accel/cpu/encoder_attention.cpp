@@ -14,7 +14,8 @@ bool runs_in_int8(const EncoderShape& shape) {
 }
 
 Bytes int8_head_bytes(int rows) {
-  return round_up(rows * (coded_row_bytes(kEncoderHeadSize) + kEncoderHeadSize + 4) + 8 * kEncoderHeadSize, 64);
+  return round_up(rows, kEncoderChunk) * (coded_row_bytes(kEncoderHeadSize) + kEncoderHeadSize + 4) +
+         8 * kEncoderHeadSize;
 }
 
 execution::KvLayout float_layout(const EncoderShape& shape) {
@@ -25,10 +26,11 @@ class Int8EncoderAttention : public EncoderAttention {
  public:
   Int8EncoderAttention(Workers& workers, const EncoderShape& shape)
       : workers_(workers), memory_(encoder_attention_bytes(shape)) {
+    const int slots = round_up(shape.rows, kEncoderChunk);
     for (int head = 0; head < shape.heads; ++head) {
       auto* key_codes = memory_.data<std::int8_t>() + head * int8_head_bytes(shape.rows);
-      std::int8_t* value_codes = key_codes + shape.rows * coded_row_bytes(kEncoderHeadSize);
-      auto* value_scales = reinterpret_cast<float*>(value_codes + shape.rows * kEncoderHeadSize);
+      std::int8_t* value_codes = key_codes + slots * coded_row_bytes(kEncoderHeadSize);
+      auto* value_scales = reinterpret_cast<float*>(value_codes + slots * kEncoderHeadSize);
       float* value_means = value_scales + kEncoderHeadSize;
       heads_.push_back({shape.rows, key_codes, value_means + kEncoderHeadSize, value_codes, value_scales, value_means});
     }

@@ -35,6 +35,8 @@ struct NormView {
 
 // A row of int8 inputs is its codes, and then a word for each span.
 constexpr int coded_row_bytes(int depth) { return depth + depth / kSpan * 4; }
+// Each row of a product starts on a cache line, so that a tile register loads it in one piece.
+constexpr int coded_row_stride(int depth) { return (coded_row_bytes(depth) + 63) / 64 * 64; }
 
 // An int8 panel is [depth / 4][16 outputs][4 inputs], a float one [depth][16 outputs]. In a gated layer, a panel of the
 // gate comes before each panel that it gates. Panels are dealt out to the planes in turn, so that reading them in order
@@ -105,14 +107,14 @@ struct AttentionTile {
   bool keep_weights;
 };
 
-// One head of the encoder in int8, for head size 64 and a multiple of 4 keys.
+// One head of the encoder in int8, for head size 64 and a multiple of 4 keys. There is room for whole chunks of keys.
 inline constexpr int kEncoderHeadSize = 64;
 inline constexpr int kEncoderChunk = 64;  // keys whose probabilities share a scale
 struct EncoderHead {
   int keys;
   std::int8_t* key_codes;    // [keys] coded rows
   float* key_scales;         // [keys]
-  std::int8_t* value_codes;  // [keys / 4][64][4 keys]
+  std::int8_t* value_codes;  // in an order of the kernels' own
   float* value_scales;       // [64]
   float* value_means;        // [64]
 };

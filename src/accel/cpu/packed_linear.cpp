@@ -23,7 +23,7 @@ int weight_bytes(Precision precision) {
   return precision == Precision::int8 ? 1 : precision == Precision::fp16 ? 2 : 4;
 }
 int input_bytes(Precision precision, int depth) {
-  return precision == Precision::int8 ? coded_row_bytes(depth) : 4 * depth;
+  return precision == Precision::int8 ? coded_row_stride(depth) : 4 * depth;
 }
 int packed_depth(const LinearSpec& spec) { return round_up(spec.inputs(), kRotationRun); }
 int packed_columns(const LinearSpec& spec) {

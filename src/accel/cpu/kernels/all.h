@@ -24,5 +24,5 @@ constexpr Kernels kKernels{
     .attend = attend,
     .merge_partials = merge_partials,
     .pack_encoder_head = pack_encoder_head,
-    .attend_encoder = attend_encoder,
+    .attend_encoder = attend_encoder<>,
 };

@@ -193,14 +193,19 @@ Floats weight_of_chunk(QueryTile& queries, int vector, Floats logit) {
   return exponential((logit - reference) * kLogOf2);
 }
 
-[[gnu::flatten, gnu::noinline]] void weigh_chunk(QueryTile& queries, const std::int8_t* codes, int keys) {
-  const int words = keys / kWordBytes;
-  QueryFloats weights;
+// Adds the chunk's probabilities to the totals, and gives the weights with which its values join the sums.
+void admit_chunk(QueryTile& queries, QueryFloats& weights) {
 #pragma GCC unroll 4
   for (int vector = 0; vector < kTileVectors; ++vector) {
     weights[vector] = weight_of_chunk(queries, vector, queries.chunk_highest[vector] * queries.scales[vector]);
     queries.totals[vector] = fused(to_floats(queries.chunk_totals[vector]), weights[vector], queries.totals[vector]);
   }
+}
+
+[[gnu::flatten, gnu::noinline]] void weigh_chunk(QueryTile& queries, const std::int8_t* codes, int keys) {
+  const int words = keys / kWordBytes;
+  QueryFloats weights;
+  admit_chunk(queries, weights);
   for (int element = 0; element < kEncoderHeadSize; element += 4) {
     Tile<Ints, 4, kTileVectors> tile;
     tile.clear();
@@ -234,6 +239,7 @@ Floats weight_of_chunk(QueryTile& queries, int vector, Floats logit) {
   }
 }
 
+template <auto score = score_chunk, auto weigh = weigh_chunk>
 void attend_encoder(const EncoderHead& head, HostRows queries, int rows, HostRows output) {
   QueryTile tile;
   for (int first = 0; first < rows; first += kQueryTile) {
@@ -241,9 +247,9 @@ void attend_encoder(const EncoderHead& head, HostRows queries, int rows, HostRow
     start_queries(tile, {row_of(queries, first), queries.stride}, count);
     for (int key = 0; key < head.keys; key += kEncoderChunk) {
       const int keys = least(kEncoderChunk, head.keys - key);
-      score_chunk(tile, head.key_codes + key * kKeyBytes, head.key_scales + key, keys);
+      score(tile, head.key_codes + key * kKeyBytes, head.key_scales + key, keys);
       code_probabilities(tile, keys);
-      weigh_chunk(tile, head.value_codes + key * kEncoderHeadSize, keys);
+      weigh(tile, head.value_codes + key * kEncoderHeadSize, keys);
     }
     finish_queries(tile, head, count, {row_of(output, first), output.stride});
   }

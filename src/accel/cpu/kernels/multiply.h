@@ -42,6 +42,26 @@ std::ptrdiff_t panel_bytes(const PackedWeights& weights) {
   return std::ptrdiff_t{weights.depth} * kPanelColumns * kWeightBytes<kPrecision>;
 }
 
+template <Precision kPrecision>
+const std::byte* panel_of(const PackedWeights& weights, unsigned panel) {
+  return weights.planes + panel % kPlanes * weights.plane_bytes + panel / kPlanes * panel_bytes<kPrecision>(weights);
+}
+
+// What turns a vector of integer sums into outputs.
+struct ColumnScales {
+  Ints offsets;
+  Floats scales;
+  Floats bias;
+
+  static ColumnScales at(const PackedWeights& weights, int column) {
+    return {load<Ints>(weights.sums + column) * kInputOffset, load<Floats>(weights.scales + column),
+            load<Floats>(weights.bias + column)};
+  }
+  Floats apply(Ints sum, float input_scale) const {
+    return fused(to_floats(sum - offsets), scales * input_scale, bias);
+  }
+};
+
 template <Precision kPrecision, int kRows, int kVectors, int kLines>
 [[gnu::flatten, gnu::noinline]] void multiply_tile(const Product& product, int first_row, int column,
                                                    Lookahead& lookahead, StripRow* sums) {
@@ -51,16 +71,15 @@ template <Precision kPrecision, int kRows, int kVectors, int kLines>
   constexpr int kPanels = (kVectors * kLanes + kPanelColumns - 1) / kPanelColumns;
   const PackedWeights& weights = *product.weights;
   const std::ptrdiff_t plane_bytes = weights.plane_bytes;
-  const std::ptrdiff_t row_bytes = kInteger ? coded_row_bytes(weights.depth) : weights.depth * 4;
+  const std::ptrdiff_t row_bytes = kInteger ? coded_row_stride(weights.depth) : weights.depth * 4;
   const std::byte* input = product.input + first_row * row_bytes;
   const std::byte* const end = input + weights.depth * (kInteger ? 1 : 4);
   const std::byte* starts = end;
   const std::byte* panels[kPanels];
 #pragma GCC unroll 4
   for (unsigned index = 0; index < kPanels; ++index) {
-    const unsigned panel = column / kPanelColumns + index;
-    panels[index] = weights.planes + panel % kPlanes * plane_bytes +
-                    panel / kPlanes * panel_bytes<kPrecision>(weights) + column % kPanelColumns * kColumnBytes;
+    panels[index] =
+        panel_of<kPrecision>(weights, column / kPanelColumns + index) + column % kPanelColumns * kColumnBytes;
   }
   const auto weights_of = [&](int step, int vector) {
     return panels[vector * kLanes / kPanelColumns] + step * kStepBytes + vector * kLanes % kPanelColumns * kColumnBytes;
@@ -92,19 +111,17 @@ template <Precision kPrecision, int kRows, int kVectors, int kLines>
   } while (input != end);
   lookahead = ahead;
 
-  const float* bias = weights.bias + column;
-  const float* scales = weights.scales;
-  const std::int32_t* weight_sums = weights.sums;
+  // A copy, whose pointers the stores below cannot change.
+  const PackedWeights layer = weights;
   const float* input_scales = product.input_scales;
   const int in_strip = (column - product.first_column) % kStripColumns;
   tile.for_each([&](int row, int vector, auto sum) {
     const int lane = vector * kLanes;
     if constexpr (kInteger) {
-      const Ints exact = sum - load<Ints>(weight_sums + column + lane) * kInputOffset;
-      const Floats scale = load<Floats>(scales + column + lane) * input_scales[first_row + row];
-      store(sums[row] + in_strip + lane, fused(to_floats(exact), scale, load<Floats>(bias + lane)));
+      store(sums[row] + in_strip + lane,
+            ColumnScales::at(layer, column + lane).apply(sum, input_scales[first_row + row]));
     } else {
-      store(sums[row] + in_strip + lane, sum + load<Floats>(bias + lane));
+      store(sums[row] + in_strip + lane, sum + load<Floats>(layer.bias + column + lane));
     }
   });
 }
