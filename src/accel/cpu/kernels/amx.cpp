@@ -15,11 +15,9 @@ namespace {
 #include "accel/cpu/kernels/amx_encoder_attention.h"
 #include "accel/cpu/kernels/amx_multiply.h"
 
-// Fewer rows only wait for memory, which the vector kernel reads faster.
-constexpr int kFewestTileRows = 4;
-
+// Rows that fit one tile of vector registers only wait for memory, which that kernel reads faster.
 void multiply_on_either(const Product& product) {
-  const bool on_tiles = product.weights->precision == Precision::int8 && product.rows >= kFewestTileRows;
+  const bool on_tiles = product.weights->precision == Precision::int8 && product.rows > kIntegerTileRows;
   (on_tiles ? multiply_on_tiles : kAvx512Kernels.multiply)(product);
 }
 
