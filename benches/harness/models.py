@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 from safetensors import safe_open
 from tokenizers import Tokenizer
 
@@ -16,7 +16,6 @@ CHECKPOINT_FILES = [
     "model.safetensors",
     "config.json",
     "generation_config.json",
-    "preprocessor_config.json",
     "tokenizer.json",
     "tokenizer_config.json",
 ]
@@ -49,7 +48,10 @@ class Model:
     @cached_property
     def checkpoint(self) -> Path:
         if hub_id := HUB_IDS[self.name]:
-            return Path(snapshot_download(hub_id, allow_patterns=CHECKPOINT_FILES))
+            # By name, since some mirrors of the hub cannot list a model's files.
+            names = CHECKPOINT_FILES + (["preprocessor_config.json"] if self.is_speech else [])
+            paths = [hf_hub_download(hub_id, name) for name in names]
+            return Path(paths[0]).parent
         folder = self.cache / "checkpoints" / self.name
         if not (folder / "tokenizer.json").exists():
             subprocess.run([sys.executable, "-m", "benches.bigcode_shape", folder], cwd=REPOSITORY, check=True)
