@@ -1,6 +1,7 @@
 #include "peaks.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <cstring>
@@ -40,6 +41,21 @@ constexpr std::int64_t kPasses = 500'000;
                  : "cc", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", \
                    "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");                                                  \
   }
+
+// The tile registers have room for six sums, each of which a pass visits twice.
+void repeat_tile_products(std::int64_t passes) {
+  std::array<std::uint8_t, 64> shapes{1};
+  for (int tile = 0; tile < 8; ++tile) {
+    shapes.at(16 + 2 * tile) = 64;  // bytes in a row
+    shapes.at(48 + tile) = 16;      // rows
+  }
+  asm volatile(
+      "ldtilecfg %1\n1:\n.irp sum,0,1,2,3,4,5,0,1,2,3,4,5\ntdpbusd %%tmm7, %%tmm6, %%tmm\\sum\n.endr\n"
+      "dec %0\njnz 1b\ntilerelease"
+      : "+r"(passes)
+      : "m"(shapes)
+      : "cc");
+}
 #elif defined(__aarch64__)
 #define EACH_SUM(step) ".irp sum,16,17,18,19,20,21,22,23,24,25,26,27\n" step "\n.endr\n"
 #define REPEAT(step)                                                                                                \
@@ -56,6 +72,7 @@ struct PeakLoops {
   int lanes = 0;  // of 32 bits; an int8 step makes 4 products in each
   void (*int8)(std::int64_t passes) = nullptr;
   void (*fp32)(std::int64_t passes) = nullptr;
+  int int8_vectors = 1;  // that a step works on
 };
 
 PeakLoops loops_for(accel::Isa isa) {
@@ -66,8 +83,9 @@ PeakLoops loops_for(accel::Isa isa) {
       return {8, REPEAT("vpmaddubsw %%ymm15, %%ymm14, %%ymm12\nvpaddw %%ymm12, %%ymm\\sum, %%ymm\\sum"),
               REPEAT("vfmadd231ps %%ymm15, %%ymm14, %%ymm\\sum")};
     case accel::Isa::avx512:
-    case accel::Isa::amx:
       return {16, REPEAT("vpdpbusd %%zmm15, %%zmm14, %%zmm\\sum"), REPEAT("vfmadd231ps %%zmm15, %%zmm14, %%zmm\\sum")};
+    case accel::Isa::amx:
+      return {16, repeat_tile_products, loops_for(accel::Isa::avx512).fp32, 16 * 16};
 #elif defined(__aarch64__)
     case accel::Isa::neon:
       return {4, REPEAT("sdot v\\sum\\().4s, v0.16b, v0.16b"), REPEAT("fmla v\\sum\\().4s, v0.4s, v0.4s")};
@@ -112,7 +130,7 @@ Peaks measure_peaks(accel::ThreadPool& pool, accel::Isa isa) {
     if (loop == nullptr) return 0.0;
     return best_rate(pool, kTasksPerThread * pool.size(), products * kSums * kPasses, [&](int, int) { loop(kPasses); });
   };
-  return {rate(loops.int8, 4 * loops.lanes), rate(loops.fp32, loops.lanes), read_bandwidth(pool)};
+  return {rate(loops.int8, 4 * loops.lanes * loops.int8_vectors), rate(loops.fp32, loops.lanes), read_bandwidth(pool)};
 }
 
 }  // namespace quire::benches
