@@ -295,7 +295,7 @@ TEST(AmxLinears, GiveTheBitsOfAvx512) {
   Backend& tiles = backend_of({"amx_int8", {.isa = Isa::amx}}, 2);
   Backend& vectors = backend_of({"avx512_int8", {.isa = Isa::avx512}}, 2);
   for (const Shape& shape : {kGatedShape, kQkvShape, kConvolutionShape, Shape{3072, {70}, {}, Activation::relu}}) {
-    for (const int rows : {3, 4, 5, 16, 17, 31, 32, 33, 63, 65, 71, 72, 190, 193}) {
+    for (const int rows : {3, 4, 5, 6, 7, 16, 17, 31, 32, 33, 63, 65, 71, 72, 190, 193}) {
       const Layer layer(shape, rows);
       EXPECT_TRUE(same_bits(layer.run(tiles), layer.run(vectors))) << rows << " rows of " << shape.columns;
     }

@@ -43,7 +43,7 @@ QueryWords* integer_sums(QueryTile& queries) { return reinterpret_cast<QueryWord
                                                           const float* scales, int keys) {
   multiply_chunk<UnsignedSide::left>(codes, kKeyBytes, queries.codes, integer_sums(queries));
   QueryFloats highest;
-  for (Floats& lanes : highest) lanes = splat(-0x1p100F);
+  for (Floats& lanes : highest) lanes = splat(kBelowAnyScore);
   for (int key = 0; key < keys; ++key) {
     const Floats scale = splat(scales[key]);
 #pragma GCC unroll 4

@@ -58,8 +58,7 @@ template <Activation kActivation>
       const int rows = (block + 1) * product.rows / blocks - first;
       const std::byte* upper = product.input + first * row_bytes;
       const std::byte* lower = upper + (rows - height) * row_bytes;
-      const HostRows output{row_of(product.output, first) + (weights.gated ? column / 2 : column),
-                            product.output.stride};
+      const HostRows output = output_at(product, first, column);
 
       clear_square();
       for (std::ptrdiff_t step = 0, row = 0; step < steps; ++step) {
@@ -71,8 +70,7 @@ template <Activation kActivation>
           prefetch(ahead + weights.plane_bytes);
         }
         for (const int end = least(row + rows_per_step, rows); row < end; ++row) {
-          __builtin_prefetch(row_of(output, row));
-          if (!weights.gated) __builtin_prefetch(row_of(output, row) + kLanes);
+          prefetch_floats(row_of(output, row), outputs_of(weights, kPanelPair));
         }
         pending.finish(rows_per_step, weights.gated, weights.residual);
       }
@@ -89,8 +87,6 @@ template <Activation kActivation>
 }
 
 void multiply_on_tiles(const Product& product) {
-  constexpr decltype(&multiply_on_tiles) kByActivation[] = {
-      multiply_blocks<Activation::none>, multiply_blocks<Activation::gelu>, multiply_blocks<Activation::gelu_tanh>,
-      multiply_blocks<Activation::silu>, multiply_blocks<Activation::relu>};
-  kByActivation[static_cast<int>(product.weights->activation)](product);
+  with_activation(product.weights->activation,
+                  [&]<Activation kActivation>() { multiply_blocks<kActivation>(product); });
 }

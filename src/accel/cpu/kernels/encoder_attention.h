@@ -11,6 +11,7 @@ constexpr int kQueryTile = kTileVectors * kLanes;
 constexpr int kHeadVectors = kEncoderHeadSize / kLanes;
 constexpr int kWordBytes = 4;
 constexpr int kKeyBytes = coded_row_bytes(kEncoderHeadSize);
+constexpr float kBelowAnyScore = -0x1p100F;
 using QueryFloats = Floats[kTileVectors];
 using QueryWords = Ints[kTileVectors];
 
@@ -129,7 +130,7 @@ void start_queries(QueryTile& tile, HostRows queries, int rows) {
 
 [[gnu::flatten, gnu::noinline]] void score_chunk(QueryTile& queries, const std::int8_t* codes, const float* scales,
                                                  int keys) {
-  for (Floats& highest : queries.chunk_highest) highest = splat(-0x1p100F);
+  for (Floats& highest : queries.chunk_highest) highest = splat(kBelowAnyScore);
   for (int key = 0; key < keys; key += 4, codes += 4 * kKeyBytes) {
     // Or g++ copies the queries' codes to the stack.
     asm("" ::: "memory");

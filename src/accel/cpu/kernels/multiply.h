@@ -127,8 +127,8 @@ template <Precision kPrecision, int kRows, int kVectors, int kLines>
 }
 
 template <Activation kActivation>
-[[gnu::flatten]] void finish_rows(const PackedWeights& weights, const StripRow* sums, int rows, int width,
-                                  HostRows output) {
+[[gnu::flatten, gnu::noinline]] void finish_rows(const PackedWeights& weights, const StripRow* sums, int rows,
+                                                 int width, HostRows output) {
   const bool gated = weights.gated;
   const bool residual = weights.residual;
   for (int row = 0; row < rows; ++row) {
@@ -143,14 +143,34 @@ template <Activation kActivation>
   }
 }
 
+// Calls body.operator()<activation>().
+template <typename Body>
+void with_activation(Activation activation, const Body& body) {
+  switch (activation) {
+    case Activation::none:
+      return body.template operator()<Activation::none>();
+    case Activation::gelu:
+      return body.template operator()<Activation::gelu>();
+    case Activation::gelu_tanh:
+      return body.template operator()<Activation::gelu_tanh>();
+    case Activation::silu:
+      return body.template operator()<Activation::silu>();
+    case Activation::relu:
+      return body.template operator()<Activation::relu>();
+  }
+}
+
+// A gated layer has one output for two columns.
+int outputs_of(const PackedWeights& weights, int columns) { return weights.gated ? columns / 2 : columns; }
+
+HostRows output_at(const Product& product, int row, int column) {
+  return {row_of(product.output, row) + outputs_of(*product.weights, column), product.output.stride};
+}
+
 void finish_strip(const Product& product, const StripRow* sums, int first_row, int rows, int column, int width) {
-  constexpr decltype(&finish_rows<Activation::none>) kByActivation[] = {
-      finish_rows<Activation::none>, finish_rows<Activation::gelu>, finish_rows<Activation::gelu_tanh>,
-      finish_rows<Activation::silu>, finish_rows<Activation::relu>};
-  const PackedWeights& weights = *product.weights;
-  const HostRows output{row_of(product.output, first_row) + (weights.gated ? column / 2 : column),
-                        product.output.stride};
-  kByActivation[static_cast<int>(weights.activation)](weights, sums, rows, width, output);
+  with_activation(product.weights->activation, [&]<Activation kActivation>() {
+    finish_rows<kActivation>(*product.weights, sums, rows, width, output_at(product, first_row, column));
+  });
 }
 
 // The epilogue's few lines would each stall it. They have the whole strip's time to arrive.
@@ -191,9 +211,8 @@ void multiply_strip(const Product& product, int column) {
   for (int tile = 0, row = 0; tile < tiles; ++tile) {
     // Even shares, since a tile of one or two rows waits for its loads.
     const int rows = (product.rows - row) / (tiles - tile);
-    const int halving = weights.gated ? 2 : 1;
     for (int at = row; at < row + rows; ++at)
-      prefetch_floats(row_of(product.output, at) + column / halving, kWidth / halving);
+      prefetch_floats(output_at(product, at, column).data, outputs_of(weights, kWidth));
     with_count<kMostRows>(rows, [&]<int kRows>() {
       // Few rows leave registers for more columns.
       constexpr int kVectors = least(kWidth / kLanes, kRows <= 2 && kTileVectors == 2 ? 8 / kRows : kTileVectors);
