@@ -10,6 +10,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 include(cmake/compiler.cmake)
 include(cmake/targets.cmake)
+include(cmake/silero.cmake)
 
 # From the bottom layer up. A folder may include only those before it.
 set(QUIRE_LAYERS base hub audio text execution accel models batch tasks server cli)

@@ -4,6 +4,7 @@ include(GNUInstallDirs)
 install(TARGETS quire COMPONENT program)
 install(FILES README.md CHANGELOG.md TYPE DOC COMPONENT program)
 install(FILES LICENSE TYPE DOC RENAME copyright COMPONENT program)
+install(FILES ${QUIRE_SILERO_LICENCE} TYPE DOC RENAME copyright.silero COMPONENT program)
 install(DIRECTORY deploy docs examples TYPE DOC COMPONENT program
   PATTERN debian EXCLUDE PATTERN __pycache__ EXCLUDE)
 

@@ -3,7 +3,7 @@
 
 # shellcheck disable=SC2034  # read by the scripts that source this file
 BUILD_PACKAGES=(
-  ca-certificates cmake g++ ninja-build pkgconf
+  ca-certificates cmake g++ ninja-build pkgconf python3-pip
   'libboost-dev (>= 1.81) | libboost1.81-dev' 'libcurl4-openssl-dev | libcurl4-gnutls-dev'
   libasound2-dev libavcodec-dev libavformat-dev libcli11-dev libfmt-dev
   libkissfft-dev libpcre2-dev libspdlog-dev libssl-dev libswresample-dev libtomlplusplus-dev libutf8proc-dev
@@ -14,7 +14,7 @@ BUILD_PACKAGES=(
 # shellcheck disable=SC2034
 TEST_PACKAGES=(
   libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev
-  curl ffmpeg time asterisk-core-sounds-ru-wav pocketsphinx-testdata
+  curl ffmpeg mkvtoolnix time asterisk-core-sounds-ru-wav asterisk-moh-opsound-wav pocketsphinx-testdata
   mesa-vulkan-drivers vulkan-validationlayers
 )
 

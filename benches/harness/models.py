@@ -29,6 +29,7 @@ HUB_IDS = {
     "whisper-tiny": "openai/whisper-tiny",
     "whisper-base": "openai/whisper-base",
     "whisper-small": "openai/whisper-small",
+    "whisper-large-v3-turbo": "openai/whisper-large-v3-turbo",
 }
 
 

@@ -114,6 +114,7 @@ struct CacheRun {
   int attended;  // how many of the last rows need an output
   std::span<std::byte* const> blocks;
   bool watched = false;
+  bool rearranged = false;  // cross-attention: the blocks are not the encoder's, each once and in order
 };
 
 struct CacheLayer {

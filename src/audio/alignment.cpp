@@ -7,6 +7,8 @@
 #include <limits>
 #include <numeric>
 
+#include "base/arithmetic.h"
+
 namespace quire::audio {
 namespace {
 
@@ -64,8 +66,28 @@ void add_median_filtered(std::span<const float> row, std::span<float> sum) {
 
 }  // namespace
 
-std::vector<int> align_rows(AttentionMap attention, int rows) {
+AttentionMap::AttentionMap(int head_count, int row_count, int position_count, std::size_t most_weights)
+    : heads(head_count), rows(row_count), positions(position_count) {
+  const std::size_t all_rows = static_cast<std::size_t>(heads) * rows;
+  pooled = static_cast<int>(1 + (all_rows * positions - 1) / most_weights);
+  columns = divide_up(positions, pooled);
+  weights.resize(all_rows * columns);
+}
+
+void AttentionMap::record(int head, int index, std::span<const float> by_position) {
+  const std::span sums = row(head, index);
+  for (int column = 0; column < columns; ++column) {
+    const auto pool = by_position.subspan(column * pooled, std::min(pooled, positions - column * pooled));
+    sums[column] = std::reduce(pool.begin(), pool.end());
+  }
+}
+
+std::vector<AlignedRow> align_rows(AttentionMap attention, int rows) {
   const int columns = attention.columns;
+  std::vector<float> total(static_cast<std::size_t>(rows) * columns);  // of all heads, before they are standardised
+  for (int head = 0; head < attention.heads; ++head) {
+    std::transform(total.begin(), total.end(), attention.row(head, 0).data(), total.begin(), std::plus());
+  }
   for (int head = 0; head < attention.heads; ++head) standardise_columns(attention, head);
 
   enum Step : std::uint8_t { diagonal, next_row, next_column };
@@ -77,7 +99,12 @@ std::vector<int> align_rows(AttentionMap attention, int rows) {
   above[0] = 0;
   for (int row = 0; row < rows; ++row) {
     std::ranges::fill(match, 0);
-    for (int head = 0; head < attention.heads; ++head) add_median_filtered(attention.row(head, row), match);
+    for (int head = 0; head < attention.heads; ++head) {
+      const std::span weights = attention.row(head, row);
+      // Pooling has smoothed already, and a token may be narrower than the filter.
+      if (attention.pooled == 1) add_median_filtered(weights, match);
+      if (attention.pooled > 1) std::ranges::transform(weights, match, match.begin(), std::plus());
+    }
     here[0] = kUnreachable;
     for (int column = 0; column < columns; ++column) {
       const std::array from{above[column], above[column + 1], here[column]};
@@ -88,14 +115,20 @@ std::vector<int> align_rows(AttentionMap attention, int rows) {
     above.swap(here);
   }
 
-  std::vector<int> starts(rows);
+  std::vector<AlignedRow> path(rows, {0, -1});
   for (int row = rows - 1, column = columns - 1; row >= 0 && column >= 0;) {
-    starts[row] = column;
+    AlignedRow& aligned = path[row];
+    aligned.start = column;
+    if (aligned.peak < 0 || total[row * columns + column] > total[row * columns + aligned.peak]) aligned.peak = column;
     const Step step = steps[row * columns + column];
     if (step != next_column) --row;
     if (step != next_row) --column;
   }
-  return starts;
+  const int column_frames = 2 * attention.pooled;
+  for (AlignedRow& aligned : path) {
+    aligned = {aligned.start * column_frames, std::max(aligned.peak, 0) * column_frames + column_frames / 2};
+  }
+  return path;
 }
 
 }  // namespace quire::audio

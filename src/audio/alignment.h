@@ -1,14 +1,25 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <vector>
 
 namespace quire::audio {
 
-// Cross-attention weights of some heads, [head][row][column]: a row for each token, a column for each 20 ms.
+// Cross-attention weights of some heads, [head][row][column]: a row for each token, a column for `pooled` of the
+// encoder's positions, which are 20 ms each.
 struct AttentionMap {
+  AttentionMap() = default;
+  // Pools as many positions in a column as it takes to have at most about `most_weights`.
+  AttentionMap(int head_count, int row_count, int position_count, std::size_t most_weights = SIZE_MAX);
+
+  // Calls for different heads or rows may overlap.
+  void record(int head, int index, std::span<const float> by_position);
+
   int heads = 0;
   int rows = 0;
+  int positions = 0;
+  int pooled = 1;
   int columns = 0;
   std::vector<float> weights;
 
@@ -17,8 +28,14 @@ struct AttentionMap {
   }
 };
 
-// The column at which each of the first `rows` rows begins on the best monotonic path, by Whisper's recipe:
-// standardise over rows, median-filter over time, average the heads, then dynamic time warping.
-std::vector<int> align_rows(AttentionMap attention, int rows);
+// In frames of 10 ms.
+struct AlignedRow {
+  int start;  // where the path enters it
+  int peak;   // where, of its part of the path, it has the most attention
+};
+
+// The best monotonic path through the first `rows` rows, by Whisper's recipe: standardise over rows, median-filter over
+// time, average the heads, then dynamic time warping.
+std::vector<AlignedRow> align_rows(AttentionMap attention, int rows);
 
 }  // namespace quire::audio

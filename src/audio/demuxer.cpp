@@ -8,6 +8,9 @@ extern "C" {
 #include <mutex>
 #include <span>
 #include <string_view>
+#include <utility>
+
+#include "audio/signatures.h"
 
 namespace quire::audio {
 namespace {
@@ -15,17 +18,18 @@ namespace {
 // Containers that hold their own data. Playlists and scripts, which name other files, are left out.
 constexpr const char* kAllowedDemuxers =
     "wav,w64,aiff,caf,au,flac,mp3,aac,ac3,eac3,amr,ogg,mov,matroska,asf,avi,flv,mpeg,mpegts,wv";
-constexpr const char* kTimedDemuxers = "mov,matroska,flv,mpegts";
 constexpr int kIoBufferBytes = 64 * kKiB;
 
-// In seconds. Less is a timestamp's jitter. More is a clock that was set anew, as a broadcast's often is.
-constexpr double kShortestTrackGap = 0.2;
-constexpr double kLongestTrackGap = 3600;
-constexpr double kLongestBroadcastGap = 60;
+// FFmpeg 5 reads a RIFX file's header as big-endian, but not its samples.
+AVCodecID big_endian(AVCodecID codec) {
+  const std::string name = avcodec_get_name(codec);
+  if (!name.starts_with("pcm_") || !name.ends_with("le")) return codec;
+  return avcodec_descriptor_get_by_name((name.substr(0, name.size() - 2) + "be").c_str())->id;
+}
 
 }  // namespace
 
-Demuxer::Demuxer(Recording recording) : recording_(std::move(recording)), packet_(ffmpeg::own(av_packet_alloc())) {
+Demuxer::Demuxer(Recording recording, std::optional<int> track) : recording_(std::move(recording)), wanted_track_(track), packet_(ffmpeg::own(av_packet_alloc())) {
   static std::once_flag quietened;
   std::call_once(quietened, av_log_set_level, AV_LOG_QUIET);
   if (recording_.size == 0) reject("the file is empty");
@@ -38,9 +42,10 @@ Demuxer::Demuxer(Recording recording) : recording_(std::move(recording)), packet
 
 void Demuxer::open() {
   const AVInputFormat* format = nullptr;
-  const int probed = av_probe_input_buffer2(io_.get(), &format, "", nullptr, 0, 0);
+  av_probe_input_buffer2(io_.get(), &format, "", nullptr, 0, 0);
   rethrow_read_failure();
-  if (probed < 0 || av_match_list(format->name, kAllowedDemuxers, ',') <= 0) {
+  if (format == nullptr && holds_flac_frames(recording_)) format = av_find_input_format("flac");
+  if (format == nullptr || av_match_list(format->name, kAllowedDemuxers, ',') <= 0) {
     throw Unreadable("the file is not audio in a known format, such as WAV, FLAC, MP3, M4A, MP4, Ogg or WebM");
   }
   AVFormatContext* input = avformat_alloc_context();
@@ -64,16 +69,32 @@ void Demuxer::open() {
         fmt::format("the file holds no audio that can be read: its {} header or index is damaged or cut short",
                     format->long_name != nullptr ? format->long_name : format->name));
   }
-  timed_ = av_match_list(format->name, kTimedDemuxers, ',') > 0;
+  if (bytes_at(recording_, 0, 4) == "RIFX" && input->nb_streams > 0) {
+    input->streams[0]->codecpar->codec_id = big_endian(input->streams[0]->codecpar->codec_id);
+  }
+}
+
+bool Demuxer::is_one_of(const char* formats) const { return av_match_list(input_->iformat->name, formats, ',') > 0; }
+
+std::vector<const AVStream*> Demuxer::audio_tracks() const {
+  std::vector<const AVStream*> tracks(input_->streams, input_->streams + input_->nb_streams);
+  std::erase_if(tracks, [](const AVStream* stream) { return stream->codecpar->codec_type != AVMEDIA_TYPE_AUDIO; });
+  return tracks;
 }
 
 void Demuxer::choose_track() {
-  const std::span streams(input_->streams, input_->nb_streams);
+  const std::vector<const AVStream*> tracks = audio_tracks();
   const auto is_default = [](const AVStream* stream) { return (stream->disposition & AV_DISPOSITION_DEFAULT) != 0; };
-  for (AVStream* stream : streams) {
-    if (stream->codecpar->codec_type != AVMEDIA_TYPE_AUDIO) continue;
-    if (track_ == nullptr || (is_default(stream) && !is_default(track_))) track_ = stream;
-  }
+  const auto by_default = std::ranges::find_if(tracks, is_default);
+  const std::ptrdiff_t chosen = wanted_track_.value_or(by_default == tracks.end() ? 0 : by_default - tracks.begin());
+  if (chosen < std::ssize(tracks)) track_ = tracks[chosen];
+}
+
+// Of the packets that are laced into one Matroska block only the first has a stored time. FFmpeg works the others out
+// from the header's sample rate, which is wrong for Opus unless it is 48 kHz.
+void Demuxer::mend(AVPacket& packet) {
+  const bool laced = std::exchange(last_block_, packet.pos) == packet.pos && is_one_of("matroska");
+  if (laced) packet.pts = packet.dts = AV_NOPTS_VALUE;
 }
 
 // Packets come in order of time, so the earliest track has shown its start by the first one of sound. No more is read
@@ -84,19 +105,10 @@ void Demuxer::note_start(const AVPacket& packet) {
   for (AVStream* stream : std::span(input_->streams, input_->nb_streams)) {
     if (stream != track_ && (sounded_ || stream == source)) stream->discard = AVDISCARD_ALL;
   }
-  if (!timed_ || packet.pts == AV_NOPTS_VALUE || (source->disposition & AV_DISPOSITION_ATTACHED_PIC) != 0) return;
+  if (packet.pts == AV_NOPTS_VALUE || (source->disposition & AV_DISPOSITION_ATTACHED_PIC) != 0) return;
   // What lies before zero was trimmed away.
   const double start = std::max(0.0, static_cast<double>(packet.pts) * av_q2d(source->time_base));
-  due_ = std::min(start, due_.value_or(start));
-}
-
-double Demuxer::gap_before(const AVFrame& frame) {
-  if (!due_ || frame.sample_rate <= 0) return 0;
-  const double time = static_cast<double>(frame.best_effort_timestamp) * av_q2d(track_->time_base);
-  const double gap = time - *due_ > kShortestTrackGap ? time - *due_ : 0;
-  *due_ += gap + static_cast<double>(frame.nb_samples) / frame.sample_rate;
-  const bool broadcast = (input_->iformat->flags & AVFMT_TS_DISCONT) != 0;
-  return gap <= (broadcast ? kLongestBroadcastGap : kLongestTrackGap) ? gap : 0;
+  start_ = std::min(start, start_.value_or(start));
 }
 
 const AVPacket* Demuxer::next() {
@@ -107,8 +119,9 @@ const AVPacket* Demuxer::next() {
     if (status >= 0) {
       if (track_ == nullptr) choose_track();
       if (!sounded_) note_start(*packet_);
-      if (track_ != nullptr && packet_->stream_index == track_->index) return packet_.get();
-      continue;
+      if (track_ == nullptr || packet_->stream_index != track_->index) continue;
+      mend(*packet_);
+      return packet_.get();
     }
     // Good audio may follow a damaged stretch, so go on for as long as the demuxer moves forward.
     const std::int64_t position = avio_tell(io_.get());

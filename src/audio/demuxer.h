@@ -2,6 +2,7 @@
 
 #include <exception>
 #include <optional>
+#include <vector>
 
 #include "audio/ffmpeg.h"
 #include "audio/recording.h"
@@ -17,7 +18,8 @@ class Demuxer {
     explicit Unreadable(const std::string& cause) : Error(Fault::invalid, cause) {}
   };
 
-  explicit Demuxer(Recording recording);
+  // `track` counts the audio tracks from 0. None means the default one, or else the first.
+  explicit Demuxer(Recording recording, std::optional<int> track = std::nullopt);
   Demuxer(const Demuxer&) = delete;
   Demuxer& operator=(const Demuxer&) = delete;
 
@@ -26,8 +28,15 @@ class Demuxer {
   // Null if there is none. Some containers show their tracks only with the first packet.
   const AVStream* track() const { return track_; }
   std::optional<double> claimed_seconds() const;
-  // The seconds of silence that keep this frame on a video's clock. Call it once for each frame, in order.
-  double gap_before(const AVFrame& frame);
+  std::vector<const AVStream*> audio_tracks() const;
+  // Whether the container is one of these, which are FFmpeg's names with commas between them.
+  bool is_one_of(const char* formats) const;
+  bool has_only_sound() const { return input_->nb_streams == 1; }
+  // The time at which the earliest track starts, once a packet has come.
+  std::optional<double> start_seconds() const { return start_; }
+  // How far it has read.
+  Bytes position() const { return avio_tell(io_.get()); }
+  const Recording& file() const { return recording_; }
 
  private:
   static int read_bytes(void* self, std::uint8_t* out, int count);
@@ -35,19 +44,21 @@ class Demuxer {
 
   void open();
   void choose_track();
+  void mend(AVPacket& packet);
   void note_start(const AVPacket& packet);
   void rethrow_read_failure() const;
 
   Recording recording_;
+  std::optional<int> wanted_track_;
   Bytes position_ = 0;
   std::exception_ptr read_failure_;  // an exception must not cross FFmpeg's frames
   ffmpeg::Owned<AVIOContext> io_;
   ffmpeg::Owned<AVFormatContext> input_;
   ffmpeg::Owned<AVPacket> packet_;
-  AVStream* track_ = nullptr;
-  bool timed_ = false;         // its timestamps say when each frame is played
-  bool sounded_ = false;       // the track has given a packet
-  std::optional<double> due_;  // the time at which the next frame would follow without a gap
+  const AVStream* track_ = nullptr;
+  bool sounded_ = false;  // the track has given a packet
+  std::optional<double> start_;
+  std::int64_t last_block_ = -1;  // the position of the last packet
 };
 
 }  // namespace quire::audio

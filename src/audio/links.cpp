@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <optional>
 #include <string_view>
 
 #include "audio/mp4.h"
+#include "audio/signatures.h"
 #include "base/arithmetic.h"
 
 namespace quire::audio {
@@ -23,8 +25,9 @@ struct ChunkedFormat {
   bool length_counts_header = false;
 };
 
-constexpr std::array<ChunkedFormat, 5> kChunkedFormats{{
+constexpr std::array<ChunkedFormat, 6> kChunkedFormats{{
     {.magic = "RIFF", .first_chunk = 12},
+    {.magic = "RIFX", .first_chunk = 12, .big_endian = true},
     {.magic = "RF64", .first_chunk = 12},
     {.magic = "riff",
      .first_chunk = 40,
@@ -73,8 +76,8 @@ Link chunked_link(const Recording& file, const ChunkedFormat& format) {
   bool believed = false;
   for (std::optional<Bytes> end = sound.end; end;) {
     const FileChunk next = after(*end);
-    if (std::ranges::count(kChunkedFormats, next.name, &ChunkedFormat::magic) > 0) {
-      const Bytes start = next.length.offset - format.name_bytes;
+    const Bytes start = next.length.offset - format.name_bytes;
+    if (std::ranges::count(kChunkedFormats, next.name, &ChunkedFormat::magic) > 0 || file_starts_at(file, start)) {
       return {slice(file, 0, start), start};
     }
     believed = believed || next.end || next.name.empty();
@@ -83,37 +86,62 @@ Link chunked_link(const Recording& file, const ChunkedFormat& format) {
   if (believed || sound.counted_from > file.size) return {file, file.size};
   Recording mended = sound.length.set(file, file.size - sound.counted_from);
   if (format.magic == "FORM") mended = LengthField{4, 4, true}.set(mended, file.size - 8);
-  return {std::move(mended), file.size};
+  // A writer that cannot know the length claims about the most that fits, and some count their header in.
+  constexpr Bytes kLeastPlaceholder = 0x7F000000;
+  constexpr Bytes kSlack = 4 * kKiB;
+  const Bytes claimed = sound.length.read(file);
+  return {std::move(mended), file.size, claimed < kLeastPlaceholder && sound.counted_from + claimed > file.size + kSlack};
 }
 
-// The pages that begin a link's streams come before all its others.
+Link link_up_to(const Recording& file, Bytes end) {
+  if (end > file.size) return {file, file.size, /*cut_short=*/true};
+  return {slice(file, 0, end), end};
+}
+
+// The pages that begin a link's streams come before all its others. The end may lie beyond the file.
 Bytes ogg_link_end(const Recording& file) {
   constexpr std::size_t kHeader = 27;  // its last byte counts the segments, whose lengths follow
   bool begun = false;
-  for (Bytes start = 0;;) {
+  Bytes start = 0;
+  while (start < file.size) {
     const std::string page = bytes_at(file, start, kHeader + 255);
-    if (page.size() < kHeader || !page.starts_with("OggS")) return file.size;
+    if (page.size() < kHeader || !page.starts_with("OggS")) return next_file_start(file, start);
     const bool begins_stream = (page[5] & 2) != 0;
-    if (begins_stream && begun) return start;
+    if (begins_stream && begun) break;
     begun = !begins_stream;
     start += kHeader;
     for (const unsigned char length : page.substr(kHeader, static_cast<unsigned char>(page[kHeader - 1]))) {
       start += 1 + length;
     }
   }
+  return start;
 }
 
-// FLAC's frames state no length, so the next file is found by its magic and the header of its STREAMINFO block.
-Bytes flac_link_end(const Recording& file) {
-  constexpr Bytes kStep = 64 * kKiB;
-  constexpr std::string_view kStreamInfoLength("\0\0\x22", 3);
-  for (Bytes start = 1; start < file.size; start += kStep) {
-    const std::string bytes = bytes_at(file, start, kStep + 8);
-    for (std::size_t at = bytes.find("fLaC"); at < kStep && at + 8 <= bytes.size(); at = bytes.find("fLaC", at + 1)) {
-      if ((bytes[at + 4] & 0x7F) == 0 && bytes.compare(at + 5, 3, kStreamInfoLength) == 0) return start + at;
-    }
+// The file is two elements, a header and a segment. The end may lie beyond the file.
+Bytes matroska_link_end(const Recording& file) {
+  constexpr Bytes kNameBytes = 4;
+  Bytes end = 0;
+  for (int element = 0; element < 2; ++element) {
+    // A length's first set bit says how wide it is, and all ones after that mean "unknown".
+    const auto first = static_cast<std::uint8_t>(LengthField{end + kNameBytes, 1, true}.read(file));
+    const Bytes width = std::countl_zero(first) + 1;
+    const Bytes unknown = (Bytes{1} << 7 * width) - 1;
+    const Bytes length = LengthField{end + kNameBytes, width, true}.read(file) & unknown;
+    if (first == 0 || length == unknown) return file.size;
+    end += kNameBytes + width + length;
   }
-  return file.size;
+  return end > file.size || file_starts_at(file, end) ? end : file.size;
+}
+
+// Its blocks of metadata may hold pictures, and so any bytes.
+Bytes first_flac_frame(const Recording& file) {
+  Bytes start = 4;
+  for (bool last = false; !last && start < file.size;) {
+    const Bytes header = LengthField{start, 4, true}.read(file);
+    last = header >> 31 != 0;
+    start += 4 + (header & 0xFFFFFF);
+  }
+  return std::min(start, file.size);
 }
 
 Link first_link(const Recording& file) {
@@ -122,29 +150,33 @@ Link first_link(const Recording& file) {
   for (const ChunkedFormat& format : kChunkedFormats) {
     if (head.starts_with(format.magic)) return chunked_link(file, format);
   }
-  Bytes end = file.size;
-  if (head.starts_with("OggS")) end = ogg_link_end(file);
-  if (head.starts_with("fLaC")) end = flac_link_end(file);
-  if (head.substr(4, 4) == "ftyp") end = mp4_link_end(file);
-  return {slice(file, 0, end), end};
+  if (head.starts_with("OggS")) return link_up_to(file, ogg_link_end(file));
+  if (head.starts_with(kMatroskaMagic)) return link_up_to(file, matroska_link_end(file));
+  if (head.substr(4, 4) == "ftyp") return link_up_to(file, mp4_link_end(file));
+  // FLAC, MP3 and AAC are frames to the end, and state no length.
+  if (head.starts_with("fLaC")) return link_up_to(file, next_file_start(file, first_flac_frame(file)));
+  return link_up_to(file, head.starts_with('\xFF') ? next_file_start(file, 1) : file.size);
 }
 
 // FFmpeg looks for a format in the first megabyte only, which a tag with a picture may fill.
-Bytes past_id3_tag(const Recording& file, Bytes start) {
+Bytes past_id3_tags(const Recording& file, Bytes start) {
   constexpr Bytes kHeader = 10;
-  const std::string header = bytes_at(file, start, kHeader);
-  if (header.size() < kHeader || !header.starts_with("ID3")) return start;
-  Bytes length = 0;
-  for (const char byte : header.substr(6)) length = length << 7 | (byte & 0x7F);
-  const bool has_footer = (header[5] & 0x10) != 0;
-  const Bytes end = start + kHeader + length + (has_footer ? kHeader : 0);
-  return end < file.size ? end : start;
+  for (;;) {
+    const std::string header = bytes_at(file, start, kHeader);
+    if (header.size() < kHeader || !header.starts_with("ID3")) return start;
+    Bytes length = 0;
+    for (const char byte : header.substr(6)) length = length << 7 | (byte & 0x7F);
+    const bool has_footer = (header[5] & 0x10) != 0;
+    const Bytes end = start + kHeader + length + (has_footer ? kHeader : 0);
+    if (end > file.size) return start;
+    start = end;
+  }
 }
 
 }  // namespace
 
 Link link_at(const Recording& recording, Bytes start) {
-  start = past_id3_tag(recording, start);
+  start = past_id3_tags(buffered(recording), start);
   Link link = first_link(buffered(slice(recording, start, recording.size)));
   link.end += start;
   return link;

@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <string_view>
 
+#include "audio/signatures.h"
 #include "base/arithmetic.h"
 
 namespace quire::audio {
@@ -63,7 +64,7 @@ Bytes mp4_link_end(const Recording& file) {
   bool has_media = false;
   for (Bytes start = 0; start < file.size;) {
     const Box box = box_at(file, start, file.size);
-    if (box.is({"ftyp"}) && has_media) return start;
+    if (has_media && (box.is({"ftyp"}) || file_starts_at(file, start))) return start;
     has_media = has_media || box.is({"mdat"});
     start = box.end;
   }

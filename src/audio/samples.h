@@ -8,6 +8,8 @@ namespace quire::audio {
 
 // One channel; full scale is -1 to 1.
 using Samples = std::vector<float>;
+// [channel][sample]
+using Planes = std::vector<Samples>;
 
 // What Whisper hears: 16 kHz, in windows of 30 s and frames of 10 ms.
 inline constexpr int kSpeechRate = 16000;

@@ -1,53 +1,44 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <span>
 #include <vector>
+
+#include "audio/resampler.h"
+#include "audio/speech_detector.h"
 
 namespace quire::audio {
 
 struct TurnOptions {
-  float threshold = 0.5F;  // 0, 0.5 and 1 ask for speech 4, 12 and 36 dB above the background
-  int silence_ms = 500;    // that ends a turn
-  int cue_echo_ms = 0;     // for this long from the start, frames dominated by the cue's pitch are not speech
+  float threshold = kSpeechStarts;  // the probability of speech that starts a turn
+  int silence_ms = 500;             // that ends one
+  int cue_echo_ms = 0;              // for this long from the start, what is dominated by the cue's pitch is not speech
 };
 
 struct TurnEdge {
-  enum class Kind {
-    started,
-    stopped,
-    only_noise,  // in place of `stopped`: what seemed to start was a steady background
-  } kind;
+  enum class Kind { started, stopped } kind;
   std::int64_t sample;  // where the speech began or ended, counted from the first sample fed
 };
 
-// Finds where a speaker starts and stops, by level against the background. It only looks: the audio is the caller's.
+// Finds where a speaker starts and stops. It only looks: the audio is the caller's.
 class TurnDetector {
  public:
-  TurnDetector(int rate, const TurnOptions& options);
+  TurnDetector(int rate, const TurnOptions& options, SpeechModel model);
 
   // The edges do not depend on how the samples are divided among calls.
   std::vector<TurnEdge> feed(std::span<const std::int16_t> samples);
 
  private:
-  void judge_frame(std::vector<TurnEdge>& edges);
-  float background() const;
-  void look_for_onset(float least, std::vector<TurnEdge>& edges);
-  std::int64_t frames_ago(std::int64_t count) const;
+  void judge_step(std::span<float> step, std::vector<TurnEdge>& edges);
 
   int rate_;
   TurnOptions options_;
-  float margin_;  // dB
-  std::size_t frame_size_;
-  std::vector<std::int16_t> frame_;
-  std::int64_t frames_ = 0;
-  std::deque<float> audible_;    // the levels of the latest frames that were not digital silence
-  std::deque<float> unclaimed_;  // the levels of the latest frames, in which a turn may yet be found to start
+  Resampler resampler_;
+  SpeechDetector detector_;
+  Samples pending_;  // at 16 kHz: less than a step, between calls
+  std::int64_t steps_ = 0;
   bool speaking_ = false;
-  int loud_run_ = 0;
-  int quiet_run_ = 0;
-  float peak_ = 0;  // of this turn
+  int run_ = 0;  // the latest steps that speak against speaking_
 };
 
 }  // namespace quire::audio

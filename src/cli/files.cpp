@@ -1,8 +1,10 @@
 #include "cli/files.h"
 
+#include <spdlog/spdlog.h>
+
 #include <system_error>
 
-#include "audio/source.h"
+#include "audio/downmix.h"
 #include "base/error.h"
 
 namespace quire::cli {
@@ -13,14 +15,15 @@ void make_folder(const std::filesystem::path& path) {
   if (error) reject("cannot make the folder {}: {}", path.native(), error.message());
 }
 
-audio::Samples read_recording(const std::filesystem::path& path, std::size_t most) {
-  const auto source = audio::decoding_source(audio::Recording::in_file(File::open(path)));
+audio::Samples read_recording(const std::filesystem::path& path, std::size_t most, const audio::SpeechModel& model) {
+  const auto source = audio::downmix({audio::Recording::in_file(File::open(path))}, model);
   audio::Samples samples;
   try {
     source->read(most, samples);
   } catch (const Error& error) {
     reject("{}: {}", path.native(), error.what());
   }
+  for (const std::string& warning : source->warnings().texts()) spdlog::warn("{}: {}", path.native(), warning);
   return samples;
 }
 

@@ -13,10 +13,10 @@
 #include "cli/files.h"
 #include "cli/output_file.h"
 #include "cli/service_options.h"
-#include "tasks/recording_memory.h"
+#include "tasks/asr/recording_memory.h"
 #include "tasks/service.h"
-#include "tasks/transcript_formats.h"
-#include "tasks/transcription.h"
+#include "tasks/asr/transcript_formats.h"
+#include "tasks/asr/transcription.h"
 
 namespace quire::cli {
 namespace {
@@ -60,11 +60,13 @@ class TranscribeCommand final : public Command {
   void declare(Options& options) override {
     options.arguments("FILE", "Audio or video files. None, or -, is standard input", append_to(names_));
     add_service_options(options, service_options_);
-    options.value("language", "LANGUAGE", "A code or a name (default: detect it)", text_into(options_.language));
-    options.value("format", "FORMAT", "text (default), json, verbose_json, srt or vtt",
+    options.value("language", "LANGUAGE", "A code or a name (default: follow the speakers)", text_into(options_.language));
+    options.value("audio-track", "N", "Counted from 0 (default: the file's default track)",
+                  integer_into(audio_track_, 0, audio::kLastTrack));
+    options.value("format", "FORMAT", "text (default), json, verbose_json, diarized_json, srt or vtt",
                   [this](const std::string& name) {
                     if (std::ranges::count(tasks::kTranscriptFormats, name, &tasks::TranscriptFormatName::name) == 0) {
-                      reject_choice(name, {"text", "json", "verbose_json", "srt", "vtt"});
+                      reject_choice(name, {"text", "json", "verbose_json", "diarized_json", "srt", "vtt"});
                     }
                     format_ = tasks::transcript_format(name);
                   });
@@ -75,7 +77,7 @@ class TranscribeCommand final : public Command {
     options.value("prompt", "TEXT", "Names and spellings to expect", text_into(options_.prompt));
     options.value("beam-size", "N", "Default 1, which is greedy",
                   integer_into(options_.beam_size, 1, tasks::kMaxBeamSize));
-    options.flag("word-timestamps", "Time each word: listed in verbose_json, and tighter subtitles",
+    options.flag("word-timestamps", "List each word with its time in verbose_json",
                  options_.word_timestamps);
     options.flag("condition-on-previous-text", "Show each window the text before it, one window at a time",
                  options_.condition_on_previous_text);
@@ -93,6 +95,7 @@ class TranscribeCommand final : public Command {
     const auto service = load_service(service_options_, {kDefaultSpeechModel});
     const tasks::ServedModel& model = service->model("", tasks::ModelKind::speech);
     checked_as_option([&] { tasks::check_transcription(model, options_); });
+    tasks::prepare_for_format(format_.format, model, options_);
 
     const Bytes allowance = service->request_allowance();
     tasks::fit_to_allowance(model, options_, allowance);
@@ -162,7 +165,7 @@ class TranscribeCommand final : public Command {
       const audio::Recording recording = open_recording(names_[file]);
       header_bytes_[file] = audio::header_memory(recording, service.request_allowance());
       tasks::transcribe(
-          service, model, service.engine().open_request(), audio::decoding_source(recording), options_,
+          service, model, service.engine().open_request(), tasks::tracks_of(service, {recording, audio_track_}, options_), options_,
           [events = events_, file](tasks::TranscriptionEvent event) { events->push(file, std::move(event)); });
     } catch (const Error& error) {
       events_->push(file, {.ending = batch::Ending{batch::Ending::Cause::failed, error}});
@@ -187,6 +190,10 @@ class TranscribeCommand final : public Command {
           tasks::format_transcript(event.transcript, {format_.format, options_.translate, options_.word_timestamps});
       if (output_dir_) outputs_.write(output_paths_[file], std::exchange(printable, {}));
       fmt::print(stderr, "[{}/{}] {}: {:.1f} s\n", ended_, names_.size(), names_[file], event.transcript.duration);
+      for (const std::string& warning : event.transcript.warnings.texts()) {
+        fmt::print(stderr, "quire: {}: {}\n", names_[file], warning);
+      }
+      failed_ = failed_ || event.transcript.warnings.has_damage();
     } catch (const Error& error) {
       report_failure(names_[file], error);
     }
@@ -202,6 +209,7 @@ class TranscribeCommand final : public Command {
   tasks::ServiceOptions service_options_;
   tasks::TranscriptionOptions options_;
   tasks::TranscriptFormatName format_ = tasks::transcript_format("text");
+  std::optional<int> audio_track_;
   std::optional<std::filesystem::path> output_dir_;
   Outputs outputs_;
 

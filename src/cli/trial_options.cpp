@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/files.h"
+#include "tasks/asr/speech_model.h"
 #include "cli/service_options.h"
 
 namespace quire::cli {
@@ -29,7 +30,7 @@ void TrialOptions::declare(Options& options) {
 audio::Samples TrialOptions::prepare(const std::string& name) {
   if (wav.empty()) fail(Fault::usage, "give a recording with --wav FILE");
   complete_service_options(service, {kDefaultSpeechModel});
-  audio::Samples samples = read_recording(wav, audio::kWindowSamples + 1);
+  audio::Samples samples = read_recording(wav, audio::kWindowSamples + 1, tasks::speech_model(service.backend.isa));
   if (samples.empty()) reject("{} holds no sound", wav);
   if (samples.size() > audio::kWindowSamples) reject("{} is longer than one window of 30 s: cut it", wav);
   if (output_dir) {

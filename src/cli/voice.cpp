@@ -14,7 +14,8 @@
 #include "cli/voice_report.h"
 #include "tasks/model_needs.h"
 #include "tasks/service.h"
-#include "tasks/speech_format.h"
+#include "tasks/asr/speech_format.h"
+#include "tasks/asr/speech_model.h"
 
 namespace quire::cli {
 namespace {
@@ -84,7 +85,7 @@ class VoiceCommand : public Command {
     options.flag("no-mixer", "Leave the mixer as it is", no_mixer_);
     options.value("silence-ms", "N", "The pause that ends a question (default 700)",
                   integer_into(turn_.silence_ms, 100, 10'000));
-    options.value("speech-threshold", "X", "How far speech must stand out, 0 to 1 (default 0.5)",
+    options.value("speech-threshold", "X", "How sure of speech the detector must be, 0 to 1 (default 0.5)",
                   number_into(turn_.threshold, 0, 1));
   }
 
@@ -95,7 +96,8 @@ class VoiceCommand : public Command {
     voice_ = checked_as_option([&] { return speaker_->voice_named(voice_name_); });
     std::vector<RecordedQuestion> saved;
     saved.reserve(question_files_.size());
-    for (const std::string& file : question_files_) saved.push_back(load_question(file, turn_));
+    const audio::SpeechModel detector = tasks::speech_model(service_options_.backend.isa);
+    for (const std::string& file : question_files_) saved.push_back(load_question(file, turn_, detector));
     if (output_folder_) make_folder(*output_folder_);
     open_playback();
     load_models();
@@ -140,7 +142,7 @@ class VoiceCommand : public Command {
       fmt::print(stderr, "Press Enter and speak after the tones, or type /quit.\n");
       const std::optional<std::string> line = console.next_line();
       if (!line || *line == "/quit") return;
-      if (line->empty()) take_turn(record_question(capture_device_, *playback_, console, turn_));
+      if (line->empty()) take_turn(record_question(capture_device_, *playback_, console, turn_, service_->speech_model()));
     }
   }
 

@@ -17,14 +17,13 @@ constexpr int kWaitForSpeechSeconds = 10;
 // Notes the onset, and says when the speaker has stopped.
 class OnsetWatcher {
  public:
-  explicit OnsetWatcher(audio::TurnOptions turn)
-      : detector_(audio::kSpeechRate, {turn.threshold, turn.silence_ms, audio::kCueEchoMs}) {}
+  OnsetWatcher(audio::TurnOptions turn, const audio::SpeechModel& model)
+      : detector_(audio::kSpeechRate, {turn.threshold, turn.silence_ms, audio::kCueEchoMs}, model) {}
 
   bool stops_in(std::span<const std::int16_t> samples, std::optional<double>& onset) {
     for (const audio::TurnEdge& edge : detector_.feed(samples)) {
       if (edge.kind == audio::TurnEdge::Kind::stopped) return true;
-      onset.reset();
-      if (edge.kind == audio::TurnEdge::Kind::started) onset = audio::seconds_of(edge.sample);
+      onset = audio::seconds_of(edge.sample);
     }
     return false;
   }
@@ -36,7 +35,7 @@ class OnsetWatcher {
 }  // namespace
 
 RecordedQuestion record_question(const std::string& capture_device, audio::Playback& playback, VoiceConsole& console,
-                                 audio::TurnOptions turn) {
+                                 audio::TurnOptions turn, const audio::SpeechModel& model) {
   // Opened before the tones and started right after them, so that nothing said at once is lost.
   audio::Capture capture(capture_device, audio::kSpeechRate);
   console.watch_for_enter();
@@ -46,7 +45,7 @@ RecordedQuestion record_question(const std::string& capture_device, audio::Playb
   fmt::print(stderr, "Listening. Press Enter to stop.\n");
 
   RecordedQuestion question{{audio::kSpeechRate}};
-  OnsetWatcher watcher(turn);
+  OnsetWatcher watcher(turn, model);
   std::array<std::int16_t, audio::kSpeechRate / 50> block{};
   while (!VoiceConsole::interrupted()) {
     capture.read(block);
@@ -66,13 +65,13 @@ RecordedQuestion record_question(const std::string& capture_device, audio::Playb
   return question;
 }
 
-RecordedQuestion load_question(const std::filesystem::path& path, audio::TurnOptions turn) {
+RecordedQuestion load_question(const std::filesystem::path& path, audio::TurnOptions turn, const audio::SpeechModel& model) {
   constexpr std::size_t kMostSamples = std::size_t{kLongestQuestionSeconds} * audio::kSpeechRate;
-  const audio::Samples samples = read_recording(path, kMostSamples + 1);
+  const audio::Samples samples = read_recording(path, kMostSamples + 1, model);
   if (samples.size() > kMostSamples)
     reject("{} is longer than a question's {} s", path.string(), kLongestQuestionSeconds);
   RecordedQuestion question{audio::to_clip(samples, audio::kSpeechRate)};
-  OnsetWatcher(turn).stops_in(question.audio.samples, question.onset_seconds);
+  OnsetWatcher(turn, model).stops_in(question.audio.samples, question.onset_seconds);
   question.ended = std::chrono::steady_clock::now();
   return question;
 }

@@ -123,7 +123,7 @@ void Decoder::attend_to_encoder(accel::Backend& backend, std::span<const Piece> 
   for (std::size_t index = 0; index < pieces.size(); ++index) {
     const Piece& piece = pieces[index];
     if (cross_runs_.empty() || cross_runs_.back().blocks.front() != piece.cross_blocks.front()) {
-      cross_runs_.push_back({runs_[index].row, 0, 0, 0, piece.cross_blocks, piece.watched});
+      cross_runs_.push_back({runs_[index].row, 0, 0, 0, piece.cross_blocks, piece.watched, piece.rearranged});
     }
     cross_runs_.back().attended = cross_runs_.back().count += runs_[index].count;
   }

@@ -18,6 +18,7 @@ struct Piece {
   std::span<std::byte* const> blocks;
   std::span<std::byte* const> cross_blocks;
   bool watched = false;
+  bool rearranged = false;  // as in accel::CacheRun
 };
 
 // Gets the cross-attention of every layer, head and token of the watched pieces, on any compute thread.

@@ -8,7 +8,7 @@
 #include "server/realtime_response.h"
 #include "server/realtime_turn_memory.h"
 #include "server/routes.h"
-#include "tasks/recording_memory.h"
+#include "tasks/asr/recording_memory.h"
 
 namespace quire::server::realtime {
 namespace {
@@ -28,7 +28,8 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
         settings_(exchange->head(), exchange->service()),
         state_lease_(exchange->app().ledger, Account::clients),
         message_lease_(exchange->app().ledger, Account::clients),
-        kept_for_connections_(exchange->app().ledger->capacity(Account::clients) / 4) {
+        kept_for_connections_(exchange->app().ledger->capacity(Account::clients) / 4),
+        input_(exchange->service().speech_model()) {
     make_room_for(0, "another Realtime session");
     input_.configure(settings_.input_format, settings_.turn_detection);
   }

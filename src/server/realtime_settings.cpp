@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "tasks/openai_model_names.h"
-#include "tasks/speech_format.h"
+#include "tasks/asr/speech_format.h"
 
 namespace quire::server::realtime {
 namespace {

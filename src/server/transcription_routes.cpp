@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <charconv>
 #include <nlohmann/json.hpp>
@@ -5,10 +7,10 @@
 #include "base/ascii.h"
 #include "server/app.h"
 #include "server/routes.h"
-#include "tasks/recording_memory.h"
+#include "tasks/asr/recording_memory.h"
 #include "tasks/service.h"
-#include "tasks/transcript_formats.h"
-#include "tasks/transcription.h"
+#include "tasks/asr/transcript_formats.h"
+#include "tasks/asr/transcription.h"
 
 namespace quire::server {
 namespace {
@@ -49,7 +51,8 @@ class FormFields {
 struct TranscriptionCall {
   tasks::TranscriptionOptions options;
   tasks::TranscriptStyle style;
-  std::string_view content_type;
+  tasks::TranscriptFormatName format;
+  std::optional<int> audio_track;
   bool stream = false;
 };
 
@@ -72,12 +75,17 @@ void refuse_unsupported_form_fields(const Form& form) {
   const auto is_given = [](const std::string& value) { return !value.empty() && value != "null"; };
   for (const char* name : {"known_speaker_names", "known_speaker_references"}) {
     if (std::ranges::any_of(form.values(name), is_given))
-      refuse_form_field(name, "cannot be used: there are no speaker labels");
+      refuse_form_field(name, "cannot be used: speakers are told apart by channel, not by voice");
   }
   for (const char* setting : {"threshold", "prefix_padding_ms", "silence_duration_ms"}) {
     const std::string name = fmt::format("chunking_strategy[{}]", setting);
     if (!FormFields(form).word(name).empty()) refuse_form_field(name, "cannot be set: use the chunking_strategy auto");
   }
+}
+
+std::optional<int> read_audio_track(const FormFields& fields) {
+  if (fields.word("audio_track").empty()) return std::nullopt;
+  return fields.number("audio_track", 0, audio::kLastTrack, 0);
 }
 
 TranscriptionCall read_transcription_call(const Form& form, bool translate) {
@@ -90,8 +98,9 @@ TranscriptionCall read_transcription_call(const Form& form, bool translate) {
   }
   refuse_unsupported_form_fields(form);
   const bool stream = fields.boolean("stream", false);
-  if (stream && format.format != tasks::TranscriptFormat::json && format.format != tasks::TranscriptFormat::text) {
-    refuse_form_field("stream", "sends text alone, so it needs the response_format json or text");
+  using enum tasks::TranscriptFormat;
+  if (stream && format.format != json && format.format != text && format.format != diarized_json) {
+    refuse_form_field("stream", "needs the response_format json, text or diarized_json");
   }
   return {.options = {.language = fields.word("language"),
                       .languages = form.values("languages"),
@@ -105,7 +114,8 @@ TranscriptionCall read_transcription_call(const Form& form, bool translate) {
                       .condition_on_previous_text = fields.boolean("condition_on_previous_text", false),
                       .word_timestamps = words},
           .style = {format.format, translate, words, fields.boolean("return_token_ids", false)},
-          .content_type = format.content_type,
+          .format = format,
+          .audio_track = read_audio_track(fields),
           .stream = stream};
 }
 
@@ -116,7 +126,7 @@ class TranscriptionReply {
 
   void operator()(const tasks::TranscriptionEvent& event) {
     if (!event.text.empty()) exchange_->mark_output();
-    if (!event.text.empty() && call_.stream) send({{"type", "transcript.text.delta"}, {"delta", event.text}});
+    if (call_.stream) send_progress(event);
     if (!event.ending) return;
     if (event.ending->cause == batch::Ending::Cause::done) return finish(event.transcript);
     exchange_->fail(event.ending->error.value_or(Error(Fault::unavailable, "the transcription was cancelled")));
@@ -129,17 +139,33 @@ class TranscriptionReply {
     exchange_->send_event(to_text(event));
   }
 
+  void send_progress(const tasks::TranscriptionEvent& event) {
+    if (call_.options.diarize) {
+      for (const tasks::Segment& segment : event.segments) send(tasks::diarized_segment(segment, segments_sent_++));
+    } else if (!event.text.empty()) {
+      send({{"type", "transcript.text.delta"}, {"delta", event.text}});
+    }
+  }
+
   void finish(const tasks::Transcript& transcript) {
     const std::int64_t generated = std::ssize(transcript.tokens);
     exchange_->count({.prompt_tokens = transcript.prompt_tokens,
                       .generated_tokens = generated,
                       .audio_seconds = transcript.duration});
-    if (!call_.stream) return exchange_->reply(call_.content_type, tasks::format_transcript(transcript, call_.style));
+    const std::vector<std::string> warnings = transcript.warnings.texts();
+    if (!call_.stream) {
+      if (!warnings.empty() && !call_.format.is_json()) {
+        exchange_->add_header("x-quire-warnings", fmt::to_string(fmt::join(warnings, "; ")));
+      }
+      return exchange_->reply(call_.format.content_type, tasks::format_transcript(transcript, call_.style));
+    }
     const Json usage{{"type", "tokens"},
                      {"input_tokens", transcript.prompt_tokens},
                      {"output_tokens", generated},
                      {"total_tokens", transcript.prompt_tokens + generated}};
-    send({{"type", "transcript.text.done"}, {"text", transcript.text}, {"usage", usage}});
+    Json done{{"type", "transcript.text.done"}, {"text", transcript.text}, {"usage", usage}};
+    if (!warnings.empty()) done["warnings"] = warnings;
+    send(done);
     exchange_->send_event("[DONE]");
     exchange_->end();
   }
@@ -147,6 +173,7 @@ class TranscriptionReply {
   ExchangePtr exchange_;
   TranscriptionCall call_;
   bool begun_ = false;
+  int segments_sent_ = 0;
 };
 
 Prepared prepare_recording(Call& call, bool translate) {
@@ -156,12 +183,13 @@ Prepared prepare_recording(Call& call, bool translate) {
   call.set_model(model);
   TranscriptionCall asked = read_transcription_call(form, translate);
   tasks::check_transcription(model, asked.options);
+  tasks::prepare_for_format(asked.format.format, model, asked.options);
 
   const auto measured = std::make_shared<tasks::MeasuredRecording>(
-      tasks::measure_recording(call.service(), model, recording, asked.options, call.reserver()));
+      tasks::measure_recording(call.service(), model, {recording, asked.audio_track}, asked.options, call.reserver()));
   const auto start = [&model, asked, measured](const ExchangePtr& exchange) {
     exchange->on_abandoned(tasks::transcribe(exchange->service(), model, exchange->ticket(),
-                                             std::move(measured->source), asked.options,
+                                             std::move(measured->tracks), asked.options,
                                              TranscriptionReply(exchange, asked)));
   };
   // Measuring has reserved its own peak, which the work's memory replaces.

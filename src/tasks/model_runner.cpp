@@ -9,6 +9,19 @@ namespace {
 
 WindowPolicy& window_policy(batch::Policy* policy) { return *static_cast<WindowPolicy*>(policy); }
 
+// The blocks that hold these positions, over and over. Attention has no order, so it then hears them alone, and no
+// kernel needs a mask. The last block is left out, since it is not full.
+std::vector<batch::Block> focused_blocks(std::span<const batch::Block> blocks, std::pair<int, int> positions) {
+  const int block_tokens = execution::kBlockTokens;
+  const auto nearest_edge = [&](int position) { return (position + block_tokens / 2) / block_tokens; };
+  const int full_blocks = static_cast<int>(blocks.size()) - 1;
+  const int first = std::min(nearest_edge(positions.first), full_blocks - 1);
+  const int count = std::clamp(nearest_edge(positions.second), first + 1, full_blocks) - first;
+  std::vector<batch::Block> table(blocks.size());
+  for (int at = 0; at < std::ssize(table); ++at) table[at] = blocks[first + at % count];
+  return table;
+}
+
 }  // namespace
 
 ModelRunner::ModelRunner(accel::Backend& backend, const std::filesystem::path& folder, execution::KvMode mode,
@@ -33,9 +46,14 @@ void ModelRunner::encode(const batch::EncoderSlice& slice) {
 void ModelRunner::run(std::span<const batch::Chunk> chunks) {
   pieces_.clear();
   outputs_.clear();
+  std::vector<std::vector<batch::Block>> focused_tables;
   for (const batch::Chunk& chunk : chunks) {
     const bool watched = model_.encoder && !window_policy(chunk.policy).watched_heads().empty();
     pieces_.push_back({chunk.tokens, chunk.position, chunk.outputs, chunk.blocks, chunk.cross_blocks, watched});
+    if (const auto focus = model_.encoder ? window_policy(chunk.policy).focus() : std::nullopt) {
+      pieces_.back().cross_blocks = focused_tables.emplace_back(focused_blocks(chunk.cross_blocks, *focus));
+      pieces_.back().rearranged = true;
+    }
     const int end = chunk.position + static_cast<int>(chunk.tokens.size());
     for (int position = end - chunk.outputs; position < end; ++position) {
       outputs_.push_back({static_cast<ScoringPolicy*>(chunk.policy), chunk.sequence, position});

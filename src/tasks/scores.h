@@ -1,7 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "base/token.h"
@@ -78,6 +80,9 @@ class WindowPolicy : public ScoringPolicy {
  public:
   // [3000 frames][mel bins]. Asked for once, when the encoder starts, so the policy need not keep it.
   virtual std::vector<float> take_features() = 0;
+
+  // Asked before each chunk is computed: the encoder's positions [first, second) that it is to hear, if not all.
+  virtual std::optional<std::pair<int, int>> focus() const = 0;
 
   // Asked before each chunk is computed. While it is not empty, observe_attention gets these heads at each position.
   virtual std::span<const AttentionHead> watched_heads() const = 0;

@@ -11,11 +11,12 @@
 #include "audio/header_memory.h"
 #include "base/host.h"
 #include "hub/hub.h"
+#include "tasks/asr/speech_model.h"
 #include "tasks/job_queue.h"
 #include "tasks/model_needs.h"
 #include "tasks/model_runner.h"
 #include "tasks/openai_model_names.h"
-#include "tasks/speech_format.h"
+#include "tasks/asr/speech_format.h"
 #include "tasks/text_format.h"
 
 namespace quire::tasks {
@@ -42,7 +43,7 @@ std::string_view kind_name(ModelKind kind) { return kind == ModelKind::text ? "t
 
 struct Service::Parts {
   explicit Parts(const ServiceOptions& options)
-      : plan(plan_memory(options)), backend(accel::make_backend(options.backend)) {
+      : plan(plan_memory(options)), isa(options.backend.isa), backend(accel::make_backend(options.backend)) {
     audio::limit_allocations(plan.request_allowance);
     plan.open_accounts(*ledger);
   }
@@ -51,6 +52,7 @@ struct Service::Parts {
   std::optional<Bytes> adopt_budget(KvBudget budget);
 
   const MemoryPlan plan;
+  const std::optional<accel::Isa> isa;
   const std::shared_ptr<Ledger> ledger = std::make_shared<Ledger>();
   Lease models_lease{ledger, Account::models};
   std::unique_ptr<accel::Backend> backend;
@@ -157,6 +159,8 @@ const ServedModel& Service::model(std::string_view name, ModelKind kind) const {
                                                 kind_name(kind), fmt::join(fitting, ", "));
   throw Error(Fault::not_found, message, "model", "model_not_found");
 }
+
+audio::SpeechModel Service::speech_model() const { return tasks::speech_model(parts_->isa); }
 
 batch::Engine& Service::engine() { return *parts_->engine; }
 

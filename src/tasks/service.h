@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "accel/board_usage.h"
+#include "audio/speech_detector.h"
 #include "base/ledger.h"
 #include "batch/engine.h"
 #include "tasks/served_model.h"
@@ -25,6 +26,9 @@ class Service {
   // By name or alias. An empty name, or one of OpenAI's for recognition, is the first model of the kind. Throws
   // `not_found` or `invalid`.
   const ServedModel& model(std::string_view name, ModelKind kind) const;
+
+  // For a stream of its own.
+  audio::SpeechModel speech_model() const;
 
   batch::Engine& engine();
   void resize_pool(KvBudget budget);

@@ -14,7 +14,7 @@
 #include "tasks/language_runs.h"
 #include "tasks/sentences.h"
 #include "tasks/speakable.h"
-#include "tasks/speech_languages.h"
+#include "tasks/asr/speech_languages.h"
 #include "text/utf8.h"
 
 namespace quire::tasks {

@@ -8,7 +8,7 @@
 #include "models/model.h"
 #include "tasks/model_needs.h"
 #include "tasks/model_runner.h"
-#include "tasks/speech_rules.h"
+#include "tasks/asr/speech_rules.h"
 
 namespace quire::tasks {
 namespace {

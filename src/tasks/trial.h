@@ -9,7 +9,7 @@
 #include "audio/samples.h"
 #include "base/pages.h"
 #include "tasks/service_options.h"
-#include "tasks/speech_format.h"
+#include "tasks/asr/speech_format.h"
 
 namespace quire::models {
 struct Model;

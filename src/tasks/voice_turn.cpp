@@ -7,9 +7,9 @@
 #include "audio/resampler.h"
 #include "tasks/sampling_defaults.h"
 #include "tasks/service.h"
-#include "tasks/speech_format.h"
-#include "tasks/speech_languages.h"
-#include "tasks/transcription.h"
+#include "tasks/asr/speech_format.h"
+#include "tasks/asr/speech_languages.h"
+#include "tasks/asr/transcription.h"
 
 namespace quire::tasks {
 namespace {
@@ -122,7 +122,7 @@ std::shared_ptr<batch::Request> hear(Service& service, const ServedModel& model,
                                            .keywords = options.keywords,
                                            .without_timestamps = samples.size() <= audio::kWindowSamples};
   std::shared_ptr<batch::Request> request = service.engine().open_request();
-  transcribe(service, model, request, audio::memory_source(std::move(samples)), transcription,
+  transcribe(service, model, request, one_track(audio::memory_source(std::move(samples))), transcription,
              [timer, done = std::move(done)](TranscriptionEvent event) {
                if (!event.ending) return;
                Heard heard{std::move(event.transcript), event.ending->error, timer.seconds()};

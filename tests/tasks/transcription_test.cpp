@@ -5,10 +5,10 @@
 
 #include "support/errors.h"
 #include "support/files.h"
-#include "tasks/speech_format.h"
-#include "tasks/speech_rules.h"
-#include "tasks/speech_words.h"
-#include "tasks/transcript_formats.h"
+#include "tasks/asr/speech_format.h"
+#include "tasks/asr/speech_rules.h"
+#include "tasks/asr/speech_words.h"
+#include "tasks/asr/transcript_formats.h"
 
 namespace quire::tasks {
 namespace {

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "batch/rig.h"
-#include "tasks/recording_memory.h"
+#include "tasks/asr/recording_memory.h"
 
 // The ledger and the KV pool together, under seeded traffic: chats, clips with word times, wide requests, long files,
 // and sessions that are mostly idle. Jobs take their memory in the order that the server's do.

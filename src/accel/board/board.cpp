@@ -79,8 +79,9 @@ class BoardBackend : public Backend {
   void cross_attention(const AttentionSpec& spec, std::span<const CacheRun> runs, int keys, Rows queries,
                        Rows output) override {
     const bool on_device = attends_on_device(spec.cache);
-    // A watcher's weights always come from the host.
-    if (!on_device || std::ranges::any_of(runs, &CacheRun::watched)) {
+    // A watcher's weights always come from the host, and the device has no block table.
+    const auto needs_host = [](const CacheRun& run) { return run.watched || run.rearranged; };
+    if (!on_device || std::ranges::any_of(runs, needs_host)) {
       const HostRows input = read(queries);
       if (options_.plain_attention) {
         attend_plainly(spec, runs, keys, math(), input, overwrite(output));
@@ -89,7 +90,9 @@ class BoardBackend : public Backend {
       }
     }
     if (!on_device) return;
-    for (const CacheRun& run : runs) cross_.attend(spec, run, keys, queries, output);
+    for (const CacheRun& run : runs) {
+      if (!run.rearranged) cross_.attend(spec, run, keys, queries, output);
+    }
   }
 
  private:
