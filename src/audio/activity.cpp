@@ -10,6 +10,9 @@ namespace {
 constexpr int kOnsetLag = 4;
 constexpr int kOffsetLag = 4;
 constexpr int kShortestSpeech = 10;
+// A trace of a voice counts if speech, or another trace that counts, is this near.
+constexpr int kTraceReach = 200;
+constexpr float kTraceProbability = 0.15F;
 
 // Over a tenth of a second steady noise varies by less than 3 dB, and whatever can be understood by far more.
 constexpr int kSmoothingFrames = 10;
@@ -56,7 +59,7 @@ float audible_quantile(std::vector<float> powers, double share) {
 }  // namespace
 
 Activity::Activity(std::span<const float> samples, std::span<const float> probabilities)
-    : powers_(frame_powers(samples)), speech_(speech_stretches(probabilities)) {
+    : powers_(frame_powers(samples)), probabilities_(probabilities.begin(), probabilities.end()), speech_(speech_stretches(probabilities)) {
   std::vector<float> spoken;
   for (const auto [start, end] : speech_) spoken.insert(spoken.end(), powers_.begin() + start, powers_.begin() + end);
   speech_power_ = audible_quantile(std::move(spoken), 0.5);
@@ -65,6 +68,7 @@ Activity::Activity(std::span<const float> samples, std::span<const float> probab
 Activity Activity::part(FrameRange range) const {
   Activity part;
   part.powers_.assign(powers_.begin() + range.start, powers_.begin() + range.end);
+  part.probabilities_.assign(probabilities_.begin() + range.start, probabilities_.begin() + range.end);
   part.speech_power_ = speech_power_;
   for (const FrameRange stretch : speech_) {
     const FrameRange inside = stretch.within(range);
@@ -80,6 +84,23 @@ std::vector<FrameRange> Activity::pauses() const {
     pauses.push_back({stretch.end, frames()});
   }
   return pauses;
+}
+
+std::vector<FrameRange> Activity::lulls() const {
+  std::vector<FrameRange> lulls = pauses();
+  if (speech_.empty()) return lulls;
+  const auto is_trace = [&](int frame) { return probabilities_[frame] >= kTraceProbability; };
+  for (FrameRange& lull : std::span(lulls).subspan(1)) {
+    for (int frame = lull.start; frame < std::min(lull.end, lull.start + kTraceReach); ++frame) {
+      if (is_trace(frame)) lull.start = frame + 1;
+    }
+  }
+  for (FrameRange& lull : std::span(lulls).first(lulls.size() - 1)) {
+    for (int frame = lull.end - 1; frame >= std::max(lull.start, lull.end - kTraceReach); --frame) {
+      if (is_trace(frame)) lull.end = frame;
+    }
+  }
+  return lulls;
 }
 
 int Activity::speech_frames(FrameRange range) const {

@@ -36,6 +36,9 @@ class Activity {
   const std::vector<FrameRange>& speech() const { return speech_; }
   // What lies before, between and after them, empty or not: one more than they are.
   std::vector<FrameRange> pauses() const;
+  // The same pauses, less their edges in which the detector still hears something like a voice, as it does in singing
+  // and in speech that is nearly drowned.
+  std::vector<FrameRange> lulls() const;
   int speech_frames(FrameRange range) const;
   // From the first speech in the range to the last. Empty, at the range's start, if there is none.
   FrameRange spoken_part(FrameRange range) const;
@@ -50,6 +53,7 @@ class Activity {
   Activity() = default;
 
   std::vector<float> powers_;  // [frame]
+  std::vector<float> probabilities_;  // [frame]
   std::vector<FrameRange> speech_;
   float speech_power_ = 0;  // the median, which a part keeps from its whole
 };

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <numeric>
 
@@ -15,10 +16,9 @@ namespace {
 constexpr int kMedianWidth = 7;
 
 // Each row is first scaled to sum to 1, since the columns beyond the audio are missing from it.
-void standardise_columns(AttentionMap& attention, int head) {
+void centre_columns(AttentionMap& attention, int head) {
   const float share = 1 / static_cast<float>(attention.rows);
   std::vector<float> mean(attention.columns);
-  std::vector<float> spread(attention.columns);
   for (int index = 0; index < attention.rows; ++index) {
     const std::span row = attention.row(head, index);
     const float scale = 1 / std::max(std::reduce(row.begin(), row.end()), 1e-30F);
@@ -26,10 +26,17 @@ void standardise_columns(AttentionMap& attention, int head) {
   }
   for (int index = 0; index < attention.rows; ++index) {
     const std::span row = attention.row(head, index);
-    for (int i = 0; i < attention.columns; ++i) {
-      row[i] -= mean[i];
-      spread[i] += share * row[i] * row[i];
-    }
+    for (int i = 0; i < attention.columns; ++i) row[i] -= mean[i];
+  }
+}
+
+void standardise_columns(AttentionMap& attention, int head) {
+  centre_columns(attention, head);
+  const float share = 1 / static_cast<float>(attention.rows);
+  std::vector<float> spread(attention.columns);
+  for (int index = 0; index < attention.rows; ++index) {
+    const std::span row = attention.row(head, index);
+    for (int i = 0; i < attention.columns; ++i) spread[i] += share * row[i] * row[i];
   }
   for (float& value : spread) value = 1 / std::sqrt(std::max(value, 1e-30F));
   for (int index = 0; index < attention.rows; ++index) {
@@ -64,6 +71,41 @@ void add_median_filtered(std::span<const float> row, std::span<float> sum) {
   for (std::size_t i = 0; i < row.size(); ++i) sum[i] += median_from(&mirrored[i]);
 }
 
+struct PathRow {
+  int first = 0;  // columns, both on the path
+  int last = -1;
+};
+
+// Dynamic time warping. `match_of` gives a row's match with each column.
+std::vector<PathRow> best_path(int rows, int columns, const std::function<std::vector<float>(int)>& match_of) {
+  enum Step : std::uint8_t { diagonal, next_row, next_column };
+  constexpr float kUnreachable = -std::numeric_limits<float>::infinity();
+  std::vector<Step> steps(static_cast<std::size_t>(rows) * columns);
+  std::vector<float> above(columns + 1, kUnreachable);  // the best path's sum, by 1 + column
+  std::vector<float> here(columns + 1);
+  above[0] = 0;
+  for (int row = 0; row < rows; ++row) {
+    const std::vector<float> match = match_of(row);
+    here[0] = kUnreachable;
+    for (int column = 0; column < columns; ++column) {
+      const std::array from{above[column], above[column + 1], here[column]};
+      const auto* best = std::ranges::max_element(from);
+      steps[row * columns + column] = static_cast<Step>(best - from.begin());
+      here[column + 1] = *best + match[column];
+    }
+    above.swap(here);
+  }
+
+  std::vector<PathRow> path(rows);
+  for (int row = rows - 1, column = columns - 1; row >= 0 && column >= 0;) {
+    path[row] = {column, std::max(path[row].last, column)};
+    const Step step = steps[row * columns + column];
+    if (step != next_column) --row;
+    if (step != next_row) --column;
+  }
+  return path;
+}
+
 }  // namespace
 
 AttentionMap::AttentionMap(int head_count, int row_count, int position_count, std::size_t most_weights)
@@ -82,53 +124,34 @@ void AttentionMap::record(int head, int index, std::span<const float> by_positio
   }
 }
 
-std::vector<AlignedRow> align_rows(AttentionMap attention, int rows) {
-  const int columns = attention.columns;
-  std::vector<float> total(static_cast<std::size_t>(rows) * columns);  // of all heads, before they are standardised
-  for (int head = 0; head < attention.heads; ++head) {
-    std::transform(total.begin(), total.end(), attention.row(head, 0).data(), total.begin(), std::plus());
-  }
+std::vector<int> align_rows(AttentionMap attention, int rows) {
   for (int head = 0; head < attention.heads; ++head) standardise_columns(attention, head);
+  const auto match_of = [&](int row) {
+    std::vector<float> match(attention.columns);
+    for (int head = 0; head < attention.heads; ++head) add_median_filtered(attention.row(head, row), match);
+    return match;
+  };
+  std::vector<int> starts;
+  for (const PathRow row : best_path(rows, attention.columns, match_of)) starts.push_back(2 * attention.pooled * row.first);
+  return starts;
+}
 
-  enum Step : std::uint8_t { diagonal, next_row, next_column };
-  constexpr float kUnreachable = -std::numeric_limits<float>::infinity();
-  std::vector<Step> steps(static_cast<std::size_t>(rows) * columns);
-  std::vector<float> above(columns + 1, kUnreachable);  // the best path's sum, by 1 + column
-  std::vector<float> here(columns + 1);
-  std::vector<float> match(columns);
-  above[0] = 0;
-  for (int row = 0; row < rows; ++row) {
-    std::ranges::fill(match, 0);
+std::vector<int> anchor_rows(AttentionMap attention, int rows) {
+  for (int head = 0; head < attention.heads; ++head) centre_columns(attention, head);
+  const auto match_of = [&](int row) {
+    std::vector<float> match(attention.columns);
     for (int head = 0; head < attention.heads; ++head) {
-      const std::span weights = attention.row(head, row);
-      // Pooling has smoothed already, and a token may be narrower than the filter.
-      if (attention.pooled == 1) add_median_filtered(weights, match);
-      if (attention.pooled > 1) std::ranges::transform(weights, match, match.begin(), std::plus());
+      std::ranges::transform(attention.row(head, row), match, match.begin(), std::plus());
     }
-    here[0] = kUnreachable;
-    for (int column = 0; column < columns; ++column) {
-      const std::array from{above[column], above[column + 1], here[column]};
-      const auto* best = std::ranges::max_element(from);
-      steps[row * columns + column] = static_cast<Step>(best - from.begin());
-      here[column + 1] = *best + match[column];
-    }
-    above.swap(here);
+    return match;
+  };
+  std::vector<int> anchors;
+  for (const PathRow row : best_path(rows, attention.columns, match_of)) {
+    const std::vector<float> match = match_of(static_cast<int>(anchors.size()));
+    const auto peak = std::max_element(match.begin() + row.first, match.begin() + row.last + 1) - match.begin();
+    anchors.push_back(attention.pooled * (2 * static_cast<int>(peak) + 1));
   }
-
-  std::vector<AlignedRow> path(rows, {0, -1});
-  for (int row = rows - 1, column = columns - 1; row >= 0 && column >= 0;) {
-    AlignedRow& aligned = path[row];
-    aligned.start = column;
-    if (aligned.peak < 0 || total[row * columns + column] > total[row * columns + aligned.peak]) aligned.peak = column;
-    const Step step = steps[row * columns + column];
-    if (step != next_column) --row;
-    if (step != next_row) --column;
-  }
-  const int column_frames = 2 * attention.pooled;
-  for (AlignedRow& aligned : path) {
-    aligned = {aligned.start * column_frames, std::max(aligned.peak, 0) * column_frames + column_frames / 2};
-  }
-  return path;
+  return anchors;
 }
 
 }  // namespace quire::audio

@@ -28,14 +28,14 @@ struct AttentionMap {
   }
 };
 
-// In frames of 10 ms.
-struct AlignedRow {
-  int start;  // where the path enters it
-  int peak;   // where, of its part of the path, it has the most attention
-};
+// Both find the best monotonic path through the first `rows` rows, and give a frame of 10 ms for each.
 
-// The best monotonic path through the first `rows` rows, by Whisper's recipe: standardise over rows, median-filter over
-// time, average the heads, then dynamic time warping.
-std::vector<AlignedRow> align_rows(AttentionMap attention, int rows);
+// Where each row begins, by Whisper's recipe: standardise over rows, median-filter over time, average the heads, then
+// dynamic time warping.
+std::vector<int> align_rows(AttentionMap attention, int rows);
+
+// Where each row has the most attention. Standardising makes much of faint attention, and would draw rows into audio
+// that the model passed over, so this only takes away what all rows share.
+std::vector<int> anchor_rows(AttentionMap attention, int rows);
 
 }  // namespace quire::audio

@@ -29,11 +29,10 @@ ffmpeg::Owned<AVCodecContext> open_codec(const AVStream& track) {
   return codec;
 }
 
-[[noreturn]] void reject_undecodable(const AVCodecContext& codec) {
-  if (codec.codec_id == AV_CODEC_ID_FLAC && codec.bits_per_raw_sample == 32 && LIBAVCODEC_VERSION_MAJOR < 60) {
-    reject("32-bit FLAC needs FFmpeg 6, and this build has {}: save it with 24 bits, or as WAV", av_version_info());
-  }
-  reject("none of the file's {} audio frames could be decoded", avcodec_get_name(codec.codec_id));
+// STREAMINFO has the bits of a sample, less one, in five bits across two of its bytes.
+bool is_32_bit_flac(const AVCodecParameters& codec) {
+  return codec.codec_id == AV_CODEC_ID_FLAC && codec.extradata_size > 13 && (codec.extradata[12] & 1) == 1 &&
+         codec.extradata[13] >> 4 == 15;
 }
 
 }  // namespace
@@ -169,8 +168,11 @@ class Decoder::Reader {
                               track_.number.value_or(0), tracks),
                   "audio_track");
     }
+    if (LIBAVCODEC_VERSION_MAJOR < 60 && is_32_bit_flac(*demuxer_->track()->codecpar)) {
+      reject("32-bit FLAC needs FFmpeg 6, and this build has {}: save it with 24 bits, or as WAV", av_version_info());
+    }
     if (!codec_) reject("the file has a header but no audio frames");
-    reject_undecodable(*codec_);
+    reject("none of the file's {} audio frames could be decoded", avcodec_get_name(codec_->codec_id));
   }
 
   Track track_;

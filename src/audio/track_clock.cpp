@@ -36,11 +36,7 @@ void TrackClock::count_packet(const AVPacket& packet) {
   pending_.bytes += packet.size;
   pending_.last_position = std::max<std::int64_t>(packet.pos, 0);
   pending_.last_seconds = std::clamp(seconds_in(packet.duration), 0.0, kLongestBroadcastGap);
-}
-
-void TrackClock::count_failure() {
-  pending_.failed = true;
-  pending_.failed_seconds += std::exchange(pending_.last_seconds, 0);
+  pending_.seconds += pending_.last_seconds;
 }
 
 std::optional<TrackClock::Gap> TrackClock::gap_by_timestamp(const AVFrame& frame) {
@@ -56,17 +52,19 @@ std::optional<TrackClock::Gap> TrackClock::gap_by_timestamp(const AVFrame& frame
     *due_ += late;
     return Gap{0, pending_.failed || counted};
   }
+  // FFmpeg passes over FLAC's very shortest frames, which are silence.
+  if (!pending_.failed && late < pending_.seconds) return Gap{late, false};
   const auto skipped = static_cast<double>(demuxer_.position() - std::min(read_position_, demuxer_.position()));
   const bool had_bytes = sound_seconds_ > 0 && skipped * sound_seconds_ > late * static_cast<double>(sound_bytes_) / 2;
   return Gap{late, pending_.failed || counted || (had_bytes && late > kLongestOmittedPause)};
 }
 
-TrackClock::Gap TrackClock::gap_by_bytes(double frame_seconds) const {
+TrackClock::Gap TrackClock::gap_by_bytes(double frame_seconds, Bytes frame_bytes) const {
   if (sound_bytes_ == 0) return {};
   const Bytes read = demuxer_.position() - std::min(read_position_ + kReadAhead, demuxer_.position());
   const auto bytes = static_cast<double>(std::max(pending_.bytes, read));
   // No compressed frame is larger than its samples, or than a few kilobytes.
-  if (!pending_.failed && bytes < static_cast<double>(std::min(frame_bytes_, kMostPadding))) return {};
+  if (!pending_.failed && bytes < static_cast<double>(std::min(std::max(frame_bytes, frame_bytes_), kMostPadding))) return {};
   const double seconds = bytes * sound_seconds_ / static_cast<double>(sound_bytes_) - frame_seconds;
   return {std::clamp(seconds, 0.0, kLongestTrackGap), true};
 }
@@ -74,9 +72,11 @@ TrackClock::Gap TrackClock::gap_by_bytes(double frame_seconds) const {
 TrackClock::Gap TrackClock::gap_before(const AVFrame& frame) {
   if (frame.sample_rate <= 0) return {};
   const double frame_seconds = static_cast<double>(frame.nb_samples) / frame.sample_rate;
-  Gap gap = demuxer_.is_one_of(kBareFormats)
-                ? gap_by_bytes(frame_seconds)
-                : gap_by_timestamp(frame).value_or(Gap{pending_.failed_seconds, pending_.failed});
+  const int sample_bytes = av_get_bytes_per_sample(static_cast<AVSampleFormat>(frame.format));
+  const Bytes frame_bytes = Bytes{1} * frame.nb_samples * frame.ch_layout.nb_channels * sample_bytes;
+  const Gap by_packets{pending_.failed ? pending_.seconds - pending_.last_seconds : 0, pending_.failed};
+  Gap gap = demuxer_.is_one_of(kBareFormats) ? gap_by_bytes(frame_seconds, frame_bytes)
+                                             : gap_by_timestamp(frame).value_or(by_packets);
   // A stream that was joined midway opens with a piece of a frame.
   if (seconds_ == 0 && gap.seconds <= kShortestTrackGap) gap.is_damage = false;
   if (due_) *due_ += gap.seconds + frame_seconds;
@@ -85,8 +85,7 @@ TrackClock::Gap TrackClock::gap_before(const AVFrame& frame) {
     sound_seconds_ += frame_seconds;
     sound_bytes_ += pending_.bytes;
   }
-  const int sample_bytes = av_get_bytes_per_sample(static_cast<AVSampleFormat>(frame.format));
-  frame_bytes_ = Bytes{1} * frame.nb_samples * frame.ch_layout.nb_channels * sample_bytes;
+  frame_bytes_ = frame_bytes;
   frame_position_ = pending_.last_position;
   read_position_ = demuxer_.position();
   pending_ = {.last_position = frame_position_};
@@ -94,7 +93,7 @@ TrackClock::Gap TrackClock::gap_before(const AVFrame& frame) {
 }
 
 double TrackClock::failed_seconds() const {
-  return pending_.failed_seconds > kShortestTrackGap ? pending_.failed_seconds : 0;
+  return pending_.failed && pending_.seconds > kShortestTrackGap ? pending_.seconds : 0;
 }
 
 Bytes TrackClock::unread_bytes() const {
@@ -107,7 +106,7 @@ Bytes TrackClock::unread_bytes() const {
 
 double TrackClock::missing_seconds() const {
   if (!demuxer_.is_one_of(kMeasuredFormats)) return 0;
-  const double missing = demuxer_.claimed_seconds().value_or(0) - seconds_ - failed_seconds();
+  const double missing = demuxer_.claimed_seconds().value_or(0) - seconds_ - pending_.seconds;
   return missing > kShortestTrackGap ? missing : 0;
 }
 

@@ -18,7 +18,7 @@ class TrackClock {
 
   // Call these for each packet, each refusal of the decoder, and each frame, in order.
   void count_packet(const AVPacket& packet);
-  void count_failure();
+  void count_failure() { pending_.failed = true; }
   Gap gap_before(const AVFrame& frame);
 
   // The rest are for when the track has ended.
@@ -32,7 +32,7 @@ class TrackClock {
  private:
   double seconds_in(std::int64_t ticks) const;
   std::optional<Gap> gap_by_timestamp(const AVFrame& frame);
-  Gap gap_by_bytes(double frame_seconds) const;
+  Gap gap_by_bytes(double frame_seconds, Bytes frame_bytes) const;
 
   const Demuxer& demuxer_;
   std::optional<double> due_;  // the timestamp at which the next frame would follow without a gap
@@ -47,8 +47,8 @@ class TrackClock {
   struct Pending {
     Bytes bytes = 0;
     Bytes last_position = 0;
+    double seconds = 0;
     double last_seconds = 0;
-    double failed_seconds = 0;
     bool failed = false;
   } pending_;
 };

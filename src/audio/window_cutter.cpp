@@ -48,7 +48,7 @@ struct Cut {
 
 Cut cut_before_speech(const Activity& activity, bool is_last) {
   const bool speech_follows = !activity.speech().empty();
-  const int end = speech_follows ? activity.speech().front().start - kMargin : activity.frames();
+  const int end = speech_follows ? activity.lulls().front().end - kMargin : activity.frames();
   const FrameRange sound = activity.sound({0, end});
   if (sound.length() == 0) return {Cut::Kind::pass_over, speech_follows || is_last ? end : end - kMargin};
   if (sound.start > kLongLead) return {Cut::Kind::pass_over, sound.start - kMargin};
@@ -57,12 +57,11 @@ Cut cut_before_speech(const Activity& activity, bool is_last) {
 }
 
 Cut choose_cut(const Activity& activity, bool is_first, bool is_last) {
-  const std::vector<FrameRange> pauses = activity.pauses();
+  const std::vector<FrameRange> pauses = activity.lulls();
   if (activity.speech().empty() || is_interlude(activity, pauses.front())) return cut_before_speech(activity, is_last);
-  const int lead = pauses.front().length();
-  if (lead > kLongLead && !(is_first && is_last) && activity.sound({0, lead - kMargin}).length() == 0) {
-    return {Cut::Kind::pass_over, lead - kMargin};
-  }
+  const FrameRange sound = activity.sound({0, pauses.front().end - kMargin});
+  const int lead = sound.length() > 0 ? sound.start : pauses.front().end;
+  if (lead > kLongLead && !(is_first && is_last)) return {Cut::Kind::pass_over, lead - kMargin};
   for (const FrameRange pause : std::span(pauses).subspan(1)) {
     if (is_interlude(activity, pause)) return {Cut::Kind::window, pause.start + kMargin};
   }

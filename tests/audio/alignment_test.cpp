@@ -7,20 +7,32 @@
 namespace quire::audio {
 namespace {
 
-TEST(Alignment, FollowsTheAttentionAndIgnoresSpikes) {
-  const std::vector<int> edges{0, 12, 20, 47, 60};
-  AttentionMap attention{2, 4, 60, std::vector<float>(std::size_t{2} * 4 * 60, 0.001F)};
-  for (int head = 0; head < 2; ++head) {
-    for (int row = 0; row < 4; ++row) {
-      std::ranges::fill(attention.row(head, row).subspan(edges[row], edges[row + 1] - edges[row]), 0.1F);
-    }
-    attention.row(head, 3)[30] = 1;
+// Four rows over 60 positions, each with a peak two positions after its start, and a spike where the last is not.
+AttentionMap four_rows(std::size_t most_weights) {
+  const std::vector<int> edges{0, 12, 21, 48, 60};
+  AttentionMap attention(2, 4, 60, most_weights);
+  for (int row = 0; row < 4; ++row) {
+    std::vector<float> weights(1500, 0.001F);
+    std::fill(weights.begin() + edges[row], weights.begin() + edges[row + 1], 0.1F);
+    weights[edges[row] + 2] = 0.2F;
+    if (row == 3) weights[30] = 1;
+    for (int head = 0; head < 2; ++head) attention.record(head, row, weights);
   }
-  EXPECT_EQ(align_rows(attention, 4), (std::vector<int>{0, 12, 20, 47}));
+  return attention;
+}
+
+TEST(Alignment, FollowsTheAttentionAndIgnoresSpikes) {
+  EXPECT_EQ(align_rows(four_rows(SIZE_MAX), 4), (std::vector<int>{0, 24, 42, 96}));
+  EXPECT_EQ(anchor_rows(four_rows(SIZE_MAX), 4), (std::vector<int>{5, 29, 47, 101}));
+}
+
+TEST(Alignment, PoolsPositionsToFitItsMemory) {
+  EXPECT_EQ(four_rows(160).weights.size(), 160);
+  EXPECT_EQ(anchor_rows(four_rows(160), 4), (std::vector<int>{3, 27, 45, 99}));
 }
 
 TEST(Alignment, TakesMoreRowsThanColumns) {
-  EXPECT_EQ(align_rows({1, 3, 1, {1, 1, 1}}, 3), (std::vector<int>{0, 0, 0}));
+  EXPECT_EQ(align_rows({1, 3, 1}, 3), (std::vector<int>{0, 0, 0}));
 }
 
 }  // namespace

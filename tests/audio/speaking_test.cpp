@@ -6,8 +6,9 @@
 
 #include "audio/card_mixer.h"
 #include "audio/child_process.h"
+#include "audio/cue.h"
 #include "audio/encoder.h"
-#include "audio/source.h"
+#include "audio/scene.h"
 #include "audio/synthesiser.h"
 #include "audio/turn_detector.h"
 #include "support/errors.h"
@@ -18,69 +19,33 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// 16 kHz sound, built up a stretch at a time.
-struct Scene {
-  Samples samples;
-
-  Scene& tone(int milliseconds, double hertz, double level = 0.3) {
-    for (int at = 0; at < milliseconds * 16; ++at) {
-      samples.push_back(level * std::sin(2 * std::numbers::pi * hertz * at / 16000));
+// As "+start -stop", in milliseconds.
+std::string edges_in(const Scene& scene, const TurnOptions& options = {}, int rate = kSpeechRate,
+                     std::size_t piece = SIZE_MAX) {
+  TurnDetector detector(rate, options, hears_low_tones);
+  const Clip clip = resampled(scene.clip(), rate);
+  std::string text;
+  for (std::span rest = clip.samples; !rest.empty(); rest = rest.subspan(std::min(piece, rest.size()))) {
+    for (const TurnEdge& edge : detector.feed(rest.first(std::min(piece, rest.size())))) {
+      text += fmt::format("{}{} ", edge.kind == TurnEdge::Kind::started ? '+' : '-', edge.sample * 1000 / rate);
     }
-    return *this;
   }
-  Scene& quiet(int milliseconds) { return tone(milliseconds, 0); }
-  Scene& with_noise(float level) {
-    std::mt19937 random(1);
-    for (float& sample : samples) sample += std::normal_distribution<float>(0, level)(random);
-    return *this;
-  }
-  Clip clip() const { return to_clip(samples, 16000); }
+  return text;
+}
 
-  // As "+start -stop ~noise", in milliseconds.
-  std::string edges(const TurnOptions& options = {}) const {
-    std::string text;
-    for (const TurnEdge& edge : TurnDetector(16000, options).feed(clip().samples)) {
-      text += fmt::format("{}{} ", "+-~"[static_cast<int>(edge.kind)], edge.sample / 16);
-    }
-    return text;
+TEST(TurnDetector, BridgesShortPausesAndIgnoresClicksAtAnyRate) {
+  const Scene scene = Scene().speech(32).quiet(480).speech(320).quiet(384).speech(320).quiet(600);
+  for (const int rate : {8000, 16000, 24000}) {
+    EXPECT_EQ(edges_in(scene, {}, rate), "+512 -1536 ");
+    EXPECT_EQ(edges_in(scene, {}, rate, /*piece=*/77), "+512 -1536 ");
   }
-};
-
-TEST(TurnDetector, BridgesShortPausesAndIgnoresClicks) {
-  EXPECT_EQ(Scene().tone(20, 200).quiet(480).tone(300, 200).quiet(400).tone(300, 200).quiet(500).edges(),
-            "+500 -1500 ");
+  EXPECT_EQ(edges_in(scene, {.silence_ms = 300}), "+512 -832 +1216 -1536 ");
 }
 
 TEST(TurnDetector, LeavesTheCueOutOnlyWhileItMayRing) {
-  const Scene scene = Scene().tone(120, 880).tone(300, 200).tone(200, 880).quiet(500);
-  EXPECT_EQ(scene.edges({.cue_echo_ms = 300}), "+120 -620 ");
-  EXPECT_EQ(scene.edges(), "+0 -620 ");
-}
-
-TEST(TurnDetector, LearnsALoudBackground) {
-  EXPECT_EQ(Scene().quiet(4000).tone(500, 200).quiet(600).with_noise(0.02F).edges(), "+0 ~2990 +4000 -4500 ");
-}
-
-TEST(TurnDetector, HearsQuietSpeechFromItsStartToItsFadingEnd) {
-  // Noise at -80 dBFS, and speech at -60 that fades to -71.
-  const auto edges_after = [](int milliseconds) {
-    return Scene()
-        .quiet(milliseconds)
-        .tone(600, 200, 0.0014)
-        .quiet(200)
-        .tone(700, 200, 0.0004)
-        .quiet(600)
-        .with_noise(1e-4F)
-        .edges();
-  };
-  EXPECT_EQ(edges_after(4000), "+4000 -5500 ");
-  EXPECT_EQ(edges_after(0), "+0 -1500 ");
-}
-
-TEST(TurnDetector, DoesNotTakeZerosForTheBackground) {
-  Scene scene = Scene().quiet(4000).with_noise(0.001F);
-  scene.samples.insert(scene.samples.begin(), 16000, 0);
-  EXPECT_EQ(scene.edges(), "");
+  const Scene scene = Scene().tone(128, kCueHertz).speech(320).tone(192, kCueHertz).quiet(600);
+  EXPECT_EQ(edges_in(scene, {.cue_echo_ms = 300}), "+128 -640 ");
+  EXPECT_EQ(edges_in(scene), "+0 -640 ");
 }
 
 TEST(ChildProcess, GetsItsInputAndArgumentsAsTheyAre) {

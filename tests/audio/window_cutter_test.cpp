@@ -1,57 +1,61 @@
 #include "audio/window_cutter.h"
 
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
-#include <cmath>
+#include "audio/scene.h"
 
 namespace quire::audio {
 namespace {
 
-// Syllables of 0.2 s with gaps too short to cut in, and silence in the given frames.
-Samples babble(int frames, const std::vector<FrameRange>& silences) {
-  Samples samples(static_cast<std::size_t>(frames) * kFrameSamples);
-  for (int i = 0; i < std::ssize(samples); ++i) {
-    samples[i] = (i / kFrameSamples % 30 < 20 ? 0.3F : 0.01F) * static_cast<float>(std::sin(0.3 * i));
-  }
-  for (const auto [start, end] : silences)
-    std::fill_n(&samples[start * kFrameSamples], (end - start) * kFrameSamples, 0);
-  return samples;
-}
-
-std::vector<FrameRange> windows_of(const Samples& samples) {
-  WindowCutter cutter(memory_source(samples));
-  std::vector<FrameRange> windows;
+// Each window's start and end, in whole seconds. "~" marks one without speech, and "+" one that is open-ended, after
+// which the cutter is told to go on from 27 s.
+std::string windows_of(const Scene& scene) {
+  WindowCutter cutter(memory_source(scene.samples), hears_low_tones);
+  std::string windows;
   while (!cutter.ended()) {
     const std::optional<Window> window = cutter.next();
     if (!window) continue;
-    const int start = static_cast<int>(window->start / kFrameSamples);
-    windows.push_back({start, start + window->loudness.frames()});
-    EXPECT_TRUE(std::equal(window->samples.begin(), window->samples.end(), &samples[window->start]));
-    EXPECT_EQ(cutter.blocked(), window->ends_in_speech);
+    windows += fmt::format("{}{:.0f}-{:.0f}{} ", window->has_speech() ? "" : "~", window->seconds_at(0),
+                           window->end_seconds(), window->open_ended ? "+" : "");
+    EXPECT_TRUE(std::equal(window->samples.begin(), window->samples.end(), &scene.samples[window->start]));
+    EXPECT_EQ(cutter.blocked(), window->open_ended);
     if (cutter.blocked()) cutter.resume_at(2700);
   }
-  EXPECT_EQ(cutter.seconds(), seconds_of(samples.size()));
+  EXPECT_EQ(cutter.seconds(), seconds_of(scene.samples.size()));
   return windows;
 }
 
 TEST(WindowCutter, LeavesAClipWhole) {
-  EXPECT_EQ(windows_of(babble(3000, {{0, 900}, {2000, 2100}})), (std::vector<FrameRange>{{0, 3000}}));
+  EXPECT_EQ(windows_of(Scene().quiet(9000).speech(5000).quiet(6000).speech(2000).music(2000).speech(6000)), "0-30 ");
 }
 
 TEST(WindowCutter, CutsInPausesAndLeavesNoGap) {
-  EXPECT_EQ(windows_of(babble(7000, {{2760, 2820}, {5400, 5460}})),
-            (std::vector<FrameRange>{{0, 2795}, {2795, 5435}, {5435, 7000}}));
+  EXPECT_EQ(windows_of(Scene().speech(27600).quiet(600).speech(25800).quiet(600).speech(15400)), "0-28 28-54 54-70 ");
 }
 
 TEST(WindowCutter, ResumesWhereItIsToldWhenThereIsNoPause) {
-  EXPECT_EQ(windows_of(babble(4000, {})), (std::vector<FrameRange>{{0, 3000}, {2700, 4000}}));
+  EXPECT_EQ(windows_of(Scene().speech(40000)), "0-30+ 27-40 ");
 }
 
-TEST(WindowCutter, PassesOverLongSilence) {
-  const std::vector<FrameRange> windows = windows_of(babble(9500, {{0, 9100}}));
-  ASSERT_EQ(windows.size(), 1);
-  EXPECT_NEAR(windows[0].start, 9050, 10);
-  EXPECT_EQ(windows[0].end, 9500);
+TEST(WindowCutter, PassesOverSilenceAndSteadySound) {
+  EXPECT_EQ(windows_of(Scene().quiet(91300).speech(3700)), "91-95 ");
+  EXPECT_EQ(windows_of(Scene().tone(40000, 3000)), "");
+  EXPECT_EQ(windows_of(Scene().quiet(10)), "");
+}
+
+TEST(WindowCutter, GivesLongMusicWindowsOfItsOwn) {
+  EXPECT_EQ(windows_of(Scene().speech(4700).music(7000).speech(3300)), "0-5 ~5-11 11-15 ");
+  EXPECT_EQ(windows_of(Scene().music(35700).speech(3300)), "~0-30+ ~27-35 35-39 ");
+}
+
+TEST(Activity, CountsATraceOfAVoiceOnlyNearSpeech) {
+  std::vector<float> probabilities(1000);
+  std::fill_n(&probabilities[104], 100, 0.9F);
+  for (const int frame : {300, 450, 900}) probabilities[frame] = 0.2F;
+  const Activity activity(Scene().quiet(10000).samples, probabilities);
+  EXPECT_EQ(activity.pauses(), (std::vector<FrameRange>{{0, 100}, {200, 1000}}));
+  EXPECT_EQ(activity.lulls(), (std::vector<FrameRange>{{0, 100}, {451, 1000}}));
 }
 
 }  // namespace

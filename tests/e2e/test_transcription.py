@@ -26,7 +26,7 @@ from test_budget import measures_memory
 ROUTE = "/v1/audio/transcriptions"
 CORPUS = SHARED / "corpus" / "speech"
 QUALITY_FIELDS = {"temperature", "avg_logprob", "compression_ratio", "no_speech_prob"}
-SEGMENT_FIELDS = {"id", "seek", "start", "end", "text", "tokens"} | QUALITY_FIELDS
+SEGMENT_FIELDS = {"id", "seek", "start", "end", "text", "language", "tokens"} | QUALITY_FIELDS
 
 
 @pytest.fixture
@@ -222,7 +222,8 @@ def test_all_formats_agree(server):
     for name, cue in [("srt", r"\d+\n{0},\d{{3}} --> {0},\d{{3}}"), ("vtt", r"{0}\.\d{{3}} --> {0}\.\d{{3}}")]:
         blocks = create(response_format=name).split("\n\n")
         assert blocks.pop() == "" and (blocks.pop(0) == "WEBVTT" if name == "vtt" else blocks[0].startswith("1\n"))
-        assert " ".join(re.fullmatch(cue.format("00:00:0[0-7]") + "\n(.+)", block)[1] for block in blocks) == reply.text
+        texts = [re.fullmatch(cue.format("00:00:0[0-7]") + "\n(.+(\n.+)?)", block)[1] for block in blocks]
+        assert " ".join(texts).split() == reply.text.split()
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,14 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "support/errors.h"
 #include "support/files.h"
 #include "tasks/asr/speech_format.h"
 #include "tasks/asr/speech_rules.h"
 #include "tasks/asr/speech_words.h"
-#include "tasks/asr/transcript_formats.h"
+#include "tasks/asr/speech_coverage.h"
+#include "tasks/asr/window_review.h"
 
 namespace quire::tasks {
 namespace {
@@ -42,21 +42,42 @@ class Whisper : public ::testing::Test {
     return runs;
   }
 
-  // 30 s, with unbroken speech up to `spoken`.
-  static audio::Window window(double spoken, bool ends_in_speech) {
-    audio::Samples samples(audio::kWindowSamples);
-    for (int i = 0; i < std::ssize(samples); ++i) {
-      const bool loud = audio::seconds_of(i) < spoken && i / audio::kFrameSamples % 60 < 54;
-      samples[i] = (loud ? 0.3F : 0.001F) * static_cast<float>(std::sin(0.3 * i));
+  // 30 s that are silent but for this speech.
+  static audio::Window window(const std::vector<audio::FrameRange>& speech, bool open_ended = false) {
+    const auto samples = std::make_shared<const audio::Samples>(audio::kWindowSamples);
+    std::vector<float> probabilities(audio::kWindowFrames);
+    // The detector is late by four frames.
+    for (const auto [start, stop] : speech) {
+      std::fill(probabilities.begin() + start + 4, probabilities.begin() + std::min(stop + 4, audio::kWindowFrames), 1);
     }
-    samples.resize(ends_in_speech ? samples.size() : samples.size() - audio::kSpeechRate);
-    if (ends_in_speech)
-      std::transform(samples.begin(), samples.begin() + 32000, samples.begin(), [](float x) { return x / 20; });
-    return {0, samples, ends_in_speech};
+    return {0, samples, *samples, {*samples, probabilities}, open_ended};
   }
 
-  WindowReading read(const Tokens& tokens, double spoken, bool ends_in_speech = false) const {
-    return read_window(model, window(spoken, ends_in_speech), tokens);
+  WindowReading read(const Tokens& tokens, const audio::Window& heard) const {
+    return read_window(model, heard, tokens, std::vector<float>(tokens.size(), -0.1F));
+  }
+
+  // Each piece as its frames, with "?" before those of a part that is to be decoded again. With `anchors`, one for each
+  // text token, the model looks at those frames.
+  std::string review(const Tokens& tokens, const audio::Window& heard, const std::vector<int>& anchors = {},
+                     bool had_context = false) const {
+    WindowResult result{.had_context = had_context, .reading = read(tokens, heard), .in_doubt = true};
+    if (!anchors.empty()) result.coarse_attention = {1, static_cast<int>(anchors.size()) + 2, 1500, 2000};
+    for (int row = 0; row < result.coarse_attention.rows; ++row) {
+      std::vector<float> weights(1500, 1e-6F);
+      weights[row < std::ssize(anchors) ? anchors[row] / 2 : 1499] = 1;
+      result.coarse_attention.record(0, row, weights);
+    }
+    std::string pieces;
+    for (const auto& piece : review_window(model, {}, {heard}, std::move(result)).pieces) {
+      if (const auto* task = std::get_if<WindowTask>(&piece)) {
+        pieces += fmt::format("{}{:.0f}-{:.0f} ", task->prompted ? "?prompted " : "?", task->window.seconds_at(0),
+                              task->window.end_seconds());
+      } else {
+        pieces += fmt::format("{} words ", text_tokens(format, std::get<Segment>(piece).tokens).size());
+      }
+    }
+    return pieces;
   }
 
   const ServedModel model = whisper_text_only();
@@ -94,35 +115,46 @@ TEST_F(Whisper, TimestampsComeInPairsAndMoveForward) {
   EXPECT_THAT(allowed_after({}, false), ElementsAre(Run{word, end - 1}));
 }
 
-TEST_F(Whisper, DecodesAgainOnlyWhenSpeechIsLeft) {
-  const Tokens done{at(0), word, at(20), end};
-  const Tokens announced{at(0), word, at(20), at(20), end};
-  EXPECT_EQ(read(done, 20.6).resume, std::nullopt);
-  EXPECT_EQ(read(announced, 20).resume, std::nullopt);
-  EXPECT_EQ(read(announced, 20.8).resume, 2000);
-  EXPECT_EQ(read(done, 25).resume, 2000);
+TEST_F(Whisper, DecodesAgainOnlyTheSpeechThatTimestampsLeaveOut) {
+  const Tokens tokens{at(0), word, at(5), at(15), word, at(20), end};
+  EXPECT_EQ(review(tokens, window({{0, 520}, {1490, 2020}})), "1 words 1 words ");
+  EXPECT_EQ(review(tokens, window({{0, 500}, {800, 1200}, {1500, 2000}, {2300, 2500}})), "1 words ?8-12 1 words ?23-25 ");
+  EXPECT_EQ(review(tokens, window({{0, 500}, {1500, 2500}})), "1 words 1 words ?20-25 ");
+}
+
+TEST_F(Whisper, FindsSpeechThatAPhraseStretchesOver) {
+  const Token spaced = model.tokenizer.encode(" the", {.add_special = false}).at(0);
+  const Tokens tokens{at(0), spaced, spaced, spaced, spaced, at(21), end};
+  const audio::Window heard = window({{0, 100}, {800, 1200}, {2000, 2100}});
+  EXPECT_TRUE(is_in_doubt(model, heard.activity, read(tokens, heard)));
+  EXPECT_EQ(review(tokens, heard, {20, 70, 2020, 2070}), "2 words ?8-12 2 words ");
+  EXPECT_EQ(review(tokens, heard, {20, 70, 2020, 2070}, /*had_context=*/true), "?prompted 0-8 ?8-12 ?prompted 12-30 ");
+}
+
+TEST_F(Whisper, HearsAloneWhatItWroteWhereThereIsNoSpeech) {
+  const audio::Window heard = window({{0, 500}, {2500, 2900}});
+  EXPECT_EQ(review({at(0), word, at(5), at(10), word, at(15), at(25), word, at(29), end}, heard), "1 words ?5-25 1 words ");
+}
+
+TEST_F(Whisper, NeverDecodesAgainAllThatItHasJustDecoded) { EXPECT_EQ(review({at(0), end}, window({{0, 3000}})), ""); }
+
+TEST_F(Whisper, StartsASegmentWithItsSpeech) {
+  EXPECT_EQ(read({at(0), word, at(25), end}, window({{1500, 2000}})).phrases.at(0).frames, (audio::FrameRange{1500, 2000}));
 }
 
 TEST_F(Whisper, OwesTextOnlyForSpeechThatEndsInTheWindow) {
-  EXPECT_NEAR(announcements_end(window(20, /*ends_in_speech=*/false)), 1960, 2);
-  EXPECT_EQ(announcements_end(window(30, /*ends_in_speech=*/true)), 0);
+  EXPECT_EQ(announcements_end(window({{0, 2000}})), 1960);
+  EXPECT_EQ(announcements_end(window({{0, 3000}}, /*open_ended=*/true)), 0);
 }
 
-TEST_F(Whisper, KeepsAnUnclosedSegmentUnlessItWillBeDecodedAgain) {
+TEST_F(Whisper, KeepsAnUnclosedSegmentUnlessTheNextWindowHasIt) {
   const Tokens unclosed{at(0), word, at(20), at(20), word, end};
-  EXPECT_EQ(read(unclosed, 25).phrases.size(), 2);
-  EXPECT_EQ(read(unclosed, 25).resume, std::nullopt);
+  EXPECT_EQ(read(unclosed, window({{0, 2500}})).phrases.size(), 2);
   for (const Tokens& tokens : {unclosed, Tokens{at(0), word, at(20), at(20), word, at(30), end}}) {
-    const WindowReading reading = read(tokens, 30, /*ends_in_speech=*/true);
+    const WindowReading reading = read(tokens, window({{0, 3000}}, /*open_ended=*/true));
     EXPECT_EQ(reading.phrases.size(), 1);
-    EXPECT_EQ(reading.resume, 2000);
+    EXPECT_EQ(reading.end, 2000);
   }
-}
-
-TEST_F(Whisper, DropsARepeatedPhraseOnlyWhereNothingIsLoud) {
-  const Tokens twice{at(0), word, at(2), at(2), word, at(4), end};
-  EXPECT_EQ(read(twice, 4).phrases.size(), 2);
-  EXPECT_EQ(read(twice, 1.98).phrases.size(), 1);
 }
 
 TEST_F(Whisper, NeverEndsASegmentInsideACharacter) {
@@ -131,7 +163,7 @@ TEST_F(Whisper, NeverEndsASegmentInsideACharacter) {
   tokens.insert(tokens.begin() + 1, {at(1), at(1)});
   tokens.insert(tokens.begin(), at(0));
   tokens.insert(tokens.end(), {at(2), end});
-  const WindowReading reading = read(tokens, 2);
+  const WindowReading reading = read(tokens, window({{0, 200}}));
   ASSERT_EQ(reading.phrases.size(), 1);
   EXPECT_EQ(reading.phrases[0].frames, (audio::FrameRange{0, 200}));
 }
@@ -161,18 +193,6 @@ TEST(Words, KeepTheirPunctuationAndWholeCharacters) {
               ElementsAre("「今日", "語」", "コー", "WiFi", "です。"));
   EXPECT_THAT(words_of({" a", "\xE8"}), ElementsAre("a\uFFFD"));
   EXPECT_THAT(words_of({" ..."}), ElementsAre());
-}
-
-TEST(Subtitles, HaveTheirShapeBeyondOneHourAndKeepTextAsText) {
-  const Transcript transcript{.segments = {{.start = 0.58, .end = 3723.0049, .text = " a<b\n\n& c"},
-                                           {.start = 3724, .end = 3725, .text = "-->"}}};
-  EXPECT_EQ(format_transcript(transcript, {TranscriptFormat::srt}),
-            "1\n00:00:00,580 --> 01:02:03,004\na<\u2060b  & c\n\n2\n01:02:04,000 --> 01:02:05,000\n--\u2060>\n\n");
-  EXPECT_EQ(format_transcript(transcript, {TranscriptFormat::vtt}),
-            "WEBVTT\n\n00:00:00.580 --> 01:02:03.004\na&lt;b  &amp; c\n\n01:02:04.000 --> 01:02:05.000\n--&gt;\n\n");
-  EXPECT_EQ(
-      nlohmann::json::parse(format_transcript(transcript, {TranscriptFormat::verbose_json}))["segments"][0]["text"],
-      " a<b\n\n& c");
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tasks/asr/speech_format.h"
+#include "tasks/asr/speech_rules.h"
 
 namespace quire::tasks {
 namespace {
@@ -73,9 +74,21 @@ std::vector<FrameRange> missed_speech(const audio::Activity& activity, const Win
 }
 
 bool lies_on_speech(const audio::Activity& activity, const Phrase& phrase) {
-  if (phrase.words.empty()) return activity.speech_frames(phrase.frames) > 0;
-  const auto on_speech = [&](const TimedWord& word) { return activity.speech_frames(word.anchor.widened(kWordReach)) > 0; };
+  const std::vector<FrameRange> lulls = activity.lulls();
+  const auto is_voiced = [&](FrameRange frames) {
+    frames = frames.within(activity.whole());
+    return std::ranges::none_of(lulls, [&](FrameRange lull) { return frames.within(lull) == frames; });
+  };
+  if (phrase.words.empty()) return is_voiced(phrase.frames);
+  const auto on_speech = [&](const TimedWord& word) { return is_voiced(word.anchor.widened(kWordReach)); };
   return 3 * std::ranges::count_if(phrase.words, on_speech) > std::ssize(phrase.words);
+}
+
+bool is_guessed(const SpeechFormat& format, const Phrase& phrase) {
+  // A word or two may be a rare name.
+  constexpr std::size_t kLeastTokens = 4;
+  const std::size_t tokens = text_tokens(format, phrase.tokens).size();
+  return tokens >= kLeastTokens && phrase.logprob < kUnsureLogprob * static_cast<float>(tokens);
 }
 
 bool is_in_doubt(const ServedModel& model, const audio::Activity& activity, const WindowReading& reading) {
@@ -85,7 +98,7 @@ bool is_in_doubt(const ServedModel& model, const audio::Activity& activity, cons
     const auto divides = [&](FrameRange pause) { return pause.within(spoken).length() >= kDoubtfulPause; };
     const auto bytes = std::ssize(model.tokenizer.decode(text_tokens(*model.speech, phrase.tokens), false));
     const int speech = activity.speech_frames(spoken);
-    return 4 * speech < std::min(phrase.frames.length(), audio::kFramesPerSecond) || std::ranges::any_of(pauses, divides) ||
+    return is_guessed(*model.speech, phrase) || 4 * speech < std::min(phrase.frames.length(), audio::kFramesPerSecond) || std::ranges::any_of(pauses, divides) ||
            bytes * audio::kFramesPerSecond < kLeastBytesPerSecond * (speech - kLeastMissedRest / 2);
   };
   return std::ranges::any_of(reading.phrases, doubtful) || !missed_speech(activity, reading).empty();

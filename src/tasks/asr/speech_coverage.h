@@ -14,6 +14,9 @@ std::vector<audio::FrameRange> missed_speech(const audio::Activity& activity, co
 // Whether the detector heard speech where the phrase is.
 bool lies_on_speech(const audio::Activity& activity, const Phrase& phrase);
 
+// Whether the model was unsure of the phrase's words.
+bool is_guessed(const SpeechFormat& format, const Phrase& phrase);
+
 // Whether the timestamps leave room for doubt, which aligning the words would settle.
 bool is_in_doubt(const ServedModel& model, const audio::Activity& activity, const WindowReading& reading);
 

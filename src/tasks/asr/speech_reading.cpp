@@ -21,11 +21,12 @@ struct Phrasing {
   bool open_has_text = false;
 };
 
-Phrasing split_phrases(const ServedModel& model, std::span<const Token> tokens) {
+Phrasing split_phrases(const ServedModel& model, std::span<const Token> tokens, std::span<const float> logprobs) {
   const SpeechFormat& format = *model.speech;
   Phrasing result;
   auto& [closed, open, has_text] = result;
-  for (const Token token : tokens) {
+  for (std::size_t at = 0; at < tokens.size(); ++at) {
+    const Token token = tokens[at];
     if (token == format.special.end) break;
     const std::string_view bytes = model.tokenizer.bytes_of(token);
     if (!format.is_timestamp(token) && !has_text && !closed.empty() && !bytes.empty() &&
@@ -38,6 +39,7 @@ Phrasing split_phrases(const ServedModel& model, std::span<const Token> tokens) 
     open.tokens.push_back(token);
     if (!format.is_timestamp(token)) {
       has_text = true;
+      open.logprob += logprobs[at];
     } else if (!has_text) {
       open.frames.start = format.frame_of(token);
     } else {
@@ -88,9 +90,9 @@ int announcements_end(const audio::Window& window) {
   return window.activity.speech().back().end - kAnnouncedSpeech - kTimestampError;
 }
 
-WindowReading read_window(const ServedModel& model, const audio::Window& window, std::span<const Token> tokens) {
+WindowReading read_window(const ServedModel& model, const audio::Window& window, std::span<const Token> tokens, std::span<const float> logprobs) {
   const int frames = window.activity.frames();
-  auto [phrases, open, open_has_text] = split_phrases(model, tokens);
+  auto [phrases, open, open_has_text] = split_phrases(model, tokens, logprobs);
   const bool claims_done = open.tokens.empty() && tokens.back() == model.speech->special.end;
   if (window.open_ended && claims_done && phrases.size() > 1 && phrases.end()[-2].frames.end >= kLeastProgress &&
       phrases.back().frames.end > frames - kTimestampError) {
@@ -108,6 +110,7 @@ WindowReading read_window(const ServedModel& model, const audio::Window& window,
     reading.phrases.pop_back();  // nothing was said there
   }
   fit_times(reading, window.activity);
+  if (getenv("DBG")) for (auto& ph : reading.phrases) { auto t = text_tokens(*model.speech, ph.tokens); fmt::print(stderr, "    P {}-{} {:.2f} {}\n", ph.frames.start, ph.frames.end, ph.logprob / t.size(), model.tokenizer.decode(t, false)); }
   return reading;
 }
 

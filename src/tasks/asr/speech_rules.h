@@ -10,6 +10,9 @@ namespace quire::tasks {
 
 class SpeechFormat;
 
+// OpenAI's threshold, for the mean over tokens.
+inline constexpr float kUnsureLogprob = -1;
+
 // Sets to -infinity the scores of the tokens that may not follow `chosen`.
 void mask_forbidden(const SpeechFormat& format, std::span<const Token> chosen, bool timestamps,
                     std::span<float> scores);

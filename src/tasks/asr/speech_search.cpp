@@ -50,7 +50,9 @@ std::vector<batch::Continuation> SpeechSearch::advance() {
   std::vector<Hypothesis> survivors;
   std::vector<batch::Continuation> next;
   for (const Candidate& candidate : candidates_) {
-    Hypothesis child{live_[candidate.parent].tokens, candidate.logprob};
+    Hypothesis child = live_[candidate.parent];
+    child.logprobs.push_back(candidate.logprob - child.logprob);
+    child.logprob = candidate.logprob;
     const int kept = settings_.prefix_length + static_cast<int>(child.tokens.size());
     child.tokens.push_back(candidate.token);
     if (conclude(child)) {

@@ -16,7 +16,6 @@ namespace {
 
 // OpenAI's thresholds.
 constexpr float kRepetitiveRatio = 2.4F;
-constexpr float kUnsureLogprob = -1;
 constexpr float kLikelyNoSpeech = 0.6F;
 constexpr float kTemperatureStep = 0.2F;
 float tune(const char* name, float value) { const char* text = getenv(name); return text ? std::stof(text) : value; }
@@ -42,7 +41,7 @@ class WindowDecoder : public WindowPolicy {
       start_position_ = static_cast<int>(std::ranges::find(prefix_, format_.special.start) - prefix_.begin());
     } else {
       prefix_ = {format_.special.start};
-      if (!job_.task.suspected_language) utterances_ = utterances_of(window_.activity);
+      utterances_ = utterances_of(window_.activity);
       if (utterances_.size() == 1) utterances_.clear();
     }
   }
@@ -120,9 +119,10 @@ class WindowDecoder : public WindowPolicy {
 
   batch::Decision go_on_detecting() {
     if (evidence_.size() <= utterances_.size()) return replace_sequences({}, prefix_);
-    result_.evidence = std::move(evidence_.back());
+    const auto of_utterances = std::span(evidence_).first(utterances_.size());
+    result_.evidence = joint_evidence(evidence_);
     result_.language = choose_language(*result_.evidence, job_.previous_language, job_.task.suspected_language);
-    result_.languages = language_spans(utterances_, std::span(evidence_).first(utterances_.size()));
+    result_.languages = language_spans(utterances_, of_utterances);
     if (getenv("DBG") && result_.languages.size() > 1) for (auto& l : result_.languages) fmt::print(stderr, "LANG {:.1f}: {} {} {}\n", window_.seconds_at(0), l.frames.start, l.frames.end, l.language);
     return result_.languages.size() > 1 ? batch::Decision() : restart();
   }
@@ -175,8 +175,14 @@ class WindowDecoder : public WindowPolicy {
     if (!window_.has_speech()) return !sure || language_clarity_ < tune("CL", 0.6);
     const audio::Activity& activity = window_.activity;
     const bool brief = activity.speech_frames(activity.whole()) < tune("BR", 200);
-    if (brief && (job_.task.passed_over || activity.is_noisy())) return !sure;
+    if (brief && (job_.task.passed_over || activity.is_noisy())) return !sure && no_speech_ > kLikelyNoSpeech / 2;
     return no_speech_ > kLikelyNoSpeech && (unsure || (brief && tune("B2", 1) > 0));
+  }
+
+  // A warmer retry escapes a loop by chance, and garbles the rest. Half of the window is often free of it.
+  bool is_worth_dividing() const {
+    const bool may_be_words = no_speech_ <= kLikelyNoSpeech && language_clarity_ >= tune("CL", 0.6);
+    return options_.temperature_fallback && may_be_words && window_.activity.frames() > tune("DIV", 1000);
   }
 
   batch::Decision judge_attempt() {
@@ -186,7 +192,8 @@ class WindowDecoder : public WindowPolicy {
                        compression_ratio(std::string_view(text).substr(text.starts_with(' '))), no_speech_};
     const bool unsure = attempt.quality.average_logprob < kUnsureLogprob;
     if (getenv("DBG")) fmt::print(stderr, "W {:.1f}-{:.1f} sp {} {} {:.2f} t{} ns {:.2f} lp {:.2f} n {} {} |{}\n", window_.seconds_at(0), window_.end_seconds(), window_.activity.speech_frames(window_.activity.whole()), result_.language, result_.evidence ? result_.evidence->probabilities.at(result_.language) : 1.F, attempt_, no_speech_, attempt.quality.average_logprob, attempt.hypothesis.tokens.size(), holds_no_speech(attempt) ? "DROP" : "keep", text);
-    if (holds_no_speech(attempt)) return {};
+    result_.loops = attempt.repetitive() && is_worth_dividing();
+    if (result_.loops || holds_no_speech(attempt)) return {};
 
     const bool failed = unsure || attempt.repetitive();
     if (!best_ || attempt.merit() > best_->merit()) best_ = std::move(attempt);
@@ -201,7 +208,7 @@ class WindowDecoder : public WindowPolicy {
     result_.quality = attempt.quality;
     result_.tokens = attempt.hypothesis.tokens;
     if (attempt.hypothesis.loops) result_.tokens.resize(result_.tokens.size() - looping_tail(result_.tokens));
-    result_.reading = read_window(model_, window_, result_.tokens);
+    result_.reading = read_window(model_, window_, result_.tokens, attempt.hypothesis.logprobs);
     const Tokens text = text_tokens(format_, result_.reading);
     result_.in_doubt = window_.has_speech() && (result_.had_context || getenv("ALWAYS") || is_in_doubt(model_, window_.activity, result_.reading));
     if (getenv("DBG") && result_.in_doubt) fmt::print(stderr, "  doubt\n");
@@ -217,7 +224,7 @@ class WindowDecoder : public WindowPolicy {
     const int positions = divide_up(result_.reading.end, 2);
     const std::size_t feature_count = std::size_t{audio::kWindowFrames} * format_.log_mel.bins();
     if (options_.word_timestamps) result_.fine_attention = {heads, rows, positions};
-    if (result_.in_doubt) result_.coarse_attention = {heads, rows, positions, feature_count};
+    result_.coarse_attention = {heads, rows, positions, feature_count};
     stage_ = Stage::aligning;
     return replace_sequences({}, tokens);
   }

@@ -27,6 +27,7 @@ struct WindowResult {
   std::optional<LanguageEvidence> evidence;  // that it was chosen by, unless only one was possible
   // If the window holds several languages, it is not decoded, and only they follow here.
   std::vector<LanguageSpan> languages;
+  bool loops = false;  // and so it is to be decoded in halves
   Tokens tokens;  // none when nothing was said
   int prompt_tokens = 0;
   bool had_context = false;
@@ -34,7 +35,7 @@ struct WindowResult {
   WindowReading reading;
   bool in_doubt = false;  // the reading is to be checked against the speech
   // A row for each text token of the reading, and two for the end. The first is there with word times. The second is
-  // there in doubt, and takes the memory that the features had.
+  // there in doubt too, and takes the memory that the features had.
   audio::AttentionMap fine_attention;
   audio::AttentionMap coarse_attention;
 };

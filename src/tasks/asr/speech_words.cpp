@@ -43,6 +43,16 @@ bool starts_word(std::string_view before, std::string_view piece) {
   return !modifies && !is_unspoken(piece);
 }
 
+// The alignment is the finer, but only the anchor is to be trusted beside audio that the model passed over.
+audio::FrameRange frames_of_word(audio::FrameRange anchor, audio::FrameRange aligned) {
+  // In frames.
+  constexpr int kLongestReach = 60;
+  constexpr int kUsualLead = 15;
+  constexpr int kUsualTail = 25;
+  const audio::FrameRange near = aligned.within(anchor.widened(kLongestReach));
+  return near.length() >= 0 ? near : audio::FrameRange{anchor.start - kUsualLead, anchor.end + kUsualTail};
+}
+
 // A word's path runs on through any pause beside it. Its anchor says on which side it is spoken, and the detector says
 // much better than attention where the speech on that side ends or begins.
 void fit_to_pauses(const std::vector<TimedWord*>& words, const audio::Activity& activity) {
@@ -50,8 +60,6 @@ void fit_to_pauses(const std::vector<TimedWord*>& words, const audio::Activity& 
   constexpr int kShortestPause = 10;
   constexpr int kAnchorError = 20;
   constexpr int kLatestStart = 25;
-  constexpr int kLongestReach = 100;  // of a word beyond its anchor, where the detector is no guide
-  for (TimedWord* word : words) word->frames = word->frames.within(word->anchor.widened(kLongestReach));
   for (const audio::FrameRange pause : activity.pauses()) {
     if (pause.length() < kShortestPause) continue;
     const int error = std::min(kAnchorError, pause.length() / 2);
@@ -130,20 +138,21 @@ std::vector<WordSpan> split_words(std::span<const std::string_view> token_bytes)
   return words;
 }
 
-void time_words(const ServedModel& model, const audio::Activity& activity, std::span<const audio::AlignedRow> timing,
-                std::span<const audio::AlignedRow> anchoring, std::vector<Phrase>& phrases) {
+void time_words(const ServedModel& model, const audio::Activity& activity, std::span<const int> anchors,
+                std::span<const int> starts, std::vector<Phrase>& phrases) {
   std::vector<TimedWord*> words;
+  int offset = 0;
   for (Phrase& phrase : phrases) {
     std::vector<std::string_view> bytes;
     for (const Token token : text_tokens(*model.speech, phrase.tokens)) bytes.push_back(model.tokenizer.bytes_of(token));
     for (const WordSpan& word : split_words(bytes)) {
-      phrase.words.push_back({word,
-                              {timing[word.first].start, timing[word.spoken_end].start},
-                              {anchoring[word.first].peak, anchoring[word.spoken_end - 1].peak}});
+      const audio::FrameRange anchor{anchors[offset + word.first], anchors[offset + word.spoken_end - 1]};
+      const audio::FrameRange aligned =
+          starts.empty() ? audio::FrameRange{0, -1} : audio::FrameRange{starts[offset + word.first], starts[offset + word.spoken_end]};
+      phrase.words.push_back({word, frames_of_word(anchor, aligned), anchor});
     }
     for (TimedWord& word : phrase.words) words.push_back(&word);
-    timing = timing.subspan(bytes.size());
-    anchoring = anchoring.subspan(bytes.size());
+    offset += static_cast<int>(bytes.size());
   }
   fit_to_pauses(words, activity);
   int reached = 0;

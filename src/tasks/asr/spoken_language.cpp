@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <ranges>
 
 namespace quire::tasks {
 namespace {
@@ -11,16 +13,35 @@ constexpr float kPriceOfChange = 3;
 constexpr float kPriceOfSuspectedChange = 1;
 // The model is never as sure as it says.
 constexpr float kLeastLanguageProbability = 0.002F;
+constexpr float kClearProbability = 0.8F;
 // In frames of speech. Evidence from less than the first counts for less.
 constexpr float kFullEvidence = 250;
 constexpr int kShortestUtterance = 120;
 
-float merit_of(const LanguageEvidence& evidence, const std::string& language) {
-  const float weight = std::clamp(static_cast<float>(evidence.frames) / kFullEvidence, 0.01F, 1.0F);
-  return weight * std::log(evidence.probabilities.at(language) + kLeastLanguageProbability);
+// Noise, a breath or a few syllables give many languages a little each, and then the order among them means nothing.
+float clarity_of(const LanguageEvidence& evidence) {
+  return std::min(1.0F, std::ranges::max(evidence.probabilities | std::views::values) / kClearProbability);
 }
 
-// One step of Viterbi's search.
+float weight_of(const LanguageEvidence& evidence) {
+  return std::clamp(static_cast<float>(evidence.frames) / kFullEvidence, 0.01F, 1.0F) * clarity_of(evidence);
+}
+
+float log_of(float probability) { return std::log(probability + kLeastLanguageProbability); }
+
+void normalise(std::map<std::string, float>& odds) {
+  float total = 0;
+  for (const auto& [language, value] : odds) total += value;
+  for (auto& [language, value] : odds) value /= total;
+}
+
+// A language changes between sentences, so the longer of two pauses is the likelier place.
+float price_of_change_after(int pause_frames) {
+  const float seconds = static_cast<float>(pause_frames) / audio::kFramesPerSecond;
+  return kPriceOfChange + 0.5F - std::min(seconds, 1.0F);
+}
+
+// For Viterbi's search.
 struct LanguagePath {
   float merit = 0;
   std::vector<const std::string*> languages;  // [utterance]
@@ -36,23 +57,35 @@ std::map<std::string, float> language_probabilities(const SpeechFormat& format, 
     scores.refine(token);
     values[code] = scores.values()[token];
   }
-  const float highest = std::ranges::max_element(values, {}, [](const auto& entry) { return entry.second; })->second;
-  float total = 0;
-  for (auto& [code, value] : values) {
-    value = std::exp(value - highest);
-    total += value;
-  }
-  for (auto& [code, value] : values) value /= total;
+  const float highest = std::ranges::max(values | std::views::values);
+  for (auto& [code, value] : values) value = std::exp(value - highest);
+  normalise(values);
   return values;
 }
 
 std::string choose_language(const LanguageEvidence& evidence, const std::optional<std::string>& previous,
                             const std::optional<std::string>& suspected) {
+  const float weight = weight_of(evidence);
   const auto merit = [&](const auto& entry) {
     const float price = entry.first == suspected ? kPriceOfSuspectedChange : kPriceOfChange;
-    return merit_of(evidence, entry.first) - (previous && entry.first != previous ? price : 0);
+    return weight * log_of(entry.second) - (previous && entry.first != previous ? price : 0);
   };
   return std::ranges::max_element(evidence.probabilities, {}, merit)->first;
+}
+
+// A geometric mean, in which each counts by its length and its clarity.
+LanguageEvidence joint_evidence(std::span<const LanguageEvidence> parts) {
+  if (parts.size() == 1) return parts.front();
+  const auto weight = [](const LanguageEvidence& part) { return static_cast<float>(part.frames) * clarity_of(part); };
+  const float total = std::transform_reduce(parts.begin(), parts.end(), 0.0F, std::plus(), weight);
+  LanguageEvidence joint{.frames = parts.back().frames};
+  for (const LanguageEvidence& part : parts) {
+    const float share = weight(part) / total;
+    for (const auto& [language, probability] : part.probabilities) joint.probabilities[language] += share * log_of(probability);
+  }
+  for (auto& [language, value] : joint.probabilities) value = std::max(0.0F, std::exp(value) - kLeastLanguageProbability);
+  normalise(joint.probabilities);
+  return joint;
 }
 
 std::vector<audio::FrameRange> utterances_of(const audio::Activity& activity) {
@@ -76,13 +109,15 @@ std::vector<LanguageSpan> language_spans(std::span<const audio::FrameRange> utte
   if (utterances.empty()) return {};
   std::vector<LanguagePath> paths(evidence.front().probabilities.size());  // by the language that each ends in
   const auto best_path = [&] { return *std::ranges::max_element(paths, {}, &LanguagePath::merit); };
-  for (const LanguageEvidence& heard : evidence) {
+  for (std::size_t at = 0; at < utterances.size(); ++at) {
+    const LanguageEvidence& heard = evidence[at];
     LanguagePath changing = best_path();
-    changing.merit -= kPriceOfChange;
+    changing.merit -= price_of_change_after(at == 0 ? 0 : utterances[at].start - utterances[at - 1].end);
+    const float weight = weight_of(heard);
     auto path = paths.begin();
     for (const auto& [language, probability] : heard.probabilities) {
       if (changing.merit > path->merit) *path = changing;
-      path->merit += merit_of(heard, language);
+      path->merit += weight * log_of(probability);
       path->languages.push_back(&language);
       ++path;
     }

@@ -31,6 +31,10 @@ std::map<std::string, float> language_probabilities(const SpeechFormat& format, 
 std::string choose_language(const LanguageEvidence& evidence, const std::optional<std::string>& previous,
                             const std::optional<std::string>& suspected = std::nullopt);
 
+// Joins the evidence of a window's utterances and, last, its own. Heard whole, a window may follow one short utterance,
+// or what is not speech at all.
+LanguageEvidence joint_evidence(std::span<const LanguageEvidence> parts);
+
 // A window's speech, divided at pauses into utterances that are long enough to show a language.
 std::vector<audio::FrameRange> utterances_of(const audio::Activity& activity);
 

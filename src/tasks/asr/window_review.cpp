@@ -37,6 +37,7 @@ class Reviewer {
 
   WindowReview review() {
     if (result_.languages.size() > 1) return divide_by_language();
+    if (result_.loops) return divide_in_two();
     if (!window_.has_speech()) go_on_after_last_phrase();
     align();
     if (result_.in_doubt) account_for_speech();
@@ -67,16 +68,30 @@ class Reviewer {
     return review;
   }
 
-  // What is kept depends on the coarse path alone, so asking for word times changes no text.
+  // At the longest pause near the middle.
+  WindowReview divide_in_two() const {
+    const int frames = activity_.frames();
+    FrameRange cut{frames / 2, frames / 2};
+    for (const FrameRange pause : activity_.pauses()) {
+      const FrameRange central = pause.within(activity_.whole().widened(-frames / 4));
+      if (central.length() > cut.length()) cut = central;
+    }
+    const int middle = (cut.start + cut.end) / 2;
+    WindowReview review{.end = window_.open_ended ? middle : frames};
+    for (const FrameRange half : {FrameRange{0, middle}, FrameRange{middle, review.end}}) {
+      if (half.length() > 0) review.pieces.emplace_back(WindowTask{.window = window_.part(half), .prompted = task_.prompted});
+    }
+    return review;
+  }
+
+  // What is kept depends on the anchors alone, so asking for word times changes no text.
   void align() {
-    const auto path_through = [](audio::AttentionMap& attention) {
-      const int rows = attention.rows - 1;
-      return rows > 0 ? audio::align_rows(std::move(attention), rows) : std::vector<audio::AlignedRow>();
-    };
-    const std::vector<audio::AlignedRow> fine = path_through(result_.fine_attention);
-    const std::vector<audio::AlignedRow> coarse = path_through(result_.coarse_attention);
-    if (fine.empty() && coarse.empty()) return;
-    time_words(model_, activity_, fine.empty() ? coarse : fine, coarse.empty() ? fine : coarse, phrases_);
+    const int rows = result_.coarse_attention.rows - 1;
+    if (rows <= 0) return;
+    const std::vector<int> anchors = audio::anchor_rows(std::move(result_.coarse_attention), rows);
+    std::vector<int> starts;
+    if (options_.word_timestamps) starts = audio::align_rows(std::move(result_.fine_attention), rows);
+    time_words(model_, activity_, anchors, starts, phrases_);
   }
 
   void decode_again(FrameRange frames, bool prompted) {
@@ -86,6 +101,9 @@ class Reviewer {
   }
 
   void account_for_speech() {
+    // A guess among sure phrases accounts for nothing: by itself its speech may be heard rightly.
+    const auto guessed = [&](const Phrase& phrase) { return is_guessed(*model_.speech, phrase); };
+    if (!std::ranges::all_of(phrases_, guessed) && !getenv("NOGUESS")) std::erase_if(phrases_, guessed);
     const std::vector<FrameRange> missed = missed_speech(activity_, result_.reading);
     if (result_.had_context && !missed.empty()) return start_afresh(missed);
     for (const FrameRange frames : missed) decode_again(frames, /*prompted=*/false);
@@ -95,7 +113,7 @@ class Reviewer {
     });
     // Words where the detector heard none are kept only if the model is sure of them when it hears that part alone.
     const auto unsupported = [&](const Phrase& phrase) { return !lies_on_speech(activity_, phrase); };
-    for (const FrameRange pause : activity_.pauses()) {
+    for (const FrameRange pause : activity_.lulls()) {
       const auto in_pause = [&](const Phrase& phrase) {
         return unsupported(phrase) && pause.start <= middle_of(phrase) && middle_of(phrase) < pause.end;
       };

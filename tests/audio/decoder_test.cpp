@@ -1,5 +1,3 @@
-#include "audio/source.h"
-
 #include <gtest/gtest.h>
 
 #include <cmath>
@@ -7,6 +5,7 @@
 #include <numeric>
 
 #include "audio/resampler.h"
+#include "audio/scene.h"
 #include "support/errors.h"
 #include "support/files.h"
 
@@ -26,41 +25,30 @@ double rms(const Samples& samples) {
                    static_cast<double>(samples.size()));
 }
 
-// A float WAV file whose header claims `claimed` bytes of data.
-std::string float_wav(const Samples& interleaved, std::optional<std::uint32_t> claimed = {}, std::uint16_t channels = 1,
-                      std::uint32_t rate = kSpeechRate) {
-  const auto bytes = [](auto value) { return std::string(reinterpret_cast<const char*>(&value), sizeof value); };
-  const std::string data(reinterpret_cast<const char*>(interleaved.data()), interleaved.size() * sizeof(float));
-  const std::uint32_t length = claimed.value_or(data.size());
-  return "RIFF" + bytes(length + 36) + "WAVEfmt " + bytes(16) + bytes(std::uint16_t{3}) + bytes(channels) +
-         bytes(rate) + bytes(rate * channels * 4) + bytes(static_cast<std::uint16_t>(channels * 4)) +
-         bytes(std::uint16_t{32}) + "data" + bytes(length) + data;
-}
-
 Samples decode_bytes(std::string bytes) { return decode(Recording::in_memory(std::move(bytes))); }
 
-TEST(Source, ReadsInPiecesWhatItReadsAtOnce) {
+TEST(Decoder, ReadsInPiecesWhatItReadsAtOnce) {
   const Samples samples = sine(440, kSpeechRate, 1);
-  const auto source = decoding_source(Recording::in_memory(float_wav(samples)));
+  const auto source = downmix({Recording::in_memory(float_wav(samples))}, hears_low_tones);
   Samples pieces;
   for (const std::size_t count : {1, 999, 3, 7000, 100000, 5}) source->read(count, pieces);
   EXPECT_EQ(pieces, samples);
   EXPECT_EQ(source->claimed_seconds(), 1.0);
 }
 
-TEST(Source, TakesAWavLengthAsAHint) {
+TEST(Decoder, TakesAWavLengthAsAHint) {
   const Samples samples = sine(440, kSpeechRate, 1);
   for (const std::uint32_t claimed : {0U, 400U, 32000U, 0x7FFFFFFFU, 0xFFFFFFFFU}) {
     EXPECT_EQ(decode_bytes(float_wav(samples, claimed)), samples) << claimed;
   }
 }
 
-TEST(Source, LeavesOutAChunkAfterTheData) {
+TEST(Decoder, LeavesOutAChunkAfterTheData) {
   const Samples samples = sine(440, kSpeechRate, 1);
   EXPECT_EQ(decode_bytes(float_wav(samples) + std::string("note\4\0\0\0text", 12)), samples);
 }
 
-TEST(Source, ReadsEachOfJoinedFilesInItsOwnFormat) {
+TEST(Decoder, ReadsEachOfJoinedFilesInItsOwnFormat) {
   const Samples samples = sine(440, kSpeechRate, 1);
   Samples stereo;
   for (const float sample : samples) stereo.insert(stereo.end(), {sample, sample});
@@ -71,18 +59,18 @@ TEST(Source, ReadsEachOfJoinedFilesInItsOwnFormat) {
   EXPECT_EQ(decode_bytes(joined + float_wav(samples).substr(0, 20)), twice);
 }
 
-TEST(Source, ChannelsOfOppositeSignDoNotCancel) {
+TEST(Decoder, ChannelsOfOppositeSignDoNotCancel) {
   const Samples samples = sine(440, kSpeechRate, 1);
   Samples stereo;
   for (const float sample : samples) stereo.insert(stereo.end(), {sample, -sample});
   EXPECT_EQ(decode_bytes(float_wav(stereo, {}, 2)), samples);
 }
 
-TEST(Source, SilencesSamplesThatAreNotNumbers) {
+TEST(Decoder, SilencesSamplesThatAreNotNumbers) {
   EXPECT_EQ(decode_bytes(float_wav({0.5F, NAN, INFINITY, -0.25F})), (Samples{0.5F, 0, 0, -0.25F}));
 }
 
-TEST(Source, NamesTheCauseWhenThereIsNoAudio) {
+TEST(Decoder, NamesTheCauseWhenThereIsNoAudio) {
   EXPECT_ERROR(decode_bytes(""), "empty");
   EXPECT_ERROR(decode_bytes("Minutes of the meeting\n"), "known format");
   EXPECT_ERROR(decode_bytes("#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\npart.wav\n"), "known format");
@@ -91,7 +79,7 @@ TEST(Source, NamesTheCauseWhenThereIsNoAudio) {
   EXPECT_ERROR(decode_bytes(float_wav(Samples(100), {}, 1, 1)), "sample rate is 1 Hz");
 }
 
-TEST(Source, AFailedReadIsNotTakenForTheEnd) {
+TEST(Decoder, AFailedReadIsNotTakenForTheEnd) {
   const testing::TemporaryFolder folder;
   const auto path = folder.write("a.wav", float_wav(sine(440, kSpeechRate, 10)));
   const Recording recording = Recording::in_file(File::open(path));
