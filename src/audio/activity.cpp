@@ -42,7 +42,8 @@ std::vector<FrameRange> speech_stretches(std::span<const float> probabilities) {
     stop = std::find_if(start, probabilities.end(), [](float value) { return value < kSpeechEnds; });
     if (stop - start < kShortestSpeech) continue;
     const int lag = stop == probabilities.end() ? 0 : kOffsetLag;
-    stretches.push_back({std::max(0, static_cast<int>(start - first) - kOnsetLag), static_cast<int>(stop - first) - lag});
+    stretches.push_back(
+        {std::max(0, static_cast<int>(start - first) - kOnsetLag), static_cast<int>(stop - first) - lag});
   }
   return stretches;
 }
@@ -59,7 +60,9 @@ float audible_quantile(std::vector<float> powers, double share) {
 }  // namespace
 
 Activity::Activity(std::span<const float> samples, std::span<const float> probabilities)
-    : powers_(frame_powers(samples)), probabilities_(probabilities.begin(), probabilities.end()), speech_(speech_stretches(probabilities)) {
+    : powers_(frame_powers(samples)),
+      probabilities_(probabilities.begin(), probabilities.end()),
+      speech_(speech_stretches(probabilities)) {
   std::vector<float> spoken;
   for (const auto [start, end] : speech_) spoken.insert(spoken.end(), powers_.begin() + start, powers_.begin() + end);
   speech_power_ = audible_quantile(std::move(spoken), 0.5);
@@ -120,7 +123,8 @@ FrameRange Activity::spoken_part(FrameRange range) const {
 
 bool Activity::is_noisy() const {
   std::vector<float> unspoken;
-  for (const auto [start, end] : pauses()) unspoken.insert(unspoken.end(), powers_.begin() + start, powers_.begin() + end);
+  for (const auto [start, end] : pauses())
+    unspoken.insert(unspoken.end(), powers_.begin() + start, powers_.begin() + end);
   return audible_quantile(std::move(unspoken), 0.5) > kShareOfSpeech * speech_power_;
 }
 

@@ -52,7 +52,7 @@ class Activity {
  private:
   Activity() = default;
 
-  std::vector<float> powers_;  // [frame]
+  std::vector<float> powers_;         // [frame]
   std::vector<float> probabilities_;  // [frame]
   std::vector<FrameRange> speech_;
   float speech_power_ = 0;  // the median, which a part keeps from its whole

@@ -132,7 +132,8 @@ std::vector<int> align_rows(AttentionMap attention, int rows) {
     return match;
   };
   std::vector<int> starts;
-  for (const PathRow row : best_path(rows, attention.columns, match_of)) starts.push_back(2 * attention.pooled * row.first);
+  for (const PathRow row : best_path(rows, attention.columns, match_of))
+    starts.push_back(2 * attention.pooled * row.first);
   return starts;
 }
 

@@ -29,7 +29,8 @@ std::optional<ChannelBlock> ChannelReader::next() {
   detectors_.resize(block.channels(), SpeechDetector(model_));
   for (std::size_t channel = 0; channel < block.channels(); ++channel) {
     const std::vector<float> steps = detectors_[channel].feed(block.planes[channel]);
-    if (!steps.empty()) block.speech[channel] = std::reduce(steps.begin(), steps.end()) / static_cast<float>(steps.size());
+    if (!steps.empty())
+      block.speech[channel] = std::reduce(steps.begin(), steps.end()) / static_cast<float>(steps.size());
   }
   return block;
 }

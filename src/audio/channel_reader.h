@@ -19,7 +19,8 @@ struct ChannelBlock {
 
   Planes planes;
   std::vector<float> powers;  // [channel]
-  std::vector<float> speech;  // [channel], the mean probability; 0 where all channels are one sound, and none can differ
+  std::vector<float>
+      speech;  // [channel], the mean probability; 0 where all channels are one sound, and none can differ
 };
 
 // A track in blocks, with what each channel holds.

@@ -111,10 +111,10 @@ class Decoder::Reader {
     codec_ = open_codec(*demuxer_->track());
     const std::vector<const AVStream*> tracks = demuxer_->audio_tracks();
     if (tracks.size() == 1 || track_.number) return;
-    warnings_.note(fmt::format("the file has {} audio tracks, 0 to {}, and only track {} was heard: choose another with "
-                               "audio_track (--audio-track)",
-                               tracks.size(), tracks.size() - 1,
-                               std::ranges::find(tracks, demuxer_->track()) - tracks.begin()));
+    warnings_.note(
+        fmt::format("the file has {} audio tracks, 0 to {}, and only track {} was heard: choose another with "
+                    "audio_track (--audio-track)",
+                    tracks.size(), tracks.size() - 1, std::ranges::find(tracks, demuxer_->track()) - tracks.begin()));
   }
 
   void open_link() {
@@ -145,7 +145,8 @@ class Decoder::Reader {
       warnings_.note_damage(fmt::format("the audio is cut short at {:.2f} s: by its header it goes on to {:.2f} s",
                                         seconds(), seconds() + missing));
     } else if (cut_short_) {
-      warnings_.note_damage(fmt::format("the audio is cut short at {:.2f} s: the end of the file is missing", seconds()));
+      warnings_.note_damage(
+          fmt::format("the audio is cut short at {:.2f} s: the end of the file is missing", seconds()));
     } else if (clock.failed_seconds() == 0 && clock.unread_bytes() > 0) {
       note_unread(clock.unread_bytes());
     }

@@ -29,7 +29,8 @@ AVCodecID big_endian(AVCodecID codec) {
 
 }  // namespace
 
-Demuxer::Demuxer(Recording recording, std::optional<int> track) : recording_(std::move(recording)), wanted_track_(track), packet_(ffmpeg::own(av_packet_alloc())) {
+Demuxer::Demuxer(Recording recording, std::optional<int> track)
+    : recording_(std::move(recording)), wanted_track_(track), packet_(ffmpeg::own(av_packet_alloc())) {
   static std::once_flag quietened;
   std::call_once(quietened, av_log_set_level, AV_LOG_QUIET);
   if (recording_.size == 0) reject("the file is empty");

@@ -90,7 +90,8 @@ Link chunked_link(const Recording& file, const ChunkedFormat& format) {
   constexpr Bytes kLeastPlaceholder = 0x7F000000;
   constexpr Bytes kSlack = 4 * kKiB;
   const Bytes claimed = sound.length.read(file);
-  return {std::move(mended), file.size, claimed < kLeastPlaceholder && sound.counted_from + claimed > file.size + kSlack};
+  return {std::move(mended), file.size,
+          claimed < kLeastPlaceholder && sound.counted_from + claimed > file.size + kSlack};
 }
 
 Link link_up_to(const Recording& file, Bytes end) {

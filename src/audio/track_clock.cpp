@@ -64,7 +64,8 @@ TrackClock::Gap TrackClock::gap_by_bytes(double frame_seconds, Bytes frame_bytes
   const Bytes read = demuxer_.position() - std::min(read_position_ + kReadAhead, demuxer_.position());
   const auto bytes = static_cast<double>(std::max(pending_.bytes, read));
   // No compressed frame is larger than its samples, or than a few kilobytes.
-  if (!pending_.failed && bytes < static_cast<double>(std::min(std::max(frame_bytes, frame_bytes_), kMostPadding))) return {};
+  if (!pending_.failed && bytes < static_cast<double>(std::min(std::max(frame_bytes, frame_bytes_), kMostPadding)))
+    return {};
   const double seconds = bytes * sound_seconds_ / static_cast<double>(sound_bytes_) - frame_seconds;
   return {std::clamp(seconds, 0.0, kLongestTrackGap), true};
 }

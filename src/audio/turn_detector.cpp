@@ -20,7 +20,8 @@ constexpr float kMostThreshold = 0.99F;
 bool is_mostly_cue(std::span<const float> step) {
   std::complex<float> at_cue;
   for (std::size_t at = 0; at < step.size(); ++at) {
-    at_cue += step[at] * std::polar(1.0F, 2 * std::numbers::pi_v<float> * kCueHertz * static_cast<float>(at) / kSpeechRate);
+    at_cue +=
+        step[at] * std::polar(1.0F, 2 * std::numbers::pi_v<float> * kCueHertz * static_cast<float>(at) / kSpeechRate);
   }
   return 2 * std::norm(at_cue / static_cast<float>(step.size())) > power_of(step) / 2;
 }
@@ -51,7 +52,8 @@ void TurnDetector::judge_step(std::span<float> step, std::vector<TurnEdge>& edge
   run_ = is_speech == speaking_ ? 0 : run_ + 1;
   if (run_ == 0 || run_ * kStepMs < (speaking_ ? options_.silence_ms : kOnsetSteps * kStepMs)) return;
   speaking_ = !speaking_;
-  edges.push_back({speaking_ ? TurnEdge::Kind::started : TurnEdge::Kind::stopped, (steps_ - run_) * kStepMs * rate_ / 1000});
+  edges.push_back(
+      {speaking_ ? TurnEdge::Kind::started : TurnEdge::Kind::stopped, (steps_ - run_) * kStepMs * rate_ / 1000});
   run_ = 0;
 }
 

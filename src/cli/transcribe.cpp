@@ -14,9 +14,9 @@
 #include "cli/output_file.h"
 #include "cli/service_options.h"
 #include "tasks/asr/recording_memory.h"
-#include "tasks/service.h"
 #include "tasks/asr/transcript_formats.h"
 #include "tasks/asr/transcription.h"
+#include "tasks/service.h"
 
 namespace quire::cli {
 namespace {
@@ -60,7 +60,8 @@ class TranscribeCommand final : public Command {
   void declare(Options& options) override {
     options.arguments("FILE", "Audio or video files. None, or -, is standard input", append_to(names_));
     add_service_options(options, service_options_);
-    options.value("language", "LANGUAGE", "A code or a name (default: follow the speakers)", text_into(options_.language));
+    options.value("language", "LANGUAGE", "A code or a name (default: follow the speakers)",
+                  text_into(options_.language));
     options.value("audio-track", "N", "Counted from 0 (default: the file's default track)",
                   integer_into(audio_track_, 0, audio::kLastTrack));
     options.value("format", "FORMAT", "text (default), json, verbose_json, diarized_json, srt or vtt",
@@ -77,8 +78,7 @@ class TranscribeCommand final : public Command {
     options.value("prompt", "TEXT", "Names and spellings to expect", text_into(options_.prompt));
     options.value("beam-size", "N", "Default 1, which is greedy",
                   integer_into(options_.beam_size, 1, tasks::kMaxBeamSize));
-    options.flag("word-timestamps", "List each word with its time in verbose_json",
-                 options_.word_timestamps);
+    options.flag("word-timestamps", "List each word with its time in verbose_json", options_.word_timestamps);
     options.flag("condition-on-previous-text", "Show each window the text before it, one window at a time",
                  options_.condition_on_previous_text);
   }
@@ -165,7 +165,8 @@ class TranscribeCommand final : public Command {
       const audio::Recording recording = open_recording(names_[file]);
       header_bytes_[file] = audio::header_memory(recording, service.request_allowance());
       tasks::transcribe(
-          service, model, service.engine().open_request(), tasks::tracks_of(service, {recording, audio_track_}, options_), options_,
+          service, model, service.engine().open_request(),
+          tasks::tracks_of(service, {recording, audio_track_}, options_), options_,
           [events = events_, file](tasks::TranscriptionEvent event) { events->push(file, std::move(event)); });
     } catch (const Error& error) {
       events_->push(file, {.ending = batch::Ending{batch::Ending::Cause::failed, error}});

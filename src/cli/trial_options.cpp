@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/files.h"
-#include "tasks/asr/speech_model.h"
 #include "cli/service_options.h"
+#include "tasks/asr/speech_model.h"
 
 namespace quire::cli {
 namespace {

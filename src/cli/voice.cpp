@@ -12,10 +12,10 @@
 #include "cli/speaker_options.h"
 #include "cli/terminal.h"
 #include "cli/voice_report.h"
-#include "tasks/model_needs.h"
-#include "tasks/service.h"
 #include "tasks/asr/speech_format.h"
 #include "tasks/asr/speech_model.h"
+#include "tasks/model_needs.h"
+#include "tasks/service.h"
 
 namespace quire::cli {
 namespace {
@@ -142,7 +142,8 @@ class VoiceCommand : public Command {
       fmt::print(stderr, "Press Enter and speak after the tones, or type /quit.\n");
       const std::optional<std::string> line = console.next_line();
       if (!line || *line == "/quit") return;
-      if (line->empty()) take_turn(record_question(capture_device_, *playback_, console, turn_, service_->speech_model()));
+      if (line->empty())
+        take_turn(record_question(capture_device_, *playback_, console, turn_, service_->speech_model()));
     }
   }
 

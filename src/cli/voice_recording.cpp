@@ -65,7 +65,8 @@ RecordedQuestion record_question(const std::string& capture_device, audio::Playb
   return question;
 }
 
-RecordedQuestion load_question(const std::filesystem::path& path, audio::TurnOptions turn, const audio::SpeechModel& model) {
+RecordedQuestion load_question(const std::filesystem::path& path, audio::TurnOptions turn,
+                               const audio::SpeechModel& model) {
   constexpr std::size_t kMostSamples = std::size_t{kLongestQuestionSeconds} * audio::kSpeechRate;
   const audio::Samples samples = read_recording(path, kMostSamples + 1, model);
   if (samples.size() > kMostSamples)

@@ -23,6 +23,7 @@ struct RecordedQuestion {
 RecordedQuestion record_question(const std::string& capture_device, audio::Playback& playback, VoiceConsole& console,
                                  audio::TurnOptions turn, const audio::SpeechModel& model);
 
-RecordedQuestion load_question(const std::filesystem::path& path, audio::TurnOptions turn, const audio::SpeechModel& model);
+RecordedQuestion load_question(const std::filesystem::path& path, audio::TurnOptions turn,
+                               const audio::SpeechModel& model);
 
 }  // namespace quire::cli

@@ -8,8 +8,10 @@
 asm(".pushsection .rodata\n"
     ".global quire_silero_file\n"
     ".hidden quire_silero_file\n"
-    "quire_silero_file: .incbin \"" SILERO_WEIGHTS "\"\n"
-    ".incbin \"" SILERO_LICENCE "\"\n"
+    "quire_silero_file: .incbin \"" SILERO_WEIGHTS
+    "\"\n"
+    ".incbin \"" SILERO_LICENCE
+    "\"\n"
     ".popsection");
 extern "C" const char quire_silero_file[];
 

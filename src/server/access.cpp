@@ -99,7 +99,8 @@ Headers cors_headers(const RequestHead& head, const ServerOptions& options) {
   if (!origin || !is_listed(options.allowed_origins, *origin)) return {};
   Headers headers{{"Access-Control-Allow-Origin", std::string(*origin)}, {"Vary", "Origin"}};
   if (!is_preflight(head)) {
-    headers.emplace_back("Access-Control-Expose-Headers", "x-request-id, retry-after, retry-after-ms, x-should-retry, x-quire-warnings");
+    headers.emplace_back("Access-Control-Expose-Headers",
+                         "x-request-id, retry-after, retry-after-ms, x-should-retry, x-quire-warnings");
     return headers;
   }
   headers.emplace_back("Access-Control-Allow-Methods", "GET, POST, PUT");

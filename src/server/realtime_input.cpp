@@ -110,7 +110,8 @@ void InputBuffer::restart_detector() {
   detector_start_ = end();
   if (detection_) {
     detector_.emplace(format_.rate(),
-                      audio::TurnOptions{static_cast<float>(detection_->threshold), detection_->silence_duration_ms}, model_);
+                      audio::TurnOptions{static_cast<float>(detection_->threshold), detection_->silence_duration_ms},
+                      model_);
   }
 }
 

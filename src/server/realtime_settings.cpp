@@ -5,8 +5,8 @@
 #include <map>
 #include <vector>
 
-#include "tasks/openai_model_names.h"
 #include "tasks/asr/speech_format.h"
+#include "tasks/openai_model_names.h"
 
 namespace quire::server::realtime {
 namespace {

@@ -8,9 +8,9 @@
 #include "server/app.h"
 #include "server/routes.h"
 #include "tasks/asr/recording_memory.h"
-#include "tasks/service.h"
 #include "tasks/asr/transcript_formats.h"
 #include "tasks/asr/transcription.h"
+#include "tasks/service.h"
 
 namespace quire::server {
 namespace {

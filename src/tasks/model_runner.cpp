@@ -9,16 +9,10 @@ namespace {
 
 WindowPolicy& window_policy(batch::Policy* policy) { return *static_cast<WindowPolicy*>(policy); }
 
-// The blocks that hold these positions, over and over. Attention has no order, so it then hears them alone, and no
-// kernel needs a mask. The last block is left out, since it is not full.
-std::vector<batch::Block> focused_blocks(std::span<const batch::Block> blocks, std::pair<int, int> positions) {
-  const int block_tokens = execution::kBlockTokens;
-  const auto nearest_edge = [&](int position) { return (position + block_tokens / 2) / block_tokens; };
-  const int full_blocks = static_cast<int>(blocks.size()) - 1;
-  const int first = std::min(nearest_edge(positions.first), full_blocks - 1);
-  const int count = std::clamp(nearest_edge(positions.second), first + 1, full_blocks) - first;
+// Attention has no order, so a table that repeats some blocks hears those alone, and no kernel needs a mask.
+std::vector<batch::Block> focused_blocks(std::span<const batch::Block> blocks, std::span<const int> focus) {
   std::vector<batch::Block> table(blocks.size());
-  for (int at = 0; at < std::ssize(table); ++at) table[at] = blocks[first + at % count];
+  for (std::size_t at = 0; at < table.size(); ++at) table[at] = blocks[focus[at % focus.size()]];
   return table;
 }
 
@@ -50,8 +44,9 @@ void ModelRunner::run(std::span<const batch::Chunk> chunks) {
   for (const batch::Chunk& chunk : chunks) {
     const bool watched = model_.encoder && !window_policy(chunk.policy).watched_heads().empty();
     pieces_.push_back({chunk.tokens, chunk.position, chunk.outputs, chunk.blocks, chunk.cross_blocks, watched});
-    if (const auto focus = model_.encoder ? window_policy(chunk.policy).focus() : std::nullopt) {
-      pieces_.back().cross_blocks = focused_tables.emplace_back(focused_blocks(chunk.cross_blocks, *focus));
+    const std::vector<int> focus = model_.encoder ? window_policy(chunk.policy).focus() : std::vector<int>();
+    if (!focus.empty()) {
+      pieces_.back().cross_blocks = focused_tables.emplace_back(focused_blocks(chunk.cross_blocks, focus));
       pieces_.back().rearranged = true;
     }
     const int end = chunk.position + static_cast<int>(chunk.tokens.size());

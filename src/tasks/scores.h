@@ -1,9 +1,7 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "base/token.h"
@@ -81,8 +79,9 @@ class WindowPolicy : public ScoringPolicy {
   // [3000 frames][mel bins]. Asked for once, when the encoder starts, so the policy need not keep it.
   virtual std::vector<float> take_features() = 0;
 
-  // Asked before each chunk is computed: the encoder's positions [first, second) that it is to hear, if not all.
-  virtual std::optional<std::pair<int, int>> focus() const = 0;
+  // Asked before each chunk is computed. Unless it is empty, cross-attention hears only these of the encoder's blocks,
+  // which must be full ones. They are taken in turn until they are as many as all.
+  virtual std::vector<int> focus() const = 0;
 
   // Asked before each chunk is computed. While it is not empty, observe_attention gets these heads at each position.
   virtual std::span<const AttentionHead> watched_heads() const = 0;

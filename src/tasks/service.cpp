@@ -11,12 +11,12 @@
 #include "audio/header_memory.h"
 #include "base/host.h"
 #include "hub/hub.h"
+#include "tasks/asr/speech_format.h"
 #include "tasks/asr/speech_model.h"
 #include "tasks/job_queue.h"
 #include "tasks/model_needs.h"
 #include "tasks/model_runner.h"
 #include "tasks/openai_model_names.h"
-#include "tasks/asr/speech_format.h"
 #include "tasks/text_format.h"
 
 namespace quire::tasks {

@@ -11,10 +11,10 @@
 #include <mutex>
 
 #include "base/ascii.h"
+#include "tasks/asr/speech_languages.h"
 #include "tasks/language_runs.h"
 #include "tasks/sentences.h"
 #include "tasks/speakable.h"
-#include "tasks/asr/speech_languages.h"
 #include "text/utf8.h"
 
 namespace quire::tasks {

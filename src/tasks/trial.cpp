@@ -6,9 +6,9 @@
 #include "base/host.h"
 #include "hub/hub.h"
 #include "models/model.h"
+#include "tasks/asr/speech_rules.h"
 #include "tasks/model_needs.h"
 #include "tasks/model_runner.h"
-#include "tasks/asr/speech_rules.h"
 
 namespace quire::tasks {
 namespace {

@@ -8,8 +8,8 @@
 #include "accel/backend.h"
 #include "audio/samples.h"
 #include "base/pages.h"
-#include "tasks/service_options.h"
 #include "tasks/asr/speech_format.h"
+#include "tasks/service_options.h"
 
 namespace quire::models {
 struct Model;

@@ -5,11 +5,11 @@
 
 #include "audio/noise_reduction.h"
 #include "audio/resampler.h"
-#include "tasks/sampling_defaults.h"
-#include "tasks/service.h"
 #include "tasks/asr/speech_format.h"
 #include "tasks/asr/speech_languages.h"
 #include "tasks/asr/transcription.h"
+#include "tasks/sampling_defaults.h"
+#include "tasks/service.h"
 
 namespace quire::tasks {
 namespace {

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "audio/clip.h"
+#include "tasks/asr/transcript.h"
 #include "tasks/generation.h"
 #include "tasks/speaker.h"
 #include "tasks/text_format.h"
-#include "tasks/asr/transcript.h"
 
 // A turn of a spoken conversation is hear(), then answer(). They are two calls because a Realtime client decides for
 // itself whether and when to ask for the second.

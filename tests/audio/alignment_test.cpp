@@ -31,9 +31,7 @@ TEST(Alignment, PoolsPositionsToFitItsMemory) {
   EXPECT_EQ(anchor_rows(four_rows(160), 4), (std::vector<int>{3, 27, 45, 99}));
 }
 
-TEST(Alignment, TakesMoreRowsThanColumns) {
-  EXPECT_EQ(align_rows({1, 3, 1}, 3), (std::vector<int>{0, 0, 0}));
-}
+TEST(Alignment, TakesMoreRowsThanColumns) { EXPECT_EQ(align_rows({1, 3, 1}, 3), (std::vector<int>{0, 0, 0})); }
 
 }  // namespace
 }  // namespace quire::audio

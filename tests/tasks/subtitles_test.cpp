@@ -31,11 +31,13 @@ TEST(Subtitles, HaveTheirShapeBeyondOneHourAndKeepTextAsText) {
 }
 
 TEST(Subtitles, BreakAtClausesAndNotAfterATitle) {
-  const std::vector<Cue> cues = make_cues({.segments = {said_from(
-      1, {"When", "the", "letter", "came", "at", "last,", "nobody", "but", "Mr.", "Brown", "would", "open", "it.",
-          "He", "read", "it", "twice", "and", "said", "nothing."})}});
+  const std::vector<Cue> cues =
+      make_cues({.segments = {said_from(
+                     1, {"When",  "the",  "letter", "came", "at",   "last,", "nobody", "but", "Mr.",  "Brown",
+                         "would", "open", "it.",    "He",   "read", "it",    "twice",  "and", "said", "nothing."})}});
   ASSERT_EQ(cues.size(), 2);
-  EXPECT_THAT(cues[0].lines, ::testing::ElementsAre("When the letter came at last,", "nobody but Mr. Brown would open it."));
+  EXPECT_THAT(cues[0].lines,
+              ::testing::ElementsAre("When the letter came at last,", "nobody but Mr. Brown would open it."));
   EXPECT_NEAR(cues[1].start_ms, 4900, 1);
 }
 

@@ -4,10 +4,10 @@
 
 #include "support/errors.h"
 #include "support/files.h"
+#include "tasks/asr/speech_coverage.h"
 #include "tasks/asr/speech_format.h"
 #include "tasks/asr/speech_rules.h"
 #include "tasks/asr/speech_words.h"
-#include "tasks/asr/speech_coverage.h"
 #include "tasks/asr/window_review.h"
 
 namespace quire::tasks {
@@ -118,7 +118,8 @@ TEST_F(Whisper, TimestampsComeInPairsAndMoveForward) {
 TEST_F(Whisper, DecodesAgainOnlyTheSpeechThatTimestampsLeaveOut) {
   const Tokens tokens{at(0), word, at(5), at(15), word, at(20), end};
   EXPECT_EQ(review(tokens, window({{0, 520}, {1490, 2020}})), "1 words 1 words ");
-  EXPECT_EQ(review(tokens, window({{0, 500}, {800, 1200}, {1500, 2000}, {2300, 2500}})), "1 words ?8-12 1 words ?23-25 ");
+  EXPECT_EQ(review(tokens, window({{0, 500}, {800, 1200}, {1500, 2000}, {2300, 2500}})),
+            "1 words ?8-12 1 words ?23-25 ");
   EXPECT_EQ(review(tokens, window({{0, 500}, {1500, 2500}})), "1 words 1 words ?20-25 ");
 }
 
@@ -133,13 +134,15 @@ TEST_F(Whisper, FindsSpeechThatAPhraseStretchesOver) {
 
 TEST_F(Whisper, HearsAloneWhatItWroteWhereThereIsNoSpeech) {
   const audio::Window heard = window({{0, 500}, {2500, 2900}});
-  EXPECT_EQ(review({at(0), word, at(5), at(10), word, at(15), at(25), word, at(29), end}, heard), "1 words ?5-25 1 words ");
+  EXPECT_EQ(review({at(0), word, at(5), at(10), word, at(15), at(25), word, at(29), end}, heard),
+            "1 words ?5-25 1 words ");
 }
 
 TEST_F(Whisper, NeverDecodesAgainAllThatItHasJustDecoded) { EXPECT_EQ(review({at(0), end}, window({{0, 3000}})), ""); }
 
 TEST_F(Whisper, StartsASegmentWithItsSpeech) {
-  EXPECT_EQ(read({at(0), word, at(25), end}, window({{1500, 2000}})).phrases.at(0).frames, (audio::FrameRange{1500, 2000}));
+  EXPECT_EQ(read({at(0), word, at(25), end}, window({{1500, 2000}})).phrases.at(0).frames,
+            (audio::FrameRange{1500, 2000}));
 }
 
 TEST_F(Whisper, OwesTextOnlyForSpeechThatEndsInTheWindow) {

@@ -7,8 +7,8 @@
 #include "audio/downmix.h"
 #include "audio/header_memory.h"
 #include "base/arithmetic.h"
-#include "tasks/service.h"
 #include "tasks/asr/speech_format.h"
+#include "tasks/service.h"
 
 namespace quire::tasks {
 namespace {
@@ -60,7 +60,8 @@ void fit_to_allowance(const ServedModel& model, TranscriptionOptions& options, B
   }
 }
 
-std::unique_ptr<Tracks> tracks_of(const Service& service, const audio::Track& track, const TranscriptionOptions& options) {
+std::unique_ptr<Tracks> tracks_of(const Service& service, const audio::Track& track,
+                                  const TranscriptionOptions& options) {
   if (options.diarize) return speaker_tracks(track, service.speech_model());
   return one_track(audio::downmix(track, service.speech_model()));
 }

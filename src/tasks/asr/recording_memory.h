@@ -25,7 +25,8 @@ Bytes transcription_bytes(const ServedModel& model, const TranscriptionOptions& 
 void fit_to_allowance(const ServedModel& model, TranscriptionOptions& options, Bytes allowance);
 
 // All of the track's channels in one or, to diarize it, those of its speakers.
-std::unique_ptr<Tracks> tracks_of(const Service& service, const audio::Track& track, const TranscriptionOptions& options);
+std::unique_ptr<Tracks> tracks_of(const Service& service, const audio::Track& track,
+                                  const TranscriptionOptions& options);
 
 struct MeasuredRecording {
   std::unique_ptr<Tracks> tracks;

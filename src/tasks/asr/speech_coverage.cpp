@@ -98,7 +98,9 @@ bool is_in_doubt(const ServedModel& model, const audio::Activity& activity, cons
     const auto divides = [&](FrameRange pause) { return pause.within(spoken).length() >= kDoubtfulPause; };
     const auto bytes = std::ssize(model.tokenizer.decode(text_tokens(*model.speech, phrase.tokens), false));
     const int speech = activity.speech_frames(spoken);
-    return is_guessed(*model.speech, phrase) || 4 * speech < std::min(phrase.frames.length(), audio::kFramesPerSecond) || std::ranges::any_of(pauses, divides) ||
+    return is_guessed(*model.speech, phrase) ||
+           4 * speech < std::min(phrase.frames.length(), audio::kFramesPerSecond) ||
+           std::ranges::any_of(pauses, divides) ||
            bytes * audio::kFramesPerSecond < kLeastBytesPerSecond * (speech - kLeastMissedRest / 2);
   };
   return std::ranges::any_of(reading.phrases, doubtful) || !missed_speech(activity, reading).empty();

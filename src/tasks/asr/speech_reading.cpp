@@ -90,7 +90,8 @@ int announcements_end(const audio::Window& window) {
   return window.activity.speech().back().end - kAnnouncedSpeech - kTimestampError;
 }
 
-WindowReading read_window(const ServedModel& model, const audio::Window& window, std::span<const Token> tokens, std::span<const float> logprobs) {
+WindowReading read_window(const ServedModel& model, const audio::Window& window, std::span<const Token> tokens,
+                          std::span<const float> logprobs) {
   const int frames = window.activity.frames();
   auto [phrases, open, open_has_text] = split_phrases(model, tokens, logprobs);
   const bool claims_done = open.tokens.empty() && tokens.back() == model.speech->special.end;
@@ -110,7 +111,6 @@ WindowReading read_window(const ServedModel& model, const audio::Window& window,
     reading.phrases.pop_back();  // nothing was said there
   }
   fit_times(reading, window.activity);
-  if (getenv("DBG")) for (auto& ph : reading.phrases) { auto t = text_tokens(*model.speech, ph.tokens); fmt::print(stderr, "    P {}-{} {:.2f} {}\n", ph.frames.start, ph.frames.end, ph.logprob / t.size(), model.tokenizer.decode(t, false)); }
   return reading;
 }
 

@@ -29,7 +29,7 @@ struct TimedWord : WordSpan {
 struct Phrase {
   audio::FrameRange frames;
   Tokens tokens;                 // timestamps included
-  float logprob = 0;  // the sum over its text tokens
+  float logprob = 0;             // the sum over its text tokens
   std::vector<TimedWord> words;  // once they are aligned; they count only the text tokens
 };
 
@@ -45,7 +45,8 @@ int content_end(const audio::Activity& activity);
 // A segment that opens before this frame has speech in it, and all of that speech is in the window.
 int announcements_end(const audio::Window& window);
 
-WindowReading read_window(const ServedModel& model, const audio::Window& window, std::span<const Token> tokens, std::span<const float> logprobs);
+WindowReading read_window(const ServedModel& model, const audio::Window& window, std::span<const Token> tokens,
+                          std::span<const float> logprobs);
 
 // Without timestamps and other special tokens.
 Tokens text_tokens(const SpeechFormat& format, std::span<const Token> tokens);

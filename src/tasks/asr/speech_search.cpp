@@ -5,9 +5,9 @@
 #include <limits>
 #include <tuple>
 
-#include "tasks/sampler.h"
 #include "tasks/asr/speech_format.h"
 #include "tasks/asr/speech_rules.h"
+#include "tasks/sampler.h"
 
 namespace quire::tasks {
 

@@ -10,9 +10,9 @@ namespace quire::tasks {
 class SpeechFormat;
 
 struct Hypothesis {
-  Tokens tokens;  // the last is the end token, unless the search had to cut it off
+  Tokens tokens;                // the last is the end token, unless the search had to cut it off
   std::vector<float> logprobs;  // [token]
-  float logprob = 0;  // their sum
+  float logprob = 0;            // their sum
   bool loops = false;
 
   float average_logprob() const { return logprob / static_cast<float>(tokens.size()); }

@@ -18,7 +18,11 @@ namespace {
 constexpr float kRepetitiveRatio = 2.4F;
 constexpr float kLikelyNoSpeech = 0.6F;
 constexpr float kTemperatureStep = 0.2F;
-float tune(const char* name, float value) { const char* text = getenv(name); return text ? std::stof(text) : value; }
+// Music gives a little to many languages, and singing most to one.
+constexpr float kClearLanguage = 0.6F;
+// In frames. The detector's mistakes are shorter than the first, and no half of the second is worth decoding.
+constexpr int kBriefSpeech = 200;
+constexpr int kShortestDivided = 1000;
 
 class WindowDecoder : public WindowPolicy {
  public:
@@ -75,10 +79,8 @@ class WindowDecoder : public WindowPolicy {
     return judge_attempt();
   }
 
-  std::optional<std::pair<int, int>> focus() const override {
-    if (!is_probing()) return std::nullopt;
-    const audio::FrameRange frames = utterances_[evidence_.size()];
-    return std::pair(frames.start / 2, frames.end / 2);
+  std::vector<int> focus() const override {
+    return is_probing() ? blocks_for_language(window_.activity, utterances_[evidence_.size()]) : std::vector<int>();
   }
 
   std::span<const AttentionHead> watched_heads() const override {
@@ -104,6 +106,8 @@ class WindowDecoder : public WindowPolicy {
     WindowQuality quality;
 
     bool repetitive() const { return hypothesis.loops || quality.compression_ratio > kRepetitiveRatio; }
+    bool unsure() const { return quality.average_logprob < kUnsureLogprob; }
+    bool failed() const { return unsure() || repetitive(); }
     auto merit() const { return std::tuple(!repetitive(), !hypothesis.loops, quality.average_logprob); }
   };
 
@@ -123,7 +127,6 @@ class WindowDecoder : public WindowPolicy {
     result_.evidence = joint_evidence(evidence_);
     result_.language = choose_language(*result_.evidence, job_.previous_language, job_.task.suspected_language);
     result_.languages = language_spans(utterances_, of_utterances);
-    if (getenv("DBG") && result_.languages.size() > 1) for (auto& l : result_.languages) fmt::print(stderr, "LANG {:.1f}: {} {} {}\n", window_.seconds_at(0), l.frames.start, l.frames.end, l.language);
     return result_.languages.size() > 1 ? batch::Decision() : restart();
   }
 
@@ -169,20 +172,20 @@ class WindowDecoder : public WindowPolicy {
     return replace_sequences(before, prefix_);
   }
 
+  bool may_hold_words() const { return no_speech_ <= kLikelyNoSpeech && language_clarity_ >= kClearLanguage; }
+
+  // The less the detector heard, the surer the model must be.
   bool holds_no_speech(const Attempt& attempt) const {
-    const bool unsure = attempt.quality.average_logprob < kUnsureLogprob;
-    const bool sure = !unsure && !attempt.repetitive() && no_speech_ <= kLikelyNoSpeech;
-    if (!window_.has_speech()) return !sure || language_clarity_ < tune("CL", 0.6);
+    if (!window_.has_speech()) return !may_hold_words() || attempt.failed();
     const audio::Activity& activity = window_.activity;
-    const bool brief = activity.speech_frames(activity.whole()) < tune("BR", 200);
-    if (brief && (job_.task.passed_over || activity.is_noisy())) return !sure && no_speech_ > kLikelyNoSpeech / 2;
-    return no_speech_ > kLikelyNoSpeech && (unsure || (brief && tune("B2", 1) > 0));
+    if (activity.speech_frames(activity.whole()) >= kBriefSpeech) return !may_hold_words() && attempt.unsure();
+    const bool contested = job_.task.passed_over || activity.is_noisy();
+    return !may_hold_words() || (contested && attempt.failed() && no_speech_ > kLikelyNoSpeech / 2);
   }
 
   // A warmer retry escapes a loop by chance, and garbles the rest. Half of the window is often free of it.
   bool is_worth_dividing() const {
-    const bool may_be_words = no_speech_ <= kLikelyNoSpeech && language_clarity_ >= tune("CL", 0.6);
-    return options_.temperature_fallback && may_be_words && window_.activity.frames() > tune("DIV", 1000);
+    return options_.temperature_fallback && may_hold_words() && window_.activity.frames() > kShortestDivided;
   }
 
   batch::Decision judge_attempt() {
@@ -190,12 +193,10 @@ class WindowDecoder : public WindowPolicy {
     const std::string text = model_.tokenizer.decode(text_tokens(format_, attempt.hypothesis.tokens), false);
     attempt.quality = {temperature_of(attempt_), attempt.hypothesis.average_logprob(),
                        compression_ratio(std::string_view(text).substr(text.starts_with(' '))), no_speech_};
-    const bool unsure = attempt.quality.average_logprob < kUnsureLogprob;
-    if (getenv("DBG")) fmt::print(stderr, "W {:.1f}-{:.1f} sp {} {} {:.2f} t{} ns {:.2f} lp {:.2f} n {} {} |{}\n", window_.seconds_at(0), window_.end_seconds(), window_.activity.speech_frames(window_.activity.whole()), result_.language, result_.evidence ? result_.evidence->probabilities.at(result_.language) : 1.F, attempt_, no_speech_, attempt.quality.average_logprob, attempt.hypothesis.tokens.size(), holds_no_speech(attempt) ? "DROP" : "keep", text);
     result_.loops = attempt.repetitive() && is_worth_dividing();
     if (result_.loops || holds_no_speech(attempt)) return {};
 
-    const bool failed = unsure || attempt.repetitive();
+    const bool failed = attempt.failed();
     if (!best_ || attempt.merit() > best_->merit()) best_ = std::move(attempt);
     if (failed && options_.temperature_fallback && temperature_of(attempt_ + 1) < 1.001F) {
       ++attempt_;
@@ -210,8 +211,8 @@ class WindowDecoder : public WindowPolicy {
     if (attempt.hypothesis.loops) result_.tokens.resize(result_.tokens.size() - looping_tail(result_.tokens));
     result_.reading = read_window(model_, window_, result_.tokens, attempt.hypothesis.logprobs);
     const Tokens text = text_tokens(format_, result_.reading);
-    result_.in_doubt = window_.has_speech() && (result_.had_context || getenv("ALWAYS") || is_in_doubt(model_, window_.activity, result_.reading));
-    if (getenv("DBG") && result_.in_doubt) fmt::print(stderr, "  doubt\n");
+    result_.in_doubt =
+        window_.has_speech() && (result_.had_context || is_in_doubt(model_, window_.activity, result_.reading));
     if (!(options_.word_timestamps || result_.in_doubt) || text.empty() || format_.alignment_heads.empty()) return {};
 
     // The model reads the text back, and each position looks at where the next token is spoken.

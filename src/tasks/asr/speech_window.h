@@ -19,7 +19,7 @@ struct WindowTask {
   // Set for a part of a window that held several languages.
   std::optional<std::string> suspected_language;
   bool passed_over = false;  // a decode of more audio had no words for it
-  bool prompted = true;  // it sees the prompt and the earlier text
+  bool prompted = true;      // it sees the prompt and the earlier text
 };
 
 struct WindowResult {
@@ -28,7 +28,7 @@ struct WindowResult {
   // If the window holds several languages, it is not decoded, and only they follow here.
   std::vector<LanguageSpan> languages;
   bool loops = false;  // and so it is to be decoded in halves
-  Tokens tokens;  // none when nothing was said
+  Tokens tokens;       // none when nothing was said
   int prompt_tokens = 0;
   bool had_context = false;
   WindowQuality quality;
@@ -42,10 +42,10 @@ struct WindowResult {
 
 struct WindowJob {
   WindowTask task;
-  std::vector<std::string> possible_languages;   // none: all
-  std::optional<std::string> previous_language;  // of the speech before it
-  Tokens prompt;                                 // the user's
-  Tokens earlier;                                // the transcript so far, which a retry leaves out
+  std::vector<std::string> possible_languages;                        // none: all
+  std::optional<std::string> previous_language;                       // of the speech before it
+  Tokens prompt;                                                      // the user's
+  Tokens earlier;                                                     // the transcript so far, which a retry leaves out
   std::function<void(const batch::Ending&, WindowResult)> on_finish;  // called on the engine's thread
 };
 

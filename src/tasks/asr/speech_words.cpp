@@ -85,7 +85,9 @@ void fit_to_pauses(const std::vector<TimedWord*>& words, const audio::Activity& 
   }
 }
 
-void fit_to_words(Phrase& phrase) { phrase.frames = {phrase.words.front().frames.start, phrase.words.back().frames.end}; }
+void fit_to_words(Phrase& phrase) {
+  phrase.frames = {phrase.words.front().frames.start, phrase.words.back().frames.end};
+}
 
 // Takes the words from `first` on out of the phrase, with their tokens.
 Phrase split_off(const SpeechFormat& format, Phrase& phrase, std::size_t first) {
@@ -144,11 +146,13 @@ void time_words(const ServedModel& model, const audio::Activity& activity, std::
   int offset = 0;
   for (Phrase& phrase : phrases) {
     std::vector<std::string_view> bytes;
-    for (const Token token : text_tokens(*model.speech, phrase.tokens)) bytes.push_back(model.tokenizer.bytes_of(token));
+    for (const Token token : text_tokens(*model.speech, phrase.tokens))
+      bytes.push_back(model.tokenizer.bytes_of(token));
     for (const WordSpan& word : split_words(bytes)) {
       const audio::FrameRange anchor{anchors[offset + word.first], anchors[offset + word.spoken_end - 1]};
       const audio::FrameRange aligned =
-          starts.empty() ? audio::FrameRange{0, -1} : audio::FrameRange{starts[offset + word.first], starts[offset + word.spoken_end]};
+          starts.empty() ? audio::FrameRange{0, -1}
+                         : audio::FrameRange{starts[offset + word.first], starts[offset + word.spoken_end]};
       phrase.words.push_back({word, frames_of_word(anchor, aligned), anchor});
     }
     for (TimedWord& word : phrase.words) words.push_back(&word);

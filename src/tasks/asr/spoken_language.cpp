@@ -8,12 +8,14 @@
 namespace quire::tasks {
 namespace {
 
-// In natural logarithms of odds: a language must be 20 times as likely as the present one to replace it.
-constexpr float kPriceOfChange = 3;
-constexpr float kPriceOfSuspectedChange = 1;
-// The model is never as sure as it says.
+// An accent makes another language likely, but seldom makes the true one unlikely. So a language gains little from a
+// probability above the first. The model is never as sure as it says, hence the second.
+constexpr float kPlausibleLanguage = 0.25F;
 constexpr float kLeastLanguageProbability = 0.002F;
 constexpr float kClearProbability = 0.8F;
+// In units of merit_of(). The first is paid when the present language's probability falls below about a tenth.
+constexpr float kPriceOfChange = 1.2F;
+constexpr float kPriceOfSuspectedChange = 0.6F;
 // In frames of speech. Evidence from less than the first counts for less.
 constexpr float kFullEvidence = 250;
 constexpr int kShortestUtterance = 120;
@@ -24,10 +26,15 @@ float clarity_of(const LanguageEvidence& evidence) {
 }
 
 float weight_of(const LanguageEvidence& evidence) {
-  return std::clamp(static_cast<float>(evidence.frames) / kFullEvidence, 0.01F, 1.0F) * clarity_of(evidence);
+  const float fullness = std::clamp(static_cast<float>(evidence.frames) / kFullEvidence, 0.01F, 1.0F);
+  return std::pow(fullness, 1.5F) * clarity_of(evidence);
 }
 
 float log_of(float probability) { return std::log(probability + kLeastLanguageProbability); }
+
+float merit_of(float probability) {
+  return log_of(std::min(probability, kPlausibleLanguage)) + log_of(probability) / 10;
+}
 
 void normalise(std::map<std::string, float>& odds) {
   float total = 0;
@@ -38,7 +45,7 @@ void normalise(std::map<std::string, float>& odds) {
 // A language changes between sentences, so the longer of two pauses is the likelier place.
 float price_of_change_after(int pause_frames) {
   const float seconds = static_cast<float>(pause_frames) / audio::kFramesPerSecond;
-  return kPriceOfChange + 0.5F - std::min(seconds, 1.0F);
+  return kPriceOfChange + 0.8F * std::max(0.0F, 1 - seconds);
 }
 
 // For Viterbi's search.
@@ -68,7 +75,7 @@ std::string choose_language(const LanguageEvidence& evidence, const std::optiona
   const float weight = weight_of(evidence);
   const auto merit = [&](const auto& entry) {
     const float price = entry.first == suspected ? kPriceOfSuspectedChange : kPriceOfChange;
-    return weight * log_of(entry.second) - (previous && entry.first != previous ? price : 0);
+    return weight * merit_of(entry.second) - (previous && entry.first != previous ? price : 0);
   };
   return std::ranges::max_element(evidence.probabilities, {}, merit)->first;
 }
@@ -81,9 +88,11 @@ LanguageEvidence joint_evidence(std::span<const LanguageEvidence> parts) {
   LanguageEvidence joint{.frames = parts.back().frames};
   for (const LanguageEvidence& part : parts) {
     const float share = weight(part) / total;
-    for (const auto& [language, probability] : part.probabilities) joint.probabilities[language] += share * log_of(probability);
+    for (const auto& [language, probability] : part.probabilities)
+      joint.probabilities[language] += share * log_of(probability);
   }
-  for (auto& [language, value] : joint.probabilities) value = std::max(0.0F, std::exp(value) - kLeastLanguageProbability);
+  for (auto& [language, value] : joint.probabilities)
+    value = std::max(0.0F, std::exp(value) - kLeastLanguageProbability);
   normalise(joint.probabilities);
   return joint;
 }
@@ -104,6 +113,27 @@ std::vector<audio::FrameRange> utterances_of(const audio::Activity& activity) {
   return utterances;
 }
 
+// The decoder's heads rest on silence and padding when they have nothing to look for. Without any, they fasten on
+// whatever there is, and a third of the answers are noise.
+std::vector<int> blocks_for_language(const audio::Activity& activity, audio::FrameRange utterance) {
+  constexpr int kBlockFrames = 2 * execution::kBlockTokens;
+  constexpr int kFullBlocks = audio::kWindowFrames / kBlockFrames;
+  constexpr int kLeastRestingBlocks = 3;
+  const auto frames_of = [](int block) { return audio::FrameRange{block * kBlockFrames, (block + 1) * kBlockFrames}; };
+  std::vector<int> spoken;
+  std::vector<int> resting;
+  for (int block = kFullBlocks - 1; block >= 0; --block) {
+    (2 * frames_of(block).within(utterance).length() >= kBlockFrames ? spoken : resting).push_back(block);
+  }
+  const auto speech_in = [&](int block) { return activity.speech_frames(frames_of(block)); };
+  std::ranges::stable_sort(resting, {}, speech_in);
+  while (std::ssize(resting) > kLeastRestingBlocks && 8 * speech_in(resting.back()) > kBlockFrames) resting.pop_back();
+  std::vector<int> blocks = resting;
+  while (!spoken.empty() && std::ssize(blocks) <= kFullBlocks)
+    blocks.insert(blocks.end(), spoken.begin(), spoken.end());
+  return blocks;
+}
+
 std::vector<LanguageSpan> language_spans(std::span<const audio::FrameRange> utterances,
                                          std::span<const LanguageEvidence> evidence) {
   if (utterances.empty()) return {};
@@ -117,7 +147,7 @@ std::vector<LanguageSpan> language_spans(std::span<const audio::FrameRange> utte
     auto path = paths.begin();
     for (const auto& [language, probability] : heard.probabilities) {
       if (changing.merit > path->merit) *path = changing;
-      path->merit += weight * log_of(probability);
+      path->merit += weight * merit_of(probability);
       path->languages.push_back(&language);
       ++path;
     }
@@ -125,7 +155,8 @@ std::vector<LanguageSpan> language_spans(std::span<const audio::FrameRange> utte
   const LanguagePath best = best_path();
   std::vector<LanguageSpan> spans;
   for (std::size_t at = 0; at < utterances.size(); ++at) {
-    if (spans.empty() || spans.back().language != *best.languages[at]) spans.push_back({utterances[at], *best.languages[at]});
+    if (spans.empty() || spans.back().language != *best.languages[at])
+      spans.push_back({utterances[at], *best.languages[at]});
     spans.back().frames.end = utterances[at].end;
   }
   return spans;

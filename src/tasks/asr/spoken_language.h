@@ -38,6 +38,9 @@ LanguageEvidence joint_evidence(std::span<const LanguageEvidence> parts);
 // A window's speech, divided at pauses into utterances that are long enough to show a language.
 std::vector<audio::FrameRange> utterances_of(const audio::Activity& activity);
 
+// The encoder's blocks through which to hear one utterance's language, as WindowPolicy::focus() gives them.
+std::vector<int> blocks_for_language(const audio::Activity& activity, audio::FrameRange utterance);
+
 // The likeliest languages of the utterances, with neighbours of one language joined.
 std::vector<LanguageSpan> language_spans(std::span<const audio::FrameRange> utterances,
                                          std::span<const LanguageEvidence> evidence);

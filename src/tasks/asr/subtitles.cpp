@@ -172,14 +172,16 @@ std::vector<Cue> make_cues(const Transcript& transcript) {
   for (const Segment& segment : transcript.segments) add_segment(segment, pieces);
   for (std::size_t at = 1; at < pieces.size(); ++at) {
     CuePiece& before = pieces[at - 1];
-    if (pieces[at].start_ms - before.end_ms >= kBreathMs) before.cost_of_break = std::min(before.cost_of_break, kAfterBreath);
+    if (pieces[at].start_ms - before.end_ms >= kBreathMs)
+      before.cost_of_break = std::min(before.cost_of_break, kAfterBreath);
   }
   const std::vector<CuePieces> divided = divide_into_cues(pieces);
   std::vector<Cue> cues;
   for (std::size_t at = 0; at < divided.size(); ++at) {
     const CuePieces cue = divided[at];
     const std::int64_t start = std::max(cue.front().start_ms, cues.empty() ? 0 : cues.back().end_ms);
-    const std::int64_t next = at + 1 < divided.size() ? divided[at + 1].front().start_ms : milliseconds(transcript.duration);
+    const std::int64_t next =
+        at + 1 < divided.size() ? divided[at + 1].front().start_ms : milliseconds(transcript.duration);
     const std::int64_t end = std::max(cue.back().end_ms, std::min(start + kShortestCueMs, next));
     const std::size_t upper = first_line_length(cue).value_or(cue.size());
     cues.push_back({start, std::clamp(end, start + 1, start + kLongestCueMs), {line_of(cue.first(upper))}});

@@ -26,10 +26,10 @@ struct Segment {
   double window_start = 0;
   double start = 0;
   double end = 0;
-  std::string text;  // as decoded, so with a leading space in the languages that have them
+  std::string text;      // as decoded, so with a leading space in the languages that have them
   std::string language;  // Whisper's code
-  int speaker = 0;  // counted from 0, in the order of their channels
-  Tokens tokens;     // timestamps included
+  int speaker = 0;       // counted from 0, in the order of their channels
+  Tokens tokens;         // timestamps included
   std::vector<Word> words;
   WindowQuality quality;  // of the whole window
 };

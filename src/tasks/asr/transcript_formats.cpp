@@ -8,16 +8,16 @@
 #include "base/ascii.h"
 #include "base/error.h"
 #include "tasks/asr/speech_format.h"
-#include "tasks/asr/subtitles.h"
 #include "tasks/asr/speech_languages.h"
+#include "tasks/asr/subtitles.h"
 #include "text/utf8.h"
 
 namespace quire::tasks {
 namespace {
 
 std::string cue_time(std::int64_t ms, char decimal_mark) {
-  return fmt::format("{:02}:{:02}:{:02}{}{:03}", ms / 3'600'000, ms / 60'000 % 60, ms / 1000 % 60,
-                     decimal_mark, ms % 1000);
+  return fmt::format("{:02}:{:02}:{:02}{}{:03}", ms / 3'600'000, ms / 60'000 % 60, ms / 1000 % 60, decimal_mark,
+                     ms % 1000);
 }
 
 // An arrow would start a cue, and '<' or '&' would be markup.
@@ -58,7 +58,7 @@ std::string verbose_fields(const Transcript& transcript, const TranscriptStyle& 
                               {"end", segment.end},
                               {"text", segment.text},
                               {"language", language_name(segment.language)},
-{"tokens", segment.tokens},
+                              {"tokens", segment.tokens},
                               {"temperature", rounded(segment.quality.temperature)},
                               {"avg_logprob", rounded(segment.quality.average_logprob)},
                               {"compression_ratio", rounded(segment.quality.compression_ratio)},
@@ -85,7 +85,8 @@ std::string diarized_fields(const Transcript& transcript) {
 // A to Z, and then AA and so on.
 std::string speaker_label(int speaker) {
   constexpr int kLetters = 26;
-  return (speaker < kLetters ? "" : speaker_label(speaker / kLetters - 1)) + static_cast<char>('A' + speaker % kLetters);
+  return (speaker < kLetters ? "" : speaker_label(speaker / kLetters - 1)) +
+         static_cast<char>('A' + speaker % kLetters);
 }
 
 std::string transcript_json(const Transcript& transcript, const TranscriptStyle& style) {
@@ -104,9 +105,10 @@ std::string transcript_json(const Transcript& transcript, const TranscriptStyle&
 const TranscriptFormatName& transcript_format(std::string_view name) {
   const auto* found = std::ranges::find(kTranscriptFormats, name, &TranscriptFormatName::name);
   if (found != kTranscriptFormats.end()) return *found;
-  throw Error(Fault::invalid,
-              fmt::format("'response_format' must be json, text, srt, vtt, verbose_json or diarized_json, not '{}'", name),
-              "response_format");
+  throw Error(
+      Fault::invalid,
+      fmt::format("'response_format' must be json, text, srt, vtt, verbose_json or diarized_json, not '{}'", name),
+      "response_format");
 }
 
 void prepare_for_format(TranscriptFormat format, const ServedModel& model, TranscriptionOptions& options) {
@@ -116,8 +118,12 @@ void prepare_for_format(TranscriptFormat format, const ServedModel& model, Trans
 }
 
 nlohmann::ordered_json diarized_segment(const Segment& segment, int index) {
-  return {{"type", "transcript.text.segment"}, {"id", fmt::format("seg_{}", index)}, {"start", segment.start},
-          {"end", segment.end}, {"speaker", speaker_label(segment.speaker)}, {"text", trim(segment.text)}};
+  return {{"type", "transcript.text.segment"},
+          {"id", fmt::format("seg_{}", index)},
+          {"start", segment.start},
+          {"end", segment.end},
+          {"speaker", speaker_label(segment.speaker)},
+          {"text", trim(segment.text)}};
 }
 
 std::string format_transcript(const Transcript& transcript, const TranscriptStyle& style) {

@@ -7,11 +7,11 @@
 
 #include "base/ascii.h"
 #include "tasks/asr/recording_memory.h"
-#include "tasks/service.h"
 #include "tasks/asr/speech_format.h"
 #include "tasks/asr/speech_window.h"
 #include "tasks/asr/transcript_builder.h"
 #include "tasks/asr/window_review.h"
+#include "tasks/service.h"
 
 namespace quire::tasks {
 namespace {
@@ -124,7 +124,8 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
     check_recording_length(cutter_->seconds());
     if (!window) return;
     // A long file's first window is in the background too, or the others would wait while it was decoded alone.
-    cuts_.push_back({.lease = std::move(lease), .background = cutter_->is_long(), .end_seconds = window->end_seconds()});
+    cuts_.push_back(
+        {.lease = std::move(lease), .background = cutter_->is_long(), .end_seconds = window->end_seconds()});
     cuts_.back().pieces.emplace_back(WindowTask{std::move(*window)});
     submit(cuts_.back());
   }
@@ -177,7 +178,6 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
     if (result.evidence && choose_language(*result.evidence, language_, task.suspected_language) != result.language) {
       return;
     }
-    if (!language_ && result.languages.size() > 1) language_ = result.language;
     builder_.count(result.tokens, result.prompt_tokens);
     WindowReview review = review_window(model_, options_, task, std::move(result));
     cut.pieces.pop_front();
@@ -246,7 +246,7 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
   std::unique_ptr<audio::WindowCutter> cutter_;  // of the present track
   int speaker_ = 0;
   const std::vector<std::string> possible_languages_;  // none: any
-  std::optional<std::string> language_;  // of the latest speech
+  std::optional<std::string> language_;                // of the latest speech
   Tokens prompt_;
   Tokens earlier_;
   std::list<Cut> cuts_;  // in order of time

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "batch/engine.h"
-#include "tasks/served_model.h"
 #include "tasks/asr/tracks.h"
 #include "tasks/asr/transcript.h"
+#include "tasks/served_model.h"
 
 namespace quire::tasks {
 
@@ -29,7 +29,7 @@ struct TranscriptionOptions {
   bool without_timestamps = false;
   bool condition_on_previous_text = false;
   bool word_timestamps = false;
-  bool diarize = false;  // the tracks are speakers, so a segment ends where its speaker pauses
+  bool diarize = false;       // the tracks are speakers, so a segment ends where its speaker pauses
   int windows_in_flight = 6;  // more of them batch better and take more memory; the transcript is the same
   // Set for a long recording: the job leases this much for its decoder, and each window's memory while it has that
   // window. Otherwise the caller has leased it all.
@@ -40,7 +40,7 @@ struct TranscriptionOptions {
 void check_transcription(const ServedModel& model, const TranscriptionOptions& options);
 
 struct TranscriptionEvent {
-  std::string text;  // of the windows accepted since the last event; the pieces join to Transcript::text
+  std::string text;               // of the windows accepted since the last event; the pieces join to Transcript::text
   std::vector<Segment> segments;  // of that text
   double seconds_done = 0;
   std::optional<double> claimed_seconds;  // the header's word on the whole length

@@ -60,9 +60,11 @@ class Reviewer {
     const std::vector<LanguageSpan>& spans = result_.languages;
     WindowReview review;
     for (std::size_t at = 0; at < spans.size() - (window_.open_ended ? 1 : 0); ++at) {
-      const int end = at + 1 < spans.size() ? (spans[at].frames.end + spans[at + 1].frames.start) / 2 : activity_.frames();
+      const int end =
+          at + 1 < spans.size() ? (spans[at].frames.end + spans[at + 1].frames.start) / 2 : activity_.frames();
       const FrameRange frames = spans[at].frames.widened(kPartMargin).within({review.end, end});
-      review.pieces.emplace_back(WindowTask{.window = window_.part(frames), .suspected_language = spans[at].language, .prompted = task_.prompted});
+      review.pieces.emplace_back(WindowTask{
+          .window = window_.part(frames), .suspected_language = spans[at].language, .prompted = task_.prompted});
       review.end = end;
     }
     return review;
@@ -79,7 +81,8 @@ class Reviewer {
     const int middle = (cut.start + cut.end) / 2;
     WindowReview review{.end = window_.open_ended ? middle : frames};
     for (const FrameRange half : {FrameRange{0, middle}, FrameRange{middle, review.end}}) {
-      if (half.length() > 0) review.pieces.emplace_back(WindowTask{.window = window_.part(half), .prompted = task_.prompted});
+      if (half.length() > 0)
+        review.pieces.emplace_back(WindowTask{.window = window_.part(half), .prompted = task_.prompted});
     }
     return review;
   }
@@ -94,16 +97,24 @@ class Reviewer {
     time_words(model_, activity_, anchors, starts, phrases_);
   }
 
+  bool is_shorter(FrameRange part) const { return part.length() <= activity_.frames() - kLeastShortening; }
+
   void decode_again(FrameRange frames, bool prompted) {
-    const bool differs = frames.length() <= activity_.frames() - kLeastShortening || (result_.had_context && !prompted);
-    if (getenv("DBG")) fmt::print(stderr, "  AGAIN {:.2f}-{:.2f} {}\n", window_.seconds_at(frames.start), window_.seconds_at(frames.end), differs);
-    if (differs) parts_.push_back({frames, prompted});
+    if (is_shorter(frames)) parts_.push_back({frames, prompted});
+  }
+
+  // A guess among sure phrases accounts for nothing: by itself its speech may be heard rightly.
+  void drop_guesses() {
+    WindowReading sure = result_.reading;
+    std::erase_if(sure.phrases, [&](const Phrase& phrase) { return is_guessed(*model_.speech, phrase); });
+    const auto can_be_decoded_again = [&](FrameRange frames) { return is_shorter(frames); };
+    if (!sure.phrases.empty() && std::ranges::all_of(missed_speech(activity_, sure), can_be_decoded_again)) {
+      phrases_ = std::move(sure.phrases);
+    }
   }
 
   void account_for_speech() {
-    // A guess among sure phrases accounts for nothing: by itself its speech may be heard rightly.
-    const auto guessed = [&](const Phrase& phrase) { return is_guessed(*model_.speech, phrase); };
-    if (!std::ranges::all_of(phrases_, guessed) && !getenv("NOGUESS")) std::erase_if(phrases_, guessed);
+    drop_guesses();
     const std::vector<FrameRange> missed = missed_speech(activity_, result_.reading);
     if (result_.had_context && !missed.empty()) return start_afresh(missed);
     for (const FrameRange frames : missed) decode_again(frames, /*prompted=*/false);
@@ -129,7 +140,7 @@ class Reviewer {
     int reached = 0;
     const auto redo_up_to = [&](int end) {
       if (activity_.speech_frames({reached, end}) == 0) return;
-      parts_.push_back({{reached, end}, /*prompted=*/end - reached <= activity_.frames() - kLeastShortening});
+      parts_.push_back({{reached, end}, /*prompted=*/is_shorter({reached, end})});
     };
     for (const FrameRange frames : missed) {
       redo_up_to(frames.start);
@@ -152,7 +163,8 @@ class Reviewer {
     auto part = parts_.begin();
     const auto add_parts_before = [&](int frame) {
       for (; part != parts_.end() && part->frames.start + part->frames.end <= 2 * frame; ++part) {
-        pieces.emplace_back(WindowTask{.window = window_.part(part->frames), .passed_over = !part->prompted, .prompted = part->prompted});
+        pieces.emplace_back(WindowTask{
+            .window = window_.part(part->frames), .passed_over = !part->prompted, .prompted = part->prompted});
       }
     };
     for (Phrase& phrase : phrases_) {
@@ -169,7 +181,9 @@ class Reviewer {
   }
 
   Segment segment_of(Phrase phrase, FrameRange room) const {
-    const auto seconds_at = [&](int frame) { return window_.seconds_at(std::min(std::max(frame, room.start), room.end)); };
+    const auto seconds_at = [&](int frame) {
+      return window_.seconds_at(std::min(std::max(frame, room.start), room.end));
+    };
     Segment segment{.window_start = window_.seconds_at(0),
                     .start = seconds_at(phrase.frames.start),
                     .end = seconds_at(phrase.frames.end),
