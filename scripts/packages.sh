@@ -14,7 +14,7 @@ BUILD_PACKAGES=(
 # shellcheck disable=SC2034
 TEST_PACKAGES=(
   libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev
-  curl ffmpeg mkvtoolnix time asterisk-core-sounds-ru-wav asterisk-moh-opsound-wav pocketsphinx-testdata
+  curl ffmpeg flac mkvtoolnix time asterisk-core-sounds-ru-wav asterisk-moh-opsound-wav pocketsphinx-testdata
   mesa-vulkan-drivers vulkan-validationlayers
 )
 
