@@ -68,7 +68,9 @@ def score(references: list[str], text: str) -> Score:
 def quire_texts(options: Options, files: list[Path]) -> list[str]:
     with serve_quire(options, [Model(options.model, options.cache)]) as (server,), ThreadPoolExecutor(4) as pool:
         client = openai.OpenAI(base_url=f"{server.url}/v1", api_key="unused", max_retries=0)
-        return list(pool.map(lambda file: client.audio.transcriptions.create(file=file, model=server.model).text, files))
+        return list(
+            pool.map(lambda file: client.audio.transcriptions.create(file=file, model=server.model).text, files)
+        )
 
 
 def peer_texts(options: Options, files: list[Path], filtered: bool) -> list[str]:

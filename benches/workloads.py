@@ -31,6 +31,9 @@ from benches.harness.servers import Server, add_quire_options, serve_quire
 PACKAGES = {"CTranslate2": "ctranslate2", "faster-whisper": "faster-whisper", "llama.cpp": "llama-cpp-python"}
 AVX2_ENVIRONMENT = {"CT2_FORCE_CPU_ISA": "AVX2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 
+# The largest is slow, and runs only when it is named.
+USUAL_MODELS = [name for name in HUB_IDS if name != "whisper-large-v3-turbo"]
+
 
 def pair(argument: str) -> tuple[str, str]:
     name, _, value = argument.partition("=")
@@ -43,7 +46,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add_quire_options(parser)
     add, add_pair = parser.add_argument, partial(parser.add_argument, type=pair, action="append", default=[])
-    add("--models", nargs="*", choices=list(HUB_IDS), default=list(HUB_IDS), help="none: only redraw the reports")
+    add("--models", nargs="*", choices=list(HUB_IDS), default=USUAL_MODELS, help="none: only redraw the reports")
     add("--workloads", nargs="+", choices=[*WORKLOADS, "agreement"], default=[*WORKLOADS, "agreement"])
     add("--peers", nargs="*", choices=list(PACKAGES), default=list(PACKAGES), help="the libraries to run")
     add("--rounds", type=int, default=5, help="the most rounds in a cell")

@@ -4,22 +4,11 @@ import { byId, element } from "./page.js";
 
 const player = byId("player");
 let running = null; // the AbortController of the upload
+let shown = null; // the form of the transcript on the page
 let stopRecording = null;
 
-// HH:MM:SS.mmm, rounded down as in the server's subtitles
+// HH:MM:SS.mmm
 const clock = (seconds) => new Date(Math.floor(seconds * 1000 + 1e-6)).toISOString().slice(11, 23);
-const oneLine = (text) => text.trim().replace(/\s+/g, " ");
-
-function subtitles(segments, format) {
-  const isVtt = format === "vtt";
-  const cues = segments.map(({ start, end, text }, index) => {
-    const times = `${clock(start)} --> ${clock(end)}`;
-    // SubRip has no escapes, so a word joiner, which is invisible, breaks an arrow or a tag.
-    if (!isVtt) return `${index + 1}\n${times.replaceAll(".", ",")}\n${oneLine(text).replace(/--(?=>)|</g, "$&\u2060")}\n\n`;
-    return `${times}\n${oneLine(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;")}\n\n`;
-  });
-  return (isVtt ? "WEBVTT\n\n" : "") + cues.join("");
-}
 
 function pointAt(node, property, blob) {
   URL.revokeObjectURL(node[property]);
@@ -37,16 +26,38 @@ function segmentRow({ start, end, text }) {
   return element("li", {}, button);
 }
 
-function show(file, { text, language, duration, segments }) {
+function post(form, format, signal) {
+  form.set("response_format", format);
+  return request("v1/audio/transcriptions", { method: "POST", body: form, signal });
+}
+
+const savedName = (file, format) => `${file.name.replace(/\.[^.]*$/, "")}.${format}`;
+
+// Subtitles are timed by their words, which takes the server another pass.
+async function saveSubtitles(button, format) {
+  const form = shown;
+  button.disabled = true;
+  try {
+    const link = element("a", { download: savedName(form.get("file"), format) });
+    link.href = URL.createObjectURL(await (await post(form, format)).blob());
+    link.click();
+    URL.revokeObjectURL(link.href);
+  } catch (error) {
+    byId("transcribe-error").textContent = error.message;
+  }
+  button.disabled = false;
+}
+
+function show(form, { text, language, duration, segments, warnings = [] }) {
+  const file = form.get("file");
+  shown = form;
+  byId("transcribe-error").textContent = warnings.join("; ");
   const spoken = segments.filter((segment) => segment.text.trim());
   byId("segments").replaceChildren(...spoken.map(segmentRow));
   byId("transcribe-status").textContent = `${file.name} · ${duration.toFixed(1)} s · ${spoken.length ? language : "no speech was found"}`;
   pointAt(player, "src", file);
-  for (const format of ["txt", "srt", "vtt"]) {
-    const link = byId(`save-${format}`);
-    pointAt(link, "href", new Blob([format === "txt" ? `${text.trim()}\n` : subtitles(spoken, format)]));
-    link.download = `${file.name.replace(/\.[^.]*$/, "")}.${format}`;
-  }
+  pointAt(byId("save-txt"), "href", new Blob([`${text.trim()}\n`]));
+  byId("save-txt").download = savedName(file, "txt");
   byId("transcribe-result").hidden = false;
 }
 
@@ -55,14 +66,13 @@ async function transcribe(file) {
   running = new AbortController();
   const body = new FormData();
   body.set("model", byId("transcribe-model").value);
-  body.set("response_format", "verbose_json");
   const language = byId("transcribe-language").value.trim();
   if (language) body.set("language", language);
   body.set("file", file);
   byId("transcribe-error").textContent = "";
   byId("transcribe-status").textContent = `Transcribing ${file.name}…`;
   try {
-    show(file, await (await request("v1/audio/transcriptions", { method: "POST", body, signal: running.signal })).json());
+    show(body, await (await post(body, "verbose_json", running.signal)).json());
   } catch (error) {
     if (error.name === "AbortError") return;
     byId("transcribe-status").textContent = "";
@@ -75,6 +85,8 @@ player.ontimeupdate = () => {
     classList.toggle("playing", player.currentTime >= dataset.start && player.currentTime < dataset.end);
   }
 };
+
+for (const format of ["srt", "vtt"]) byId(`save-${format}`).onclick = ({ target }) => saveSubtitles(target, format);
 
 byId("choose-file").onclick = () => byId("file").click();
 byId("file").onchange = ({ target }) => {

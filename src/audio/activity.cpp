@@ -6,8 +6,7 @@
 namespace quire::audio {
 namespace {
 
-// In frames. The detector is this late to notice that speech has started and that it has stopped.
-constexpr int kOnsetLag = 4;
+// In frames. The detector is this late to notice that speech has stopped.
 constexpr int kOffsetLag = 4;
 constexpr int kShortestSpeech = 10;
 // A trace of a voice counts if speech, or another trace that counts, is this near.
@@ -42,8 +41,7 @@ std::vector<FrameRange> speech_stretches(std::span<const float> probabilities) {
     stop = std::find_if(start, probabilities.end(), [](float value) { return value < kSpeechEnds; });
     if (stop - start < kShortestSpeech) continue;
     const int lag = stop == probabilities.end() ? 0 : kOffsetLag;
-    stretches.push_back(
-        {std::max(0, static_cast<int>(start - first) - kOnsetLag), static_cast<int>(stop - first) - lag});
+    stretches.push_back({static_cast<int>(start - first), static_cast<int>(stop - first) - lag});
   }
   return stretches;
 }

@@ -138,7 +138,13 @@ std::vector<int> align_rows(AttentionMap attention, int rows) {
 }
 
 std::vector<int> anchor_rows(AttentionMap attention, int rows) {
-  for (int head = 0; head < attention.heads; ++head) centre_columns(attention, head);
+  // The first token's heads often rest on the first positions, whatever is there.
+  constexpr int kRestingPositions = 3;
+  const int resting = std::min(divide_up(kRestingPositions, attention.pooled), attention.columns - 1);
+  for (int head = 0; head < attention.heads; ++head) {
+    std::ranges::fill(attention.row(head, 0).first(resting), 0);
+    centre_columns(attention, head);
+  }
   const auto match_of = [&](int row) {
     std::vector<float> match(attention.columns);
     for (int head = 0; head < attention.heads; ++head) {

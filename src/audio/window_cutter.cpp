@@ -19,15 +19,15 @@ std::size_t samples_in(int frames) { return static_cast<std::size_t>(frames) * k
 
 // Where to end a full window: in a pause, and as late as a good one allows. Empty when its second half has none.
 std::optional<int> cut_at_pause(const Activity& activity) {
-  // A pause of half a second likely ends a phrase. Each frame of pause up to that is worth this many frames of window.
-  constexpr int kPhrasePause = 50;
+  // A pause of a second likely ends a sentence. Each frame of pause up to that is worth this many frames of window.
+  constexpr int kSentencePause = 100;
   constexpr int kWorthOfPause = 8;
   constexpr int kShortestPause = 6;
   std::optional<int> best;
   int best_score = 0;
   for (const FrameRange pause : activity.pauses()) {
-    const int length = std::min(pause.length(), kPhrasePause);
-    const int cut = pause.end - length / 2;
+    const int length = std::min(pause.length(), kSentencePause);
+    const int cut = pause.end - std::min(length, kMargin) / 2;
     const int score = cut + kWorthOfPause * length;
     if (length < kShortestPause || cut < activity.frames() / 2 || score <= best_score) continue;
     best = cut;

@@ -51,7 +51,7 @@ TEST(WindowCutter, GivesLongMusicWindowsOfItsOwn) {
 
 TEST(Activity, CountsATraceOfAVoiceOnlyNearSpeech) {
   std::vector<float> probabilities(1000);
-  std::fill_n(&probabilities[104], 100, 0.9F);
+  std::fill_n(&probabilities[100], 104, 0.9F);
   for (const int frame : {300, 450, 900}) probabilities[frame] = 0.2F;
   const Activity activity(Scene().quiet(10000).samples, probabilities);
   EXPECT_EQ(activity.pauses(), (std::vector<FrameRange>{{0, 100}, {200, 1000}}));

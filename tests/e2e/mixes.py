@@ -10,7 +10,7 @@ from recordings import RATE, SENTENCES, ffmpeg, wav, words
 TUNES = sorted(Path("/usr/share/asterisk/moh").glob("*.wav"))
 RUSSIAN = Path("/usr/share/asterisk/sounds/ru_RU_f_IvrvoiceRU")
 # What whisper-tiny gets right of each of SENTENCES.
-MARKS = ["consider how much", "young man", "rather selfish", "still more respectable", "himself"]
+MARKS = ["consider how much", "young man", "rather selfish", "made still more", "himself"]
 
 
 class Sound:

@@ -52,10 +52,11 @@ def times_in(warning):
 def test_damage_is_reported_with_its_place_and_the_clock_is_kept(server, tmp_path, passage, name):
     reply = verbose(server, zeroed(encoded(tmp_path, passage, name)), language="en")
     (warning,) = reply["warnings"]
-    assert "damaged" in warning and times_in(warning) == pytest.approx([6.15, 12.3], abs=1.3)
-    assert reply["duration"] == pytest.approx(18.45, abs=0.4)
-    last = next(segment for segment in reply["segments"] if "selfish" in segment["text"])
-    assert last["end"] > 15
+    start, end = times_in(warning)
+    # A container goes on only from its next page or cluster, and bare frames are timed by their mean size.
+    assert "damaged" in warning and start == pytest.approx(6.15, abs=1.1) and 11.8 < end < 15.1
+    assert reply["duration"] == pytest.approx(18.45, abs=0.6 if name == "a.aac" else 0.1)
+    assert reply["segments"][-1]["end"] == pytest.approx(18.2, abs=0.7)
 
 
 @pytest.mark.tiny

@@ -46,9 +46,9 @@ class Whisper : public ::testing::Test {
   static audio::Window window(const std::vector<audio::FrameRange>& speech, bool open_ended = false) {
     const auto samples = std::make_shared<const audio::Samples>(audio::kWindowSamples);
     std::vector<float> probabilities(audio::kWindowFrames);
-    // The detector is late by four frames.
+    // The detector notices the end four frames late.
     for (const auto [start, stop] : speech) {
-      std::fill(probabilities.begin() + start + 4, probabilities.begin() + std::min(stop + 4, audio::kWindowFrames), 1);
+      std::fill(probabilities.begin() + start, probabilities.begin() + std::min(stop + 4, audio::kWindowFrames), 1);
     }
     return {0, samples, *samples, {*samples, probabilities}, open_ended};
   }

@@ -12,9 +12,9 @@ using audio::FrameRange;
 
 // All in frames.
 // How far a word reaches beyond its anchor, and a phrase beyond its timestamps.
-constexpr int kWordReach = 25;
+constexpr int kWordReach = 35;
 // The least speech that counts as missed: as a stretch by itself, and as the rest of one that has words.
-constexpr int kLeastMissedAlone = 30;
+constexpr int kLeastMissedAlone = 35;
 constexpr int kLeastMissedRest = 100;
 constexpr int kMissedMargin = 30;
 // What is missed on the two sides of a longer pause is decoded apart.

@@ -38,7 +38,7 @@ class WindowDecoder : public WindowPolicy {
     if (!job_.task.prompted) job_.prompt = job_.earlier = {};
     result_.had_context = !job_.prompt.empty() || !job_.earlier.empty();
     result_.reading.end = window_.activity.frames();
-    result_.in_doubt = window_.has_speech();
+    result_.in_doubt = is_checked();
     if (job_.possible_languages.size() == 1) {
       result_.language = job_.possible_languages.front();
       start_attempt();
@@ -172,6 +172,9 @@ class WindowDecoder : public WindowPolicy {
     return replace_sequences(before, prefix_);
   }
 
+  // With neither timestamps nor retries, what is asked for is the model's plain decode.
+  bool is_checked() const { return window_.has_speech() && (timestamps_ || options_.temperature_fallback); }
+
   bool may_hold_words() const { return no_speech_ <= kLikelyNoSpeech && language_clarity_ >= kClearLanguage; }
 
   // The less the detector heard, the surer the model must be.
@@ -211,8 +214,7 @@ class WindowDecoder : public WindowPolicy {
     if (attempt.hypothesis.loops) result_.tokens.resize(result_.tokens.size() - looping_tail(result_.tokens));
     result_.reading = read_window(model_, window_, result_.tokens, attempt.hypothesis.logprobs);
     const Tokens text = text_tokens(format_, result_.reading);
-    result_.in_doubt =
-        window_.has_speech() && (result_.had_context || is_in_doubt(model_, window_.activity, result_.reading));
+    result_.in_doubt = is_checked() && (result_.had_context || is_in_doubt(model_, window_.activity, result_.reading));
     if (!(options_.word_timestamps || result_.in_doubt) || text.empty() || format_.alignment_heads.empty()) return {};
 
     // The model reads the text back, and each position looks at where the next token is spoken.
