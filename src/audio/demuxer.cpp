@@ -33,7 +33,7 @@ Demuxer::Demuxer(Recording recording, std::optional<int> track)
     : recording_(std::move(recording)), wanted_track_(track), packet_(ffmpeg::own(av_packet_alloc())) {
   static std::once_flag quietened;
   std::call_once(quietened, av_log_set_level, AV_LOG_QUIET);
-  if (recording_.size == 0) reject("the file is empty");
+  if (recording_.size == 0) throw Unreadable("the file is empty");
   auto* buffer = static_cast<std::uint8_t*>(av_malloc(kIoBufferBytes));
   if (buffer == nullptr) throw std::bad_alloc();
   io_ = ffmpeg::own(avio_alloc_context(buffer, kIoBufferBytes, /*write_flag=*/0, this, read_bytes, nullptr, seek));

@@ -26,6 +26,12 @@ constexpr double kLongestOmittedPause = 1;
 constexpr Bytes kReadAhead = kKiB;  // of FFmpeg's parsers
 constexpr Bytes kMostPadding = 4 * kKiB;
 
+// STREAMINFO opens with the least and the most samples in a frame. Early encoders numbered frames of varying length in
+// a way that FFmpeg turns into wrong timestamps.
+bool has_varying_blocks(const AVCodecParameters& flac) {
+  return flac.extradata_size >= 4 && !std::equal(flac.extradata, flac.extradata + 2, flac.extradata + 2);
+}
+
 }  // namespace
 
 double TrackClock::seconds_in(std::int64_t ticks) const {
@@ -42,6 +48,8 @@ void TrackClock::count_packet(const AVPacket& packet) {
 std::optional<TrackClock::Gap> TrackClock::gap_by_timestamp(const AVFrame& frame) {
   // Without its header, a FLAC stream's timestamps have no unit.
   const bool counted = demuxer_.is_one_of(kCountedFormats) && demuxer_.track()->time_base.den == frame.sample_rate;
+  if (demuxer_.is_one_of("flac") && has_varying_blocks(*demuxer_.track()->codecpar) && !pending_.failed)
+    return std::nullopt;
   if (!counted && !demuxer_.is_one_of(kTimedFormats)) return std::nullopt;
   if (!due_) due_ = demuxer_.start_seconds();
   if (!due_ || frame.best_effort_timestamp == AV_NOPTS_VALUE) return std::nullopt;
@@ -60,13 +68,14 @@ std::optional<TrackClock::Gap> TrackClock::gap_by_timestamp(const AVFrame& frame
 }
 
 TrackClock::Gap TrackClock::gap_by_bytes(double frame_seconds, Bytes frame_bytes) const {
-  if (sound_bytes_ == 0) return {};
+  if (sound_bytes_ == 0 || sound_seconds_ == 0) return {};
   const Bytes read = demuxer_.position() - std::min(read_position_ + kReadAhead, demuxer_.position());
   const auto bytes = static_cast<double>(std::max(pending_.bytes, read));
-  // No compressed frame is larger than its samples, or than a few kilobytes.
-  if (!pending_.failed && bytes < static_cast<double>(std::min(std::max(frame_bytes, frame_bytes_), kMostPadding)))
-    return {};
-  const double seconds = bytes * sound_seconds_ / static_cast<double>(sound_bytes_) - frame_seconds;
+  const double bytes_per_second = static_cast<double>(sound_bytes_) / sound_seconds_;
+  // A frame may be far larger than the usual one, but it is still compressed.
+  const auto most_excess = static_cast<double>(std::min(std::max(frame_bytes, frame_bytes_) / 2, 2 * kMostPadding));
+  if (!pending_.failed && bytes < 2 * frame_seconds * bytes_per_second + most_excess) return {};
+  const double seconds = bytes / bytes_per_second - frame_seconds;
   return {std::clamp(seconds, 0.0, kLongestTrackGap), true};
 }
 

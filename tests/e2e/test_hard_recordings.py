@@ -75,6 +75,7 @@ def test_a_clean_clip_goes_to_the_model_whole_and_once(server):
 @EVERY_TUNE
 def test_music_alone_gives_no_words(server, tune):
     assert heard(server, music(45, tune))["segments"] == heard(server, music(6, tune), language="en")["segments"] == []
+    assert heard(server, music(8, tune), prompt="Mr. Dashwood, Elinor and Marianne.")["text"] == ""
 
 
 def test_only_speech_has_a_vote_on_the_language(server):

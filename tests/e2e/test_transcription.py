@@ -125,7 +125,8 @@ def test_a_length_that_is_short_or_missing_is_not_believed(server, tmp_path, opt
 
 def test_a_large_tag_is_passed_over(server, tmp_path):
     tag = b"ID3\3\0\0\1\0\0\0" + bytes(1 << 21)
-    assert verbose(server, tag + encoded(tmp_path, SENTENCE, "a.flac"))["duration"] == pytest.approx(2.99)
+    reply = verbose(server, tag + encoded(tmp_path, SENTENCE, "a.flac") + tag)
+    assert reply["duration"] == pytest.approx(2.99) and "warnings" not in reply
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.flv", "a.ts"])
@@ -134,6 +135,7 @@ def test_sound_that_starts_late_stays_on_the_videos_clock(server, tmp_path, name
     ffmpeg(*picture, "-itsoffset", 5, "-i", SENTENCE, "-c:a", "aac", tmp_path / name)
     reply = verbose(server, tmp_path / name)
     assert (reply["segments"][0]["start"], reply["duration"]) == pytest.approx((5, 8), abs=0.3)
+    assert "warnings" not in reply
 
 
 def test_a_gap_is_kept_but_a_lone_tracks_late_start_is_not(server, tmp_path):

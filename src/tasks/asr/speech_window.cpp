@@ -35,7 +35,8 @@ class WindowDecoder : public WindowPolicy {
         // Only a timestamp tells where to go on from a cut in speech.
         timestamps_(!options.without_timestamps || window_.open_ended),
         features_(format_.log_mel.features(window_.samples)) {
-    if (!job_.task.prompted) job_.prompt = job_.earlier = {};
+    // Over music, the model would be sure of its prompt's words.
+    if (!job_.task.prompted || !window_.has_speech()) job_.prompt = job_.earlier = {};
     result_.had_context = !job_.prompt.empty() || !job_.earlier.empty();
     result_.reading.end = window_.activity.frames();
     result_.in_doubt = is_checked();

@@ -16,6 +16,7 @@ using audio::FrameRange;
 // A part that is not this much shorter than its window would only be decoded as the window was.
 constexpr int kLeastShortening = 50;
 constexpr int kPartMargin = 50;
+constexpr int kShortestSentence = 80;
 // Another speaker may have the floor in a longer pause.
 constexpr int kSpeakersPause = 70;
 
@@ -116,7 +117,9 @@ class Reviewer {
   void account_for_speech() {
     drop_guesses();
     const std::vector<FrameRange> missed = missed_speech(activity_, result_.reading);
-    if (result_.had_context && !missed.empty()) return start_afresh(missed);
+    const auto is_sentence = [&](FrameRange frames) { return activity_.speech_frames(frames) >= kShortestSentence; };
+    if (result_.had_context && (phrases_.empty() || std::ranges::any_of(missed, is_sentence)))
+      return start_afresh(missed);
     for (const FrameRange frames : missed) decode_again(frames, /*prompted=*/false);
     divide_phrases(*model_.speech, phrases_, [&](const TimedWord& before, const TimedWord& after) {
       const FrameRange between{before.anchor.end, after.anchor.start};
@@ -159,6 +162,11 @@ class Reviewer {
 
   std::vector<std::variant<Segment, WindowTask>> in_order() {
     std::ranges::sort(parts_, {}, [](const Part& part) { return part.frames.start; });
+    // A margin may reach into a pause that is a part too.
+    for (std::size_t at = 1; at < parts_.size(); ++at) {
+      parts_[at - 1].frames.end = std::min(parts_[at - 1].frames.end, parts_[at].frames.start);
+    }
+    std::erase_if(parts_, [](const Part& part) { return part.frames.length() <= 0; });
     std::vector<std::variant<Segment, WindowTask>> pieces;
     auto part = parts_.begin();
     const auto add_parts_before = [&](int frame) {
