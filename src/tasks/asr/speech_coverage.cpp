@@ -1,6 +1,7 @@
 #include "tasks/asr/speech_coverage.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "tasks/asr/speech_format.h"
 #include "tasks/asr/speech_rules.h"
@@ -13,6 +14,7 @@ using audio::FrameRange;
 // All in frames.
 // How far a word reaches beyond its anchor, and a phrase beyond its timestamps.
 constexpr int kWordReach = 35;
+constexpr int kDigitReach = 25;
 // The least speech that counts as missed: as a stretch by itself, and as the rest of one that has words.
 constexpr int kLeastMissedAlone = 35;
 constexpr int kLeastMissedRest = 100;
@@ -24,12 +26,20 @@ constexpr int kDoubtfulPause = 60;
 // In UTF-8, speech in any language gives more than this for each second.
 constexpr int kLeastBytesPerSecond = 10;
 
+// A number in digits takes far longer to say than its few tokens show, and people pause within it.
+FrameRange covered_by(const TimedWord& word) {
+  constexpr std::ptrdiff_t kMostDigitsInToken = 4;
+  const auto digits = std::ranges::count_if(word.text, [](unsigned char letter) { return std::isdigit(letter); });
+  return word.anchor.widened(kWordReach + kDigitReach * static_cast<int>(std::min(digits, kMostDigitsInToken)));
+}
+
 std::vector<FrameRange> covered_ranges(const WindowReading& reading) {
   std::vector<FrameRange> covered;
   for (const Phrase& phrase : reading.phrases) {
     if (phrase.words.empty()) covered.push_back(phrase.frames.widened(kWordReach));
-    for (const TimedWord& word : phrase.words) covered.push_back(word.anchor.widened(kWordReach));
+    for (const TimedWord& word : phrase.words) covered.push_back(covered_by(word));
   }
+  std::ranges::sort(covered, {}, &FrameRange::start);
   return covered;
 }
 
