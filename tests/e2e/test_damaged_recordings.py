@@ -68,7 +68,17 @@ def test_a_file_that_is_cut_short_says_where(outline, tmp_path, name):
 
 
 @pytest.mark.tiny
-@pytest.mark.parametrize("options", ["-q:a 2 -ar 44100 -f mp3", "-write_id3v1 1 -f mp3", "-f flac", "-f wav", "-f ogg", "-ar 48000 -ac 6 -b:a 1024k -f eac3"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-q:a 2 -ar 44100 -f mp3",
+        "-write_id3v1 1 -f mp3",
+        "-f flac",
+        "-f wav",
+        "-f ogg",
+        "-ar 48000 -ac 6 -b:a 1024k -f eac3",
+    ],
+)
 def test_a_sound_file_has_no_warnings_even_from_a_pipe(outline, tmp_path, options):
     for audio in (encoded(tmp_path, SENTENCE, "a", options), ffmpeg("-i", SENTENCE, *options.split(), "-")):
         assert outline(audio) == (pytest.approx(2.99, abs=0.15), None)

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <exception>
-#include <ranges>
 
 #include "base/arithmetic.h"
 #include "tasks/asr/speech_coverage.h"
@@ -62,7 +61,7 @@ class WindowDecoder : public WindowPolicy {
       scores.refine(format_.special.no_speech);
       no_speech_ = std::exp(scores.values()[format_.special.no_speech] - scores.log_sum());
       if (!window_.has_speech() && format_.multilingual()) {
-        language_clarity_ = std::ranges::max(language_probabilities(format_, {}, scores) | std::views::values);
+        language_clarity_ = highest_of(language_probabilities(format_, {}, scores));
       }
     }
     if (stage_ == Stage::detecting) detect_language(scores);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <ranges>
 
 namespace quire::tasks {
 namespace {
@@ -22,7 +21,7 @@ constexpr int kShortestUtterance = 120;
 
 // Noise, a breath or a few syllables give many languages a little each, and then the order among them means nothing.
 float clarity_of(const LanguageEvidence& evidence) {
-  return std::min(1.0F, std::ranges::max(evidence.probabilities | std::views::values) / kClearProbability);
+  return std::min(1.0F, highest_of(evidence.probabilities) / kClearProbability);
 }
 
 float weight_of(const LanguageEvidence& evidence) {
@@ -56,6 +55,10 @@ struct LanguagePath {
 
 }  // namespace
 
+float highest_of(const std::map<std::string, float>& by_language) {
+  return std::ranges::max_element(by_language, {}, [](const auto& entry) { return entry.second; })->second;
+}
+
 std::map<std::string, float> language_probabilities(const SpeechFormat& format, std::span<const std::string> possible,
                                                     Scores& scores) {
   std::map<std::string, float> values;
@@ -64,7 +67,7 @@ std::map<std::string, float> language_probabilities(const SpeechFormat& format, 
     scores.refine(token);
     values[code] = scores.values()[token];
   }
-  const float highest = std::ranges::max(values | std::views::values);
+  const float highest = highest_of(values);
   for (auto& [code, value] : values) value = std::exp(value - highest);
   normalise(values);
   return values;

@@ -27,6 +27,9 @@ struct LanguageSpan {
 std::map<std::string, float> language_probabilities(const SpeechFormat& format, std::span<const std::string> possible,
                                                     Scores& scores);
 
+// The map must not be empty.
+float highest_of(const std::map<std::string, float>& by_language);
+
 // `previous` is the language so far. A change to `suspected`, for which there is other evidence, costs less.
 std::string choose_language(const LanguageEvidence& evidence, const std::optional<std::string>& previous,
                             const std::optional<std::string>& suspected = std::nullopt);
