@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 RATE = 16000
 SPEECH_DECIBELS = -24.0
 
-Audio = NDArray[np.float32]
+Audio: TypeAlias = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
