@@ -1,6 +1,8 @@
 #include "audio/activity.h"
 
-#include "audio/levels.h"
+#include <functional>
+#include <numeric>
+
 #include "audio/speech_detector.h"
 
 namespace quire::audio {

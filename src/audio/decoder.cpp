@@ -39,7 +39,7 @@ bool is_32_bit_flac(const AVCodecParameters& codec) {
 
 class Decoder::Reader {
  public:
-  Reader(Track track, int rate) : track_(std::move(track)), rate_(rate), converter_(rate) {}
+  explicit Reader(Track track) : track_(std::move(track)), converter_(kSpeechRate) {}
 
   Planes read(std::size_t count) {
     while (ready_samples() < count && !ended_ && !waits_for_other_channels()) advance(count - ready_samples());
@@ -59,7 +59,7 @@ class Decoder::Reader {
 
  private:
   std::size_t ready_samples() const { return ready_.empty() ? 0 : ready_.front().size(); }
-  double seconds() const { return static_cast<double>(given_ + ready_samples() + silence_) / rate_; }
+  double seconds() const { return static_cast<double>(given_ + ready_samples() + silence_) / kSpeechRate; }
   bool changes_channels() const {
     return frame_->nb_samples > 0 && frame_->ch_layout.nb_channels != std::ssize(ready_);
   }
@@ -87,7 +87,7 @@ class Decoder::Reader {
   void add_gap(TrackClock::Gap gap) {
     if (gap.seconds > 0) converter_.flush(ready_);
     if (gap.is_damage) warnings_.note_loss(seconds(), seconds() + gap.seconds);
-    silence_ += std::llround(gap.seconds * rate_);
+    silence_ += std::llround(gap.seconds * kSpeechRate);
   }
 
   void decode_frame(TrackClock& clock) {
@@ -177,7 +177,6 @@ class Decoder::Reader {
   }
 
   Track track_;
-  int rate_;
   int links_ = 0;  // opened so far
   Bytes link_end_ = 0;
   bool cut_short_ = false;
@@ -195,7 +194,7 @@ class Decoder::Reader {
   bool ended_ = false;
 };
 
-Decoder::Decoder(Track track, int rate) : reader_(std::make_unique<Reader>(std::move(track), rate)) {}
+Decoder::Decoder(Track track) : reader_(std::make_unique<Reader>(std::move(track))) {}
 Decoder::Decoder(Decoder&&) noexcept = default;
 Decoder::~Decoder() = default;
 

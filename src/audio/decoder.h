@@ -17,11 +17,11 @@ struct Track {
   std::optional<int> number;  // counted from 0; none means the default one, or else the first
 };
 
-// A track's channels, read once from start to end. What is damaged is silence, so that later times stay true.
+// A track's channels at kSpeechRate, read once. What is damaged is silence, so that later times stay true.
 class Decoder {
  public:
   // Does no work before the first read().
-  explicit Decoder(Track track, int rate = kSpeechRate);
+  explicit Decoder(Track track);
   Decoder(Decoder&&) noexcept;
   ~Decoder();
 

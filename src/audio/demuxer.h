@@ -31,7 +31,6 @@ class Demuxer {
   std::vector<const AVStream*> audio_tracks() const;
   // Whether the container is one of these, which are FFmpeg's names with commas between them.
   bool is_one_of(const char* formats) const;
-  bool has_only_sound() const { return input_->nb_streams == 1; }
   // The time at which the earliest track starts, once a packet has come.
   std::optional<double> start_seconds() const { return start_; }
   // How far it has read.

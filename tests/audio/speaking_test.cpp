@@ -1,7 +1,6 @@
 #include <cmath>
 #include <map>
 #include <numbers>
-#include <random>
 #include <sstream>
 
 #include "audio/card_mixer.h"

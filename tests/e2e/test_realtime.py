@@ -97,7 +97,9 @@ def test_the_server_finds_turns_in_a_transcription_session(server, media_type, r
     period = 1000 + 1000 * len(question) / len(second)
     assert [start.audio_start_ms for start in starts] == pytest.approx([700, 700 + period], abs=80)
     assert [turn.item_id for turn in turns] == [start.item_id for start in starts]
-    assert all("capital" in turn.transcript.lower() for turn in turns)
+    # At 8 kHz whisper-tiny's last word depends on where the turn is cut, in transformers too.
+    words = "capital of france" if media_type == "pcm" else "capital"
+    assert all(words in turn.transcript.lower() for turn in turns)
 
 
 def test_a_quiet_speaker_gets_a_whole_turn(server):

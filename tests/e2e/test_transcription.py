@@ -225,7 +225,7 @@ def test_all_formats_agree(server):
         blocks = create(response_format=name).split("\n\n")
         assert blocks.pop() == "" and (blocks.pop(0) == "WEBVTT" if name == "vtt" else blocks[0].startswith("1\n"))
         texts = [re.fullmatch(cue.format("00:00:0[0-7]") + "\n(.+(\n.+)?)", block)[1] for block in blocks]
-        assert " ".join(texts).split() == reply.text.split()
+        assert " ".join(texts).replace("\n", " ") == reply.text
 
 
 @pytest.mark.parametrize(

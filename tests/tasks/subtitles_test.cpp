@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <nlohmann/json.hpp>
 #include <random>
 
 #include "tasks/asr/transcript_formats.h"
@@ -28,6 +29,14 @@ TEST(Subtitles, HaveTheirShapeBeyondOneHourAndKeepTextAsText) {
             "1\n01:02:01,580 --> 01:02:03,004\na<\u2060b & c\n\n2\n01:02:04,000 --> 01:02:05,000\n--\u2060>\n\n");
   EXPECT_EQ(format_transcript(transcript, {TranscriptFormat::vtt}),
             "WEBVTT\n\n01:02:01.580 --> 01:02:03.004\na&lt;b &amp; c\n\n01:02:04.000 --> 01:02:05.000\n--&gt;\n\n");
+  EXPECT_EQ(
+      nlohmann::json::parse(format_transcript(transcript, {TranscriptFormat::verbose_json}))["segments"][0]["text"],
+      " a<b\n\n& c");
+}
+
+TEST(Subtitles, RoundTimesToTheNearestMillisecond) {
+  const Transcript transcript{.segments = {{.start = 0.58, .end = 2.01, .text = " a"}}};
+  EXPECT_EQ(format_transcript(transcript, {TranscriptFormat::srt}), "1\n00:00:00,580 --> 00:00:02,010\na\n\n");
 }
 
 TEST(Subtitles, BreakAtClausesAndNotAfterATitle) {

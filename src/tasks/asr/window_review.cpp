@@ -129,7 +129,7 @@ class Reviewer {
     const auto unsupported = [&](const Phrase& phrase) { return !lies_on_speech(activity_, phrase); };
     for (const FrameRange pause : activity_.lulls()) {
       const auto in_pause = [&](const Phrase& phrase) {
-        return unsupported(phrase) && pause.start <= middle_of(phrase) && middle_of(phrase) < pause.end;
+        return pause.start <= middle_of(phrase) && middle_of(phrase) < pause.end && unsupported(phrase);
       };
       const FrameRange frames = pause.within({0, result_.reading.end});
       if (std::ranges::any_of(phrases_, in_pause)) decode_again(frames, /*prompted=*/false);
