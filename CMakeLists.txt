@@ -13,7 +13,7 @@ include(cmake/targets.cmake)
 include(cmake/silero.cmake)
 
 # From the bottom layer up. A folder may include only those before it.
-set(QUIRE_LAYERS base hub audio text execution accel models batch tasks server cli)
+set(QUIRE_LAYERS base hub audio text execution accel models batch sampling runtime tasks diagnostics server cli)
 foreach(layer IN LISTS QUIRE_LAYERS)
   add_subdirectory(src/${layer})
 endforeach()

@@ -1,7 +1,8 @@
-# quire_library(NAME [library...]): the static library quire_NAME, from every source in the current folder.
+# quire_library(NAME [library...]): the static library quire_NAME, from every source under the current folder.
+# The kernels and the board are left to the accel folder, which chooses among their sources.
 function(quire_library name)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "^(main\\.cpp$|cpu/kernels/|board/)")
   add_library(quire_${name} STATIC ${sources})
   target_include_directories(quire_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(quire_${name} PUBLIC ${ARGN})

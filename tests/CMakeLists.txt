@@ -5,7 +5,7 @@ add_subdirectory(support)
 # One program per layer, from the folder of the same name.
 add_custom_target(unit_tests)
 foreach(layer IN LISTS QUIRE_LAYERS)
-  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   if(sources)
     add_executable(${layer}_tests ${sources})
     target_include_directories(${layer}_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -9,7 +9,7 @@
 #include <string>
 
 #include "base/error.h"
-#include "text/schema/matcher.h"
+#include "text/grammar/schema/matcher.h"
 
 namespace {
 

@@ -20,6 +20,5 @@ target_compile_options(quire_kernels PRIVATE
   "$<$<CONFIG:Debug>:-O1;-fno-sanitize=null,alignment,pointer-overflow,object-size;-fno-sanitize-address-use-after-scope>")
 
 quire_library(accel quire_execution)
-file(GLOB cpu_sources CONFIGURE_DEPENDS cpu/*.cpp)
-target_sources(quire_accel PRIVATE ${cpu_sources} $<TARGET_OBJECTS:quire_kernels>)
+target_sources(quire_accel PRIVATE $<TARGET_OBJECTS:quire_kernels>)
 include(board/board.cmake)

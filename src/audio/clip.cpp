@@ -6,7 +6,7 @@
 #include <cmath>
 #include <memory>
 
-#include "audio/resampler.h"
+#include "audio/dsp/resampler.h"
 
 namespace quire::audio {
 

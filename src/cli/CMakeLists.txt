@@ -1,10 +1,10 @@
 find_package(tomlplusplus REQUIRED)
 find_path(CLI11_INCLUDE_DIR CLI/App.hpp REQUIRED)
-quire_glue_library(cli quire_server tomlplusplus::tomlplusplus)
+quire_glue_library(cli quire_server quire_diagnostics tomlplusplus::tomlplusplus)
 target_include_directories(quire_cli SYSTEM PRIVATE ${CLI11_INCLUDE_DIR})
 target_compile_definitions(quire_cli PRIVATE QUIRE_VERSION="${PROJECT_VERSION}")
 # Slow to compile and run once, so it is built apart and not optimised.
-set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(options/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(quire main.cpp)
 target_link_libraries(quire PRIVATE quire_cli)

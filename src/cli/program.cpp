@@ -11,9 +11,9 @@
 #include <cstdlib>
 
 #include "base/log.h"
-#include "cli/command_line.h"
-#include "cli/config_file.h"
-#include "server/http.h"
+#include "cli/options/command_line.h"
+#include "cli/options/config_file.h"
+#include "server/http/http.h"
 
 namespace quire::cli {
 namespace {
@@ -124,7 +124,7 @@ void apply_options(const CommandLine& line, const std::vector<DeclaredCommand>& 
     if (option.name == "isa" && (given || filed != nullptr)) check_isa(given ? *given : *filed);
     if (option.name == "model" && !given && options.take_model_table) {
       uses_config_models = true;
-      for (const tasks::ModelChoice& model : config.models) options.take_model_table(model);
+      for (const runtime::ModelChoice& model : config.models) options.take_model_table(model);
     }
   }
   if (uses_config_models) check_sources(config);

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/pages.h"
-#include "execution/kv_geometry.h"
+#include "execution/estimate/kv_geometry.h"
 
 namespace quire::execution {
 

@@ -5,8 +5,8 @@
 
 #include "accel/backend.h"
 #include "execution/config.h"
-#include "models/checkpoint.h"
-#include "models/layer.h"
+#include "models/layers/layer.h"
+#include "models/weights/checkpoint.h"
 
 // What a family makes of a config and a checkpoint: every layer described, and no matrix read yet.
 namespace quire::models {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "models/decoder.h"
-#include "models/encoder.h"
-#include "models/vocabulary.h"
+#include "models/layers/lm_head.h"
+#include "models/whisper_encoder.h"
 
 namespace quire::models {
 

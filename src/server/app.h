@@ -4,13 +4,15 @@
 #include <memory>
 
 #include "base/ledger.h"
-#include "server/metrics.h"
+#include "server/ops/metrics.h"
 #include "server/server_options.h"
 
-namespace quire::tasks {
+namespace quire::runtime {
 class Service;
+}
+namespace quire::tasks {
 class Speaker;
-}  // namespace quire::tasks
+}
 
 namespace quire::server {
 
@@ -29,7 +31,7 @@ struct App {
   std::atomic<Phase> phase = Phase::loading;
   // Set while the phase is `loading`, and constant afterwards.
   bool on_loopback = true;
-  tasks::Service* service = nullptr;
+  runtime::Service* service = nullptr;
   tasks::Speaker* speaker = nullptr;
   // The service's. The open routes, which answer before there is one, use an unbounded one until then.
   std::shared_ptr<Ledger> ledger = std::make_shared<Ledger>();

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "server/access.h"
+#include "server/http/access.h"
 
 namespace quire::server {
 namespace {

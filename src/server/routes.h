@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "server/call.h"
+#include "server/http/call.h"
 
 namespace quire::server {
 

@@ -12,11 +12,11 @@
 
 #include "base/log.h"
 #include "base/temporary_folder.h"
+#include "runtime/service.h"
+#include "server/http/local_paths.h"
+#include "server/http/peer.h"
 #include "server/limits.h"
-#include "server/local_paths.h"
-#include "server/peer.h"
-#include "tasks/service.h"
-#include "tasks/speaker.h"
+#include "tasks/tts/speaker.h"
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
@@ -79,7 +79,7 @@ class Server::Listener {
     thread_.join();
   }
 
-  void serve(std::unique_ptr<tasks::Service> service) {
+  void serve(std::unique_ptr<runtime::Service> service) {
     asio::post(io_, [this, &loaded = *service] { start_serving(loaded); });
     thread_.join();
     app_.speaker->stop();
@@ -108,7 +108,7 @@ class Server::Listener {
     if (app_.options.port == 0 || is_logged(LogLevel::info)) write_log_line(LogLevel::info, "listening on " + url_);
   }
 
-  void start_serving(tasks::Service& service) {
+  void start_serving(runtime::Service& service) {
     app_.ledger = service.ledger();
     connections_lease_.emplace(app_.ledger, Account::clients);
     const Bytes affordable = app_.ledger->largest_lease(Account::clients) / kConnectionBytes;
@@ -117,7 +117,7 @@ class Server::Listener {
       spdlog::info("the temporary folder has room for uploads of up to {}", format_bytes(largest));
     }
     hide_folder(temporary_folder(), "the temporary folder");
-    for (const tasks::ServedModel& model : service.models()) hide_folder(model.folder, model.name);
+    for (const runtime::ServedModel& model : service.models()) hide_folder(model.folder, model.name);
     app_.metrics.attach(service);
     app_.service = &service;
     app_.phase = Phase::serving;
@@ -265,6 +265,6 @@ class Server::Listener {
 Server::Server(App& app) : listener_(std::make_unique<Listener>(app)) {}
 Server::~Server() = default;
 
-void Server::serve(std::unique_ptr<tasks::Service> service) { listener_->serve(std::move(service)); }
+void Server::serve(std::unique_ptr<runtime::Service> service) { listener_->serve(std::move(service)); }
 
 }  // namespace quire::server

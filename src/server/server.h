@@ -15,7 +15,7 @@ class Server {
 
   // Serves until SIGTERM or SIGINT and the drain that follows. Then it destroys the service, whose threads may refer
   // to connections until they end.
-  void serve(std::unique_ptr<tasks::Service> service);
+  void serve(std::unique_ptr<runtime::Service> service);
 
  private:
   class Listener;

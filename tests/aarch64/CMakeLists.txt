@@ -11,7 +11,7 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(QUIRE_BOARD OFF)
 add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL SYSTEM)
 
-file(GLOB lower_layers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/base/*.cpp ${PROJECT_SOURCE_DIR}/src/execution/*.cpp)
+file(GLOB_RECURSE lower_layers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/base/*.cpp ${PROJECT_SOURCE_DIR}/src/execution/*.cpp)
 add_library(quire_execution STATIC ${lower_layers})
 target_include_directories(quire_execution PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(quire_execution PUBLIC FMT_HEADER_ONLY SPDLOG_FMT_EXTERNAL)

@@ -6,9 +6,9 @@
 #include <optional>
 #include <string>
 
+#include "audio/channels/downmix.h"
 #include "audio/clip.h"
-#include "audio/downmix.h"
-#include "audio/levels.h"
+#include "audio/dsp/levels.h"
 
 // Tones that stand for speech and music, and a detector that tells them apart.
 namespace quire::audio {

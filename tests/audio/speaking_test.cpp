@@ -3,13 +3,13 @@
 #include <numbers>
 #include <sstream>
 
-#include "audio/card_mixer.h"
-#include "audio/child_process.h"
-#include "audio/cue.h"
-#include "audio/encoder.h"
+#include "audio/codec/encoder.h"
+#include "audio/device/card_mixer.h"
+#include "audio/dsp/cue.h"
 #include "audio/scene.h"
-#include "audio/synthesiser.h"
-#include "audio/turn_detector.h"
+#include "audio/tts/child_process.h"
+#include "audio/tts/synthesiser.h"
+#include "audio/vad/turn_detector.h"
 #include "support/errors.h"
 #include "support/fake_program.h"
 

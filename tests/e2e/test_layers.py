@@ -15,9 +15,12 @@ MAY_INCLUDE = {
     "accel": {"base", "execution"},
     "models": {"base", "execution", "accel"},
     "batch": {"base", "execution"},
-    "tasks": {"base", "hub", "audio", "text", "execution", "accel", "models", "batch"},
-    "server": {"base", "audio", "text", "tasks"},
-    "cli": {"base", "hub", "audio", "text", "execution", "tasks", "server"},
+    "sampling": {"base", "accel", "models", "batch"},
+    "runtime": {"base", "hub", "audio", "text", "execution", "accel", "models", "batch", "sampling"},
+    "tasks": {"base", "audio", "text", "execution", "batch", "sampling", "runtime"},
+    "diagnostics": {"base", "hub", "audio", "execution", "accel", "models", "batch", "sampling", "runtime", "tasks"},
+    "server": {"base", "audio", "text", "runtime", "tasks"},
+    "cli": {"base", "hub", "audio", "text", "execution", "runtime", "tasks", "diagnostics", "server"},
 }
 
 

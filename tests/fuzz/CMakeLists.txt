@@ -2,7 +2,7 @@
 
 # The server's library would bring in the whole program.
 set(server ${PROJECT_SOURCE_DIR}/src/server)
-add_library(fuzzed_server STATIC ${server}/multipart.cpp ${server}/http.cpp ${server}/json.cpp)
+add_library(fuzzed_server STATIC ${server}/body/multipart.cpp ${server}/body/json.cpp ${server}/http/http.cpp)
 target_link_libraries(fuzzed_server PUBLIC quire_base)
 
 file(GLOB sources CONFIGURE_DEPENDS *_*.cpp)

@@ -1,7 +1,7 @@
 #include <cstdlib>
 
-#include "audio/links.h"
-#include "audio/mp4.h"
+#include "audio/codec/links.h"
+#include "audio/codec/mp4.h"
 #include "fuzz/target.h"
 
 namespace quire::fuzz {

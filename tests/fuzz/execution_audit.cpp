@@ -2,8 +2,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/json_file.h"
-#include "execution/audit.h"
-#include "execution/equations.h"
+#include "execution/audit/audit.h"
+#include "execution/audit/equations.h"
 #include "fuzz/target.h"
 
 namespace quire::fuzz {

@@ -1,6 +1,6 @@
 #include <cstdlib>
 
-#include "execution/estimate.h"
+#include "execution/estimate/estimate.h"
 #include "execution/safetensors_header.h"
 #include "fuzz/target.h"
 

@@ -1,7 +1,7 @@
 #include <cstdlib>
 
 #include "fuzz/target.h"
-#include "server/multipart.h"
+#include "server/body/multipart.h"
 
 namespace quire::fuzz {
 namespace {

@@ -2,8 +2,8 @@
 #include <stdexcept>
 
 #include "fuzz/target.h"
+#include "text/grammar/schema/matcher.h"
 #include "text/recorded.h"
-#include "text/schema/matcher.h"
 
 namespace quire::fuzz {
 

@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <numbers>
 
-#include "audio/log_mel.h"
+#include "audio/dsp/log_mel.h"
 #include "base/json_file.h"
 #include "base/pages.h"
 #include "models/model.h"

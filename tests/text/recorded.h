@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "support/files.h"
-#include "text/tokenizer.h"
+#include "text/tokenizer/tokenizer.h"
 
 // What scripts/make_text_fixtures.py made.
 namespace quire::testing {

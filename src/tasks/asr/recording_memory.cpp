@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "audio/channel_reader.h"
-#include "audio/downmix.h"
-#include "audio/header_memory.h"
+#include "audio/channels/channel_reader.h"
+#include "audio/channels/downmix.h"
+#include "audio/codec/header_memory.h"
 #include "base/arithmetic.h"
-#include "tasks/asr/speech_format.h"
-#include "tasks/service.h"
+#include "runtime/service.h"
+#include "runtime/whisper/whisper_format.h"
 
 namespace quire::tasks {
 namespace {
@@ -33,18 +33,18 @@ TrackOutline read_first_frame(const audio::Track& track) {
 
 }  // namespace
 
-Bytes window_bytes(const ServedModel& model, const TranscriptionOptions& options, std::size_t samples) {
+Bytes window_bytes(const runtime::ServedModel& model, const TranscriptionOptions& options, std::size_t samples) {
   const Bytes features = Bytes{audio::kWindowFrames} * model.speech->log_mel.bins() * sizeof(float);
   const Bytes positions = divide_up<Bytes>(samples, 2 * audio::kFrameSamples);
   const Bytes attention = model.speech->alignment_heads.size() * model.context * positions * sizeof(float);
   return samples * sizeof(float) + features + (options.word_timestamps ? attention : 0);
 }
 
-Bytes transcription_bytes(const ServedModel& model, const TranscriptionOptions& options) {
+Bytes transcription_bytes(const runtime::ServedModel& model, const TranscriptionOptions& options) {
   return kDecoderBytes + options.windows_in_flight * window_bytes(model, options);
 }
 
-Bytes hearing_bytes(const ServedModel& model, const audio::Clip& clip) {
+Bytes hearing_bytes(const runtime::ServedModel& model, const audio::Clip& clip) {
   const auto resampled = static_cast<std::size_t>(std::ceil(clip.seconds() * audio::kSpeechRate));
   const Bytes source = resampled * sizeof(float);
   const Bytes windows =
@@ -54,20 +54,20 @@ Bytes hearing_bytes(const ServedModel& model, const audio::Clip& clip) {
   return source + std::max<Bytes>(clip.samples.size() * sizeof(float), working);
 }
 
-void fit_to_allowance(const ServedModel& model, TranscriptionOptions& options, Bytes allowance) {
+void fit_to_allowance(const runtime::ServedModel& model, TranscriptionOptions& options, Bytes allowance) {
   while (options.windows_in_flight > 1 && transcription_bytes(model, options) > allowance / 4) {
     --options.windows_in_flight;
   }
 }
 
-std::unique_ptr<Tracks> tracks_of(const Service& service, const audio::Track& track,
+std::unique_ptr<Tracks> tracks_of(const runtime::Service& service, const audio::Track& track,
                                   const TranscriptionOptions& options) {
-  if (options.diarize) return speaker_tracks(track, service.speech_model());
-  return one_track(audio::downmix(track, service.speech_model()));
+  if (options.diarize) return speaker_tracks(track, service.vad_model());
+  return one_track(audio::downmix(track, service.vad_model()));
 }
 
-MeasuredRecording measure_recording(const Service& service, const ServedModel& model, const audio::Track& track,
-                                    TranscriptionOptions& options, const Reserver& reserve) {
+MeasuredRecording measure_recording(const runtime::Service& service, const runtime::ServedModel& model,
+                                    const audio::Track& track, TranscriptionOptions& options, const Reserver& reserve) {
   const Ledger& ledger = *service.ledger();
   const Bytes largest = ledger.largest_lease(Account::requests);
   // A header may be as large as the whole allowance. Such a file leases this much, so that it is read alone while
@@ -89,7 +89,7 @@ MeasuredRecording measure_recording(const Service& service, const ServedModel& m
   // A longer one is decoded from its start again, so its first window is not read here.
   const bool may_be_one_window = claimed.value_or(0) <= audio::seconds_of(audio::kWindowSamples);
   if (may_be_one_window && !options.diarize) {
-    const std::unique_ptr<audio::Source> source = audio::downmix(track, service.speech_model());
+    const std::unique_ptr<audio::Source> source = audio::downmix(track, service.vad_model());
     audio::Samples start;
     start.reserve(audio::kWindowSamples + 1);
     source->read(audio::kWindowSamples + 1, start);

@@ -1,6 +1,6 @@
 #include "tasks/asr/tracks.h"
 
-#include "audio/voices.h"
+#include "audio/channels/voices.h"
 #include "base/error.h"
 
 namespace quire::tasks {

@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "audio/decoder.h"
+#include "audio/codec/decoder.h"
 #include "audio/source.h"
-#include "audio/speech_detector.h"
+#include "audio/vad/speech_detector.h"
 
 namespace quire::tasks {
 

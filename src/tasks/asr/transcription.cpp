@@ -6,12 +6,12 @@
 #include <mutex>
 
 #include "base/ascii.h"
+#include "runtime/service.h"
+#include "runtime/whisper/whisper_format.h"
 #include "tasks/asr/recording_memory.h"
-#include "tasks/asr/speech_format.h"
-#include "tasks/asr/speech_window.h"
 #include "tasks/asr/transcript_builder.h"
-#include "tasks/asr/window_review.h"
-#include "tasks/service.h"
+#include "tasks/asr/window/review.h"
+#include "tasks/asr/window/window_decoder.h"
 
 namespace quire::tasks {
 namespace {
@@ -19,7 +19,7 @@ namespace {
 // A recording on its way through the engine. Its steps run on the workers one at a time, so only the inbox is locked.
 class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
  public:
-  RecordingJob(Service& service, const ServedModel& model, std::shared_ptr<batch::Request> request,
+  RecordingJob(runtime::Service& service, const runtime::ServedModel& model, std::shared_ptr<batch::Request> request,
                std::unique_ptr<Tracks> tracks, const TranscriptionOptions& options, TranscriptionSink sink)
       : service_(service),
         model_(model),
@@ -134,7 +134,7 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
     std::unique_ptr<audio::Source> source = tracks_->next();
     if (!source) return false;
     speaker_ += cutter_ ? 1 : 0;
-    cutter_ = std::make_unique<audio::WindowCutter>(std::move(source), service_.speech_model());
+    cutter_ = std::make_unique<audio::WindowCutter>(std::move(source), service_.vad_model());
     earlier_.clear();
     return true;
   }
@@ -235,8 +235,8 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
     leases_.reset();
   }
 
-  Service& service_;
-  const ServedModel& model_;
+  runtime::Service& service_;
+  const runtime::ServedModel& model_;
   std::shared_ptr<batch::Request> request_;
   const TranscriptionOptions options_;
   TranscriptionSink sink_;
@@ -261,7 +261,7 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
 
 }  // namespace
 
-void check_transcription(const ServedModel& model, const TranscriptionOptions& options) {
+void check_transcription(const runtime::ServedModel& model, const TranscriptionOptions& options) {
   model.speech->possible_languages(options.language, options.languages);
   if (options.beam_size < 1 || options.beam_size > kMaxBeamSize) {
     throw Error(Fault::invalid, fmt::format("'beam_size' must be from 1 to {}", kMaxBeamSize), "beam_size");
@@ -284,9 +284,9 @@ void check_transcription(const ServedModel& model, const TranscriptionOptions& o
   }
 }
 
-std::function<void()> transcribe(Service& service, const ServedModel& model, std::shared_ptr<batch::Request> request,
-                                 std::unique_ptr<Tracks> tracks, const TranscriptionOptions& options,
-                                 TranscriptionSink sink) {
+std::function<void()> transcribe(runtime::Service& service, const runtime::ServedModel& model,
+                                 std::shared_ptr<batch::Request> request, std::unique_ptr<Tracks> tracks,
+                                 const TranscriptionOptions& options, TranscriptionSink sink) {
   check_transcription(model, options);
   const auto job =
       std::make_shared<RecordingJob>(service, model, std::move(request), std::move(tracks), options, std::move(sink));

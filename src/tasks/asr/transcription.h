@@ -7,13 +7,12 @@
 #include <vector>
 
 #include "batch/engine.h"
+#include "runtime/served_model.h"
+#include "runtime/service.h"
 #include "tasks/asr/tracks.h"
 #include "tasks/asr/transcript.h"
-#include "tasks/served_model.h"
 
 namespace quire::tasks {
-
-class Service;
 
 inline constexpr int kMaxBeamSize = 16;
 
@@ -37,7 +36,7 @@ struct TranscriptionOptions {
 };
 
 // Throws `invalid` when the model cannot do what is asked.
-void check_transcription(const ServedModel& model, const TranscriptionOptions& options);
+void check_transcription(const runtime::ServedModel& model, const TranscriptionOptions& options);
 
 struct TranscriptionEvent {
   std::string text;               // of the windows accepted since the last event; the pieces join to Transcript::text
@@ -55,8 +54,8 @@ using TranscriptionSink = std::function<void(TranscriptionEvent)>;
 // Checks the options and starts on the audio, of any length. When it throws, no event will come. A recording
 // that cannot be decoded fails in the first event. request->cancel() stops the work; the function that is returned
 // does that too, and also ends a wait for memory.
-std::function<void()> transcribe(Service& service, const ServedModel& model, std::shared_ptr<batch::Request> request,
-                                 std::unique_ptr<Tracks> tracks, const TranscriptionOptions& options,
-                                 TranscriptionSink sink);
+std::function<void()> transcribe(runtime::Service& service, const runtime::ServedModel& model,
+                                 std::shared_ptr<batch::Request> request, std::unique_ptr<Tracks> tracks,
+                                 const TranscriptionOptions& options, TranscriptionSink sink);
 
 }  // namespace quire::tasks

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "audio/codec/decoder.h"
+#include "audio/vad/speech_detector.h"
+#include "base/bytes.h"
+
+namespace quire::audio {
+
+// Half a second.
+inline constexpr std::size_t kChannelBlockSamples = std::size_t{16} * kSpeechStepSamples;
+// The most that reading and mixing hold for each channel beyond the first, its resampler's filter included.
+inline constexpr Bytes kBytesPerChannel = 256 * kKiB;
+
+struct ChannelBlock {
+  std::size_t channels() const { return planes.size(); }
+
+  Planes planes;
+  std::vector<float> powers;  // [channel]
+  std::vector<float>
+      speech;  // [channel], the mean probability; 0 where all channels are one sound, and none can differ
+};
+
+// A track in blocks, with what each channel holds.
+class ChannelReader {
+ public:
+  ChannelReader(Track track, SpeechModel model) : decoder_(std::move(track)), model_(std::move(model)) {}
+
+  // Empty at the end.
+  std::optional<ChannelBlock> next();
+  const Decoder& decoder() const { return decoder_; }
+
+ private:
+  Decoder decoder_;
+  SpeechModel model_;
+  std::vector<SpeechDetector> detectors_;  // [channel]
+};
+
+}  // namespace quire::audio

@@ -1,0 +1,169 @@
+#include "audio/codec/demuxer.h"
+
+extern "C" {
+#include <libavutil/avstring.h>
+}
+
+#include <algorithm>
+#include <mutex>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "audio/codec/signatures.h"
+
+namespace quire::audio {
+namespace {
+
+// Containers that hold their own data. Playlists and scripts, which name other files, are left out.
+constexpr const char* kAllowedDemuxers =
+    "wav,w64,aiff,caf,au,flac,mp3,aac,ac3,eac3,amr,ogg,mov,matroska,asf,avi,flv,mpeg,mpegts,wv";
+constexpr int kIoBufferBytes = 64 * kKiB;
+
+// FFmpeg 5 reads a RIFX file's header as big-endian, but not its samples.
+AVCodecID big_endian(AVCodecID codec) {
+  const std::string name = avcodec_get_name(codec);
+  if (!name.starts_with("pcm_") || !name.ends_with("le")) return codec;
+  return avcodec_descriptor_get_by_name((name.substr(0, name.size() - 2) + "be").c_str())->id;
+}
+
+}  // namespace
+
+Demuxer::Demuxer(Recording recording, std::optional<int> track)
+    : recording_(std::move(recording)), wanted_track_(track), packet_(ffmpeg::own(av_packet_alloc())) {
+  static std::once_flag quietened;
+  std::call_once(quietened, av_log_set_level, AV_LOG_QUIET);
+  if (recording_.size == 0) throw Unreadable("the file is empty");
+  auto* buffer = static_cast<std::uint8_t*>(av_malloc(kIoBufferBytes));
+  if (buffer == nullptr) throw std::bad_alloc();
+  io_ = ffmpeg::own(avio_alloc_context(buffer, kIoBufferBytes, /*write_flag=*/0, this, read_bytes, nullptr, seek));
+  open();
+  choose_track();
+}
+
+void Demuxer::open() {
+  const AVInputFormat* format = nullptr;
+  av_probe_input_buffer2(io_.get(), &format, "", nullptr, 0, 0);
+  rethrow_read_failure();
+  if (format == nullptr && holds_flac_frames(recording_)) format = av_find_input_format("flac");
+  if (format == nullptr || av_match_list(format->name, kAllowedDemuxers, ',') <= 0) {
+    throw Unreadable("the file is not audio in a known format, such as WAV, FLAC, MP3, M4A, MP4, Ogg or WebM");
+  }
+  AVFormatContext* input = avformat_alloc_context();
+  if (input == nullptr) throw std::bad_alloc();
+  input->pb = io_.get();
+  input->io_open = [](AVFormatContext*, AVIOContext**, const char*, int, AVDictionary**) { return AVERROR(EPERM); };
+  // Otherwise FFmpeg spends 10 ms on every WAV file, searching its samples for a compressed stream.
+  if (format->name == std::string_view("wav")) input->max_probe_packets = 1;
+  // Otherwise it adds every packet to an index.
+  if (format->name == std::string_view("flv")) io_->seekable = 0;
+  av_opt_set(input, "format_whitelist", kAllowedDemuxers, 0);
+  av_opt_set(input, "protocol_whitelist", "none", 0);
+  AVDictionary* options = nullptr;
+  av_dict_set(&options, "merge_pmt_versions", "1", 0);  // follows a transport stream's track to a new PID
+  const int opened = avformat_open_input(&input, "", format, &options);  // frees `input` when it fails
+  av_dict_free(&options);
+  input_.reset(input);
+  rethrow_read_failure();
+  if (opened < 0) {
+    throw Unreadable(
+        fmt::format("the file holds no audio that can be read: its {} header or index is damaged or cut short",
+                    format->long_name != nullptr ? format->long_name : format->name));
+  }
+  if (bytes_at(recording_, 0, 4) == "RIFX" && input->nb_streams > 0) {
+    input->streams[0]->codecpar->codec_id = big_endian(input->streams[0]->codecpar->codec_id);
+  }
+}
+
+bool Demuxer::is_one_of(const char* formats) const { return av_match_list(input_->iformat->name, formats, ',') > 0; }
+
+std::vector<const AVStream*> Demuxer::audio_tracks() const {
+  std::vector<const AVStream*> tracks(input_->streams, input_->streams + input_->nb_streams);
+  std::erase_if(tracks, [](const AVStream* stream) { return stream->codecpar->codec_type != AVMEDIA_TYPE_AUDIO; });
+  return tracks;
+}
+
+void Demuxer::choose_track() {
+  const std::vector<const AVStream*> tracks = audio_tracks();
+  const auto is_default = [](const AVStream* stream) { return (stream->disposition & AV_DISPOSITION_DEFAULT) != 0; };
+  const auto by_default = std::ranges::find_if(tracks, is_default);
+  const std::ptrdiff_t chosen = wanted_track_.value_or(by_default == tracks.end() ? 0 : by_default - tracks.begin());
+  if (chosen < std::ssize(tracks)) track_ = tracks[chosen];
+}
+
+// Of the packets that are laced into one Matroska block only the first has a stored time. FFmpeg works the others out
+// from the header's sample rate, which is wrong for Opus unless it is 48 kHz.
+void Demuxer::mend(AVPacket& packet) {
+  const bool laced = std::exchange(last_block_, packet.pos) == packet.pos && is_one_of("matroska");
+  if (laced) packet.pts = packet.dts = AV_NOPTS_VALUE;
+}
+
+// Packets come in order of time, so the earliest track has shown its start by the first one of sound. No more is read
+// of the other tracks than that needs.
+void Demuxer::note_start(const AVPacket& packet) {
+  AVStream* source = input_->streams[packet.stream_index];
+  sounded_ = source == track_;
+  for (AVStream* stream : std::span(input_->streams, input_->nb_streams)) {
+    if (stream != track_ && (sounded_ || stream == source)) stream->discard = AVDISCARD_ALL;
+  }
+  if (packet.pts == AV_NOPTS_VALUE || (source->disposition & AV_DISPOSITION_ATTACHED_PIC) != 0) return;
+  // What lies before zero was trimmed away.
+  const double start = std::max(0.0, static_cast<double>(packet.pts) * av_q2d(source->time_base));
+  start_ = std::min(start, start_.value_or(start));
+}
+
+const AVPacket* Demuxer::next() {
+  for (std::int64_t failed_at = -1;;) {
+    av_packet_unref(packet_.get());
+    const int status = av_read_frame(input_.get(), packet_.get());
+    rethrow_read_failure();
+    if (status >= 0) {
+      if (track_ == nullptr) choose_track();
+      if (!sounded_) note_start(*packet_);
+      if (track_ == nullptr || packet_->stream_index != track_->index) continue;
+      mend(*packet_);
+      return packet_.get();
+    }
+    // Good audio may follow a damaged stretch, so go on for as long as the demuxer moves forward.
+    const std::int64_t position = avio_tell(io_.get());
+    if (status == AVERROR_EOF || position <= failed_at) return nullptr;
+    failed_at = position;
+  }
+}
+
+std::optional<double> Demuxer::claimed_seconds() const {
+  if (track_ == nullptr) return std::nullopt;
+  if (track_->duration > 0) return static_cast<double>(track_->duration) * av_q2d(track_->time_base);
+  if (input_->duration > 0) return static_cast<double>(input_->duration) / AV_TIME_BASE;
+  return std::nullopt;
+}
+
+void Demuxer::rethrow_read_failure() const {
+  if (read_failure_) std::rethrow_exception(read_failure_);
+}
+
+int Demuxer::read_bytes(void* self, std::uint8_t* out, int count) {
+  auto& demuxer = *static_cast<Demuxer*>(self);
+  if (demuxer.read_failure_) return AVERROR(EIO);
+  if (demuxer.position_ >= demuxer.recording_.size) return AVERROR_EOF;
+  const Bytes taken = std::min<Bytes>(count, demuxer.recording_.size - demuxer.position_);
+  try {
+    demuxer.recording_.read_at(demuxer.position_, out, taken);
+  } catch (...) {
+    demuxer.read_failure_ = std::current_exception();
+    return AVERROR(EIO);
+  }
+  demuxer.position_ += taken;
+  return static_cast<int>(taken);
+}
+
+// FFmpeg turns relative seeks into absolute ones before it calls this.
+std::int64_t Demuxer::seek(void* self, std::int64_t offset, int whence) {
+  auto& demuxer = *static_cast<Demuxer*>(self);
+  if (whence == AVSEEK_SIZE) return static_cast<std::int64_t>(demuxer.recording_.size);
+  if (whence != SEEK_SET || offset < 0) return AVERROR(EINVAL);
+  demuxer.position_ = offset;
+  return offset;
+}
+
+}  // namespace quire::audio

@@ -1,0 +1,66 @@
+#include "cli/options/board_options.h"
+
+#include <limits>
+
+namespace quire::cli {
+
+void add_board_sizing_options(Options& options, accel::BackendOptions& backend) {
+  using accel::BackendKind;
+  accel::BoardOptions& board = backend.board;
+  options.value("backend", "NAME", "cpu (default) or board",
+                choice_into<BackendKind>(backend.kind, {{"cpu", BackendKind::cpu}, {"board", BackendKind::board}}));
+  options.value("board-pool", "SIZE", "Device memory for all models (default 768MiB)", size_into(board.pool));
+  options.value("board-device", "N", "The Vulkan device's number (default: the most capable)",
+                integer_into(board.device, 0, 255));
+  options.value("cross-attention-mask", "N", "A bit for each decoder layer whose cross-attention runs on the board",
+                [&board](const std::string& text) {
+                  board.cross_attention_mask = parse_integer(text, 0, std::numeric_limits<std::uint32_t>::max());
+                });
+}
+
+void add_board_options(Options& options, accel::BackendOptions& backend) {
+  add_board_sizing_options(options, backend);
+  accel::BoardOptions& board = backend.board;
+  options.value("board-lock", "FILE", fmt::format("Keeps other processes off the device (default {})", board.lock),
+                text_into(board.lock));
+  options.flag("board-wait", "Wait for the lock when another process holds it", board.wait);
+  options.value("board-timeout", "SECONDS", "After which a silent device counts as lost (default 120)",
+                number_into(board.timeout_seconds, 0.001, 86'400));
+  options.flag("board-debug", "Run under Vulkan's validation layer, and fail at its first complaint", board.debug);
+  using enum accel::BoardShaders;
+  options.value("board-shaders", "NAME", "auto (default), shared or texel: how the device's products read memory",
+                choice_into<std::optional<accel::BoardShaders>>(
+                    board.shaders, {{"auto", std::nullopt}, {"shared", shared}, {"texel", texel}}));
+  options.flag("no-chain-qkv", "Submit Q, K and V to the board one by one", board.separate_qkv);
+  options.flag("no-fused-attention", "With the board, attend to the cache by the plain reference routine",
+               board.plain_attention);
+}
+
+void complete_board_options(runtime::ServiceOptions& options) {
+  using execution::KvMode;
+  using execution::Precision;
+  const accel::BoardOptions& board = options.backend.board;
+  if (options.backend.kind != accel::BackendKind::board) {
+    const char* trial = board.cross_attention_mask != 0 ? "--cross-attention-mask"
+                        : board.separate_qkv            ? "--no-chain-qkv"
+                        : board.plain_attention         ? "--no-fused-attention"
+                                                        : nullptr;
+    if (trial != nullptr) fail(Fault::usage, "{} needs --backend board", trial);
+    return;
+  }
+  if (const Precision asked = options.asked_precision.value_or(Precision::fp16); asked != Precision::fp16) {
+    fail(Fault::usage, "the board keeps its weights in fp16, so it cannot be used with --precision {}", name_of(asked));
+  }
+  options.asked_precision = options.backend.precision = Precision::fp16;
+  for (const runtime::ModelChoice& model : options.models) {
+    if (options.precision_of(model) != Precision::fp16) {
+      fail(Fault::usage, "{}: the board keeps its weights in fp16", model.origins.at("precision"));
+    }
+    const KvMode mode = options.kv_mode_of(model);
+    if (board.plain_attention && mode != KvMode::fp32 && mode != KvMode::fp16) {
+      fail(Fault::usage, "--no-fused-attention reads fp32 and fp16 K/V, and {} has {}", model.name, name_of(mode));
+    }
+  }
+}
+
+}  // namespace quire::cli

@@ -1,0 +1,92 @@
+#include "cli/options/options.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <charconv>
+
+#include "base/ascii.h"
+#include "server/http/http.h"
+
+namespace quire::cli {
+namespace {
+
+template <typename Number>
+Number parse_within(const std::string& text, Number least, Number most, const char* kind) {
+  Number number{};
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (status != std::errc() || end != text.data() + text.size() || !(number >= least && number <= most)) {
+    reject("'{}' is not {} from {} to {}", text, kind, least, most);
+  }
+  return number;
+}
+
+}  // namespace
+
+void apply_setting(const Option& option, const Setting& setting) {
+  try {
+    if (!option.takes_many() && setting.values.size() != 1) reject("takes one value, not {}", setting.values.size());
+    if (option.kind == Option::Kind::keys && setting.values.empty()) reject("the list of keys is empty");
+    for (const std::string& value : setting.values) option.set(value);
+  } catch (const Error& error) {
+    fail(Fault::usage, "{}: {}", setting.origin, error.what());
+  }
+}
+
+Option& Options::value(std::string name, std::string value_name, std::string help, Setter set) {
+  options_.push_back({Option::Kind::value, std::move(name), std::move(value_name), std::move(help), std::move(set)});
+  return options_.back();
+}
+
+Option& Options::list(std::string name, std::string value_name, std::string help, Setter set) {
+  options_.push_back({Option::Kind::list, std::move(name), std::move(value_name), std::move(help), std::move(set)});
+  return options_.back();
+}
+
+Option& Options::keys(std::string name, std::string help, std::vector<std::string>& target) {
+  Setter set = [&target](const std::string& text) {
+    const std::vector<std::string_view> lines = server::split_list(text, '\n');
+    // An empty key is most often an unset shell variable, and would leave the server open.
+    if (lines.empty()) reject("the key is empty");
+    target.insert(target.end(), lines.begin(), lines.end());
+  };
+  options_.push_back({Option::Kind::keys, std::move(name), "KEY", std::move(help), std::move(set)});
+  return options_.back();
+}
+
+Option& Options::flag(std::string name, std::string help, bool& target) {
+  Setter set = [&target](const std::string& text) { target = parse_boolean(text); };
+  options_.push_back({Option::Kind::flag, std::move(name), {}, std::move(help), std::move(set)});
+  return options_.back();
+}
+
+Option& Options::argument(std::string name, std::string help, Setter set) {
+  options_.push_back({Option::Kind::argument, std::move(name), {}, std::move(help), std::move(set)});
+  return options_.back();
+}
+
+Option& Options::arguments(std::string name, std::string help, Setter set) {
+  options_.push_back({Option::Kind::arguments, std::move(name), {}, std::move(help), std::move(set)});
+  return options_.back();
+}
+
+std::int64_t parse_integer(const std::string& text, std::int64_t least, std::int64_t most) {
+  return parse_within(text, least, most, "an integer");
+}
+
+double parse_number(const std::string& text, double least, double most) {
+  return parse_within(text, least, most, "a number");
+}
+
+bool parse_boolean(const std::string& text) {
+  const std::string word = lower_case(text);
+  if (word == "true" || word == "1" || word == "yes" || word == "on") return true;
+  if (word == "false" || word == "0" || word == "no" || word == "off") return false;
+  reject("'{}' is neither true nor false", text);
+}
+
+void reject_choice(const std::string& text, const std::vector<std::string_view>& names) {
+  reject("'{}' is not one of {}", text, fmt::join(names, ", "));
+}
+
+}  // namespace quire::cli

@@ -1,0 +1,83 @@
+#include "cli/options/trial_options.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "cli/io/files.h"
+#include "cli/options/service_options.h"
+#include "runtime/vad_model.h"
+
+namespace quire::cli {
+namespace {
+
+const runtime::ModelChoice& choice_of(const diagnostics::Trial& trial, const runtime::ServiceOptions& service) {
+  return *std::ranges::find(service.models, trial.asr_model().name, &runtime::ModelChoice::name);
+}
+
+}  // namespace
+
+void TrialOptions::declare(Options& options) {
+  options.value("wav", "FILE", "A recording of at most 30 s (required)", text_into(wav));
+  add_model_options(options, service.models);
+  add_backend_options(options, service);
+  options.value("language", "LANGUAGE", "A code or a name (default: detect it)", text_into(language));
+  options.value("max-new-tokens", "N", "Default: until the end token", integer_into(max_new_tokens, 1, 1 << 20));
+  options.value("output-dir", "FOLDER", "Write the JSON report here", text_into(output_dir));
+  outputs.declare(options);
+  options.flag("json", "Print the JSON report in place of its summary", json);
+}
+
+audio::Samples TrialOptions::prepare(const std::string& name) {
+  if (wav.empty()) fail(Fault::usage, "give a recording with --wav FILE");
+  complete_service_options(service, {kDefaultSpeechModel});
+  audio::Samples samples = read_recording(wav, audio::kWindowSamples + 1, runtime::vad_model(service.backend.isa));
+  if (samples.empty()) reject("{} holds no sound", wav);
+  if (samples.size() > audio::kWindowSamples) reject("{} is longer than one window of 30 s: cut it", wav);
+  if (output_dir) {
+    make_folder(*output_dir);
+    report_path = *output_dir / (name + ".json");
+    outputs.protect_inputs({wav});
+    outputs.check(report_path);
+  }
+  return samples;
+}
+
+std::optional<std::string> TrialOptions::language_for(const diagnostics::Trial& trial) const {
+  const std::string asked = language.empty() ? choice_of(trial, service).defaults.language.value_or("") : language;
+  return checked_as_option([&] { return trial.format().language_code(asked); });
+}
+
+TrialReport TrialOptions::describe(diagnostics::Trial& trial) const {
+  const accel::BackendOptions& backend = service.backend;
+  const std::optional<accel::BoardUsage> board = trial.backend().board_usage();
+  const runtime::ModelChoice& choice = choice_of(trial, service);
+  TrialReport report;
+  report["model"] = choice.name;
+  report["wav"] = wav;
+  report["backend"] = board ? "board" : "cpu";
+  report["isa"] = name_of(backend.isa.value_or(accel::supported_isas().back()));
+  report["precision"] = name_of(service.precision_of(choice));
+  report["kv_cache_mode"] = name_of(service.kv_mode_of(choice));
+  if (board) {
+    report["device"] = board->device;
+    report["chain_qkv"] = !backend.board.separate_qkv;
+    report["fused_attention"] = !backend.board.plain_attention;
+    report["cross_attention_mask"] = backend.board.cross_attention_mask;
+  }
+  return report;
+}
+
+void TrialOptions::publish(const TrialReport& report, const std::string& summary) const {
+  const std::string text = report.dump(2, ' ', /*ensure_ascii=*/false, TrialReport::error_handler_t::replace) + "\n";
+  fmt::print("{}", json ? text : summary);
+  if (output_dir) outputs.write(report_path, text);
+}
+
+std::string headline_of(const TrialReport& report) {
+  const auto word = [&](const char* key) { return report.at(key).get<std::string>(); };
+  return fmt::format("{} on {}, {} weights, {} K/V\n", word("model"),
+                     report.contains("device") ? word("device") : fmt::format("the CPU ({})", word("isa")),
+                     word("precision"), word("kv_cache_mode"));
+}
+
+}  // namespace quire::cli

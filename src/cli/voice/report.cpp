@@ -1,0 +1,150 @@
+#include "cli/voice/report.h"
+
+#include <nlohmann/json.hpp>
+
+#include "audio/codec/encoder.h"
+#include "base/json_file.h"
+#include "cli/command.h"
+#include "cli/io/output_file.h"
+#include "cli/io/report_json.h"
+
+namespace quire::cli {
+namespace {
+
+using ReportJson = nlohmann::ordered_json;
+
+ReportJson message_or_null(const std::optional<Error>& error) {
+  return error ? ReportJson(error->what()) : ReportJson();
+}
+
+ReportJson describe_times(const TurnReport& report, const tasks::AnswerSummary& answer) {
+  double synthesis = 0;
+  for (const TurnReport::Chunk& chunk : report.chunks) synthesis += chunk.speech.synthesis_seconds;
+  const std::optional<double> onset = report.question.onset_seconds;
+  return {{"recognition", report.heard.seconds},
+          {"first_token", answer.first_token_seconds},
+          {"cached_decoder", answer.seconds},
+          {"synthesis", synthesis},
+          {"first_audio", or_null(report.first_audio_at)},
+          {"processing", report.finished_at},
+          {"onset_to_reply_end",
+           onset ? ReportJson(report.question.audio.seconds() - *onset + report.finished_at) : ReportJson()}};
+}
+
+ReportJson describe_chunks(const TurnReport& report) {
+  ReportJson chunks = ReportJson::array();
+  for (const auto& [speech, audio_seconds, ready_at] : report.chunks) {
+    chunks.push_back({{"text", speech.text},
+                      {"spoken", speech.spoken},
+                      {"audio_seconds", audio_seconds},
+                      {"synthesis_seconds", speech.synthesis_seconds},
+                      {"ready_seconds", ready_at},
+                      {"error", message_or_null(speech.error)}});
+  }
+  return chunks;
+}
+
+std::string spoken_text_of(const TurnReport& report) {
+  std::string text;
+  for (const TurnReport::Chunk& chunk : report.chunks) {
+    if (!chunk.speech.error && !chunk.speech.spoken.empty()) text += (text.empty() ? "" : " ") + chunk.speech.spoken;
+  }
+  return text;
+}
+
+class CompareTurnsCommand : public Command {
+ public:
+  void declare(Options& options) override {
+    options.argument("first", "A report that `quire voice --output-dir` wrote", text_into(first_)).required = true;
+    options.argument("second", "Another", text_into(second_)).required = true;
+  }
+
+  int run() override {
+    const nlohmann::json first = read_report(first_);
+    const nlohmann::json second = read_report(second_);
+    bool same = true;
+    for (const char* key : kCompared) {
+      same &= first[key] == second[key];
+      fmt::print("{:<20}{}\n", key, first[key] == second[key] ? "same" : "DIFFERENT");
+      if (first[key] != second[key]) fmt::print("  first:  {}\n  second: {}\n", first[key].dump(), second[key].dump());
+    }
+    fmt::print("\n{:<20}{:>9}{:>9}{:>9}\n", "seconds", "first", "second", "change");
+    for (const char* key : {"recognition", "first_token", "cached_decoder", "synthesis", "first_audio", "processing",
+                            "onset_to_reply_end"}) {
+      const auto one = first["seconds"].value(key, nlohmann::json());
+      const auto other = second["seconds"].value(key, nlohmann::json());
+      const auto show = [](const nlohmann::json& time) {
+        return time.is_number() ? fmt::format("{:.3f}", time.get<double>()) : "-";
+      };
+      const bool both = one.is_number() && other.is_number();
+      fmt::print("{:<20}{:>9}{:>9}{:>9}\n", key, show(one), show(other),
+                 both ? fmt::format("{:+.3f}", other.get<double>() - one.get<double>()) : "-");
+    }
+    return same ? 0 : 1;
+  }
+
+ private:
+  static constexpr std::array kCompared{"transcript", "chat_tokens", "spoken_text"};
+
+  static nlohmann::json read_report(const std::string& path) {
+    nlohmann::json report = read_json_object(path);
+    for (const char* key : kCompared) {
+      if (!report.contains(key)) reject("{} is not a report of `quire voice`: it has no `{}`", path, key);
+    }
+    if (!report["seconds"].is_object()) reject("{} is not a report of `quire voice`: it has no `seconds`", path);
+    return report;
+  }
+
+  std::string first_;
+  std::string second_;
+};
+
+}  // namespace
+
+std::filesystem::path save_question(const std::filesystem::path& folder, const audio::Clip& question) {
+  const std::string wav = encode(question, audio::Encoding::wav, question.rate);
+  for (int number = 1;; ++number) {
+    const std::string stem = folder / fmt::format("turn-{:03}", number);
+    if (std::filesystem::exists(stem + ".wav") || std::filesystem::exists(stem + ".json")) continue;
+    // Another run in the same folder may have taken the number since.
+    if (create_file(stem + ".wav", wav)) return stem + ".wav";
+  }
+}
+
+void save_report(const std::filesystem::path& question_file, const TurnReport& report) {
+  const tasks::AnswerSummary answer = report.answer.value_or(tasks::AnswerSummary{});
+  const ReportJson json{
+      {"wav", question_file.filename()},
+      {"speech_model", report.speech_model},
+      {"chat_model", report.chat_model},
+      {"speech_stream", report.speaker.stream},
+      {"speech_jobs", report.speaker.jobs},
+      {"max_new_tokens", or_null(report.max_new_tokens)},
+      {"played", report.played},
+      {"recording",
+       {{"seconds", report.question.audio.seconds()},
+        {"onset_seconds", or_null(report.question.onset_seconds)},
+        {"overruns", report.question.overruns}}},
+      {"language", report.heard.transcript.language},
+      {"transcript", report.heard.transcript.text},
+      {"reply", answer.text},
+      {"spoken_text", spoken_text_of(report)},
+      {"ended_by_cap", answer.finish == tasks::FinishReason::length},
+      {"error", message_or_null(report.error)},
+      {"seconds", describe_times(report, answer)},
+      {"chunks", describe_chunks(report)},
+      {"forgotten_messages", report.forgotten_messages},
+      {"cached_tokens", answer.cached_tokens},
+      {"transcript_tokens", report.heard.transcript.tokens},
+      {"prompt_tokens", report.prompt},
+      {"chat_tokens", answer.tokens},
+  };
+  const std::filesystem::path path = std::filesystem::path(question_file).replace_extension(".json");
+  if (!create_file(path, json.dump(2, ' ', false, ReportJson::error_handler_t::replace) + "\n")) {
+    reject("{} appeared during the turn and is kept, so the report is not saved", path.native());
+  }
+}
+
+std::unique_ptr<Command> make_compare_turns_command() { return std::make_unique<CompareTurnsCommand>(); }
+
+}  // namespace quire::cli

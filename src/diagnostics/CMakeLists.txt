@@ -1,0 +1,1 @@
+quire_glue_library(diagnostics quire_tasks)

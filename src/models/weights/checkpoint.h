@@ -1,0 +1,65 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "accel/backend.h"
+#include "models/weights/stored_tensor.h"
+
+namespace quire::models {
+
+// A folder's safetensors, by name without the `transformer.` or `model.` prefix. Each accessor checks the shape that
+// the config implies. Matrices are read with pread when asked for, so no file is ever resident, and each read checks
+// its values.
+class Checkpoint {
+ public:
+  // Has every tensor and no data: enough to measure a model from its config.
+  Checkpoint() = default;
+  // `backend` must outlive the matrices.
+  Checkpoint(const std::filesystem::path& folder, accel::Backend& backend);
+
+  bool has(const std::string& name) const { return backend_ == nullptr || tensors_.contains(name); }
+  // As stored, or 0 for a tensor that is not.
+  std::int64_t rows_of(const std::string& name) const;
+
+  std::vector<float> vector(const std::string& name, int size);
+  accel::Matrix matrix(const std::string& name, int rows, int columns);
+  // A matrix whose rows are also read while the model serves. No other may be read after finish_loading().
+  accel::Matrix table(const std::string& name, int rows, int columns);
+  // Stored as [columns][rows]. Its first read keeps a copy of the whole, until the matrix is destroyed.
+  accel::Matrix transposed(const std::string& name, int rows, int columns);
+  // Stored as [outputs][channels][taps], given as [outputs][taps][channels].
+  accel::Matrix filters(const std::string& name, int outputs, int channels, int taps);
+
+  // `name`.weight, with `name`.bias if `biased`.
+  accel::Projection projection(const std::string& name, int outputs, int inputs, bool biased);
+  accel::Norm layer_norm(const std::string& name, int size, float epsilon);
+  accel::Norm rms_norm(const std::string& name, int size, float epsilon);
+
+  // A layer's tensor that nothing took means that the config describes another model than the weights do.
+  void refuse_unused_layers() const;
+
+  // Checks the values that loading has not read, and that no file changed meanwhile. Returns the tables' files.
+  std::vector<std::shared_ptr<const WeightFile>> finish_loading() const;
+
+ private:
+  struct Tensor {
+    std::shared_ptr<StoredTensor> stored;
+    bool used = false;
+  };
+
+  void add_file(const std::filesystem::path& path);
+  // Rows are the first dimension, and columns the rest. The values must fit `precision`.
+  accel::Matrix take(const std::string& name, const std::vector<std::int64_t>& shape, execution::Precision precision);
+
+  std::filesystem::path folder_;
+  accel::Backend* backend_ = nullptr;
+  execution::Precision precision_ = execution::Precision::fp32;  // of packed matrices
+  std::vector<std::shared_ptr<const WeightFile>> files_;
+  std::map<std::string, Tensor> tensors_;
+};
+
+}  // namespace quire::models

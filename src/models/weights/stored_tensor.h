@@ -1,0 +1,51 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "accel/backend.h"
+#include "execution/safetensors_header.h"
+#include "models/weights/weight_file.h"
+
+namespace quire::models {
+
+// One tensor in its file. Reading it gives the values that were loaded, all of them finite, or an Error.
+class StoredTensor {
+ public:
+  StoredTensor(std::shared_ptr<const WeightFile> file, std::string name, execution::TensorInfo info,
+               const accel::VectorMath& math);
+
+  const std::shared_ptr<const WeightFile>& file() const { return file_; }
+  const execution::TensorInfo& info() const { return info_; }
+  bool is_float() const { return info_.dtype == "F32" || info_.dtype == "F16" || info_.dtype == "BF16"; }
+
+  // For a matrix that is also read after loading, in whole rows. The first read of each row leaves a checksum, which
+  // later reads must match. Times and sizes cannot vouch for a file: `cp -p` may leave both as they were.
+  void guard_rows();
+  bool is_guarded() const { return !checksums_.empty(); }
+
+  // `first` counts values. Refuses one that weights of `precision` cannot hold. Safe from several threads.
+  void read(Bytes first, std::span<float> out, execution::Precision precision) const;
+  // Reads all of the tensor but the rows that have their checksum.
+  void read_the_rest(accel::ThreadPool& threads) const;
+
+ private:
+  std::size_t values_per_piece() const;
+  void read_stored(Bytes offset, std::span<std::byte> out) const;
+  bool compare_checksums(Bytes first_row, std::span<const std::byte> rows) const;
+  void check_values(Bytes first, std::span<const float> values, execution::Precision precision) const;
+
+  std::shared_ptr<const WeightFile> file_;
+  std::string name_;
+  execution::TensorInfo info_;
+  const accel::VectorMath& math_;
+  std::size_t value_bytes_;
+  std::size_t row_values_ = 1;                                 // once guarded, of one row
+  mutable std::vector<std::atomic<std::uint32_t>> checksums_;  // [rows]; 0 until the row is read
+};
+
+}  // namespace quire::models

@@ -1,0 +1,143 @@
+#include "runtime/memory/memory_plan.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "accel/board/board.h"
+#include "accel/board/sizes.h"
+#include "audio/tts/synthesiser.h"
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "execution/estimate/estimate.h"
+
+namespace quire::runtime {
+namespace {
+
+// Measured: docs/memory.md has the method.
+constexpr Bytes kProcessBytes = 40 * kMiB;
+constexpr Bytes kVulkanDriverBytes = 112 * kMiB;
+
+constexpr Bytes kLeastAllowance = 48 * kMiB;
+constexpr Bytes kMostAllowance = kGiB;
+constexpr Bytes kAllowanceDivisor = 12;
+constexpr std::uint64_t kShortRequestTokens = 128;
+
+Bytes sum_over(const std::vector<ModelNeeds>& models, Bytes ModelNeeds::*part) {
+  Bytes total = 0;
+  for (const ModelNeeds& model : models) total += model.*part;
+  return total;
+}
+
+}  // namespace
+
+Bytes ModelNeeds::request_bytes(std::uint64_t tokens) const {
+  return (divide_up(std::min<std::uint64_t>(tokens, context), execution::kBlockTokens) + cross_blocks) * block_bytes;
+}
+
+// A window of speech reserves its whole context at once.
+Bytes ModelNeeds::least_pool() const { return request_bytes(cross_blocks > 0 ? context : kShortRequestTokens); }
+
+MemoryPlan::MemoryPlan(std::vector<ModelNeeds> needs, const ServiceOptions& options, std::optional<Bytes> available,
+                       TemporarySpace temporary)
+    : models(std::move(needs)),
+      limit(options.memory_limit),
+      available(limit && (!available || *limit < *available) ? limit : available),
+      baseline(kProcessBytes + sum_over(models, &ModelNeeds::tokenizer)),
+      request_allowance(this->available
+                            ? std::clamp(*this->available / kAllowanceDivisor, kLeastAllowance, kMostAllowance)
+                            : kMostAllowance),
+      synthesisers(options.speech_jobs * audio::kSynthesiserBytes) {
+  if (options.backend.kind == accel::BackendKind::board) {
+    baseline += kVulkanDriverBytes;
+    board = {options.backend.board.pool, accel::board::kCommonBytes + sum_over(models, &ModelNeeds::board),
+             accel::board::shares_host_memory(options.backend.board)};
+  }
+  bound_spools(options.max_spool, temporary);
+}
+
+// A disk keeps a tenth of its free space. A folder in memory gets a quarter of what the pool could spare.
+void MemoryPlan::bound_spools(Bytes most, TemporarySpace temporary) {
+  Bytes bound = std::min(most, temporary.free / 10 * 9);
+  if (temporary.in_memory && available) {
+    Bytes spare = left_of(*available);
+    for (const ModelNeeds& model : models) spare -= std::min(spare, model.least_pool());
+    bound = std::min(bound, spare / 4);
+  }
+  spools = bound;
+  spools_are_memory = temporary.in_memory;
+}
+
+void MemoryPlan::open_accounts(Ledger& ledger) const {
+  ledger.set_capacity(Account::clients, request_allowance / 8 * 3);
+  ledger.set_capacity(Account::recordings, request_allowance / 8);
+  ledger.set_capacity(Account::requests, request_allowance / 2);
+  ledger.set_capacity(Account::spools, spools);
+  if (!available) return;
+  ledger.set_capacity(Account::models, *available - std::min(*available, request_allowance + spools_in_memory()));
+}
+
+Bytes MemoryPlan::weights() const { return sum_over(models, &ModelNeeds::weights); }
+
+Bytes MemoryPlan::scratch() const { return sum_over(models, &ModelNeeds::scratch); }
+
+Bytes MemoryPlan::left_of(Bytes memory) const { return memory - std::min(memory, held() + set_aside()); }
+
+PoolCap MemoryPlan::automatic_cap() const {
+  if (!available) return {std::nullopt, true, "the available memory cannot be read"};
+  Bytes activation = 0;
+  for (const ModelNeeds& model : models) {
+    if (!model.activation.value) {
+      return {std::nullopt, true, fmt::format("{} has no estimate: {}", model.name, model.activation.basis)};
+    }
+    activation += *model.activation.value;
+  }
+  const Bytes estimated = execution::automatic_kv_budget(*available, activation, weights() + board_in_host_memory());
+  return {std::min(estimated, left_of(*available)), false, fmt::format("auto, from {}", format_bytes(*available))};
+}
+
+PoolCap MemoryPlan::cap_for(KvBudget budget) const {
+  if (budget.kind == KvBudget::Kind::none) {
+    if (limit) reject("the KV budget cannot be none under a memory limit of {}", format_bytes(*limit));
+    return {std::nullopt, false, "no cap, as asked"};
+  }
+  PoolCap cap = budget.kind == KvBudget::Kind::fixed ? PoolCap{budget.bytes, false, "as asked"} : automatic_cap();
+  if (limit && (!cap.bytes || *cap.bytes > left_of(*limit))) {
+    return {left_of(*limit), false, fmt::format("all that the limit of {} leaves", format_bytes(*limit))};
+  }
+  return cap;
+}
+
+std::optional<std::string> MemoryPlan::refusal(KvBudget budget) const {
+  if (board && board->used > board->limit) {
+    std::string shares;
+    for (const ModelNeeds& model : models)
+      shares += fmt::format("{} takes {}, ", model.name, format_bytes(model.board));
+    return fmt::format(
+        "the models do not fit in the board's pool of {}: {}and staging and scratch {}. Raise --board-pool to {}MiB, "
+        "or choose smaller models",
+        format_bytes(board->limit), shares, format_bytes(accel::board::kCommonBytes), divide_up(board->used, kMiB));
+  }
+  const auto neediest = std::ranges::max_element(models, {}, &ModelNeeds::least_pool);
+  const std::optional<Bytes> room = budget.kind != KvBudget::Kind::fixed ? cap_for(budget).bytes
+                                    : limit                              ? std::optional(left_of(*limit))
+                                                                         : std::nullopt;
+  if (neediest == models.end() || !room || *room >= neediest->least_pool()) return std::nullopt;
+
+  const bool by_limit = limit && (available == limit || budget.kind == KvBudget::Kind::fixed);
+  const Bytes memory = (by_limit ? limit : available).value_or(0);
+  const bool by_estimate = *room < left_of(memory);
+  const std::string spools_part =
+      spools_in_memory() > 0 ? fmt::format(", with {} for a temporary folder in memory", format_bytes(spools)) : "";
+  return fmt::format(
+      "the models do not fit in the {} of {}: weights take {}, scratch {}, the process {}, requests {} and "
+      "synthesisers {}{}{}. That leaves {} for the KV pool, and one request to {} needs {}. {}",
+      by_limit ? "memory limit" : "available memory", format_bytes(memory),
+      format_bytes(weights() + board_in_host_memory()), format_bytes(scratch()), format_bytes(baseline),
+      format_bytes(request_allowance), format_bytes(synthesisers), spools_part,
+      by_estimate ? ", and --kv-budget auto keeps a sixth free" : "", format_bytes(*room), neediest->name,
+      format_bytes(neediest->least_pool()),
+      by_limit && !by_estimate ? "Raise --memory-limit, or choose smaller models"
+                               : "Give it more memory, choose smaller models, or give --kv-budget a size");
+}
+
+}  // namespace quire::runtime

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/ledger.h"
+#include "base/temporary_folder.h"
+#include "execution/estimate/kv_geometry.h"
+#include "runtime/service_options.h"
+
+namespace quire::runtime {
+
+// What serving one model takes, known from its config before any weight is read.
+struct ModelNeeds {
+  std::string name;
+  Bytes weights = 0;  // as packed
+  Bytes scratch = 0;
+  Bytes board = 0;  // of the board's pool, where its weights then are
+  Bytes tokenizer = 0;
+  Bytes block_bytes = 0;
+  int cross_blocks = 0;  // per request
+  int context = 0;
+  // The estimator's reserve. Empty when it cannot read the config, though the family's defaults may let it load.
+  execution::Derived<Bytes> activation;
+
+  // In whole blocks, for at most `context` tokens.
+  Bytes request_bytes(std::uint64_t tokens) const;
+  // What the pool must hold for the model to be of any use.
+  Bytes least_pool() const;
+};
+
+struct PoolCap {
+  std::optional<Bytes> bytes;  // empty: no cap
+  bool failed_open = false;
+  std::string basis;
+};
+
+struct BoardPlan {
+  Bytes limit;
+  Bytes used;
+  bool in_host_memory;
+};
+
+// Divides memory between what is held for good, what is set aside, and the KV pool. `inspect` prints the same plan
+// that `serve` obeys.
+struct MemoryPlan {
+  // `available` is what the host and the cgroup have left before anything is loaded.
+  MemoryPlan(std::vector<ModelNeeds> needs, const ServiceOptions& options, std::optional<Bytes> available,
+             TemporarySpace temporary = temporary_space());
+
+  Bytes weights() const;
+  Bytes scratch() const;
+  Bytes board_in_host_memory() const { return board && board->in_host_memory ? board->used : 0; }
+  // Resident once every model has run, without the pool.
+  Bytes held() const { return baseline + weights() + scratch() + board_in_host_memory(); }
+  // Resident only at a peak.
+  Bytes set_aside() const { return request_allowance + synthesisers + spools_in_memory(); }
+  Bytes spools_in_memory() const { return spools_are_memory ? spools : 0; }
+
+  void open_accounts(Ledger& ledger) const;
+
+  // Refuses `none` under a limit.
+  PoolCap cap_for(KvBudget budget) const;
+  // Why the models cannot be served, with the figures. A pool that is small by the operator's choice is no reason.
+  std::optional<std::string> refusal(KvBudget budget) const;
+
+  std::vector<ModelNeeds> models;
+  std::optional<Bytes> limit;
+  std::optional<Bytes> available;  // the least of the host's, the cgroup's and the limit
+  Bytes baseline = 0;              // code, libraries, stacks and tokenizers
+  Bytes request_allowance = 0;
+  Bytes synthesisers = 0;
+  Bytes spools = 0;  // the bound on uploads and unread replies in the temporary folder
+  bool spools_are_memory = false;
+  std::optional<BoardPlan> board;
+
+ private:
+  void bound_spools(Bytes most, TemporarySpace temporary);
+  Bytes left_of(Bytes memory) const;
+  PoolCap automatic_cap() const;
+};
+
+}  // namespace quire::runtime

@@ -1,0 +1,73 @@
+#include "runtime/memory/model_needs.h"
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "base/host.h"
+#include "base/json_file.h"
+#include "execution/estimate/estimate.h"
+#include "hub/hub.h"
+#include "models/footprint.h"
+
+namespace quire::runtime {
+namespace {
+
+// Measured: docs/memory.md has the method.
+constexpr Bytes kTokenizerBytesPerToken = 160;
+constexpr std::uint64_t kUsualVocabulary = 50'000;
+// Each thread that has sampled keeps two rows of floats.
+constexpr Bytes kSamplerBytesPerToken = 2 * sizeof(float);
+
+// The automatic budget needs the whole estimate, so a config whose cache cannot be read has no reserve either.
+execution::Derived<Bytes> reserve_for(const execution::Config& config, std::uint64_t context, execution::KvMode mode) {
+  const execution::Derived<execution::KvGeometry> geometry = execution::read_kv_geometry(config);
+  if (!geometry.value) return {std::nullopt, geometry.basis};
+  return execution::activation_reserve(config, {.context = context, .kv_mode = mode});
+}
+
+// The keys of a [[model]] table that can be judged only once the model is known.
+void check_model_table(const ModelChoice& model, const models::Footprint& footprint) {
+  constexpr std::array kKeysOfEveryKind{"source", "name", "aliases", "precision", "kv-cache-mode"};
+  const bool is_speech = footprint.cross_blocks > 0;
+  for (const auto& [key, origin] : model.origins) {
+    if (std::ranges::count(kKeysOfEveryKind, key) > 0) continue;
+    const bool for_speech = key == "language";
+    if (for_speech == is_speech) continue;
+    fail(Fault::usage, "{}: is for a {} model, and {} is not one", origin, for_speech ? "speech" : "text", model.name);
+  }
+  if (model.context && *model.context > footprint.context) {
+    fail(Fault::usage, "{}: {} is above the {} tokens that {} takes", model.origins.at("context"), *model.context,
+         footprint.context, model.name);
+  }
+}
+
+}  // namespace
+
+ModelNeeds needs_of(const execution::Config& config, const ModelChoice& model, const ServiceOptions& options) {
+  const execution::KvMode kv_mode = options.kv_mode_of(model);
+  accel::BackendOptions backend = options.backend;
+  backend.precision = options.precision_of(model);
+  const models::Footprint footprint = models::footprint_of(config, backend, kv_mode, model.context);
+  check_model_table(model, footprint);
+  const std::uint64_t vocabulary = config.find(execution::Field::vocabulary).value_or(kUsualVocabulary);
+  const int threads = options.backend.threads.value_or(usable_processors());
+  return {.name = model.name,
+          .weights = footprint.weights,
+          .scratch = footprint.scratch + threads * vocabulary * kSamplerBytesPerToken,
+          .board = footprint.board,
+          .tokenizer = vocabulary * kTokenizerBytesPerToken,
+          .block_bytes = footprint.kv.block_bytes(),
+          .cross_blocks = footprint.cross_blocks,
+          .context = footprint.context,
+          .activation = reserve_for(config, footprint.context, kv_mode)};
+}
+
+execution::Config read_model_config(const std::string& source) {
+  hub::Reader reader(source);
+  const std::string origin = reader.origin_of("config.json");
+  return {parse_json_object(reader.read_config(), origin), origin};
+}
+
+}  // namespace quire::runtime

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "accel/options.h"
+#include "base/bytes.h"
+#include "execution/formats.h"
+
+namespace quire::runtime {
+
+// What a model uses where a request is silent. Each that is set beats the checkpoint's generation_config.json.
+struct ModelDefaults {
+  std::optional<float> temperature;
+  std::optional<float> top_p;
+  std::optional<int> top_k;  // 0: off
+  std::optional<float> min_p;
+  std::optional<float> repetition_penalty;
+  std::optional<float> frequency_penalty;
+  std::optional<float> presence_penalty;
+  std::optional<std::string> system_prompt;  // for a chat that has no system message
+  std::optional<std::string> language;       // of the recordings that a recognition model gets
+};
+
+struct ModelChoice {
+  std::string name;    // the id that clients use
+  std::string source;  // a hub id or a folder
+  std::vector<std::string> aliases;
+  std::optional<execution::KvMode> kv_mode;  // beats the service's
+  ModelDefaults defaults;
+  std::optional<execution::Precision> precision;  // beats the service's
+  std::optional<int> context;                     // most tokens in one sequence, up to the model's own limit
+  std::string unlisted_name;                      // a folder's path: clients may use it, and no reply shows it
+  std::map<std::string, std::string> origins;     // where each key of its table was set: "quire.toml:7: top_p"
+};
+
+struct KvBudget {
+  enum class Kind { automatic, none, fixed } kind = Kind::automatic;
+  Bytes bytes = 0;  // with `fixed`
+};
+
+struct ServiceOptions {
+  std::vector<ModelChoice> models;
+  accel::BackendOptions backend;
+  std::optional<execution::Precision> asked_precision;  // empty: the backend's own default
+  std::optional<execution::KvMode> kv_mode;             // empty: fp32 at fp32 precision and on the board, else fp16
+  std::optional<Bytes> memory_limit;
+  KvBudget kv_budget;
+  Bytes prefix_cache = kGiB;
+  Bytes max_spool = 16 * kGiB;
+  int max_queue = 256;
+  int speech_jobs = 0;  // synthesiser processes to set memory aside for
+
+  execution::Precision precision_of(const ModelChoice& model) const {
+    return model.precision.value_or(backend.precision);
+  }
+
+  execution::KvMode kv_mode_of(const ModelChoice& model) const {
+    const bool exact = precision_of(model) == execution::Precision::fp32 || backend.kind == accel::BackendKind::board;
+    return model.kv_mode.value_or(kv_mode.value_or(exact ? execution::KvMode::fp32 : execution::KvMode::fp16));
+  }
+};
+
+}  // namespace quire::runtime

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "audio/dsp/log_mel.h"
+#include "base/token.h"
+#include "execution/formats.h"
+#include "sampling/scores.h"
+#include "text/tokenizer/tokenizer.h"
+
+namespace quire::runtime {
+
+// How one Whisper checkpoint is prompted and read. Immutable.
+class SpeechFormat {
+ public:
+  // The sizes are those of the loaded model. `language` is the operator's default, which beats the checkpoint's; a bad
+  // one throws `usage`.
+  SpeechFormat(const std::filesystem::path& folder, const text::Tokenizer& tokenizer, int mel_bins, int vocabulary,
+               const execution::KvLayout& decoder, const std::optional<std::string>& language = std::nullopt);
+
+  // Text tokens lie below `end` and timestamps from `first_timestamp` on; the other special tokens lie between.
+  struct Special {
+    Token end;
+    Token start;
+    Token previous;
+    Token transcribe;
+    Token translate;
+    Token no_speech;
+    Token no_timestamps;
+    Token first_timestamp;
+  };
+
+  // Whisper's code for what a user typed, or empty to detect it. Nothing typed means the model's default. Throws
+  // `invalid`, naming `field`, for a language that the model lacks.
+  std::optional<std::string> language_code(std::string_view typed, std::string_view field = "language") const;
+  // The codes that a recording may be in, from a request's `language` and `languages`. None means any.
+  std::vector<std::string> possible_languages(std::string_view one, std::span<const std::string> several) const;
+  // The tokens that start a transcript.
+  Tokens opening(const std::string& language, bool translate, bool timestamps) const;
+
+  bool multilingual() const { return !languages.empty(); }
+  bool is_timestamp(Token token) const { return token >= special.first_timestamp; }
+  // A timestamp's time, in frames of 10 ms.
+  int frame_of(Token timestamp) const { return 2 * (timestamp - special.first_timestamp); }
+
+  Special special;
+  std::map<std::string, Token> languages;  // by code; none in an English-only model
+  std::optional<std::string> default_language;
+  // Turbo and the distilled checkpoints have a pruned decoder, which was trained again on transcripts alone.
+  bool pruned_decoder = false;
+  Tokens suppressed;
+  Tokens suppressed_at_start;
+  int latest_first_timestamp;  // counted from first_timestamp
+  std::vector<sampling::AttentionHead> alignment_heads;
+  audio::LogMel log_mel;
+};
+
+}  // namespace quire::runtime

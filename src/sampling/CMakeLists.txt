@@ -1,0 +1,1 @@
+quire_library(sampling quire_batch quire_models)

@@ -1,0 +1,40 @@
+#include "server/http/call.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace quire::server {
+namespace {
+
+// A body's text, the parser's two buffers, the strings, the rendered prompt and its tokens.
+constexpr Bytes kBytesPerJsonByte = 12;
+// What merging takes beyond that, should the text be one word. A longer word is merged in parts.
+constexpr Bytes kBytesPerWordByte = 20;
+constexpr Bytes kLongestWord = kMiB;
+
+}  // namespace
+
+Json Call::json() {
+  reserve(kBytesPerJsonByte * body_.size() + kBytesPerWordByte * std::min(body_.size(), kLongestWord));
+  const std::string text = body_.text();
+  reserve(measure_json(text));
+  return parse_request_json(text);
+}
+
+Bytes Call::room() const { return app_.ledger->largest_lease(Account::requests) - reserved_; }
+
+void Call::reserve(Bytes bytes) {
+  if (bytes > room()) {
+    fail(Fault::too_large,
+         "this request needs {} of memory beside its KV cache, and one request may have {}: send less, ask for fewer "
+         "choices, or raise --memory-limit",
+         format_bytes(reserved_ + bytes), format_bytes(reserved_ + room()));
+  }
+  reserved_ += bytes;
+  peak_ = std::max(peak_, reserved_);
+  if (reserved_ <= lease_.size() || lease_.try_resize(reserved_)) return;
+  must_wait_ = true;
+  fail(Fault::busy, "the memory for this request is not free yet");
+}
+
+}  // namespace quire::server

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "base/ledger.h"
+#include "base/reserver.h"
+#include "server/body/intake.h"
+#include "server/http/exchange.h"
+
+namespace quire::server {
+
+// A request that has been read and checked, and that has changed nothing yet.
+struct Prepared {
+  Bytes cost = 0;  // what its work holds of the ledger's `requests` account, until the reply ends
+  // Called once, when the cost is leased. What it throws becomes the error reply.
+  std::function<void(const ExchangePtr&)> start;
+};
+
+// A request as a route's `prepare` sees it. Nothing here can answer it or start work, so a preparation that must wait
+// for memory is simply dropped, and made again when the memory is there.
+class Call {
+ public:
+  using ModelObserver = std::function<void(const runtime::ServedModel&)>;
+
+  Call(const App& app, const RequestHead& head, int tenant, const BodyIntake& body,
+       std::shared_ptr<const batch::Request> ticket, Lease& lease, ModelObserver on_model)
+      : app_(app),
+        head_(head),
+        tenant_(tenant),
+        body_(body),
+        ticket_(std::move(ticket)),
+        lease_(lease),
+        on_model_(std::move(on_model)) {}
+
+  const runtime::Service& service() const { return *app_.service; }
+  const tasks::Speaker& speaker() const { return *app_.speaker; }
+  const RequestHead& head() const { return head_; }
+  // As Exchange::tenant().
+  int tenant() const { return tenant_; }
+  // With Queue::yes: its place in the engine, which knows the budget under which it was accepted.
+  const batch::Request& ticket() const { return *ticket_; }
+
+  // With Body::json: the object that was sent.
+  Json json();
+  // With Body::form.
+  Form form() const { return body_.form(); }
+
+  // For the metrics and the log line, even if the request is then refused.
+  void set_model(const runtime::ServedModel& model) const { on_model_(model); }
+
+  // Before preparing takes memory that the body's size does not foretell. Throws `too_large` when the bytes could never
+  // be free, and `busy` when they are not free now.
+  void reserve(Bytes bytes);
+  Reserver reserver() { return std::bind_front(&Call::reserve, this); }
+  // Says that what was reserved so far is free again, or is part of the cost.
+  void release_reserved() { reserved_ = 0; }
+  // The most that may still be reserved, the cost included.
+  Bytes room() const;
+
+  // The most that was reserved at once, and whether the last reservation was not free.
+  Bytes peak() const { return peak_; }
+  bool must_wait() const { return must_wait_; }
+
+ private:
+  const App& app_;
+  const RequestHead& head_;
+  const int tenant_;
+  const BodyIntake& body_;
+  const std::shared_ptr<const batch::Request> ticket_;
+  Lease& lease_;
+  const ModelObserver on_model_;
+  Bytes reserved_ = 0;
+  Bytes peak_ = 0;
+  bool must_wait_ = false;
+};
+
+}  // namespace quire::server

@@ -1,0 +1,212 @@
+#include "server/ops/metrics.h"
+
+#include <prometheus/counter.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+#include <prometheus/text_serializer.h>
+
+#include <array>
+#include <limits>
+#include <vector>
+
+#include "base/host.h"
+#include "base/log.h"
+#include "runtime/service.h"
+
+namespace quire::server {
+namespace {
+
+using prometheus::MetricType;
+
+constexpr std::array kOutcomeNames{"ok", "refused", "busy", "cancelled", "failed"};
+constexpr double kNoLimit = std::numeric_limits<double>::infinity();
+
+struct TimingFamily {
+  const char* name;
+  const char* help;
+  bool per_step;  // milliseconds, where the others reach minutes
+};
+
+// In the order of Metrics::Timing.
+constexpr std::array kTimingFamilies{
+    TimingFamily{"quire_queue_time_seconds", "From a request's arrival to its admission.", false},
+    TimingFamily{"quire_time_to_first_token_seconds", "From a request's arrival to its first output.", false},
+    TimingFamily{"quire_inter_token_latency_seconds", "Between two tokens of one choice.", true},
+    TimingFamily{"quire_request_duration_seconds", "From a request's arrival to the end of its reply.", false},
+    TimingFamily{"quire_step_duration_seconds", "One step of the engine.", true},
+};
+
+prometheus::Histogram::BucketBoundaries buckets_of(const TimingFamily& family) {
+  if (family.per_step) return {0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10};
+  return {0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800};
+}
+
+// The series whose values are read when they are asked for.
+class Readings {
+ public:
+  explicit Readings(std::vector<prometheus::MetricFamily>& families) : families_(families) {}
+
+  Readings& family(const std::string& name, const char* help, MetricType type = MetricType::Gauge) {
+    families_.push_back({"quire_" + name, help, type, {}});
+    return *this;
+  }
+
+  template <typename Number>
+  void add(Number value, std::vector<prometheus::ClientMetric::Label> labels = {}) {
+    prometheus::ClientMetric& metric = families_.back().metric.emplace_back();
+    metric.label = std::move(labels);
+    metric.gauge.value = metric.counter.value = static_cast<double>(value);
+  }
+
+ private:
+  std::vector<prometheus::MetricFamily>& families_;
+};
+
+double or_no_limit(std::optional<Bytes> bytes) { return bytes ? static_cast<double>(*bytes) : kNoLimit; }
+
+void read_gateway_gauges(Readings& readings, const batch::Snapshot& pool) {
+  readings.family("requests_running", "Requests that the engine is working on.").add(pool.requests_running);
+  readings.family("requests_waiting", "Requests that wait, preempted ones included.").add(pool.requests_waiting);
+  const double ratio = static_cast<double>(pool.active_bytes) / std::max(or_no_limit(pool.budget), 1.0);
+  readings.family("kv_usage_ratio", "Active KV bytes over the budget; 0 with no budget.").add(std::min(ratio, 1.0));
+}
+
+void read_memory(Readings& readings, runtime::Service& service, const batch::Snapshot& pool) {
+  readings.family("kv_budget_bytes", "The KV budget of all models.").add(or_no_limit(pool.budget));
+  readings.family("kv_budget_failed_open", "1 when the automatic budget has no estimate, and so no cap.")
+      .add(service.budget_failed_open());
+  readings.family("memory_limit_bytes", "The value of --memory-limit.").add(or_no_limit(service.memory_limit()));
+  readings.family("kv_bytes", "KV blocks that requests hold (active) or that the prefix cache keeps (cached).");
+  for (const auto& model : pool.models) {
+    readings.add(model.active_bytes, {{"model", model.name}, {"state", "active"}});
+    readings.add(model.cached_bytes, {{"model", model.name}, {"state", "cached"}});
+  }
+  readings.family("memory_bytes", "Memory that each model holds.");
+  for (const runtime::ServedModel& model : service.models()) {
+    const auto& blocks = pool.models.at(model.index);
+    readings.add(model.weight_bytes, {{"kind", "weights"}, {"model", model.name}});
+    readings.add(model.scratch_bytes, {{"kind", "scratch"}, {"model", model.name}});
+    readings.add(blocks.active_bytes + blocks.cached_bytes, {{"kind", "kv"}, {"model", model.name}});
+  }
+  readings.family("preemptions_total", "Sequences that gave up their blocks, to resume later.", MetricType::Counter);
+  for (const auto& model : pool.models) readings.add(model.preemptions, {{"model", model.name}});
+}
+
+void read_ledger(Readings& readings, const Ledger& ledger) {
+  readings.family("ledger_bytes", "What is leased from each account of the ledger.");
+  for (const Account account : kAccounts)
+    readings.add(ledger.used(account), {{"account", std::string(name_of(account))}});
+  readings.family("ledger_capacity_bytes", "What each account of the ledger can lease.");
+  for (const Account account : kAccounts) {
+    readings.add(ledger.capacity(account), {{"account", std::string(name_of(account))}});
+  }
+}
+
+void read_board(Readings& readings, const runtime::Service& service) {
+  const accel::BoardUsage board = service.board_usage().value_or(accel::BoardUsage{});
+  readings.family("board_submissions_total", "Submissions to the board's device.", MetricType::Counter)
+      .add(board.traffic.submissions);
+  if (board.device.empty()) return;
+  readings.family("board_pool_limit_bytes", "The value of --board-pool.").add(board.pool_limit);
+  readings.family("board_pool_used_bytes", "The board's pool in use, staging and scratch included.")
+      .add(board.pool_used);
+  readings.family("board_pool_bytes", "What each model takes of the board's pool.");
+  for (const runtime::ServedModel& model : service.models()) readings.add(model.board_bytes, {{"model", model.name}});
+}
+
+}  // namespace
+
+const char* name_of(Outcome outcome) { return kOutcomeNames.at(static_cast<std::size_t>(outcome)); }
+
+struct Metrics::Series {
+  using Outcomes = std::array<prometheus::Counter*, kOutcomeNames.size()>;
+  struct Model {
+    Outcomes requests;
+    prometheus::Counter* prompt_tokens;
+    prometheus::Counter* cached_tokens;
+    prometheus::Counter* generated_tokens;
+    prometheus::Counter* audio_seconds;
+    std::array<prometheus::Histogram*, kTimingFamilies.size()> timings;
+  };
+
+  prometheus::Counter* counter(const char* name, const char* help, const prometheus::Labels& labels) {
+    return &prometheus::BuildCounter().Name(name).Help(help).Register(registry).Add(labels);
+  }
+
+  Outcomes outcomes_of(const std::string& model) {
+    Outcomes outcomes{};
+    for (std::size_t outcome = 0; outcome < outcomes.size(); ++outcome) {
+      outcomes[outcome] = counter("quire_requests_total", "Requests that have ended.",
+                                  {{"model", model}, {"outcome", kOutcomeNames[outcome]}});
+    }
+    return outcomes;
+  }
+
+  void add_model(const std::string& name) {
+    const prometheus::Labels labels{{"model", name}};
+    Model model{outcomes_of(name),
+                counter("quire_prompt_tokens_total", "Prompt tokens, cached ones included.", labels),
+                counter("quire_cached_tokens_total", "Prompt tokens that came from the prefix cache.", labels),
+                counter("quire_generated_tokens_total", "Tokens generated.", labels),
+                counter("quire_audio_seconds_total", "Audio transcribed.", labels),
+                {}};
+    for (std::size_t timing = 0; timing < model.timings.size(); ++timing) {
+      const TimingFamily& family = kTimingFamilies[timing];
+      auto& histograms = prometheus::BuildHistogram().Name(family.name).Help(family.help).Register(registry);
+      model.timings[timing] = &histograms.Add(labels, buckets_of(family));
+    }
+    models.push_back(model);
+  }
+
+  prometheus::Registry registry;
+  Outcomes without_model = outcomes_of("");
+  std::vector<Model> models;
+};
+
+Metrics::Metrics() : series_(std::make_unique<Series>()) {}
+Metrics::~Metrics() = default;
+
+void Metrics::attach(runtime::Service& service) {
+  for (const runtime::ServedModel& model : service.models()) series_->add_model(model.name);
+  service.engine().observe_steps([this](int model, Seconds elapsed) { observe(model, Timing::step, elapsed); });
+}
+
+void Metrics::observe(int model, Timing timing, Seconds elapsed) {
+  series_->models.at(model).timings.at(static_cast<std::size_t>(timing))->Observe(elapsed.count());
+}
+
+void Metrics::count(int model, const Usage& usage) {
+  const Series::Model& series = series_->models.at(model);
+  series.prompt_tokens->Increment(static_cast<double>(usage.prompt_tokens));
+  series.cached_tokens->Increment(static_cast<double>(usage.cached_tokens));
+  series.generated_tokens->Increment(static_cast<double>(usage.generated_tokens));
+  series.audio_seconds->Increment(usage.audio_seconds);
+}
+
+void Metrics::count_request(std::optional<int> model, Outcome outcome) {
+  const auto& outcomes = model ? series_->models.at(*model).requests : series_->without_model;
+  outcomes.at(static_cast<std::size_t>(outcome))->Increment();
+}
+
+std::string Metrics::render(runtime::Service* service, int connections) const {
+  std::vector<prometheus::MetricFamily> families = series_->registry.Collect();
+  Readings readings(families);
+  const batch::Snapshot pool = service != nullptr ? service->engine().snapshot() : batch::Snapshot{};
+  read_gateway_gauges(readings, pool);
+  if (service != nullptr) read_memory(readings, *service, pool);
+  if (service != nullptr) read_ledger(readings, *service->ledger());
+  if (service != nullptr) read_board(readings, *service);
+  if (const auto resident = resident_memory()) {
+    readings.family("resident_bytes", "Resident memory of the process.").add(*resident);
+  }
+  readings.family("log_lines_dropped_total", "Log lines that stderr did not take.", MetricType::Counter)
+      .add(dropped_log_lines());
+  readings.family("connections", "Open client connections.").add(connections);
+  const Bytes request_bytes =
+      service == nullptr ? 0
+                         : service->ledger()->used(Account::requests) + service->ledger()->used(Account::recordings);
+  readings.family("request_memory_bytes", "Memory leased by requests, beside their KV.").add(request_bytes);
+  return prometheus::TextSerializer().Serialize(families);
+}
+
+}  // namespace quire::server

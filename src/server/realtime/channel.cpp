@@ -1,0 +1,54 @@
+#include "server/realtime/channel.h"
+
+#include "runtime/service.h"
+
+namespace quire::server::realtime {
+
+void Channel::now(const std::function<void()>& step) {
+  const std::lock_guard lock(state_mutex_);
+  step();
+}
+
+void Channel::later(std::function<void()> step) {
+  const std::lock_guard lock(steps_mutex_);
+  steps_.push_back(std::move(step));
+  if (!std::exchange(running_, true)) service_.post([self = shared_from_this()] { self->run_steps(); });
+}
+
+void Channel::run_steps() {
+  while (true) {
+    std::unique_lock lock(steps_mutex_);
+    running_ = !steps_.empty();
+    if (!running_) return;
+    const std::function<void()> step = std::move(steps_.front());
+    steps_.pop_front();
+    lock.unlock();
+    now([&] {
+      try {
+        step();
+      } catch (const std::exception& exception) {
+        send_error(as_error(exception));
+      }
+    });
+  }
+}
+
+void Channel::send(std::string_view type, const Json& fields) const {
+  Json event{{"type", type}, {"event_id", random_id("event_")}};
+  event.update(fields);
+  if (socket) socket->send(to_text(event));
+}
+
+void Channel::send_error(const Error& error, const std::optional<std::string>& client_event_id) const {
+  Json details = describe_error(error);
+  details["event_id"] = client_event_id ? Json(*client_event_id) : Json();
+  send("error", {{"error", details}});
+}
+
+void Channel::send_item(std::string_view type, const Item& item, const Conversation& conversation) const {
+  send(type, {{"previous_item_id", conversation.id_before(item.id)}, {"item", item.describe()}});
+}
+
+Json describe_error(const Error& error) { return Json::parse(error_body(error)).at("error"); }
+
+}  // namespace quire::server::realtime

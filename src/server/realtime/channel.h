@@ -1,0 +1,45 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "server/http/exchange.h"
+#include "server/realtime/items.h"
+
+namespace quire::server::realtime {
+
+// The way into a session from other threads, and the way out to its client. All of a session's state is touched only
+// inside now() or later(), which never overlap.
+class Channel : public std::enable_shared_from_this<Channel> {
+ public:
+  explicit Channel(runtime::Service& service) : service_(service) {}
+
+  void now(const std::function<void()>& step);
+  // On a worker thread, in the order given. It never waits, so the engine and the I/O thread may call it.
+  void later(std::function<void()> step);
+
+  std::shared_ptr<WebSocket> socket;  // from the handshake to the close
+
+  void send(std::string_view type, const Json& fields = Json::object()) const;
+  void send_error(const Error& error, const std::optional<std::string>& client_event_id = std::nullopt) const;
+  // `type` is conversation.item.added or .done.
+  void send_item(std::string_view type, const Item& item, const Conversation& conversation) const;
+
+ private:
+  void run_steps();
+
+  runtime::Service& service_;
+  std::mutex state_mutex_;
+  std::mutex steps_mutex_;
+  std::deque<std::function<void()>> steps_;
+  bool running_ = false;
+};
+
+// OpenAI's {message, type, param, code}.
+Json describe_error(const Error& error);
+
+}  // namespace quire::server::realtime

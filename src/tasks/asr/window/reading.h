@@ -1,0 +1,54 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "audio/vad/window_cutter.h"
+#include "runtime/served_model.h"
+
+namespace quire::tasks {
+
+struct WordSpan {
+  std::string text;
+  // Tokens [first, spoken_end) are the word. Punctuation may stand from `begin` up to them, and after them.
+  int begin = 0;
+  int first = 0;
+  int spoken_end = 0;
+};
+
+struct TimedWord : WordSpan {
+  audio::FrameRange frames;
+  // From where the model looks hardest for its first token to where it does for its last. Unlike `frames`, this never
+  // stretches over audio that the model passed over.
+  audio::FrameRange anchor;
+};
+
+// The text between two timestamps.
+struct Phrase {
+  audio::FrameRange frames;
+  Tokens tokens;                 // timestamps included
+  float logprob = 0;             // the sum over its text tokens
+  std::vector<TimedWord> words;  // once they are aligned; they count only the text tokens
+};
+
+// What is kept of one window's tokens.
+struct WindowReading {
+  std::vector<Phrase> phrases;
+  // The reading stops at this frame. The next window starts there after an open-ended one.
+  int end = 0;
+};
+
+// The frame after which there is nothing to hear.
+int content_end(const audio::Activity& activity);
+// A segment that opens before this frame has speech in it, and all of that speech is in the window.
+int announcements_end(const audio::Window& window);
+
+WindowReading read_window(const runtime::ServedModel& model, const audio::Window& window, std::span<const Token> tokens,
+                          std::span<const float> logprobs);
+
+// Without timestamps and other special tokens.
+Tokens text_tokens(const runtime::SpeechFormat& format, std::span<const Token> tokens);
+Tokens text_tokens(const runtime::SpeechFormat& format, const WindowReading& reading);
+
+}  // namespace quire::tasks

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "batch/engine.h"
+#include "runtime/served_model.h"
+#include "runtime/text/text_format.h"
+#include "sampling/sampler.h"
+#include "text/chat/reply_parser.h"
+#include "text/grammar/reply_grammar.h"
+
+namespace quire::tasks {
+
+struct Penalties {
+  float frequency = 0;
+  float presence = 0;
+  float repetition = 1;
+  std::map<Token, float> bias;
+};
+
+struct GenerationRequest {
+  std::vector<Tokens> prompts;
+  int samples = 1;                // per prompt; choice index = prompt index x samples + sample
+  std::optional<int> max_tokens;  // a ceiling, which may be 0; a full context or KV budget ends a reply too
+  sampling::Sampling sampling;
+  Penalties penalties;
+  std::optional<std::uint64_t> seed;
+  std::vector<std::string> stop;
+  Tokens extra_end_tokens;  // beside the model's own
+  bool ignore_eos = false;
+  bool starts_text = false;         // a chat reply: the decoder's leading space is dropped
+  std::optional<int> top_logprobs;  // set: report log-probabilities, with this many alternatives
+  bool score_prompt = false;        // report them for the prompt too
+  text::ReplyForm reply;
+  std::optional<text::ReplyGrammar> grammar;
+
+  // Makes it the one prompt, with all that it says of the reply. Set `stop` first.
+  void set_chat(runtime::ChatPrompt chat);
+};
+
+// Sets what the model's own table, or else its checkpoint, has a default for. The caller's own values go on top.
+void apply_sampling_defaults(const runtime::ServedModel& model, GenerationRequest& request);
+
+struct TokenChance {
+  Token token;
+  float logprob;
+};
+
+struct TokenReport {
+  Token token;
+  std::optional<float> logprob;  // empty unless asked for, and for a prompt's first token
+  std::vector<TokenChance> alternatives;
+};
+
+enum class FinishReason { stop, length, cancelled, failed };
+
+// What one choice produced since its last event.
+struct GenerationEvent : text::ReplyParts {
+  int choice = 0;
+  std::vector<TokenReport> prompt;  // with score_prompt, in the choice's first event
+  std::vector<TokenReport> tokens;  // the end token is among them, but adds no text
+  // Set in the last event of each choice, which always comes.
+  std::optional<FinishReason> finish;
+  std::optional<Error> error;  // with FinishReason::failed
+  bool called_tools = false;   // with `finish`
+  int cached_tokens = 0;
+};
+
+// Called on the engine's thread, so it must only hand the event on.
+using GenerationSink = std::function<void(GenerationEvent)>;
+
+// Throws `invalid` when a prompt could never run.
+void check_generation(const runtime::ServedModel& model, const batch::Request& request,
+                      const GenerationRequest& generation);
+
+// Checks the request and queues its choices. When it throws, no event will come.
+void generate(const runtime::ServedModel& model, batch::Request& request, GenerationRequest generation,
+              GenerationSink sink);
+
+}  // namespace quire::tasks

@@ -1,0 +1,173 @@
+#include "tasks/voice/voice_turn.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "audio/dsp/noise_reduction.h"
+#include "audio/dsp/resampler.h"
+#include "runtime/service.h"
+#include "runtime/whisper/languages.h"
+#include "runtime/whisper/whisper_format.h"
+#include "tasks/asr/transcription.h"
+
+namespace quire::tasks {
+namespace {
+
+// The room that old messages must leave for a reply that has no cap.
+constexpr int kUsualReplyTokens = 512;
+
+class TurnTimer {
+ public:
+  double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+// Neighbours of one role are joined, since a pause may cut what someone says into several messages.
+runtime::ChatPrompt prompt_of_turn(const runtime::ServedModel& model, const std::string& instructions,
+                                   std::span<const runtime::ChatMessage> conversation) {
+  std::vector<runtime::ChatMessage> messages;
+  if (!instructions.empty()) messages.push_back({"system", instructions});
+  for (const runtime::ChatMessage& message : conversation) {
+    if (!messages.empty() && messages.back().role == message.role) {
+      messages.back().content += "\n" + message.content;
+    } else {
+      messages.push_back(message);
+    }
+  }
+  runtime::ChatPrompt prompt = model.text->chat(
+      messages, {.default_system_prompt = model.defaults.system_prompt, .prompt = {.reasoning_effort = "none"}});
+  // A fine-tune may reason although neither its template nor its tokenizer tells of it.
+  if (!prompt.reply.reasoning) prompt.reply.reasoning.emplace();
+  return prompt;
+}
+
+// The whole conversation if it takes at most `room` tokens. Else the longest recent part, from one of the user's
+// messages on, that takes at most the share to be retained; at least the last.
+std::pair<runtime::ChatPrompt, std::size_t> fit_conversation(const runtime::ServedModel& model,
+                                                             const AnswerOptions& options,
+                                                             std::span<const runtime::ChatMessage> conversation,
+                                                             int room) {
+  const std::string& instructions = options.instructions;
+  const Truncation& truncation = options.truncation;
+  runtime::ChatPrompt whole = prompt_of_turn(model, instructions, conversation);
+  if (!truncation.allowed) return {std::move(whole), 0};
+  const int instruction_tokens =
+      truncation.retention_ratio ? static_cast<int>(model.tokenizer.encode(instructions, {.add_special = false}).size())
+                                 : 0;
+  room = instruction_tokens + std::min(room - instruction_tokens, truncation.most_tokens.value_or(room));
+  const double retained = instruction_tokens + (room - instruction_tokens) * truncation.retention_ratio.value_or(1);
+  std::vector<std::size_t> starts;
+  for (std::size_t at = 1; at < conversation.size(); ++at) {
+    if (conversation[at].role == "user") starts.push_back(at);
+  }
+  if (std::ssize(whole.tokens) <= room || starts.empty()) return {std::move(whole), 0};
+  const std::size_t start = *std::partition_point(starts.begin(), starts.end() - 1, [&](std::size_t at) {
+    return std::ssize(prompt_of_turn(model, instructions, conversation.subspan(at)).tokens) > retained;
+  });
+  return {prompt_of_turn(model, instructions, conversation.subspan(start)), start};
+}
+
+// The summary is written by the engine's thread, and read by the speaker's only after Utterance::finish().
+struct AnswerProgress {
+  AnswerSink sink;
+  AnswerSummary summary;
+  TurnTimer timer;
+
+  void take(GenerationEvent event, Utterance* utterance) {
+    if (summary.tokens.empty()) summary.first_token_seconds = timer.seconds();
+    for (const TokenReport& report : event.tokens) summary.tokens.push_back(report.token);
+    summary.text += event.text;
+    summary.cached_tokens = std::max(summary.cached_tokens, event.cached_tokens);
+    sink.text(event.text, static_cast<int>(event.tokens.size()));
+    if (utterance != nullptr) utterance->add(event.text);
+    if (!event.finish) return;
+    summary.finish = *event.finish;
+    summary.error = std::move(event.error);
+    summary.seconds = timer.seconds();
+    if (utterance != nullptr) {
+      utterance->finish();
+    } else {
+      sink.end(std::move(summary));
+    }
+  }
+
+  void take(SpeechChunk chunk) {
+    const bool last = chunk.last;
+    sink.speech(std::move(chunk));
+    if (last) sink.end(std::move(summary));
+  }
+};
+
+}  // namespace
+
+std::string users_language(const runtime::ServedModel* model, const HearingOptions& options, const std::string& heard) {
+  const std::string& set =
+      options.languages.size() == 1 && options.language.empty() ? options.languages[0] : options.language;
+  if (const std::string code = runtime::normal_language(set); !code.empty() && code != "auto") return set;
+  if (!heard.empty() || model == nullptr) return heard;
+  const std::vector<std::string> expected = model->speech->possible_languages(options.language, options.languages);
+  return expected.size() == 1 ? expected[0] : "";
+}
+
+std::shared_ptr<batch::Request> hear(runtime::Service& service, const runtime::ServedModel& model,
+                                     const audio::Clip& question, const HearingOptions& options,
+                                     std::function<void(Heard)> done) {
+  const TurnTimer timer;
+  audio::Samples samples = audio::resample(audio::to_floats(question.samples), question.rate, audio::kSpeechRate);
+  audio::reduce_noise(samples, options.noise_reduction_decibels);
+  // Timestamps cost steps, and are needed only to carry on from one window to the next.
+  const TranscriptionOptions transcription{.language = options.language,
+                                           .languages = options.languages,
+                                           .prompt = options.prompt,
+                                           .keywords = options.keywords,
+                                           .without_timestamps = samples.size() <= audio::kWindowSamples};
+  std::shared_ptr<batch::Request> request = service.engine().open_request();
+  transcribe(service, model, request, one_track(audio::memory_source(std::move(samples))), transcription,
+             [timer, done = std::move(done)](TranscriptionEvent event) {
+               if (!event.ending) return;
+               Heard heard{std::move(event.transcript), event.ending->error, timer.seconds()};
+               if (!heard.error && event.ending->cause != batch::Ending::Cause::done) {
+                 heard.error = Error(Fault::unavailable, "the transcription was cancelled");
+               }
+               done(std::move(heard));
+             });
+  return request;
+}
+
+Answer::~Answer() {
+  request_->cancel();
+  if (utterance_) utterance_->cancel();
+}
+
+std::unique_ptr<Answer> answer(runtime::Service& service, const runtime::ServedModel& model, Speaker& speaker,
+                               const std::vector<runtime::ChatMessage>& conversation, const AnswerOptions& options,
+                               AnswerSink sink) {
+  const auto progress = std::make_shared<AnswerProgress>();
+  progress->sink = std::move(sink);
+  const std::shared_ptr<batch::Request> request = service.engine().open_request(options.tenant);
+  const int longest = request->longest_sequence(model.index);
+  const int reply_room = std::min(options.max_tokens.value_or(kUsualReplyTokens), longest / 2);
+  auto [prompt, forgotten] = fit_conversation(model, options, conversation, longest - reply_room);
+
+  GenerationRequest generation{.sampling = {.temperature = 0}, .seed = 0};
+  apply_sampling_defaults(model, generation);
+  if (options.max_tokens && *options.max_tokens <= longest - std::ssize(prompt.tokens)) {
+    generation.max_tokens = options.max_tokens;
+  }
+  generation.set_chat(std::move(prompt));
+
+  std::shared_ptr<Utterance> utterance;
+  if (options.voice) {
+    utterance = speaker.open(*options.voice, [progress](SpeechChunk chunk) { progress->take(std::move(chunk)); });
+  }
+  auto result = std::make_unique<Answer>(request, utterance);
+  result->prompt = generation.prompts.front();
+  result->forgotten = forgotten;
+  generate(model, *request, std::move(generation),
+           [progress, utterance](GenerationEvent event) { progress->take(std::move(event), utterance.get()); });
+  return result;
+}
+
+}  // namespace quire::tasks

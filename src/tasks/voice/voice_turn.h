@@ -1,0 +1,102 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "audio/clip.h"
+#include "runtime/service.h"
+#include "runtime/text/text_format.h"
+#include "tasks/asr/transcript.h"
+#include "tasks/generate/generation.h"
+#include "tasks/tts/speaker.h"
+
+// A turn of a spoken conversation is hear(), then answer(). They are two calls because a Realtime client decides for
+// itself whether and when to ask for the second.
+namespace quire::tasks {
+
+struct HearingOptions {
+  // As in TranscriptionOptions.
+  std::string language;
+  std::vector<std::string> languages;
+  std::string prompt;
+  std::vector<std::string> keywords;
+  float noise_reduction_decibels = 0;
+};
+
+// The language to answer in: the one that was set, with its region, or else the one last `heard`, or else the one that
+// is expected. Empty when nothing is known. `model` may be null.
+std::string users_language(const runtime::ServedModel* model, const HearingOptions& options, const std::string& heard);
+
+struct Heard {
+  Transcript transcript;
+  std::optional<Error> error;
+  double seconds = 0;  // that recognition took
+};
+
+// Transcribes greedily. `done` is called once, on a worker thread, unless this throws. Cancel it through the result.
+std::shared_ptr<batch::Request> hear(runtime::Service& service, const runtime::ServedModel& model,
+                                     const audio::Clip& question, const HearingOptions& options,
+                                     std::function<void(Heard)> done);
+
+// What happens to the oldest messages of a conversation that has outgrown its room.
+struct Truncation {
+  bool allowed = true;
+  std::optional<double> retention_ratio;  // the share of the room that it is then cut down to; empty: all of it
+  std::optional<int> most_tokens;         // a smaller room than the context's, not counting the instructions
+};
+
+struct AnswerOptions {
+  std::string instructions;
+  std::optional<int> max_tokens;  // empty: until the context is full
+  std::optional<Voice> voice;     // empty: text only
+  Truncation truncation;
+  int tenant = 0;  // whose cached prompts it may use
+};
+
+struct AnswerSummary {
+  std::string text;
+  Tokens tokens;
+  FinishReason finish = FinishReason::stop;
+  std::optional<Error> error;  // with FinishReason::failed
+  int cached_tokens = 0;
+  double first_token_seconds = 0;
+  double seconds = 0;  // until the last token
+};
+
+// Each must only hand its event on. `text` runs on the engine's thread, possibly during a call of `speech`.
+struct AnswerSink {
+  std::function<void(std::string piece, int tokens)> text;
+  SpeechSink speech;
+  std::function<void(AnswerSummary)> end;  // last of all, but it may not come after a cancel
+};
+
+// An answer under way. Letting go of it cancels it.
+class Answer {
+ public:
+  Answer(std::shared_ptr<batch::Request> request, std::shared_ptr<Utterance> utterance)
+      : request_(std::move(request)), utterance_(std::move(utterance)) {}
+  Answer(const Answer&) = delete;
+  Answer& operator=(const Answer&) = delete;
+  ~Answer();
+
+  // The listener is done with one chunk of speech.
+  void acknowledge() { utterance_->acknowledge(); }
+
+  Tokens prompt;
+  std::size_t forgotten = 0;  // of the oldest messages, which no longer fit in the context
+
+ private:
+  std::shared_ptr<batch::Request> request_;
+  std::shared_ptr<Utterance> utterance_;  // null for text only
+};
+
+// Speaks each sentence as it is finished, and never the model's reasoning. It samples by the model's defaults, or else
+// greedily, with a fixed seed, so that a turn can be repeated. When it throws, no event will come.
+std::unique_ptr<Answer> answer(runtime::Service& service, const runtime::ServedModel& model, Speaker& speaker,
+                               const std::vector<runtime::ChatMessage>& conversation, const AnswerOptions& options,
+                               AnswerSink sink);
+
+}  // namespace quire::tasks

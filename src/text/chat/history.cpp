@@ -1,0 +1,369 @@
+#include "text/chat/history.h"
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+#include "text/chat/reasoning.h"
+#include "text/jinja/template.h"
+
+namespace quire::text {
+namespace {
+
+using Message = nlohmann::ordered_json;
+using Messages = nlohmann::ordered_json;  // an array
+
+bool has_role(const Message& message, std::string_view role) {
+  return message["role"].get_ref<const std::string&>() == role;
+}
+bool has_calls(const Message& message) { return message.contains("tool_calls"); }
+std::string& content_of(Message& message) { return message["content"].get_ref<std::string&>(); }
+Message empty_turn(const char* role) { return {{"role", role}, {"content", ""}}; }
+
+void append_paragraph(std::string& text, const std::string& more, const char* separator = "\n\n") {
+  if (!text.empty() && !more.empty()) text += separator;
+  text += more;
+}
+
+// Joins each message to the one before it, where `joins(earlier, later)` holds.
+template <typename Joins>
+void join_where(Messages& messages, const char* separator, const Joins& joins) {
+  Messages result = Messages::array();
+  for (Message& message : messages) {
+    if (result.empty() || !joins(result.back(), message)) {
+      result.push_back(std::move(message));
+    } else {
+      append_paragraph(content_of(result.back()), content_of(message), separator);
+    }
+  }
+  messages = std::move(result);
+}
+
+void join_system_messages(Messages& messages) {
+  join_where(messages, "\n\n", [](const Message& earlier, const Message& later) {
+    return has_role(earlier, "system") && has_role(later, "system");
+  });
+}
+
+void give_late_system_messages_to_user(Messages& messages) {
+  bool is_late = false;
+  for (Message& message : messages) {
+    if (!has_role(message, "system")) {
+      is_late = true;
+    } else if (is_late) {
+      message["role"] = "user";
+    }
+  }
+}
+
+void give_system_messages_to_user(Messages& messages) {
+  for (Message& message : messages) {
+    if (has_role(message, "system")) message["role"] = "user";
+  }
+}
+
+// As text, calls and results have no ids, and only their order pairs them.
+void sort_results_by_call(Messages& messages) {
+  auto& list = messages.get_ref<Messages::array_t&>();
+  for (auto message = list.begin(); message != list.end(); ++message) {
+    if (!has_calls(*message)) continue;
+    std::map<std::string, std::size_t> places;  // by the call's id
+    for (const Message& call : (*message)["tool_calls"]) places.emplace(call.value("id", ""), places.size());
+    const auto place_of = [&](const Message& result) {
+      const auto found = places.find(result.value("tool_call_id", ""));
+      return found == places.end() ? places.size() : found->second;
+    };
+    const auto end = std::find_if(message + 1, list.end(), [](const Message& next) { return !has_role(next, "tool"); });
+    std::stable_sort(message + 1, end, [&](const Message& a, const Message& b) { return place_of(a) < place_of(b); });
+  }
+}
+
+void write_calls_as_text(Messages& messages) {
+  sort_results_by_call(messages);
+  for (Message& message : messages) {
+    if (!has_calls(message)) continue;
+    std::string text = content_of(message);
+    for (const Message& call : message["tool_calls"])
+      append_paragraph(text, jinja::python_json(call["function"]), "\n");
+    message["content"] = std::move(text);
+    message.erase("tool_calls");
+  }
+}
+
+void give_results_to_user(Messages& messages) {
+  for (Message& message : messages) {
+    if (has_role(message, "tool")) content_of(message).insert(0, "Function result: ");
+  }
+  join_where(messages, "\n", [](const Message& earlier, const Message& later) {
+    return has_role(earlier, "tool") && has_role(later, "tool");
+  });
+  for (Message& message : messages) {
+    if (has_role(message, "tool")) message["role"] = "user";
+  }
+}
+
+// Each call gets a turn of its own, which its result follows.
+void separate_calls(Messages& messages) {
+  Messages result = Messages::array();
+  for (std::size_t at = 0; at < messages.size();) {
+    Message message = std::move(messages[at++]);
+    if (!has_calls(message) || message["tool_calls"].size() == 1) {
+      result.push_back(std::move(message));
+      continue;
+    }
+    const std::size_t first_result = at;
+    std::multimap<std::string, std::size_t> results;  // by the call's id
+    for (; at < messages.size() && has_role(messages[at], "tool"); ++at) {
+      results.emplace(messages[at].value("tool_call_id", ""), at);
+    }
+    Messages calls = std::move(message["tool_calls"]);
+    for (Message& call : calls) {
+      const std::string id = call.value("id", "");
+      message["tool_calls"] = Messages::array({std::move(call)});
+      result.push_back(std::exchange(message, empty_turn("assistant")));
+      const auto answer = results.lower_bound(id);
+      if (answer == results.end() || answer->first != id) continue;
+      result.push_back(std::exchange(messages[answer->second], nullptr));
+      results.erase(answer);
+    }
+    for (std::size_t other = first_result; other < at; ++other) {
+      if (!messages[other].is_null()) result.push_back(std::move(messages[other]));
+    }
+  }
+  messages = std::move(result);
+}
+
+void separate_text_from_calls(Messages& messages) {
+  Messages result = Messages::array();
+  for (Message& message : messages) {
+    if (has_calls(message) && !content_of(message).empty()) {
+      result.push_back({{"role", "assistant"}, {"content", std::exchange(content_of(message), {})}});
+    }
+    result.push_back(std::move(message));
+  }
+  messages = std::move(result);
+}
+
+// One of the turns that templates want to alternate. Calls and their results stand between those.
+bool is_spoken_turn(const Message& message) {
+  return has_role(message, "user") || (has_role(message, "assistant") && !has_calls(message));
+}
+
+void join_turns(Messages& messages) {
+  join_where(messages, "\n\n", [](const Message& earlier, const Message& later) {
+    return is_spoken_turn(earlier) && is_spoken_turn(later) && earlier["role"] == later["role"];
+  });
+}
+
+// Empty turns make the user speak first, and stand between two turns of one role that only calls keep apart.
+void fill_missing_turns(Messages& messages) {
+  Messages result = Messages::array();
+  std::optional<std::size_t> last_turn;  // in `result`
+  for (Message& message : messages) {
+    if (!last_turn && !has_role(message, "system") && !has_role(message, "user")) {
+      last_turn = result.size();
+      result.push_back(empty_turn("user"));
+    }
+    const bool is_turn = is_spoken_turn(message);
+    if (is_turn && last_turn && *last_turn + 1 < result.size() && result[*last_turn]["role"] == message["role"]) {
+      if (has_role(message, "user")) {
+        result.push_back(empty_turn("assistant"));
+      } else {
+        result.insert(result.begin() + static_cast<std::ptrdiff_t>(*last_turn) + 1, empty_turn("user"));
+      }
+    }
+    if (is_turn) last_turn = result.size();
+    result.push_back(std::move(message));
+  }
+  messages = std::move(result);
+}
+
+// The turn that is continued is never empty, since it ends with the place to continue from.
+void drop_empty_turns(Messages& messages) {
+  std::erase_if(messages.get_ref<Messages::array_t&>(), [](const Message& message) {
+    return has_role(message, "assistant") && !has_calls(message) &&
+           message["content"].get_ref<const std::string&>().empty();
+  });
+}
+
+// For a template that shows a single message, such as one made for instructions alone.
+void write_transcript(Messages& messages) {
+  Message transcript = empty_turn("user");
+  for (Message& message : messages) {
+    const std::string& role = message["role"].get_ref<const std::string&>();
+    append_paragraph(content_of(transcript), role + ": " + content_of(message));
+  }
+  messages = Messages::array({std::move(transcript)});
+}
+
+// A set of repairs is a union of these bits.
+enum Repair : unsigned {
+  kDropEmptyTurns = 1U << 0,
+  kJoinSystem = 1U << 1,
+  kLateSystemToUser = 1U << 2,
+  kSystemToUser = 1U << 3,
+  kCallsAsText = 1U << 4,
+  kResultsToUser = 1U << 5,
+  kSeparateCalls = 1U << 6,
+  kSeparateText = 1U << 7,
+  kJoinTurns = 1U << 8,
+  kFillTurns = 1U << 9,
+  kUsualRepairs = (1U << 10) - 1,
+  kTranscript = 1U << 10,
+};
+
+// In the order in which they are made.
+constexpr std::pair<Repair, void (*)(Messages&)> kRepairs[] = {
+    {kDropEmptyTurns, drop_empty_turns},
+    {kJoinSystem, join_system_messages},
+    {kLateSystemToUser, give_late_system_messages_to_user},
+    {kSystemToUser, give_system_messages_to_user},
+    {kCallsAsText, write_calls_as_text},
+    {kResultsToUser, give_results_to_user},
+    {kSeparateCalls, separate_calls},
+    {kSeparateText, separate_text_from_calls},
+    {kJoinTurns, join_turns},
+    {kFillTurns, fill_missing_turns},
+    {kTranscript, write_transcript},
+};
+
+// In the order in which we try to do without them: first those that stray furthest from what the model was taught.
+constexpr unsigned kLeastWanted[] = {kCallsAsText | kResultsToUser,
+                                     kResultsToUser,
+                                     kSystemToUser,
+                                     kFillTurns,
+                                     kLateSystemToUser,
+                                     kSeparateCalls,
+                                     kSeparateText,
+                                     kJoinTurns,
+                                     kJoinSystem,
+                                     kDropEmptyTurns};
+
+void repair(Messages& messages, unsigned repairs) {
+  for (const auto& [bit, make] : kRepairs) {
+    if ((repairs & bit) != 0) make(messages);
+  }
+}
+
+// A history with a numbered label in place of each text. What a template does with it shows what it would do with the
+// real one, whose texts may be long, may repeat each other, and may be trimmed or escaped on their way.
+class LabelledHistory {
+ public:
+  LabelledHistory(const Messages& messages, const Messages& tools, const HistoryRenderer& render) : render_(render) {
+    for (const Message& message : messages) {
+      Message labelled = Message::object();
+      for (const auto& field : message.items()) labelled[field.key()] = labelled_field(field.key(), field.value());
+      messages_.push_back(std::move(labelled));
+    }
+    if (tools.empty()) return;
+    tools_ = Messages::array({tools.front()});
+    tools_[0]["function"]["name"] = next_label("'tools'");
+  }
+
+  Messages repaired(unsigned repairs) const {
+    Messages messages = messages_;
+    repair(messages, repairs);
+    return messages;
+  }
+
+  // Why the template does not take this form. Empty if it does.
+  std::optional<Error> problem_with(const Messages& form) const {
+    try {
+      const std::string prompt = render_(form, tools_);
+      require_labels(prompt);
+      require_first_role(form, prompt);
+      return std::nullopt;
+    } catch (const Error& error) {
+      return error;
+    }
+  }
+
+ private:
+  // Digits alone, which no escaping or change of case alters.
+  static constexpr std::string_view kLabelStart = "7391046528";
+  static constexpr std::size_t kLabelDigits = 7;
+
+  std::string next_label(std::string part) {
+    parts_.push_back(std::move(part));
+    return fmt::format("{}{:0{}}", kLabelStart, parts_.size() - 1, kLabelDigits);
+  }
+
+  Message labelled_field(const std::string& key, const Message& value) {
+    const auto label = [&] { return next_label(fmt::format("'messages[{}].{}'", messages_.size(), key)); };
+    if (key == "content") {
+      const bool is_blank = value.get_ref<const std::string&>().find_first_not_of(kReplyBlanks) == std::string::npos;
+      return is_blank ? value : Message(label());
+    }
+    if (key != "tool_calls") return value;
+    Messages calls = value;
+    for (Message& call : calls) {
+      Message& arguments = call["function"]["arguments"];
+      arguments = arguments.is_object() ? Message{{"label", label()}} : Message(label());
+    }
+    return calls;
+  }
+
+  void require_labels(std::string_view prompt) const {
+    std::vector<bool> shown(parts_.size());
+    for (std::size_t at = 0; (at = prompt.find(kLabelStart, at)) != std::string_view::npos;) {
+      at += kLabelStart.size();
+      const std::string_view digits = prompt.substr(at, kLabelDigits);
+      std::size_t number = shown.size();
+      std::from_chars(digits.data(), digits.data() + digits.size(), number);
+      if (number < shown.size()) shown[number] = true;
+    }
+    const auto missing = std::find(shown.begin(), shown.end(), false);
+    if (missing == shown.end()) return;
+    throw Error(Fault::invalid, fmt::format("the model's chat template leaves out {}", parts_[missing - shown.begin()]),
+                "messages");
+  }
+
+  // With tools, Llama 3's template gives the first turn to the user, whoever it belongs to.
+  void require_first_role(const Messages& form, const std::string& prompt) const {
+    const auto first = std::find_if(form.begin(), form.end(), [](const Message& m) { return !has_role(m, "system"); });
+    if (tools_.is_null() || first == form.end() || has_role(*first, "user")) return;
+    Messages changed = form;
+    changed[first - form.begin()]["role"] = "user";
+    try {
+      if (render_(std::move(changed), tools_) != prompt) return;
+    } catch (const Error&) {
+      return;  // it tells the roles apart
+    }
+    throw Error(Fault::invalid, "the model's chat template needs a user's turn first", "messages");
+  }
+
+  const HistoryRenderer& render_;
+  Messages messages_ = Messages::array();
+  Messages tools_;
+  std::vector<std::string> parts_;  // [label]: the field that it stands for
+};
+
+}  // namespace
+
+void spell_out_calls(Messages& messages) { repair(messages, kCallsAsText | kResultsToUser); }
+
+void fit_history(Messages& messages, const Messages& tools, const HistoryRenderer& render) {
+  const LabelledHistory history(messages, tools, render);
+  const std::optional<Error> problem = history.problem_with(history.repaired(0));
+  if (!problem) return;
+  unsigned repairs = kUsualRepairs;
+  Messages form = history.repaired(repairs);
+  if (history.problem_with(form)) {
+    if (history.problem_with(history.repaired(kCallsAsText | kTranscript))) throw Error(*problem);
+    return repair(messages, kCallsAsText | kTranscript);
+  }
+  for (const unsigned unwanted : kLeastWanted) {
+    Messages milder = history.repaired(repairs & ~unwanted);
+    if (milder != form && history.problem_with(milder)) continue;
+    repairs &= ~unwanted;
+    form = std::move(milder);
+  }
+  repair(messages, repairs);
+}
+
+}  // namespace quire::text

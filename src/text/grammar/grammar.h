@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <span>
+
+#include "base/reserver.h"
+#include "text/tokenizer/tokenizer.h"
+
+namespace quire::text {
+
+class TokenTrie;
+
+// The JSON texts that a schema admits, as choices among one tokenizer's tokens. Threads may share it.
+class Grammar {
+ public:
+  enum class Reach {
+    whole_reply,
+    // Any text, but an object that fits the schema as far as its first value, a string, must go on to fit it.
+    named_objects,
+  };
+
+  // {"type": "object"} gives any JSON object. A schema for which no reply is sure to be valid is an Error.
+  Grammar(const nlohmann::ordered_json& schema, std::shared_ptr<const TokenTrie> trie, Reach reach = Reach::whole_reply,
+          const Reserver& reserve = {});
+  ~Grammar();
+
+  // The most that it holds beside its masks.
+  Bytes rule_bytes() const;
+
+ private:
+  friend class GrammarState;
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+// How far one reply has come in a grammar. Cheap to copy.
+class GrammarState {
+ public:
+  explicit GrammarState(std::shared_ptr<const Grammar> grammar);
+
+  // Sets the scores of forbidden tokens to -infinity. End tokens are allowed only where the text is a whole value.
+  // Throws if that leaves no token, which takes a vocabulary that cannot spell every byte.
+  void mask(std::span<float> scores, std::span<const Token> end_tokens) const;
+  // Takes a token that mask() allowed. A special token changes nothing.
+  void advance(Token token);
+  // Nothing more can follow.
+  bool complete() const;
+
+ private:
+  struct Position;
+  std::shared_ptr<const Grammar> grammar_;
+  std::shared_ptr<const Position> position_;
+};
+
+}  // namespace quire::text

@@ -1,0 +1,263 @@
+#include "text/tokenizer/tokenizer.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/json_file.h"
+#include "base/tokenizer_files.h"
+#include "text/tokenizer/added_tokens.h"
+#include "text/tokenizer/bpe.h"
+#include "text/tokenizer/normalizer.h"
+#include "text/tokenizer/pre_tokenizer.h"
+#include "text/tokenizer/tokenizer_file.h"
+#include "text/tokenizer/vocabulary_files.h"
+#include "text/utf8.h"
+
+namespace quire::text {
+namespace {
+
+// U+FDD0 inside a special token's spelling keeps it from matching, and is taken out before the text is cut into words.
+// A U+FDD0 that was in the text already is followed by U+FDD1.
+constexpr std::string_view kMark = "\xEF\xB7\x90";
+constexpr std::string_view kMarkWasText = "\xEF\xB7\x91";
+
+std::string without_marks(std::string_view text) {
+  std::string plain;
+  for (std::size_t at = 0; (at = text.find(kMark)) != std::string_view::npos;) {
+    plain += text.substr(0, at);
+    text.remove_prefix(at + kMark.size());
+    if (text.starts_with(kMarkWasText)) {
+      plain += kMark;
+      text.remove_prefix(kMarkWasText.size());
+    }
+  }
+  return plain.append(text);
+}
+
+AddedToken read_added_token(Token id, const nlohmann::json& entry) {
+  const bool special = setting_of(entry, "special", false);
+  return {.id = id,
+          .spelling = entry.at("content"),
+          .special = special,
+          .normalized = setting_of(entry, "normalized", !special),
+          .single_word = setting_of(entry, "single_word", false),
+          .lstrip = setting_of(entry, "lstrip", false),
+          .rstrip = setting_of(entry, "rstrip", false)};
+}
+
+// tokenizer_config.json may add tokens, change their flags, and make special tokens of ordinary entries.
+std::map<Token, AddedToken> read_added_tokens(const TokenizerFile& file, const nlohmann::json& config, const Bpe& bpe) {
+  std::map<Token, AddedToken> added;
+  const std::map<std::string, Token> ids = ids_of_added_tokens(file);
+  for (const nlohmann::json& entry : member_of(file.settings, "added_tokens")) {
+    const auto id = ids.find(entry.at("content"));
+    if (id != ids.end()) added[id->second] = read_added_token(id->second, entry);
+  }
+  for (const auto& entry : member_of(config, "added_tokens_decoder").items()) {
+    const auto known = ids.find(configured_spelling(entry.value()));
+    const Token id = known != ids.end() ? known->second : checked_token_id(nlohmann::json::parse(entry.key()));
+    AddedToken token = read_added_token(id, entry.value());
+    if (!added.contains(id) || added[id].spelling == token.spelling) added[id] = std::move(token);
+  }
+  const auto make_special = [&](const nlohmann::json& token) {
+    const std::string spelling = configured_spelling(token);
+    if (const std::optional<Token> id = bpe.find(spelling)) added.try_emplace(*id, AddedToken{*id, spelling, true});
+  };
+  for (const char* name : {"bos_token", "eos_token", "unk_token", "pad_token"}) make_special(member_of(config, name));
+  for (const char* list : {"additional_special_tokens", "extra_special_tokens"}) {
+    for (const nlohmann::json& token : member_of(config, list)) make_special(token);
+  }
+  return added;
+}
+
+// What the post-processor puts round a text.
+struct TokenFrame {
+  explicit TokenFrame(const nlohmann::json& settings) {
+    for (const nlohmann::json* step : steps_of(settings, "processors")) {
+      const std::string type = step->at("type");
+      if (type == "TemplateProcessing") {
+        add_template(*step);
+      } else if (type != "ByteLevel") {  // which only trims offsets
+        reject("the post-processor {} is not supported", type);
+      }
+    }
+  }
+
+  void add_template(const nlohmann::json& step) {
+    Tokens leading;
+    int texts = 0;
+    for (const nlohmann::json& piece : step.at("single")) {
+      if (piece.contains("Sequence") || piece.contains("seq")) {
+        ++texts;
+        continue;
+      }
+      // Format 2.0 has the ids in place, and 1.0 in a table.
+      const nlohmann::json& run =
+          piece.contains("ids") ? piece
+                                : step.at("special_tokens").at(piece.at("SpecialToken").at("id").get<std::string>());
+      for (const nlohmann::json& id : run.at("ids")) {
+        (texts == 0 ? leading : after).push_back(checked_token_id(id));
+      }
+    }
+    if (texts != 1) reject("the post-processor's template must hold the text once");
+    before.insert(before.begin(), leading.begin(), leading.end());
+  }
+
+  Tokens before;
+  Tokens after;
+};
+
+// Runs `read`, and puts `files` into its errors.
+template <typename Read>
+auto naming_in_errors(std::string_view files, const Read& read) {
+  try {
+    return read();
+  } catch (const nlohmann::json::exception& error) {
+    const std::string_view message = error.what();
+    reject("{} is malformed: {}", files, valid_utf8(message.substr(message.find("] ") + 2)));
+  } catch (const Error& error) {
+    reject("{} cannot be used: {}", files, error.what());
+  }
+}
+
+}  // namespace
+
+struct Tokenizer::Tables {
+  Tables(const TokenizerFile& file, const nlohmann::json& config);
+
+  enum class Specials { parsed, parsed_unless_marked, text };
+  Tokens encode(std::string_view text, Specials specials, bool add_special) const;
+
+  Normalizer normalizer;
+  PreTokenizer pre_tokenizer;
+  Bpe bpe;
+  TokenFrame frame;
+  TokenDecoder decoder;
+  AddedTokenFinder raw_added;
+  AddedTokenFinder normalized_added;
+  AddedTokenFinder special_spellings;
+  std::map<std::string, Token, std::less<>> added_ids;
+  StringTable bytes;  // by id
+  std::vector<bool> special;
+};
+
+Tokenizer::Tables::Tables(const TokenizerFile& file, const nlohmann::json& config)
+    : normalizer(member_of(file.settings, "normalizer")),
+      pre_tokenizer(file.settings),
+      bpe(file, pre_tokenizer.byte_level()),
+      frame(member_of(file.settings, "post_processor")),
+      decoder(member_of(file.settings, "decoder"), pre_tokenizer.byte_level()) {
+  std::map<Token, AddedToken> added = read_added_tokens(file, config, bpe);
+  const StringTable& spellings = bpe.spellings();
+  special.resize(std::max<std::size_t>(spellings.size(), added.empty() ? 0 : added.rbegin()->first + 1));
+  for (auto& [id, token] : added) {
+    added_ids[token.spelling] = id;
+    special[id] = token.special;
+    if (token.special) special_spellings.add(token);
+    if (token.normalized) token.spelling = normalizer(token.spelling);
+    (token.normalized ? normalized_added : raw_added).add(token);
+  }
+  for (std::size_t id = 0; id < special.size(); ++id) {
+    const auto token = added.find(static_cast<Token>(id));
+    const std::string_view spelling = id < spellings.size() ? spellings[id] : "";
+    bytes.push_back(decoder.bytes_of(token == added.end() ? spelling : token->second.spelling));
+  }
+}
+
+Tokens Tokenizer::Tables::encode(std::string_view text, Specials specials, bool add_special) const {
+  if (!is_valid_utf8(text)) reject("the text is not valid UTF-8");
+  const bool parse_special = specials != Specials::text;
+  Tokens out = add_special ? frame.before : Tokens{};
+  Bpe::Scratch scratch;
+  const PreTokenizer::Sink encode_word = [&](std::string_view word, bool) { bpe.encode(word, scratch, out); };
+  raw_added.split(text, parse_special, out, [&](std::string_view raw, std::size_t raw_offset) {
+    normalized_added.split(normalizer(raw), parse_special, out, [&](std::string_view stretch, std::size_t offset) {
+      const bool first = raw_offset == 0 && offset == 0;
+      if (specials == Specials::parsed_unless_marked) {
+        pre_tokenizer.split(without_marks(stretch), first, encode_word);
+      } else {
+        pre_tokenizer.split(stretch, first, encode_word);
+      }
+    });
+  });
+  if (add_special) out.insert(out.end(), frame.after.begin(), frame.after.end());
+  return out;
+}
+
+Tokenizer Tokenizer::load(const std::filesystem::path& folder) {
+  const std::filesystem::path config_file = folder / "tokenizer_config.json";
+  try {
+    const std::string config_json = exists(config_file) ? read_file(config_file) : "{}";
+    if (exists(folder / kTokenizerFile) || !exists(folder / kVocabularyFile)) {
+      return parse(read_file(folder / kTokenizerFile), config_json);
+    }
+    const nlohmann::json config = parse_json_object(config_json, "tokenizer_config.json");
+    Tokenizer tokenizer;
+    tokenizer.tables_ = naming_in_errors("vocab.json with merges.txt", [&] {
+      return std::make_shared<const Tables>(read_vocabulary_files(folder, config), nlohmann::json::object());
+    });
+    return tokenizer;
+  } catch (const Error& error) {
+    reject("{}: {}", folder.native(), error.what());
+  }
+}
+
+Tokenizer Tokenizer::parse(std::string_view tokenizer_json, std::string_view config_json) {
+  const nlohmann::json config = parse_json_object(config_json, "tokenizer_config.json");
+  Tokenizer tokenizer;
+  tokenizer.tables_ = naming_in_errors(
+      kTokenizerFile, [&] { return std::make_shared<const Tables>(TokenizerFile::parse(tokenizer_json), config); });
+  return tokenizer;
+}
+
+Tokens Tokenizer::encode(std::string_view text, Options options) const {
+  return tables_->encode(text, options.parse_special ? Tables::Specials::parsed : Tables::Specials::text,
+                         options.add_special);
+}
+
+Tokens Tokenizer::encode_marked(std::string_view text, bool add_special) const {
+  return tables_->encode(text, Tables::Specials::parsed_unless_marked, add_special);
+}
+
+std::string Tokenizer::mark_special_text(std::string_view text) const {
+  std::string marked;
+  marked.reserve(text.size());
+  while (!text.empty()) {
+    const std::string_view character = text.substr(0, first_character(text).size);
+    marked += character;
+    if (character == kMark) {
+      marked += kMarkWasText;
+    } else if (tables_->special_spellings.starts_with_special(text)) {
+      marked += kMark;
+    }
+    text.remove_prefix(character.size());
+  }
+  return marked;
+}
+
+std::string Tokenizer::decode(std::span<const Token> tokens, bool keep_special) const {
+  std::string bytes;
+  for (const Token token : tokens) {
+    if (keep_special || !is_special(token)) bytes += bytes_of(token);
+  }
+  return valid_utf8(std::string_view(bytes).substr(drops_leading_space() && bytes.starts_with(' ') ? 1 : 0));
+}
+
+std::string_view Tokenizer::bytes_of(Token token) const {
+  return token >= 0 && token < size() ? tables_->bytes[token] : std::string_view();
+}
+
+bool Tokenizer::is_special(Token token) const { return token >= 0 && token < size() && tables_->special[token]; }
+
+std::optional<Token> Tokenizer::find(std::string_view spelling) const {
+  const auto added = tables_->added_ids.find(spelling);
+  return added == tables_->added_ids.end() ? tables_->bpe.find(spelling) : added->second;
+}
+
+int Tokenizer::size() const { return static_cast<int>(tables_->bytes.size()); }
+
+bool Tokenizer::drops_leading_space() const { return tables_->decoder.drops_leading_space(); }
+
+}  // namespace quire::text

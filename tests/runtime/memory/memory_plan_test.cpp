@@ -1,0 +1,93 @@
+#include "runtime/memory/memory_plan.h"
+
+#include <gtest/gtest.h>
+
+#include <nlohmann/json.hpp>
+
+#include "runtime/memory/model_needs.h"
+#include "support/errors.h"
+
+namespace quire::runtime {
+namespace {
+
+using ::testing::HasSubstr;
+
+constexpr KvBudget kAutomaticBudget{};
+constexpr KvBudget kNoBudget{KvBudget::Kind::none};
+constexpr KvBudget fixed_budget(Bytes bytes) { return {KvBudget::Kind::fixed, bytes}; }
+
+MemoryPlan plan_of_two(std::optional<Bytes> limit, std::optional<Bytes> available, bool estimated = true) {
+  const ModelNeeds text{.name = "text",
+                        .weights = 150 * kMiB,
+                        .scratch = 10 * kMiB,
+                        .block_bytes = kMiB,
+                        .context = 1024,
+                        .activation = {estimated ? std::optional(6 * kMiB) : std::nullopt, "no n_layer"}};
+  const ModelNeeds speech{.name = "speech",
+                          .weights = 50 * kMiB,
+                          .scratch = 20 * kMiB,
+                          .block_bytes = 192 * kKiB,
+                          .cross_blocks = 47,
+                          .context = 448,
+                          .activation = {4 * kMiB}};
+  return {{text, speech}, {.memory_limit = limit, .speech_jobs = 2}, available};
+}
+
+TEST(ModelNeeds, CountWhatEachThreadKeepsForAttentionAndSampling) {
+  constexpr int kContext = 131072;
+  constexpr int kVocabulary = 151936;
+  const execution::Config config({{"model_type", "qwen2"},
+                                  {"hidden_size", 64},
+                                  {"num_attention_heads", 1},
+                                  {"intermediate_size", 64},
+                                  {"max_position_embeddings", kContext},
+                                  {"vocab_size", kVocabulary}},
+                                 "config.json");
+  const auto scratch = [&](int threads) { return needs_of(config, {}, {.backend = {.threads = threads}}).scratch; };
+  // Partial results of 24 queries for each 512 keys, and two rows of the vocabulary.
+  EXPECT_GE(scratch(64) - scratch(1), 63 * sizeof(float) * (kContext / 512 * 24 * 64 + 2 * kVocabulary));
+}
+
+TEST(MemoryPlan, AutoCoversAllModels) {
+  EXPECT_EQ(plan_of_two(std::nullopt, 12010 * kMiB).cap_for(kAutomaticBudget).bytes, (10000 - 200) * kMiB);
+  EXPECT_EQ(plan_of_two(6010 * kMiB, 12010 * kMiB).cap_for(kAutomaticBudget).bytes, (5000 - 200) * kMiB);
+}
+
+TEST(MemoryPlan, NoBudgetTakesTheTotalOverTheLimit) {
+  for (const bool estimated : {true, false}) {
+    for (const std::optional<Bytes> available : {std::optional(64 * kGiB), std::optional<Bytes>()}) {
+      for (const KvBudget budget : {kAutomaticBudget, fixed_budget(kGiB)}) {
+        const MemoryPlan plan = plan_of_two(400 * kMiB, available, estimated);
+        EXPECT_EQ(plan.cap_for(budget).bytes, 400 * kMiB - plan.held() - plan.set_aside());
+        EXPECT_FALSE(plan.cap_for(budget).failed_open);
+      }
+    }
+  }
+  EXPECT_ERROR(plan_of_two(kGiB, kGiB).cap_for(kNoBudget), "cannot be none under a memory limit");
+}
+
+TEST(MemoryPlan, AutoFailsOpenAndAnExplicitBudgetStillBinds) {
+  for (const MemoryPlan& plan : {plan_of_two(std::nullopt, kGiB, false), plan_of_two(std::nullopt, std::nullopt)}) {
+    EXPECT_EQ(plan.cap_for(kAutomaticBudget).bytes, std::nullopt);
+    EXPECT_TRUE(plan.cap_for(kAutomaticBudget).failed_open);
+    EXPECT_EQ(plan.refusal(kAutomaticBudget), std::nullopt);
+    EXPECT_EQ(plan.cap_for(fixed_budget(kMiB)).bytes, kMiB);
+    EXPECT_FALSE(plan.cap_for(kNoBudget).failed_open);
+  }
+}
+
+TEST(MemoryPlan, RefusesExactlyWhenOneRequestHasNoRoom) {
+  const MemoryPlan roomy = plan_of_two(400 * kMiB, kGiB);
+  const Bytes least = roomy.held() + roomy.set_aside() + (47 + 14) * 192 * kKiB;
+  EXPECT_EQ(plan_of_two(least, kGiB).refusal(kAutomaticBudget), std::nullopt);
+  for (const KvBudget budget : {kAutomaticBudget, fixed_budget(kGiB)}) {
+    EXPECT_THAT(plan_of_two(least - 1, kGiB).refusal(budget).value_or(""),
+                ::testing::AllOf(HasSubstr("weights take 200.0 MiB"), HasSubstr("to speech needs 11.4 MiB")));
+  }
+  EXPECT_THAT(plan_of_two(std::nullopt, 200 * kMiB).refusal(kAutomaticBudget).value_or(""),
+              HasSubstr("available memory of 200.0 MiB"));
+  EXPECT_EQ(plan_of_two(std::nullopt, 200 * kMiB).refusal(fixed_budget(kMiB)), std::nullopt);
+}
+
+}  // namespace
+}  // namespace quire::runtime
