@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "accel/board_usage.h"
+#include "accel/device_usage.h"
 #include "accel/options.h"
 #include "base/bytes.h"
 #include "execution/formats.h"
@@ -164,7 +164,7 @@ class Backend : public Allocator {
   // Waits for the operations so far, so that a step which reads nothing still pays for its own work.
   virtual void finish() {}
   // Empty on the CPU. Safe from any thread.
-  virtual std::optional<BoardUsage> board_usage() const { return std::nullopt; }
+  virtual std::optional<DeviceUsage> device_usage() const { return std::nullopt; }
 
   // Computes output.count rows.
   virtual void linear(const Linear& linear, Rows input, Rows output) = 0;

@@ -21,7 +21,7 @@ class Meter : public Allocator {
   Bytes weight_bytes() const { return weights_; }
   Bytes scratch_bytes() const { return buffers_ + kernel_scratch_; }
   // Of the board's pool. The two above then count only what stays on the host.
-  Bytes board_bytes() const { return pool_; }
+  Bytes device_bytes() const { return pool_; }
 
  private:
   execution::Precision precision_;

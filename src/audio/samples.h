@@ -12,12 +12,12 @@ using Samples = std::vector<float>;
 using Planes = std::vector<Samples>;
 
 // What Whisper hears: 16 kHz, in windows of 30 s and frames of 10 ms.
-inline constexpr int kSpeechRate = 16000;
+inline constexpr int kAsrRate = 16000;
 inline constexpr int kFrameSamples = 160;
-inline constexpr int kFramesPerSecond = kSpeechRate / kFrameSamples;
+inline constexpr int kFramesPerSecond = kAsrRate / kFrameSamples;
 inline constexpr int kWindowFrames = 30 * kFramesPerSecond;
 inline constexpr std::size_t kWindowSamples = std::size_t{kWindowFrames} * kFrameSamples;
 
-constexpr double seconds_of(std::uint64_t samples) { return static_cast<double>(samples) / kSpeechRate; }
+constexpr double seconds_of(std::uint64_t samples) { return static_cast<double>(samples) / kAsrRate; }
 
 }  // namespace quire::audio

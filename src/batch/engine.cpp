@@ -15,7 +15,7 @@ namespace quire::batch {
 // destroyed, so those may call the engine, and no caller waits for a step.
 class Engine::Loop {
  public:
-  class Ticket;
+  class EngineRequest;
   using Clock = std::chrono::steady_clock;
 
   Loop(std::vector<EngineModel> models, const EngineOptions& options)
@@ -62,14 +62,14 @@ class Engine::Loop {
 
  private:
   // What a policy answered, or threw.
-  struct Verdict {
+  struct PolicyAnswer {
     Group* group;
     Decision decision;
     std::optional<Error> error;
   };
 
   static Error shutdown_error() { return {Fault::unavailable, "quire is shutting down"}; }
-  int waiting_requests() const { return open_requests_ - scheduler_.running_clients(); }
+  int waiting_requests() const { return open_requests_ - scheduler_.running_requests(); }
 
   void run() {
     pthread_setname_np(pthread_self(), "quire-engine");
@@ -86,7 +86,7 @@ class Engine::Loop {
   void report_endings() {
     for (auto& [group, ending] : std::exchange(plan_.ended, {})) {
       // Whoever hears of the ending must not find the request still counted on this group's behalf.
-      group->client.reset();
+      group->request.reset();
       // The group is over, so there is nobody left to tell.
       attempt([&policy = *group->work.policy, &how = ending] { policy.finish(how); });
     }
@@ -128,14 +128,14 @@ class Engine::Loop {
     std::unique_lock lock(mutex_);
     scheduler_.commit(plan_.step, seconds);
     lock.unlock();
-    verdicts_.clear();
+    answers_.clear();
     for (Group* group : plan_.step.groups) {
       if (!group->awaits_decision()) continue;
-      Verdict& verdict = verdicts_.emplace_back(Verdict{group});
-      verdict.error = attempt([&] { verdict.decision = group->work.policy->decide(); });
+      PolicyAnswer& answer = answers_.emplace_back(PolicyAnswer{group});
+      answer.error = attempt([&] { answer.decision = group->work.policy->decide(); });
     }
     lock.lock();
-    for (const auto& [group, decision, error] : verdicts_) {
+    for (const auto& [group, decision, error] : answers_) {
       error ? scheduler_.fail_group(*group, *error) : scheduler_.follow(*group, decision);
     }
   }
@@ -155,18 +155,20 @@ class Engine::Loop {
 
   // The engine thread's own.
   Plan plan_;
-  std::vector<Verdict> verdicts_;
+  std::vector<PolicyAnswer> answers_;
 
   std::once_flag stop_once_;
   std::thread thread_;
 };
 
 // Its groups are among its owners. The loop's mutex guards it.
-class Engine::Loop::Ticket : public Request, public Client, public std::enable_shared_from_this<Ticket> {
+class Engine::Loop::EngineRequest : public Request,
+                                    public RequestState,
+                                    public std::enable_shared_from_this<EngineRequest> {
  public:
-  Ticket(std::shared_ptr<Loop> loop, std::optional<Bytes> budget) : loop_(std::move(loop)), budget_(budget) {}
+  EngineRequest(std::shared_ptr<Loop> loop, std::optional<Bytes> budget) : loop_(std::move(loop)), budget_(budget) {}
 
-  ~Ticket() override {
+  ~EngineRequest() override {
     const std::scoped_lock lock(loop_->mutex_);
     --loop_->open_requests_;
   }
@@ -188,7 +190,7 @@ class Engine::Loop::Ticket : public Request, public Client, public std::enable_s
 
   bool cancelled() const override {
     const std::scoped_lock lock(loop_->mutex_);
-    return gave_up;
+    return is_cancelled;
   }
 
   int longest_sequence(int model) const override { return loop_->scheduler_.longest_sequence(model, budget_); }
@@ -216,10 +218,10 @@ std::shared_ptr<Request> Engine::Loop::open_request(const std::shared_ptr<Loop>&
   if (loop->waiting_requests() >= loop->max_queue_) {
     fail(Fault::busy, "the queue is full: {} requests are waiting (--max-queue)", loop->waiting_requests());
   }
-  auto ticket = std::make_shared<Ticket>(loop, loop->scheduler_.pool().budget());
-  ticket->tenant = tenant;
+  auto request = std::make_shared<EngineRequest>(loop, loop->scheduler_.pool().budget());
+  request->tenant = tenant;
   ++loop->open_requests_;
-  return ticket;
+  return request;
 }
 
 bool Engine::Loop::plan() {
@@ -229,7 +231,7 @@ bool Engine::Loop::plan() {
     scheduler_.plan(plan_);
     return stopping_ || plan_.has_step || !plan_.ended.empty();
   });
-  for (Client* client : plan_.admitted) static_cast<Ticket*>(client)->note_admission();
+  for (RequestState* request : plan_.admitted) static_cast<EngineRequest*>(request)->note_admission();
   return !stopping_;
 }
 

@@ -10,7 +10,7 @@ namespace {
 
 void want_outputs(Sequence& sequence, std::optional<int> outputs_from) {
   sequence.next_output = std::max(0, outputs_from.value_or(sequence.length() - 1));
-  sequence.computed = std::min(sequence.computed, sequence.next_output);
+  sequence.num_computed = std::min(sequence.num_computed, sequence.next_output);
 }
 
 void check_decision(const Group& group, const Decision& decision) {
@@ -27,13 +27,13 @@ void check_decision(const Group& group, const Decision& decision) {
 }
 
 // K/V follows from the tokens, so only the blocks from the first difference on are copied.
-void imitate(const Group& group, Sequence& beam, const Sequence& parent, int keep, std::vector<BlockCopy>& copies) {
+void fork_beam(const Group& group, Sequence& beam, const Sequence& parent, int keep, std::vector<BlockCopy>& copies) {
   const auto first = parent.tokens.begin();
   const auto differs =
-      std::mismatch(first, first + keep, beam.tokens.begin(), beam.tokens.begin() + beam.computed).first;
+      std::mismatch(first, first + keep, beam.tokens.begin(), beam.tokens.begin() + beam.num_computed).first;
   if (const int same = static_cast<int>(differs - first); same < keep) {
     for (int index = same / kBlockTokens; index < divide_up(keep, kBlockTokens); ++index) {
-      copies.push_back({&group, parent.blocks[index], beam.blocks[index]});
+      copies.push_back({&group, parent.block_table[index], beam.block_table[index]});
     }
   }
   beam.tokens.assign(first, first + keep);
@@ -54,7 +54,7 @@ void arrange_beams(Group& group, const std::vector<Continuation>& next, std::vec
   for (const std::optional<std::size_t>& source : sources) {
     while (!source && taken[childless]) ++childless;
     if (const std::size_t place = order.size(); !source && place < next.size()) {
-      imitate(group, sequences[childless], sequences[next[place].parent], next[place].keep, copies);
+      fork_beam(group, sequences[childless], sequences[next[place].parent], next[place].keep, copies);
     }
     order.push_back(source ? *source : childless++);
   }
@@ -66,15 +66,15 @@ void arrange_beams(Group& group, const std::vector<Continuation>& next, std::vec
 
 }  // namespace
 
-Group::Group(Work submitted, const ModelShape& shape, std::shared_ptr<Client> client)
-    : work(std::move(submitted)), shape(shape), client(std::move(client)), sequences(work.width) {
+Group::Group(Work submitted, const ModelShape& shape, std::shared_ptr<RequestState> request)
+    : work(std::move(submitted)), shape(shape), request(std::move(request)), sequences(work.width) {
   sequences[0].tokens = std::move(work.prompt);
   want_outputs(sequences[0], work.outputs_from);
 }
 
 bool Group::awaits_decision() const {
   return std::all_of(sequences.begin(), sequences.begin() + live_count,
-                     [](const Sequence& sequence) { return sequence.gap() == 0; });
+                     [](const Sequence& sequence) { return sequence.num_uncomputed() == 0; });
 }
 
 void Group::follow(const Decision& decision, std::vector<BlockCopy>& copies) {
@@ -86,7 +86,7 @@ void Group::follow(const Decision& decision, std::vector<BlockCopy>& copies) {
     Sequence& sequence = sequences[index];
     sequence.tokens.resize(continuation.keep);
     sequence.tokens.insert(sequence.tokens.end(), continuation.append.begin(), continuation.append.end());
-    sequence.computed = continuation.keep;
+    sequence.num_computed = continuation.keep;
     want_outputs(sequence, decision.outputs_from);
   }
   generating = true;

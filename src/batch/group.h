@@ -11,9 +11,9 @@
 namespace quire::batch {
 
 // What the groups of one request share.
-struct Client {
+struct RequestState {
   int tenant = 0;  // requests of different tenants share no cached blocks
-  bool gave_up = false;
+  bool is_cancelled = false;
   int running_groups = 0;
   // Its place in the queue, the lowest first. It goes to the back each time that its oldest running group ends.
   std::uint64_t turn = 0;  // until its first group is added
@@ -21,15 +21,15 @@ struct Client {
 
 struct Sequence {
   Tokens tokens;
-  int computed = 0;     // tokens whose K/V is in `blocks`
-  int next_output = 0;  // the first position that the policy wants and has not been shown
-  std::vector<Block> blocks;
+  int num_computed = 0;  // tokens whose K/V is in `block_table`
+  int next_output = 0;   // the first position that the policy wants and has not been shown
+  std::vector<Block> block_table;
   std::vector<PrefixCache::Entry*> shared;  // of the leading blocks, which nobody may write to
-  int planned = 0;                          // tokens in the step that is being planned
+  int num_scheduled = 0;                    // tokens in the step that is being planned
 
   int length() const { return static_cast<int>(tokens.size()); }
-  int gap() const { return length() - computed; }
-  bool has_blocks() const { return std::ssize(blocks) * kBlockTokens >= length(); }
+  int num_uncomputed() const { return length() - num_computed; }
+  bool has_blocks() const { return std::ssize(block_table) * kBlockTokens >= length(); }
 };
 
 struct Group;
@@ -42,7 +42,7 @@ struct BlockCopy {
 
 // A Work, from its submission to its ending.
 struct Group {
-  Group(Work submitted, const ModelShape& shape, std::shared_ptr<Client> client);
+  Group(Work submitted, const ModelShape& shape, std::shared_ptr<RequestState> request);
 
   // A window has an encoder. It holds all its blocks from admission to ending.
   bool is_window() const { return shape.cross_blocks > 0; }
@@ -56,7 +56,7 @@ struct Group {
 
   Work work;  // without its prompt, which has become the first sequence
   ModelShape shape;
-  std::shared_ptr<Client> client;
+  std::shared_ptr<RequestState> request;
   // One for each of `width`, the live ones first. The others keep their blocks, and what those hold, for a later beam.
   std::vector<Sequence> sequences;
   int live_count = 1;

@@ -23,7 +23,7 @@ int blocks_per_sequence(const Group& group) {
 // Of the sequence's first private block.
 PrefixCache::Key next_key(const Group& group) {
   const Sequence& sequence = group.sequences[0];
-  return {group.work.model, group.client->tenant, sequence.shared.empty() ? nullptr : sequence.shared.back(),
+  return {group.work.model, group.request->tenant, sequence.shared.empty() ? nullptr : sequence.shared.back(),
           std::span(sequence.tokens).subspan(sequence.shared.size() * kBlockTokens)};
 }
 
@@ -40,7 +40,7 @@ Bytes group_bytes(const ModelShape& shape, int width, int tokens) {
 
 Bytes working_bytes(const Group& group) {
   // A sequence that was cut back keeps its blocks.
-  const int blocks = std::max(blocks_per_sequence(group), static_cast<int>(group.sequences[0].blocks.size()));
+  const int blocks = std::max(blocks_per_sequence(group), static_cast<int>(group.sequences[0].block_table.size()));
   return group_bytes(group.shape, group.work.width, blocks * kBlockTokens);
 }
 
@@ -58,7 +58,7 @@ void GroupBlocks::shed_spares() { pool_.limit_spares(kIdleSpareBytes); }
 Bytes GroupBlocks::missing_bytes(const Group& group) const {
   Bytes missing = group.shape.cross_blocks - group.cross_blocks.size();
   for (const Sequence& sequence : group.sequences) {
-    missing += std::max<std::ptrdiff_t>(0, blocks_per_sequence(group) - std::ssize(sequence.blocks));
+    missing += std::max<std::ptrdiff_t>(0, blocks_per_sequence(group) - std::ssize(sequence.block_table));
   }
   return (missing - blocks_in_use_by_others(group)) * group.shape.block_bytes;
 }
@@ -66,12 +66,12 @@ Bytes GroupBlocks::missing_bytes(const Group& group) const {
 // Of a group that holds nothing yet: the leading blocks that running sequences hold already, and so cost nothing.
 int GroupBlocks::blocks_in_use_by_others(const Group& group) const {
   const Sequence& sequence = group.sequences[0];
-  if (group.is_window() || !sequence.blocks.empty()) return 0;
+  if (group.is_window() || !sequence.block_table.empty()) return 0;
   const PrefixCache::Entry* entry = nullptr;
   int count = 0;
   for (; (count + 1) * kBlockTokens <= skippable_tokens(sequence); ++count) {
     const auto tokens = std::span(sequence.tokens).subspan(count * kBlockTokens);
-    entry = cache_.find({group.work.model, group.client->tenant, entry, tokens});
+    entry = cache_.find({group.work.model, group.request->tenant, entry, tokens});
     if (entry == nullptr || entry->users == 0) break;
   }
   return count;
@@ -79,7 +79,7 @@ int GroupBlocks::blocks_in_use_by_others(const Group& group) const {
 
 void GroupBlocks::reserve(Group& group) {
   grow(group.cross_blocks, group.shape.cross_blocks, group.work.model);
-  for (Sequence& sequence : group.sequences) grow(sequence.blocks, blocks_per_sequence(group), group.work.model);
+  for (Sequence& sequence : group.sequences) grow(sequence.block_table, blocks_per_sequence(group), group.work.model);
 }
 
 void GroupBlocks::grow(std::vector<Block>& blocks, int count, int model) {
@@ -92,27 +92,27 @@ void GroupBlocks::grow(std::vector<Block>& blocks, int count, int model) {
 int GroupBlocks::adopt_prefix(Group& group) {
   if (group.is_window() || !cache_.enabled()) return 0;
   Sequence& sequence = group.sequences[0];
-  const int computed_before = sequence.computed;
+  const int computed_before = sequence.num_computed;
   const int skippable = skippable_tokens(sequence);
   while (shared_tokens(sequence) + kBlockTokens <= skippable) {
     PrefixCache::Entry* entry = cache_.acquire(next_key(group));
     if (entry == nullptr) break;
-    if (const std::size_t index = sequence.shared.size(); index < sequence.blocks.size()) {
-      pool_.give_back(group.work.model, std::exchange(sequence.blocks[index], entry->block));
+    if (const std::size_t index = sequence.shared.size(); index < sequence.block_table.size()) {
+      pool_.give_back(group.work.model, std::exchange(sequence.block_table[index], entry->block));
     } else {
-      sequence.blocks.push_back(entry->block);
+      sequence.block_table.push_back(entry->block);
     }
     sequence.shared.push_back(entry);
-    sequence.computed = shared_tokens(sequence);
+    sequence.num_computed = shared_tokens(sequence);
   }
-  return sequence.computed - computed_before;
+  return sequence.num_computed - computed_before;
 }
 
 void GroupBlocks::publish_prefix(Group& group) {
   if (group.is_window() || !cache_.enabled()) return;
   Sequence& sequence = group.sequences[0];
-  while (shared_tokens(sequence) + kBlockTokens <= sequence.computed) {
-    Block& block = sequence.blocks[sequence.shared.size()];
+  while (shared_tokens(sequence) + kBlockTokens <= sequence.num_computed) {
+    Block& block = sequence.block_table[sequence.shared.size()];
     sequence.shared.push_back(cache_.publish(next_key(group), block));
     block = sequence.shared.back()->block;
   }
@@ -120,8 +120,8 @@ void GroupBlocks::publish_prefix(Group& group) {
 
 void GroupBlocks::unshare_rewound(Group& group) {
   Sequence& sequence = group.sequences[0];
-  if (sequence.computed < shared_tokens(sequence)) {
-    truncate(sequence, sequence.computed / kBlockTokens, group.work.model);
+  if (sequence.num_computed < shared_tokens(sequence)) {
+    truncate(sequence, sequence.num_computed / kBlockTokens, group.work.model);
   }
 }
 
@@ -131,15 +131,15 @@ void GroupBlocks::release(Group& group) {
 }
 
 void GroupBlocks::truncate(Sequence& sequence, int blocks, int model) {
-  for (; std::ssize(sequence.blocks) > blocks; sequence.blocks.pop_back()) {
-    if (sequence.blocks.size() > sequence.shared.size()) {
-      pool_.give_back(model, sequence.blocks.back());
+  for (; std::ssize(sequence.block_table) > blocks; sequence.block_table.pop_back()) {
+    if (sequence.block_table.size() > sequence.shared.size()) {
+      pool_.give_back(model, sequence.block_table.back());
     } else {
       cache_.release(sequence.shared.back());
       sequence.shared.pop_back();
     }
   }
-  sequence.computed = std::min(sequence.computed, blocks * kBlockTokens);
+  sequence.num_computed = std::min(sequence.num_computed, blocks * kBlockTokens);
 }
 
 }  // namespace quire::batch

@@ -54,19 +54,19 @@ int Scheduler::longest_sequence(int model, std::optional<Bytes> budget) const {
   return std::min(models_[model].context, within_budget);
 }
 
-void Scheduler::add(Work work, std::shared_ptr<Client> client) {
-  has_cancellations_ |= client->gave_up;
+void Scheduler::add(Work work, std::shared_ptr<RequestState> request) {
+  has_cancellations_ |= request->is_cancelled;
   const ModelShape& shape = models_[work.model].shape;
-  if (client->turn == 0) client->turn = next_turn_++;
-  auto& queue = waiting_[client.get()];
-  queue.push_back(std::make_unique<Group>(std::move(work), shape, std::move(client)));
+  if (request->turn == 0) request->turn = next_turn_++;
+  auto& queue = waiting_[request.get()];
+  queue.push_back(std::make_unique<Group>(std::move(work), shape, std::move(request)));
 }
 
-void Scheduler::cancel(Client& client) { client.gave_up = has_cancellations_ = true; }
+void Scheduler::cancel(RequestState& request) { request.is_cancelled = has_cancellations_ = true; }
 
 std::unique_ptr<Group> Scheduler::stop_running(Group& group) {
   blocks_.release(group);
-  if (--group.client->running_groups == 0) --running_clients_;
+  if (--group.request->running_groups == 0) --running_requests_;
   const auto place = std::ranges::find(running_, &group, &std::unique_ptr<Group>::get);
   std::unique_ptr<Group> stopped = std::move(*place);
   running_.erase(place);
@@ -85,7 +85,7 @@ void Scheduler::end_where(Predicate predicate, const Ending& ending) {
   for (std::size_t index = running_.size(); index-- > 0;) {
     if (predicate(*running_[index])) end(stop_running(*running_[index]), ending);
   }
-  for (auto& [client, queue] : waiting_) {
+  for (auto& [request, queue] : waiting_) {
     for (std::unique_ptr<Group>& group : queue) {
       if (predicate(*group)) end(std::move(group), ending);
     }
@@ -104,7 +104,7 @@ void Scheduler::fail_all(const Error& error) {
 
 void Scheduler::plan(Plan& plan) {
   if (std::exchange(has_cancellations_, false)) {
-    end_where([](const Group& group) { return group.client->gave_up; }, {Ending::Cause::cancelled});
+    end_where([](const Group& group) { return group.request->is_cancelled; }, {Ending::Cause::cancelled});
   }
   while (blocks_.over_budget() && preempt_lowest_ranked()) {
   }
@@ -119,12 +119,12 @@ void Scheduler::plan(Plan& plan) {
 
 // Highest rank first.
 std::vector<Scheduler::Ranked> Scheduler::rank_running() const {
-  std::unordered_map<const Client*, int> groups_seen;
+  std::unordered_map<const RequestState*, int> groups_seen;
   std::vector<Ranked> ranked;
   ranked.reserve(running_.size());
   for (const auto& group : running_) {
-    const int groups_ahead = groups_seen[group->client.get()]++;
-    ranked.push_back({{groups_ahead, group->client->turn}, group.get()});
+    const int groups_ahead = groups_seen[group->request.get()]++;
+    ranked.push_back({{groups_ahead, group->request->turn}, group.get()});
   }
   std::ranges::sort(ranked, {}, &Ranked::rank);
   return ranked;
@@ -133,7 +133,7 @@ std::vector<Scheduler::Ranked> Scheduler::rank_running() const {
 void Scheduler::preempt(Group& group) {
   group.preempted = true;
   ++preemptions_[group.work.model];
-  auto& queue = waiting_[group.client.get()];
+  auto& queue = waiting_[group.request.get()];
   queue.push_front(stop_running(group));
 }
 
@@ -217,25 +217,25 @@ bool Scheduler::preempt_for(const Ranked& waiter, std::span<const Ranked> runnin
 
 // The first in its request's queue.
 void Scheduler::admit(Group& group) {
-  const auto queue = waiting_.find(group.client.get());
+  const auto queue = waiting_.find(group.request.get());
   running_.push_back(std::move(queue->second.front()));
   queue->second.pop_front();
   if (queue->second.empty()) waiting_.erase(queue);
-  if (group.client->running_groups++ == 0) ++running_clients_;
+  if (group.request->running_groups++ == 0) ++running_requests_;
   count_cached(group, blocks_.adopt_prefix(group));
   reserve_or_fail(group);
 }
 
 // A group that is alone always gets its blocks: they fitted the budget under which it was accepted.
-void Scheduler::admit_waiting(std::vector<Client*>& admitted) {
-  std::map<Rank, Client*> candidates;
-  for (const auto& [client, queue] : waiting_) candidates[{client->running_groups, client->turn}] = client;
+void Scheduler::admit_waiting(std::vector<RequestState*>& admitted) {
+  std::map<Rank, RequestState*> candidates;
+  for (const auto& [request, queue] : waiting_) candidates[{request->running_groups, request->turn}] = request;
   std::vector<Ranked> running;  // made when it is first needed, and again after each change
   Bytes set_aside = 0;          // for a waiter that is due, while windows end
   while (!candidates.empty()) {
-    const auto [rank, client] = *candidates.begin();
+    const auto [rank, request] = *candidates.begin();
     candidates.erase(candidates.begin());
-    Group& group = *waiting_.at(client).front();
+    Group& group = *waiting_.at(request).front();
     if (!running_.empty() && !fits(group, set_aside)) {
       // A request that is running already takes nothing from others.
       if (rank.groups_ahead > 0 || set_aside > 0) continue;
@@ -248,9 +248,9 @@ void Scheduler::admit_waiting(std::vector<Client*>& admitted) {
       }
     }
     admit(group);
-    admitted.push_back(client);
+    admitted.push_back(request);
     running.clear();
-    if (waiting_.contains(client)) candidates[{client->running_groups, client->turn}] = client;
+    if (waiting_.contains(request)) candidates[{request->running_groups, request->turn}] = request;
   }
 }
 
@@ -261,8 +261,8 @@ void Scheduler::commit(const Step& step, double seconds) {
   for (Group* group : step.groups) {
     for (; chunk != step.chunks.end() && chunk->policy == group->work.policy.get(); ++chunk) {
       Sequence& sequence = group->sequences[chunk->sequence];
-      sequence.computed += static_cast<int>(chunk->tokens.size());
-      sequence.next_output = std::max(sequence.next_output, sequence.computed);
+      sequence.num_computed += static_cast<int>(chunk->tokens.size());
+      sequence.next_output = std::max(sequence.next_output, sequence.num_computed);
     }
     blocks_.publish_prefix(*group);
   }
@@ -270,8 +270,8 @@ void Scheduler::commit(const Step& step, double seconds) {
 
 void Scheduler::follow(Group& group, const Decision& decision) {
   if (decision.next.empty()) {
-    const auto oldest = std::ranges::find(running_, group.client, [](const auto& other) { return other->client; });
-    if (oldest->get() == &group) group.client->turn = next_turn_++;
+    const auto oldest = std::ranges::find(running_, group.request, [](const auto& other) { return other->request; });
+    if (oldest->get() == &group) group.request->turn = next_turn_++;
     return end(stop_running(group), {Ending::Cause::done});
   }
   try {
@@ -288,7 +288,7 @@ Snapshot Scheduler::snapshot() const {
                     .active_bytes = blocks_.active_bytes(),
                     .cached_bytes = cache.cached_bytes(),
                     .draining = blocks_.over_budget(),
-                    .requests_running = running_clients_};
+                    .requests_running = running_requests_};
   for (int model = 0; model < std::ssize(models_); ++model) {
     snapshot.models.push_back({models_[model].name, pool().block_bytes(model),
                                pool().held_bytes(model) - cache.cached_bytes(model), cache.cached_bytes(model),

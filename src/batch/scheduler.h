@@ -22,7 +22,7 @@ struct Plan {
     std::unique_ptr<Group> group;
     Ending ending;
   };
-  std::vector<Client*> admitted;
+  std::vector<RequestState*> admitted;
   std::vector<Ended> ended;
   std::vector<BlockCopy> copies;
   bool has_step = false;
@@ -45,8 +45,8 @@ class Scheduler {
   void check(const Work& work, std::optional<Bytes> budget) const;
   int longest_sequence(int model, std::optional<Bytes> budget) const;
 
-  void add(Work work, std::shared_ptr<Client> client);
-  void cancel(Client& client);
+  void add(Work work, std::shared_ptr<RequestState> request);
+  void cancel(RequestState& request);
   void set_budget(std::optional<Bytes> budget) { blocks_.set_budget(budget); }
 
   void plan(Plan& plan);
@@ -58,7 +58,7 @@ class Scheduler {
 
   // All but the waiting requests and the failure, which only the engine knows.
   Snapshot snapshot() const;
-  int running_clients() const { return running_clients_; }
+  int running_requests() const { return running_requests_; }
   // For checks of the rules above: whether some request's next group could be given its blocks now.
   bool a_waiter_fits() const;
   const BlockPool& pool() const { return blocks_.pool(); }
@@ -89,19 +89,19 @@ class Scheduler {
   bool is_due(const Ranked& waiter, std::span<const Ranked> running) const;
   bool preempt_for(const Ranked& waiter, std::span<const Ranked> running);
   void admit(Group& group);
-  void admit_waiting(std::vector<Client*>& admitted);
+  void admit_waiting(std::vector<RequestState*>& admitted);
 
   std::vector<EngineModel> models_;
   GroupBlocks blocks_;
   StepPlanner planner_;
   // Each request's groups, the next to be admitted first. No queue is empty.
-  std::unordered_map<Client*, std::deque<std::unique_ptr<Group>>> waiting_;
+  std::unordered_map<RequestState*, std::deque<std::unique_ptr<Group>>> waiting_;
   Groups running_;  // in order of admission
   std::vector<Plan::Ended> ended_;
   std::vector<BlockCopy> copies_;
   std::vector<std::uint64_t> preemptions_;
   std::uint64_t next_turn_ = 1;
-  int running_clients_ = 0;
+  int running_requests_ = 0;
   bool has_cancellations_ = false;
 };
 

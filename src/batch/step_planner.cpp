@@ -53,7 +53,7 @@ void StepPlanner::survey(const Groups& running) {
     model.generating = false;
   }
   const auto is_text = [](const auto& group) { return !group->is_window(); };
-  const auto is_of_another_request = [&](const auto& group) { return group->client != running.front()->client; };
+  const auto is_of_another_request = [&](const auto& group) { return group->request != running.front()->request; };
   text_has_company_ = std::ranges::any_of(running, is_text) && std::ranges::any_of(running, is_of_another_request);
   for (const auto& group : running) {
     Model& model = models_[group->work.model];
@@ -124,11 +124,11 @@ void StepPlanner::plan_chunks(Model& model, Step& step) {
   rows_.clear();
   for (Group* group : model.decoders) {
     for (Sequence& sequence : group->live()) {
-      sequence.planned = 0;
-      if (sequence.gap() == 1) rows_.push_back({.sequence = &sequence, .group = group});
-      if (sequence.gap() <= 1) continue;
-      prompts_.push_back({.sequence = &sequence, .client = group->client.get()});
-      backlogs_[group->client.get()] += sequence.gap();
+      sequence.num_scheduled = 0;
+      if (sequence.num_uncomputed() == 1) rows_.push_back({.sequence = &sequence, .group = group});
+      if (sequence.num_uncomputed() <= 1) continue;
+      prompts_.push_back({.sequence = &sequence, .request = group->request.get()});
+      backlogs_[group->request.get()] += sequence.num_uncomputed();
     }
   }
   const int kept_for_prompts = prompts_.empty() ? 0 : std::min(kLeastCrowdTokens, max_step_tokens / 2);
@@ -140,12 +140,12 @@ void StepPlanner::plan_chunks(Model& model, Step& step) {
     const std::size_t chunks_before = step.chunks.size();
     for (int index = 0; index < group->live_count; ++index) {
       const Sequence& sequence = group->sequences[index];
-      const int count = sequence.planned;
+      const int count = sequence.num_scheduled;
       if (count == 0) continue;
-      const int outputs = std::clamp(sequence.computed + count - sequence.next_output, 0, count);
-      step.chunks.push_back({group->work.policy.get(), index, sequence.computed,
-                             std::span(sequence.tokens).subspan(sequence.computed, count), outputs, sequence.blocks,
-                             group->cross_blocks});
+      const int outputs = std::clamp(sequence.num_computed + count - sequence.next_output, 0, count);
+      step.chunks.push_back({group->work.policy.get(), index, sequence.num_computed,
+                             std::span(sequence.tokens).subspan(sequence.num_computed, count), outputs,
+                             sequence.block_table, group->cross_blocks});
     }
     if (step.chunks.size() == chunks_before) continue;
     step.groups.push_back(group);
@@ -160,10 +160,10 @@ int StepPlanner::plan_rows(const Model& model, int room) {
   const auto last_step = [](const Row& row) { return row.group->last_step; };
   std::ranges::stable_sort(rows_, {}, last_step);
   rows_of_request_.clear();
-  for (Row& row : rows_) row.rows_ahead = rows_of_request_[row.group->client.get()]++;
+  for (Row& row : rows_) row.rows_ahead = rows_of_request_[row.group->request.get()]++;
   const int count = std::min({static_cast<int>(rows_.size()), room, row_allowance(model)});
   if (count < std::ssize(rows_)) std::ranges::stable_sort(rows_, {}, &Row::rows_ahead);
-  for (const Row& row : std::span(rows_).first(count)) row.sequence->planned = 1;
+  for (const Row& row : std::span(rows_).first(count)) row.sequence->num_scheduled = 1;
   return count;
 }
 
@@ -182,7 +182,7 @@ int StepPlanner::prompt_allowance(const Model& model, int rows) const {
   const auto is_short = [&](const Prompt& prompt) { return prompt.sequence->length() <= max_step_tokens; };
   const auto first_short = std::ranges::find_if(prompts_, is_short);
   const bool crowd = std::any_of(first_short, prompts_.end(), [&](const Prompt& prompt) {
-    return is_short(prompt) && prompt.client != first_short->client;
+    return is_short(prompt) && prompt.request != first_short->request;
   });
   // Beside another request, one of many rows must not make the step as long as a crowd would.
   const int streams = text_has_company_ ? static_cast<int>(rows_of_request_.size()) : rows;
@@ -194,15 +194,15 @@ int StepPlanner::prompt_allowance(const Model& model, int rows) const {
 // In order, except that a large request at the head leaves half of the step to much smaller ones.
 void StepPlanner::share_among_prompts(int allowance, int max_step_tokens) {
   const auto give = [&](Sequence& prompt, int most) {
-    const int count = std::min(prompt.gap() - prompt.planned, most);
-    prompt.planned += count;
+    const int count = std::min(prompt.num_uncomputed() - prompt.num_scheduled, most);
+    prompt.num_scheduled += count;
     allowance -= count;
   };
-  const int head_backlog = prompts_.empty() ? 0 : backlogs_.at(prompts_.front().client);
+  const int head_backlog = prompts_.empty() ? 0 : backlogs_.at(prompts_.front().request);
   if (head_backlog > max_step_tokens) {
     const int kept = allowance - allowance / 2;
     for (const Prompt& prompt : prompts_) {
-      if (backlogs_.at(prompt.client) <= head_backlog / 2) give(*prompt.sequence, allowance - kept);
+      if (backlogs_.at(prompt.request) <= head_backlog / 2) give(*prompt.sequence, allowance - kept);
     }
   }
   for (const Prompt& prompt : prompts_) give(*prompt.sequence, allowance);

@@ -51,7 +51,7 @@ class StepPlanner {
   // A sequence with more than one token to compute.
   struct Prompt {
     Sequence* sequence;
-    const Client* client;
+    const RequestState* request;
   };
 
   // A sequence with one token to compute.
@@ -77,8 +77,8 @@ class StepPlanner {
   // Of the step being planned.
   std::vector<Prompt> prompts_;
   std::vector<Row> rows_;
-  std::unordered_map<const Client*, int> backlogs_;         // the tokens that each request's prompts have to compute
-  std::unordered_map<const Client*, int> rows_of_request_;  // of the requests that have any
+  std::unordered_map<const RequestState*, int> backlogs_;  // the tokens that each request's prompts have to compute
+  std::unordered_map<const RequestState*, int> rows_of_request_;  // of the requests that have any
   std::uint64_t steps_ = 0;
 };
 

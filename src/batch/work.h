@@ -64,7 +64,7 @@ struct Chunk {
   int position;  // of the first token
   std::span<const Token> tokens;
   int outputs;  // how many of the last tokens' outputs the policy wants
-  std::span<const Block> blocks;
+  std::span<const Block> block_table;
   std::span<const Block> cross_blocks;
 };
 

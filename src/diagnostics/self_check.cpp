@@ -11,8 +11,8 @@
 namespace quire::diagnostics {
 namespace {
 
-constexpr int kControlHeadSize = 64;
-constexpr int kControlHeads = 6;
+constexpr int kCheckedHeadSize = 64;
+constexpr int kCheckedHeads = 6;
 
 bool chain_equals_parts(accel::Backend& backend, const accel::LinearSpec& spec, accel::Buffer& input) {
   const auto chain = backend.pack(spec);
@@ -36,31 +36,31 @@ bool chain_equals_parts(accel::Backend& backend, const accel::LinearSpec& spec, 
 }
 
 // The last token's output in one head. Each row of `qkv` holds the heads of Q, then of K, then of V.
-std::vector<double> attend_in_double(accel::HostRows qkv, const AttentionControl& shape, int head) {
-  const float* query = qkv[shape.keys - 1] + head * kControlHeadSize;
-  const int key_column = (shape.query_heads + head * shape.kv_heads / shape.query_heads) * kControlHeadSize;
-  const int value_column = key_column + shape.kv_heads * kControlHeadSize;
-  std::vector<double> output(kControlHeadSize);
+std::vector<double> attend_in_double(accel::HostRows qkv, const AttentionCheck& shape, int head) {
+  const float* query = qkv[shape.keys - 1] + head * kCheckedHeadSize;
+  const int key_column = (shape.query_heads + head * shape.kv_heads / shape.query_heads) * kCheckedHeadSize;
+  const int value_column = key_column + shape.kv_heads * kCheckedHeadSize;
+  std::vector<double> output(kCheckedHeadSize);
   double total = 0;
   for (int token = 0; token < shape.keys; ++token) {
     double score = 0;
-    for (int at = 0; at < kControlHeadSize; ++at) score += static_cast<double>(query[at]) * qkv[token][key_column + at];
-    const double weight = std::exp(score / std::sqrt(kControlHeadSize));
+    for (int at = 0; at < kCheckedHeadSize; ++at) score += static_cast<double>(query[at]) * qkv[token][key_column + at];
+    const double weight = std::exp(score / std::sqrt(kCheckedHeadSize));
     total += weight;
-    for (int at = 0; at < kControlHeadSize; ++at) output[at] += weight * qkv[token][value_column + at];
+    for (int at = 0; at < kCheckedHeadSize; ++at) output[at] += weight * qkv[token][value_column + at];
   }
   for (double& value : output) value /= total;
   return output;
 }
 
-double attention_error(accel::Backend& backend, const AttentionControl& shape, std::mt19937& random) {
-  const execution::KvLayout layout{1, shape.kv_heads, kControlHeadSize, execution::KvMode::fp32};
+double attention_error(accel::Backend& backend, const AttentionCheck& shape, std::mt19937& random) {
+  const execution::KvLayout layout{1, shape.kv_heads, kCheckedHeadSize, execution::KvMode::fp32};
   const Pages memory(divide_up(shape.keys, execution::kBlockTokens) * layout.block_bytes());
   std::vector<std::byte*> blocks;
   for (Bytes at = 0; at < memory.bytes(); at += layout.block_bytes()) blocks.push_back(memory.data() + at);
 
-  const auto qkv = backend.allocate(shape.keys, (shape.query_heads + 2 * shape.kv_heads) * kControlHeadSize);
-  const auto output = backend.allocate(shape.keys, shape.query_heads * kControlHeadSize);
+  const auto qkv = backend.allocate(shape.keys, (shape.query_heads + 2 * shape.kv_heads) * kCheckedHeadSize);
+  const auto output = backend.allocate(shape.keys, shape.query_heads * kCheckedHeadSize);
   const accel::Rows all{qkv.get(), 0, shape.keys};
   const accel::HostRows inputs = backend.overwrite(all);
   std::uniform_real_distribution<float> uniform(-1, 1);
@@ -72,7 +72,7 @@ double attention_error(accel::Backend& backend, const AttentionControl& shape, s
   }
 
   const accel::CacheRun run{0, shape.keys, 0, 1, blocks};
-  backend.self_attention({{layout, 0}, shape.query_heads, 1 / std::sqrt(static_cast<float>(kControlHeadSize))},
+  backend.self_attention({{layout, 0}, shape.query_heads, 1 / std::sqrt(static_cast<float>(kCheckedHeadSize))},
                          {&run, 1}, all, {output.get(), 0, shape.keys});
   const float* actual = backend.read({output.get(), shape.keys - 1, 1})[0];
   double largest = 0;
@@ -84,8 +84,8 @@ double attention_error(accel::Backend& backend, const AttentionControl& shape, s
 
 }  // namespace
 
-std::vector<bool> chained_qkv_control(accel::Backend& backend, const std::filesystem::path& folder,
-                                      std::span<const float> inputs) {
+std::vector<bool> check_chained_qkv(accel::Backend& backend, const std::filesystem::path& folder,
+                                    std::span<const float> inputs) {
   models::Checkpoint checkpoint(folder, backend);
   const models::DecoderSpec decoder =
       models::read_blueprint(execution::Config::read(folder / "config.json"), checkpoint).decoder;
@@ -100,16 +100,16 @@ std::vector<bool> chained_qkv_control(accel::Backend& backend, const std::filesy
   return equal;
 }
 
-std::vector<AttentionControl> cached_attention_control(accel::Backend& backend) {
+std::vector<AttentionCheck> check_cached_attention(accel::Backend& backend) {
   std::mt19937 random(1);
-  std::vector<AttentionControl> controls;
-  for (const int kv_heads : {kControlHeads, 2, 1}) {
+  std::vector<AttentionCheck> checks;
+  for (const int kv_heads : {kCheckedHeads, 2, 1}) {
     for (const int keys : {1, 8, 52, 1500}) {
-      AttentionControl& control = controls.emplace_back(AttentionControl{keys, kControlHeads, kv_heads, 0});
-      control.largest_error = attention_error(backend, control, random);
+      AttentionCheck& check = checks.emplace_back(AttentionCheck{keys, kCheckedHeads, kv_heads, 0});
+      check.largest_error = attention_error(backend, check, random);
     }
   }
-  return controls;
+  return checks;
 }
 
 }  // namespace quire::diagnostics

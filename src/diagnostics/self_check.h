@@ -11,12 +11,12 @@ namespace quire::diagnostics {
 
 // For each decoder layer of the checkpoint: whether Q, K and V have the same bits chained as in three layers of their
 // own, for one row and for many. `inputs` is some rows of the model's width.
-std::vector<bool> chained_qkv_control(accel::Backend& backend, const std::filesystem::path& folder,
-                                      std::span<const float> inputs);
+std::vector<bool> check_chained_qkv(accel::Backend& backend, const std::filesystem::path& folder,
+                                    std::span<const float> inputs);
 
-inline constexpr double kAttentionControlTolerance = 1e-6;
+inline constexpr double kAttentionTolerance = 1e-6;
 
-struct AttentionControl {
+struct AttentionCheck {
   int keys;
   int query_heads;
   int kv_heads;
@@ -24,6 +24,6 @@ struct AttentionControl {
 };
 
 // Cached attention beside double precision: fp32 K/V, heads of 64, and inputs uniform in -1 to 1.
-std::vector<AttentionControl> cached_attention_control(accel::Backend& backend);
+std::vector<AttentionCheck> check_cached_attention(accel::Backend& backend);
 
 }  // namespace quire::diagnostics

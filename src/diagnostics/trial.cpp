@@ -23,16 +23,16 @@ class StageMeter {
   }
 
  private:
-  accel::BoardTraffic traffic() const { return backend_.board_usage().value_or(accel::BoardUsage{}).traffic; }
+  accel::DeviceTraffic traffic() const { return backend_.device_usage().value_or(accel::DeviceUsage{}).traffic; }
 
   const accel::Backend& backend_;
   StageCost& stage_;
-  accel::BoardTraffic before_ = traffic();
+  accel::DeviceTraffic before_ = traffic();
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
 Bytes board_pool_used(const accel::Backend& backend) {
-  return backend.board_usage().value_or(accel::BoardUsage{}).pool_used;
+  return backend.device_usage().value_or(accel::DeviceUsage{}).pool_used;
 }
 
 std::vector<runtime::ModelNeeds> needs_of_all(const runtime::ServiceOptions& options) {
@@ -45,7 +45,7 @@ std::vector<runtime::ModelNeeds> needs_of_all(const runtime::ServiceOptions& opt
 
 }  // namespace
 
-runtime::ModelChoice Trial::first_speech_model(const runtime::ServiceOptions& options) {
+runtime::ModelChoice Trial::first_asr_model(const runtime::ServiceOptions& options) {
   const std::vector<runtime::ModelNeeds> needs = needs_of_all(options);
   for (std::size_t index = 0; index < needs.size(); ++index) {
     if (needs[index].cross_blocks > 0) return options.models[index];
@@ -54,7 +54,7 @@ runtime::ModelChoice Trial::first_speech_model(const runtime::ServiceOptions& op
 }
 
 Trial::Trial(const runtime::ServiceOptions& options) {
-  const runtime::ModelChoice speech = first_speech_model(options);
+  const runtime::ModelChoice speech = first_asr_model(options);
   const runtime::MemoryPlan plan(needs_of_all(options), options, available_memory());
   if (const std::optional<std::string> refusal = plan.refusal({runtime::KvBudget::Kind::fixed})) reject("{}", *refusal);
   backend_ = accel::make_backend(options.backend);
@@ -78,7 +78,7 @@ Trial::Trial(const runtime::ServiceOptions& options) {
   const models::Decoder& decoder = asr_model().model->decoder;
   const Bytes block_bytes = decoder.kv_layout().block_bytes();
   const int own = divide_up(decoder.context(), execution::kBlockTokens);
-  const int all = own + models::Encoder::cross_blocks();
+  const int all = own + models::WhisperEncoder::cross_blocks();
   kv_ = Pages(all * block_bytes);
   for (int block = 0; block < all; ++block) {
     (block < own ? blocks_ : cross_blocks_).push_back(kv_.data() + block * block_bytes);
@@ -99,7 +99,7 @@ std::vector<StageCost> Trial::encode(const audio::Samples& samples) {
   }
   {
     const StageMeter meter(backend(), layers);
-    models::Encoder& encoder = *asr_model().model->encoder;
+    models::WhisperEncoder& encoder = *asr_model().model->encoder;
     encoder.start(backend(), mel);
     for (int stage = 0; stage < encoder.stages(); ++stage) encoder.run_stage(backend(), stage, cross_blocks_);
     backend_->finish();
@@ -115,7 +115,7 @@ auto Trial::step(const Tokens& tokens, int position, StageCost& layers, StageCos
   std::span<const float> state;
   {
     const StageMeter meter(backend(), layers);
-    const models::Piece piece{tokens, position, 1, blocks_, cross_blocks_};
+    const models::SequenceInput piece{tokens, position, 1, blocks_, cross_blocks_};
     state = model.decoder.forward(backend(), {&piece, 1});
   }
   const StageMeter meter(backend(), scan);

@@ -20,7 +20,7 @@ namespace quire::diagnostics {
 struct StageCost {
   std::string name;
   double seconds = 0;
-  accel::BoardTraffic traffic;
+  accel::DeviceTraffic traffic;
 };
 
 struct TrialDecode {
@@ -37,7 +37,7 @@ class Trial {
   struct Loaded {
     std::string name;
     std::filesystem::path folder;
-    Bytes board_bytes;
+    Bytes device_bytes;
     std::unique_ptr<models::Model> model;
   };
 
@@ -45,13 +45,13 @@ class Trial {
   explicit Trial(const runtime::ServiceOptions& options);
   ~Trial();
 
-  static runtime::ModelChoice first_speech_model(const runtime::ServiceOptions& options);
+  static runtime::ModelChoice first_asr_model(const runtime::ServiceOptions& options);
 
   // At the speech model's precision.
   accel::Backend& backend();
   const std::vector<Loaded>& models() const { return models_; }
   const Loaded& asr_model() const { return models_[speech_]; }
-  const runtime::SpeechFormat& format() const { return *format_; }
+  const runtime::WhisperFormat& format() const { return *format_; }
 
   // At most 30 s.
   std::vector<StageCost> encode(const audio::Samples& samples);
@@ -69,7 +69,7 @@ class Trial {
   std::vector<Loaded> models_;
   std::size_t speech_ = 0;
   std::optional<text::Tokenizer> tokenizer_;
-  std::optional<runtime::SpeechFormat> format_;
+  std::optional<runtime::WhisperFormat> format_;
   Pages kv_;
   std::vector<std::byte*> blocks_;
   std::vector<std::byte*> cross_blocks_;

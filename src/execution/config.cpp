@@ -11,33 +11,33 @@
 namespace quire::execution {
 namespace {
 
-using Json = nlohmann::json;
-
-const Json* member_of(const Json& object, std::string_view key) {
+const nlohmann::json* member_of(const nlohmann::json& object, std::string_view key) {
   const auto found = object.find(key);
   return found == object.end() || found->is_null() ? nullptr : &*found;
 }
 
-bool is_int64(const Json& value) {
+bool is_int64(const nlohmann::json& value) {
   constexpr std::uint64_t kLargest = std::numeric_limits<std::int64_t>::max();
   return value.is_number_integer() && !(value.is_number_unsigned() && value.get<std::uint64_t>() > kLargest);
 }
 
-[[noreturn]] void reject_type(const Config& config, std::string_view key, std::string_view wanted, const Json& value) {
+[[noreturn]] void reject_type(const Config& config, std::string_view key, std::string_view wanted,
+                              const nlohmann::json& value) {
   reject("{}: {} must be {}, not {:.60}", config.origin(), key, wanted, value.dump(-1, ' ', /*ensure_ascii=*/true));
 }
 
 template <typename Value, typename Test>
 std::optional<Value> typed_member(const Config& config, std::string_view key, std::string_view wanted, Test fits) {
-  const Json* value = member_of(config.json(), key);
+  const nlohmann::json* value = member_of(config.json(), key);
   if (value == nullptr) return std::nullopt;
   if (!std::invoke(fits, *value)) reject_type(config, key, wanted, *value);
   return value->get<Value>();
 }
 
-void flatten_integers(const Config& config, std::string_view key, const Json& value, std::vector<std::int64_t>& out) {
+void flatten_integers(const Config& config, std::string_view key, const nlohmann::json& value,
+                      std::vector<std::int64_t>& out) {
   if (value.is_array()) {
-    for (const Json& element : value) flatten_integers(config, key, element, out);
+    for (const nlohmann::json& element : value) flatten_integers(config, key, element, out);
   } else if (is_int64(value)) {
     out.push_back(value.get<std::int64_t>());
   } else {
@@ -62,15 +62,15 @@ const std::vector<std::string_view>& aliases_of(Field field) {
   return kAliases.at(static_cast<std::size_t>(field));
 }
 
-Config::Config(Json object, std::string origin)
-    : object_(std::make_shared<const Json>(std::move(object))), origin_(std::move(origin)) {
+Config::Config(nlohmann::json object, std::string origin)
+    : object_(std::make_shared<const nlohmann::json>(std::move(object))), origin_(std::move(origin)) {
   if (!object_->is_object()) reject("{} must hold a JSON object, not {}", origin_, object_->type_name());
 }
 
 Config Config::read(const std::filesystem::path& file) { return {read_json_object(file), file}; }
 
 std::optional<std::uint64_t> Config::count(std::string_view key) const {
-  const Json* value = member_of(*object_, key);
+  const nlohmann::json* value = member_of(*object_, key);
   if (value == nullptr || !value->is_number_integer()) return std::nullopt;
   if (!value->is_number_unsigned() && value->get<std::int64_t>() < 0) return std::nullopt;
   return value->get<std::uint64_t>();
@@ -80,7 +80,7 @@ std::optional<std::uint64_t> Config::find(Field field) const {
   for (const std::string_view key : aliases_of(field)) {
     if (const auto value = count(key)) return value;
   }
-  const Json* multi_query = member_of(*object_, "multi_query");
+  const nlohmann::json* multi_query = member_of(*object_, "multi_query");
   if (field == Field::kv_heads && multi_query != nullptr && *multi_query == true) return 1;
   return std::nullopt;
 }
@@ -92,19 +92,19 @@ std::optional<std::int64_t> Config::integer(std::string_view key) const {
 }
 
 std::optional<double> Config::number(std::string_view key) const {
-  return typed_member<double>(*this, key, "a number", &Json::is_number);
+  return typed_member<double>(*this, key, "a number", &nlohmann::json::is_number);
 }
 
 std::optional<bool> Config::flag(std::string_view key) const {
-  return typed_member<bool>(*this, key, "true or false", &Json::is_boolean);
+  return typed_member<bool>(*this, key, "true or false", &nlohmann::json::is_boolean);
 }
 
 std::optional<std::string> Config::text(std::string_view key) const {
-  return typed_member<std::string>(*this, key, "a string", &Json::is_string);
+  return typed_member<std::string>(*this, key, "a string", &nlohmann::json::is_string);
 }
 
 std::optional<Config> Config::child(std::string_view key) const {
-  const Json* value = member_of(*object_, key);
+  const nlohmann::json* value = member_of(*object_, key);
   if (value == nullptr) return std::nullopt;
   if (!value->is_object()) reject_type(*this, key, "an object", *value);
   return Config(*value, fmt::format("{} ({})", origin_, key));
@@ -112,7 +112,7 @@ std::optional<Config> Config::child(std::string_view key) const {
 
 std::vector<std::int64_t> Config::integers(std::string_view key) const {
   std::vector<std::int64_t> values;
-  if (const Json* value = member_of(*object_, key)) flatten_integers(*this, key, *value, values);
+  if (const nlohmann::json* value = member_of(*object_, key)) flatten_integers(*this, key, *value, values);
   return values;
 }
 

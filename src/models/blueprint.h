@@ -30,7 +30,7 @@ struct DecoderSpec {
   accel::Norm final_norm;
 };
 
-struct EncoderSpec {
+struct WhisperEncoderSpec {
   Shape shape;
   int mel_bins;
   accel::LinearSpec first_convolution;
@@ -46,7 +46,7 @@ inline constexpr int kEncoderPositions = 1500;
 struct Blueprint {
   DecoderSpec decoder;
   accel::Matrix head;  // [vocabulary][width]
-  std::optional<EncoderSpec> encoder;
+  std::optional<WhisperEncoderSpec> encoder;
 };
 
 // Refuses, by name, a family, an option or a tensor that does not fit.

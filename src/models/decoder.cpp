@@ -34,11 +34,11 @@ void Decoder::pack(accel::Allocator& allocator) {
   for (Layer& layer : layers_) layer.pack(allocator);
 }
 
-std::span<const float> Decoder::forward(accel::Backend& backend, std::span<const Piece> pieces,
+std::span<const float> Decoder::forward(accel::Backend& backend, std::span<const SequenceInput> pieces,
                                         const Watcher& watcher) {
   int rows = 0;
   runs_.clear();
-  for (const Piece& piece : pieces) {
+  for (const SequenceInput& piece : pieces) {
     const int count = static_cast<int>(piece.tokens.size());
     runs_.push_back({rows, count, piece.position, count, piece.blocks});
     rows += count;
@@ -64,18 +64,18 @@ std::span<const float> Decoder::forward(accel::Backend& backend, std::span<const
     if (rows == 0) return {};
     layer.attention_output.apply(backend, first_rows(attended_, rows), first_rows(hidden_, rows));
     if (layer.cross_query) attend_to_encoder(backend, pieces, index, rows, watcher);
-    layer.expand.apply(backend, first_rows(hidden_, rows), first_rows(expanded_, rows));
-    layer.contract.apply(backend, first_rows(expanded_, rows), first_rows(hidden_, rows));
+    layer.ffn_up.apply(backend, first_rows(hidden_, rows), first_rows(expanded_, rows));
+    layer.ffn_down.apply(backend, first_rows(expanded_, rows), first_rows(hidden_, rows));
   }
   return final_states(backend, pieces, rows);
 }
 
-void Decoder::embed(accel::Backend& backend, std::span<const Piece> pieces, int rows) {
+void Decoder::embed(accel::Backend& backend, std::span<const SequenceInput> pieces, int rows) {
   const accel::HostRows hidden = backend.overwrite(first_rows(hidden_, rows));
   const std::size_t width = shape_.width;
   rotations_.clear();
   int row = 0;
-  for (const Piece& piece : pieces) {
+  for (const SequenceInput& piece : pieces) {
     const int count = static_cast<int>(piece.tokens.size());
     if (positions_) {
       host_rows_.resize(count * width);
@@ -116,12 +116,12 @@ int Decoder::keep_wanted_rows(accel::Backend& backend, int rows) {
   return kept;
 }
 
-void Decoder::attend_to_encoder(accel::Backend& backend, std::span<const Piece> pieces, int layer, int rows,
+void Decoder::attend_to_encoder(accel::Backend& backend, std::span<const SequenceInput> pieces, int layer, int rows,
                                 const Watcher& watcher) {
   // The beams of one window become one run, which reads their keys and values once.
   cross_runs_.clear();
   for (std::size_t index = 0; index < pieces.size(); ++index) {
-    const Piece& piece = pieces[index];
+    const SequenceInput& piece = pieces[index];
     if (cross_runs_.empty() || cross_runs_.back().blocks.front() != piece.cross_blocks.front()) {
       cross_runs_.push_back({runs_[index].row, 0, 0, 0, piece.cross_blocks, piece.watched, piece.rearranged});
     }
@@ -138,7 +138,7 @@ void Decoder::attend_to_encoder(accel::Backend& backend, std::span<const Piece> 
   layers_[layer].cross_output.apply(backend, first_rows(attended_, rows), first_rows(hidden_, rows));
 }
 
-std::span<const float> Decoder::final_states(accel::Backend& backend, std::span<const Piece> pieces, int rows) {
+std::span<const float> Decoder::final_states(accel::Backend& backend, std::span<const SequenceInput> pieces, int rows) {
   const accel::HostRows hidden = backend.read(first_rows(hidden_, rows));
   host_rows_.resize(static_cast<std::size_t>(rows) * shape_.width);
   float* state = host_rows_.data();

@@ -11,7 +11,7 @@
 namespace quire::models {
 
 // Consecutive tokens of one sequence.
-struct Piece {
+struct SequenceInput {
   std::span<const Token> tokens;
   int position;  // of the first
   int outputs;   // how many of the last are wanted
@@ -41,14 +41,15 @@ class Decoder {
   Bytes host_bytes() const { return sizeof(float) * kMaxTokens * (shape_.width + shape_.head_size); }
 
   // Returns the wanted states in order, [outputs][width], after the final norm. They last until the next pass.
-  std::span<const float> forward(accel::Backend& backend, std::span<const Piece> pieces, const Watcher& watcher = {});
+  std::span<const float> forward(accel::Backend& backend, std::span<const SequenceInput> pieces,
+                                 const Watcher& watcher = {});
 
  private:
-  void embed(accel::Backend& backend, std::span<const Piece> pieces, int rows);
+  void embed(accel::Backend& backend, std::span<const SequenceInput> pieces, int rows);
   int keep_wanted_rows(accel::Backend& backend, int rows);
-  void attend_to_encoder(accel::Backend& backend, std::span<const Piece> pieces, int layer, int rows,
+  void attend_to_encoder(accel::Backend& backend, std::span<const SequenceInput> pieces, int layer, int rows,
                          const Watcher& watcher);
-  std::span<const float> final_states(accel::Backend& backend, std::span<const Piece> pieces, int rows);
+  std::span<const float> final_states(accel::Backend& backend, std::span<const SequenceInput> pieces, int rows);
 
   Shape shape_;
   int context_;

@@ -16,12 +16,12 @@ Footprint footprint_of(const execution::Config& config, const accel::BackendOpti
   decoder.pack(meter);
   const int context = std::min(decoder.context(), longest.value_or(decoder.context()));
   meter.reserve_attention(context, decoder.kv_layout().head_size);
-  const Bytes host_weights = Vocabulary::measure(meter, blueprint.head);
-  const int cross_blocks = blueprint.encoder ? Encoder::cross_blocks() : 0;
-  if (blueprint.encoder) const Encoder encoder(meter, std::move(*blueprint.encoder), decoder.kv_layout());
+  const Bytes host_weights = LmHead::measure(meter, blueprint.head);
+  const int cross_blocks = blueprint.encoder ? WhisperEncoder::cross_blocks() : 0;
+  if (blueprint.encoder) const WhisperEncoder encoder(meter, std::move(*blueprint.encoder), decoder.kv_layout());
   return {meter.weight_bytes() + host_weights,
           meter.scratch_bytes() + decoder.host_bytes(),
-          meter.board_bytes(),
+          meter.device_bytes(),
           decoder.kv_layout(),
           cross_blocks,
           context};

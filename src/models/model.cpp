@@ -47,9 +47,9 @@ std::vector<float> Model::usual_state(std::span<const Token> passage, int vocabu
   const Pages memory((kBlocks + 1) * block_bytes);
   std::byte* const blocks[kBlocks] = {memory.data(), memory.data() + block_bytes};
   // A decoder that has an encoder hears zeros.
-  const std::vector<std::byte*> silence(Encoder::cross_blocks(), memory.data() + kBlocks * block_bytes);
+  const std::vector<std::byte*> silence(WhisperEncoder::cross_blocks(), memory.data() + kBlocks * block_bytes);
   // The first position is like no other.
-  const Piece piece{std::span(tokens).first(count), 0, count - 1, blocks, silence};
+  const SequenceInput piece{std::span(tokens).first(count), 0, count - 1, blocks, silence};
   const std::span<const float> states = decoder.forward(backend, {&piece, 1});
   std::vector<float> mean(decoder.width());
   for (std::size_t at = 0; at < states.size(); ++at)

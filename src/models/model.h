@@ -23,8 +23,8 @@ struct Model {
 
   accel::Backend& backend;
   Decoder decoder;
-  std::optional<Encoder> encoder;
-  Vocabulary vocabulary;
+  std::optional<WhisperEncoder> encoder;
+  LmHead vocabulary;
 
  private:
   struct Source;

@@ -18,7 +18,8 @@ accel::Rows tile_of(const std::unique_ptr<accel::Buffer>& buffer, int tile) {
 
 }  // namespace
 
-Encoder::Encoder(accel::Allocator& allocator, EncoderSpec spec, const execution::KvLayout& decoder_layout)
+WhisperEncoder::WhisperEncoder(accel::Allocator& allocator, WhisperEncoderSpec spec,
+                               const execution::KvLayout& decoder_layout)
     : mel_bins_(spec.mel_bins),
       decoder_layout_(decoder_layout),
       positions_(std::move(spec.positions)),
@@ -37,9 +38,9 @@ Encoder::Encoder(accel::Allocator& allocator, EncoderSpec spec, const execution:
   allocator.reserve_cross(decoder_layout, kEncoderPositions);
 }
 
-int Encoder::stages() const { return static_cast<int>(1 + layers_.size() * kStagesPerLayer + cross_kv_.size()); }
+int WhisperEncoder::stages() const { return static_cast<int>(1 + layers_.size() * kStagesPerLayer + cross_kv_.size()); }
 
-void Encoder::start(accel::Backend& backend, std::span<const float> features) {
+void WhisperEncoder::start(accel::Backend& backend, std::span<const float> features) {
   const accel::HostRows frames = backend.overwrite({frames_.get(), 1, kFrames});
   for (int frame = 0; frame < kFrames; ++frame) {
     std::ranges::copy(features.subspan(static_cast<std::size_t>(frame) * mel_bins_, mel_bins_), frames[frame]);
@@ -49,7 +50,7 @@ void Encoder::start(accel::Backend& backend, std::span<const float> features) {
   for (int row = 0; row < kEncoderPositions; row += rows_per_read) positions_.read(row, rows_per_read, hidden[row]);
 }
 
-void Encoder::run_stage(accel::Backend& backend, int stage, std::span<std::byte* const> cross_blocks) {
+void WhisperEncoder::run_stage(accel::Backend& backend, int stage, std::span<std::byte* const> cross_blocks) {
   if (stage-- == 0) return convolve(backend);
   const int layer_stages = static_cast<int>(layers_.size()) * kStagesPerLayer;
   if (stage >= layer_stages) return store_cross(backend, stage - layer_stages, cross_blocks);
@@ -59,7 +60,7 @@ void Encoder::run_stage(accel::Backend& backend, int stage, std::span<std::byte*
 }
 
 // Position p reads the first convolution at frames 2p - 1 to 2p + 1. Frame -1 is the row of zeros.
-void Encoder::convolve(accel::Backend& backend) {
+void WhisperEncoder::convolve(accel::Backend& backend) {
   for (int tile = 0; tile < kTiles; ++tile) {
     const accel::Rows hidden = tile_of(hidden_, tile);
     const int first_frame = std::max(0, 2 * hidden.first - 1);
@@ -69,29 +70,29 @@ void Encoder::convolve(accel::Backend& backend) {
   }
 }
 
-void Encoder::project_qkv(accel::Backend& backend, Layer& layer) {
+void WhisperEncoder::project_qkv(accel::Backend& backend, Layer& layer) {
   const accel::Rows qkv{qkv_.get(), 0, kEncoderPositions};
   layer.qkv.apply(backend, {hidden_.get(), 0, kEncoderPositions}, qkv);
   attention_->set_keys(qkv);
 }
 
-void Encoder::finish_layer(accel::Backend& backend, Layer& layer, int tile) {
+void WhisperEncoder::finish_layer(accel::Backend& backend, Layer& layer, int tile) {
   const accel::Rows hidden = tile_of(hidden_, tile);
   const accel::Rows attended{attended_.get(), 0, hidden.count};
   const accel::Rows expanded{expanded_.get(), 0, hidden.count};
   attention_->attend(tile_of(qkv_, tile), attended);
   layer.attention_output.apply(backend, attended, hidden);
-  layer.expand.apply(backend, hidden, expanded);
-  layer.contract.apply(backend, expanded, hidden);
+  layer.ffn_up.apply(backend, hidden, expanded);
+  layer.ffn_down.apply(backend, expanded, hidden);
 }
 
-void Encoder::store_cross(accel::Backend& backend, int decoder_layer, std::span<std::byte* const> cross_blocks) {
+void WhisperEncoder::store_cross(accel::Backend& backend, int decoder_layer, std::span<std::byte* const> cross_blocks) {
   const accel::Rows kv{qkv_.get(), 0, kEncoderPositions};
   backend.linear(*cross_kv_[decoder_layer], {hidden_.get(), 0, kEncoderPositions}, kv);
   backend.store_cross({decoder_layout_, decoder_layer}, cross_blocks, 0, kv);
 }
 
-std::vector<float> Encoder::output(accel::Backend& backend) const {
+std::vector<float> WhisperEncoder::output(accel::Backend& backend) const {
   const accel::HostRows hidden = backend.read({hidden_.get(), 0, kEncoderPositions});
   const std::size_t width = hidden_->columns();
   std::vector<float> states(kEncoderPositions * width);

@@ -9,11 +9,11 @@
 namespace quire::models {
 
 // Whisper's encoder, for one window at a time. It runs in stages of similar cost, and may pause between them.
-class Encoder {
+class WhisperEncoder {
  public:
   static constexpr int kFrames = 2 * kEncoderPositions;
 
-  Encoder(accel::Allocator& allocator, EncoderSpec spec, const execution::KvLayout& decoder_layout);
+  WhisperEncoder(accel::Allocator& allocator, WhisperEncoderSpec spec, const execution::KvLayout& decoder_layout);
 
   int mel_bins() const { return mel_bins_; }
   int stages() const;

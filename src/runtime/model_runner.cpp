@@ -24,7 +24,7 @@ ModelRunner::ModelRunner(accel::Backend& backend, const std::filesystem::path& f
 
 batch::ModelShape ModelRunner::shape() const {
   return {.block_bytes = model_.decoder.kv_layout().block_bytes(),
-          .cross_blocks = model_.encoder ? models::Encoder::cross_blocks() : 0,
+          .cross_blocks = model_.encoder ? models::WhisperEncoder::cross_blocks() : 0,
           .encoder_stages = model_.encoder ? model_.encoder->stages() : 0,
           .max_step_tokens = models::Decoder::kMaxTokens};
 }
@@ -43,7 +43,7 @@ void ModelRunner::run(std::span<const batch::Chunk> chunks) {
   std::vector<std::vector<batch::Block>> focused_tables;
   for (const batch::Chunk& chunk : chunks) {
     const bool watched = model_.encoder && !window_policy(chunk.policy).watched_heads().empty();
-    pieces_.push_back({chunk.tokens, chunk.position, chunk.outputs, chunk.blocks, chunk.cross_blocks, watched});
+    pieces_.push_back({chunk.tokens, chunk.position, chunk.outputs, chunk.block_table, chunk.cross_blocks, watched});
     const std::vector<int> focus = model_.encoder ? window_policy(chunk.policy).focus() : std::vector<int>();
     if (!focus.empty()) {
       pieces_.back().cross_blocks = focused_tables.emplace_back(focused_blocks(chunk.cross_blocks, focus));
@@ -64,7 +64,7 @@ void ModelRunner::run(std::span<const batch::Chunk> chunks) {
   const std::span<const float> states = model_.decoder.forward(model_.backend, pieces_, watch);
 
   const std::size_t width = model_.decoder.width();
-  const std::size_t scans = divide_up(outputs_.size(), models::Vocabulary::kMaxRows);
+  const std::size_t scans = divide_up(outputs_.size(), models::LmHead::kMaxRows);
   for (std::size_t scan = 0; scan < scans; ++scan) {
     const std::size_t first = scan * outputs_.size() / scans;
     const std::size_t count = (scan + 1) * outputs_.size() / scans - first;

@@ -39,7 +39,7 @@ class ModelRunner : public batch::Runner {
   void show_scores(std::span<const Output> outputs, std::span<const float> states);
 
   models::Model model_;
-  std::vector<models::Piece> pieces_;
+  std::vector<models::SequenceInput> pieces_;
   std::vector<Output> outputs_;
 };
 

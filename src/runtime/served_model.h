@@ -15,9 +15,9 @@
 namespace quire::runtime {
 
 class TextFormat;
-class SpeechFormat;
+class WhisperFormat;
 
-enum class ModelKind { text, speech };
+enum class ModelKind { text, asr };
 
 // What a task needs of a loaded model. Immutable.
 struct ServedModel {
@@ -32,10 +32,10 @@ struct ServedModel {
   int vocabulary;  // scores per row, which may be more than the tokenizer knows
   Bytes weight_bytes;
   Bytes scratch_bytes;
-  Bytes board_bytes;  // of the board's pool
+  Bytes device_bytes;  // of the board's pool
   text::Tokenizer tokenizer;
-  std::shared_ptr<const TextFormat> text;      // with ModelKind::text: chat template, end tokens, grammar masks
-  std::shared_ptr<const SpeechFormat> speech;  // with ModelKind::speech: special tokens, languages, mel filters
+  std::shared_ptr<const TextFormat> text;       // with ModelKind::text: chat template, end tokens, grammar masks
+  std::shared_ptr<const WhisperFormat> speech;  // with ModelKind::asr: special tokens, languages, mel filters
 
   bool answers_to(std::string_view id) const {
     return id == name || (!id.empty() && id == unlisted_name) || std::ranges::count(aliases, id) > 0;

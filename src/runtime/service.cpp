@@ -71,7 +71,7 @@ void Service::Parts::load(const ModelChoice& choice, execution::Precision precis
           ->model();
   const ModelNeeds& needs = plan.models[models.size()];
   ServedModel model{.index = static_cast<int>(models.size()),
-                    .kind = loaded.encoder ? ModelKind::speech : ModelKind::text,
+                    .kind = loaded.encoder ? ModelKind::asr : ModelKind::text,
                     .name = choice.name,
                     .aliases = choice.aliases,
                     .unlisted_name = choice.unlisted_name,
@@ -81,7 +81,7 @@ void Service::Parts::load(const ModelChoice& choice, execution::Precision precis
                     .vocabulary = loaded.vocabulary.size(),
                     .weight_bytes = needs.weights,
                     .scratch_bytes = needs.scratch,
-                    .board_bytes = needs.board,
+                    .device_bytes = needs.board,
                     .tokenizer = tokenizer};
   if (tokenizer.size() > model.vocabulary + kMostSpareTokens) {
     reject("{}/tokenizer.json belongs to another model: it has {} tokens, and this one {}", folder.native(),
@@ -89,8 +89,8 @@ void Service::Parts::load(const ModelChoice& choice, execution::Precision precis
   }
   if (loaded.encoder) {
     try {
-      model.speech = std::make_shared<SpeechFormat>(folder, tokenizer, loaded.encoder->mel_bins(), model.vocabulary,
-                                                    loaded.decoder.kv_layout(), choice.defaults.language);
+      model.speech = std::make_shared<WhisperFormat>(folder, tokenizer, loaded.encoder->mel_bins(), model.vocabulary,
+                                                     loaded.decoder.kv_layout(), choice.defaults.language);
     } catch (const Error& error) {
       if (error.fault() != Fault::usage) throw;
       fail(Fault::usage, "{}: {}", choice.origins.at("language"), error.what());
@@ -160,7 +160,7 @@ const ServedModel& Service::model(std::string_view name, ModelKind kind) const {
   throw Error(Fault::not_found, message, "model", "model_not_found");
 }
 
-audio::SpeechModel Service::vad_model() const { return runtime::vad_model(parts_->isa); }
+audio::VadModel Service::vad_model() const { return runtime::vad_model(parts_->isa); }
 
 batch::Engine& Service::engine() { return *parts_->engine; }
 
@@ -170,7 +170,7 @@ bool Service::budget_failed_open() const { return parts_->failed_open; }
 
 std::optional<Bytes> Service::memory_limit() const { return parts_->plan.limit; }
 
-std::optional<accel::BoardUsage> Service::board_usage() const { return parts_->backend->board_usage(); }
+std::optional<accel::DeviceUsage> Service::device_usage() const { return parts_->backend->device_usage(); }
 
 Bytes Service::request_allowance() const { return parts_->plan.request_allowance; }
 

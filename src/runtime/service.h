@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-#include "accel/board_usage.h"
+#include "accel/device_usage.h"
 #include "audio/vad/speech_detector.h"
 #include "base/ledger.h"
 #include "batch/engine.h"
@@ -28,7 +28,7 @@ class Service {
   const ServedModel& model(std::string_view name, ModelKind kind) const;
 
   // For a stream of its own.
-  audio::SpeechModel vad_model() const;
+  audio::VadModel vad_model() const;
 
   batch::Engine& engine();
   void resize_pool(KvBudget budget);
@@ -36,7 +36,7 @@ class Service {
   bool budget_failed_open() const;
   std::optional<Bytes> memory_limit() const;
   // Empty on the CPU.
-  std::optional<accel::BoardUsage> board_usage() const;
+  std::optional<accel::DeviceUsage> device_usage() const;
   // What connections and requests may hold together, beside their KV blocks.
   Bytes request_allowance() const;
   // Its accounts are the parts of the memory plan.

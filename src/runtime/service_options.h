@@ -51,7 +51,7 @@ struct ServiceOptions {
   Bytes prefix_cache = kGiB;
   Bytes max_spool = 16 * kGiB;
   int max_queue = 256;
-  int speech_jobs = 0;  // synthesiser processes to set memory aside for
+  int tts_jobs = 0;  // synthesiser processes to set memory aside for
 
   execution::Precision precision_of(const ModelChoice& model) const {
     return model.precision.value_or(backend.precision);

@@ -7,9 +7,9 @@
 
 namespace quire::runtime {
 
-static_assert(models::Silero::kStepSamples == audio::kSpeechStepSamples);
+static_assert(models::Silero::kStepSamples == audio::kVadStepSamples);
 
-audio::SpeechModel vad_model(std::optional<accel::Isa> isa) {
+audio::VadModel vad_model(std::optional<accel::Isa> isa) {
   static const accel::Isa kFastest = accel::supported_isas().back();
   static std::mutex mutex;
   static std::map<accel::Isa, models::Silero> networks;

@@ -8,6 +8,6 @@
 namespace quire::runtime {
 
 // Silero, at the start of a stream. Its weights are packed on first use, once. No `isa` means the fastest.
-audio::SpeechModel vad_model(std::optional<accel::Isa> isa);
+audio::VadModel vad_model(std::optional<accel::Isa> isa);
 
 }  // namespace quire::runtime

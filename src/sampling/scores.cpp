@@ -15,7 +15,7 @@ constexpr float kMaskedScore = -std::numeric_limits<float>::infinity();
 
 }  // namespace
 
-const accel::VectorMath& Scores::math() const { return vocabulary_.math(); }
+const accel::VectorMath& Scores::math() const { return lm_head_.math(); }
 
 void Scores::set_adjustment(Adjustment adjustment, float steepness) {
   adjustment_ = std::move(adjustment);
@@ -23,11 +23,11 @@ void Scores::set_adjustment(Adjustment adjustment, float steepness) {
 }
 
 void Scores::refine(Token token) {
-  if (vocabulary_.scan_is_exact() || values_[token] == kMaskedScore) return;
+  if (lm_head_.scan_is_exact() || values_[token] == kMaskedScore) return;
   refined_.resize(values_.size());
   if (refined_[token]) return;
   refined_[token] = true;
-  const float exact = vocabulary_.exact_score(token, hidden_);
+  const float exact = lm_head_.exact_score(token, hidden_);
   values_[token] = adjustment_ ? adjustment_(token, exact) : exact;
 }
 
@@ -72,7 +72,7 @@ std::vector<Token> Scores::refine_best() {
 }
 
 Token Scores::refine_winner() {
-  const std::vector<Token> close = leaders(kRefined, steepness_ * vocabulary_.doubt(hidden_));
+  const std::vector<Token> close = leaders(kRefined, steepness_ * lm_head_.error_bound(hidden_));
   for (const Token token : close) refine(token);
   return std::ranges::min(close, std::bind_front(&Scores::better, this));
 }

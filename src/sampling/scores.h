@@ -12,7 +12,7 @@ class VectorMath;
 }
 
 namespace quire::models {
-class Vocabulary;
+class LmHead;
 }
 
 namespace quire::sampling {
@@ -23,8 +23,8 @@ class Scores {
  public:
   static constexpr int kRefined = 64;
 
-  Scores(std::span<float> values, std::span<const float> hidden, const models::Vocabulary& vocabulary)
-      : values_(values), hidden_(hidden), vocabulary_(vocabulary) {}
+  Scores(std::span<float> values, std::span<const float> hidden, const models::LmHead& lm_head)
+      : values_(values), hidden_(hidden), lm_head_(lm_head) {}
 
   std::span<float> values() const { return values_; }
   const accel::VectorMath& math() const;
@@ -54,7 +54,7 @@ class Scores {
 
   std::span<float> values_;
   std::span<const float> hidden_;
-  const models::Vocabulary& vocabulary_;
+  const models::LmHead& lm_head_;
   Adjustment adjustment_;
   float steepness_ = 1;
   std::vector<bool> refined_;  // by token, once any is

@@ -12,14 +12,14 @@ namespace quire::server {
 enum class Access { open, api, admin };
 // Whether a request takes a place in the engine's queue once its body is whole, or gets a 429. Any other takes
 // one only while it waits for memory.
-enum class Queue { no, yes };
+enum class Queued { no, yes };
 
 struct Route {
   std::string_view method;
   std::string_view path;  // a last '*' matches any rest
   Access access;
   Body body;
-  Queue queue;
+  Queued queue;
   Prepared (*prepare)(Call&);
 };
 
@@ -48,6 +48,6 @@ Prepared prepare_chat_completion(Call& call);
 Prepared prepare_completion(Call& call);
 Prepared prepare_transcription(Call& call);
 Prepared prepare_translation(Call& call);
-Prepared prepare_speech(Call& call);
+Prepared prepare_tts(Call& call);
 
 }  // namespace quire::server

@@ -9,7 +9,7 @@
 namespace quire::text {
 namespace {
 
-struct Sequence {
+struct Utf8Sequence {
   char32_t code;
   std::size_t good;    // bytes that fit a well-formed sequence (table 3-7 of the Unicode standard)
   std::size_t needed;  // 0 if no sequence starts with this byte
@@ -17,12 +17,12 @@ struct Sequence {
   bool whole() const { return needed > 0 && good == needed; }
 };
 
-Sequence read_sequence(std::string_view text) {
+Utf8Sequence read_sequence(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
   if (lead < 0x80) return {lead, 1, 1};
   if (lead < 0xC2 || lead > 0xF4) return {0, 1, 0};
   const std::size_t needed = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  Sequence sequence{static_cast<char32_t>(lead & (0x7F >> needed)), 1, needed};
+  Utf8Sequence sequence{static_cast<char32_t>(lead & (0x7F >> needed)), 1, needed};
   unsigned low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
   unsigned high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
   for (; sequence.good < std::min(needed, text.size()); ++sequence.good) {
@@ -47,7 +47,7 @@ std::string valid_utf8(std::string_view bytes) {
   std::string text;
   text.reserve(bytes.size());
   while (!bytes.empty()) {
-    const Sequence sequence = read_sequence(bytes);
+    const Utf8Sequence sequence = read_sequence(bytes);
     text += sequence.whole() ? bytes.substr(0, sequence.good) : kReplacementCharacter;
     bytes.remove_prefix(sequence.good);
   }
@@ -56,7 +56,7 @@ std::string valid_utf8(std::string_view bytes) {
 
 bool is_valid_utf8(std::string_view bytes) {
   while (!bytes.empty()) {
-    const Sequence sequence = read_sequence(bytes);
+    const Utf8Sequence sequence = read_sequence(bytes);
     if (!sequence.whole()) return false;
     bytes.remove_prefix(sequence.good);
   }
@@ -66,7 +66,7 @@ bool is_valid_utf8(std::string_view bytes) {
 std::size_t unfinished_suffix(std::string_view bytes) {
   if (bytes.empty()) return 0;
   const std::string_view tail = from_last_lead(bytes);
-  const Sequence sequence = read_sequence(tail);
+  const Utf8Sequence sequence = read_sequence(tail);
   return sequence.good == tail.size() && sequence.good < sequence.needed ? tail.size() : 0;
 }
 
@@ -75,7 +75,7 @@ std::size_t count_characters(std::string_view text) {
 }
 
 Character first_character(std::string_view text) {
-  const Sequence sequence = read_sequence(text);
+  const Utf8Sequence sequence = read_sequence(text);
   return {sequence.whole() ? sequence.code : U'\uFFFD', sequence.good};
 }
 

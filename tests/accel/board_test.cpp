@@ -11,7 +11,7 @@
 namespace quire::accel::suite {
 namespace {
 
-BoardUsage usage_of(const Backend& backend) { return backend.board_usage().value_or(BoardUsage{}); }
+DeviceUsage usage_of(const Backend& backend) { return backend.device_usage().value_or(DeviceUsage{}); }
 
 LinearSpec qkv_spec(int width) {
   Random random(51);
@@ -22,9 +22,9 @@ LinearSpec qkv_spec(int width) {
 
 // Runs `work` and reads `result`, and returns the traffic of the two.
 template <typename Work>
-BoardTraffic traffic_of(Backend& backend, Buffer& result, const Work& work) {
+DeviceTraffic traffic_of(Backend& backend, Buffer& result, const Work& work) {
   backend.finish();
-  const BoardTraffic before = usage_of(backend).traffic;
+  const DeviceTraffic before = usage_of(backend).traffic;
   work();
   backend.read(all_rows(result));
   return usage_of(backend).traffic.since(before);
@@ -38,7 +38,7 @@ TEST(Board, ChainsQkvIntoOneSubmissionWithTheSameBits) {
       const auto linear = backend.pack(qkv_spec(48));
       const auto input = upload(backend, Random(52).table(rows, 48));
       const auto output = backend.allocate(rows, 3 * 48);
-      const BoardTraffic traffic =
+      const DeviceTraffic traffic =
           traffic_of(backend, *output, [&] { backend.linear(*linear, all_rows(*input), all_rows(*output)); });
       EXPECT_EQ(traffic.submissions, submissions);
       EXPECT_EQ(traffic.count(Dispatch::pack_input), submissions);
@@ -56,7 +56,7 @@ TEST(Board, KeepsTheEncodersQkvOnTheDevice) {
   const auto attention = backend.make_encoder_attention(50, 2, 32);
   const auto input = upload(backend, Random(53).table(50, 64));
   const auto qkv = backend.allocate(50, 3 * 64);
-  const BoardTraffic traffic = traffic_of(backend, *input, [&] {
+  const DeviceTraffic traffic = traffic_of(backend, *input, [&] {
     backend.linear(*linear, all_rows(*input), all_rows(*qkv));
     attention->set_keys(all_rows(*qkv));
     attention->attend(all_rows(*qkv), all_rows(*input));
@@ -109,7 +109,7 @@ TEST(Board, TakesFromItsPoolWhatTheMeterCountsAndRefusesMore) {
   load(meter);
   const auto backend = make_backend(options);
   const auto loaded = load(*backend);
-  EXPECT_EQ(usage_of(*backend).pool_used, board::kCommonBytes + meter.board_bytes());
+  EXPECT_EQ(usage_of(*backend).pool_used, board::kCommonBytes + meter.device_bytes());
   EXPECT_ERROR(backend->allocate(1024, 256), "raise --board-pool");
   EXPECT_EQ(download(*backend, *std::get<1>(loaded)).values, Table(33, 70).values);
   EXPECT_ERROR(meter.reserve_cross({2, 2, 16, execution::KvMode::fp32}, 100), "names layer 2, but the decoder has 2");

@@ -16,8 +16,8 @@ namespace quire::audio {
 // Speech is a tone below 1 kHz, above -40 dBFS.
 inline std::vector<float> hears_low_tones(std::span<const float> samples) {
   std::vector<float> probabilities;
-  for (; !samples.empty(); samples = samples.subspan(kSpeechStepSamples)) {
-    const auto step = samples.first(kSpeechStepSamples);
+  for (; !samples.empty(); samples = samples.subspan(kVadStepSamples)) {
+    const auto step = samples.first(kVadStepSamples);
     const bool is_low = correlation(step.first(step.size() - 1), step.subspan(1)) > 0.92F;
     probabilities.push_back(is_low && power_of(step) > 1e-4F ? 1 : 0);
   }
@@ -30,7 +30,7 @@ struct Scene {
 
   Scene& tone(int milliseconds, double hertz, double level = 0.3) {
     for (int at = 0; at < milliseconds * 16; ++at) {
-      samples.push_back(static_cast<float>(level * std::sin(2 * std::numbers::pi * hertz * at / kSpeechRate)));
+      samples.push_back(static_cast<float>(level * std::sin(2 * std::numbers::pi * hertz * at / kAsrRate)));
     }
     return *this;
   }
@@ -43,12 +43,12 @@ struct Scene {
     return *this;
   }
   Scene& music(int milliseconds) { return speech(milliseconds, 3000); }
-  Clip clip() const { return to_clip(samples, kSpeechRate); }
+  Clip clip() const { return to_clip(samples, kAsrRate); }
 };
 
 // A float WAV file whose header claims `claimed` bytes of data.
 inline std::string float_wav(const Samples& interleaved, std::optional<std::uint32_t> claimed = {},
-                             std::uint16_t channels = 1, std::uint32_t rate = kSpeechRate) {
+                             std::uint16_t channels = 1, std::uint32_t rate = kAsrRate) {
   const auto bytes = [](auto value) { return std::string(reinterpret_cast<const char*>(&value), sizeof value); };
   const std::string data(reinterpret_cast<const char*>(interleaved.data()), interleaved.size() * sizeof(float));
   const std::uint32_t length = claimed.value_or(data.size());

@@ -19,7 +19,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // As "+start -stop", in milliseconds.
-std::string edges_in(const Scene& scene, const TurnOptions& options = {}, int rate = kSpeechRate,
+std::string edges_in(const Scene& scene, const TurnOptions& options = {}, int rate = kAsrRate,
                      std::size_t piece = SIZE_MAX) {
   TurnDetector detector(rate, options, hears_low_tones);
   const Clip clip = resampled(scene.clip(), rate);
@@ -78,10 +78,10 @@ TEST(Synthesiser, RefusesAFileThatIsNoVoice) {
   EXPECT_ERROR(Synthesiser({.voice_file = "absent"}), "cannot open");
 }
 
-TEST(Encoder, EveryContainerDecodesToTheSameLengthAndLevel) {
+TEST(AudioEncoder, EveryContainerDecodesToTheSameLengthAndLevel) {
   const Clip clip = Scene().tone(700, 440).clip();
   for (const Encoding encoding : {Encoding::mp3, Encoding::opus, Encoding::aac, Encoding::flac, Encoding::wav}) {
-    Encoder encoder(encoding, 24000);
+    AudioEncoder encoder(encoding, 24000);
     std::string streamed = encoder.write(clip);
     EXPECT_GT(streamed.size(), 1000) << media_type(encoding);
     streamed += encoder.write(clip);
@@ -94,7 +94,7 @@ TEST(Encoder, EveryContainerDecodesToTheSameLengthAndLevel) {
   }
 }
 
-TEST(Encoder, G711CodesSurviveFfmpegsEncoder) {
+TEST(AudioEncoder, G711CodesSurviveFfmpegsEncoder) {
   std::string codes;
   // 0x7F is mu-law's negative zero.
   for (int code = 0; code < 256; ++code) codes += static_cast<char>(code == 0x7F ? 0 : code);

@@ -48,11 +48,11 @@ Error error_of(const Action& action) {
 class EngineTest : public testing::Test {
  protected:
   Engine start(const EngineOptions& options = {}) {
-    return {{{"text", text_shape(), &text}, {"speech", speech_shape(), &speech}}, options};
+    return {{{"text", text_shape(), &text}, {"speech", whisper_shape(), &speech}}, options};
   }
 
   HashingRunner text{text_shape()};
-  HashingRunner speech{speech_shape()};
+  HashingRunner speech{whisper_shape()};
 };
 
 TEST_F(EngineTest, BlocksAndCountsAreBackWhenAPolicyHearsOfItsEnding) {
@@ -172,7 +172,7 @@ TEST_F(EngineTest, StopFailsWhatIsUnfinishedAndARequestMayOutliveTheEngine) {
 
 TEST_F(EngineTest, ServesManyThreadsThatCancelAndResize) {
   Engine engine = start({.kv_budget = 16 * page_bytes()});
-  const auto client = [&](unsigned seed) {
+  const auto request = [&](unsigned seed) {
     std::minstd_rand random(seed);
     const auto below = [&](int bound) { return static_cast<int>(random() % bound); };
     for (int round = 0; round < 100; ++round) {
@@ -188,7 +188,7 @@ TEST_F(EngineTest, ServesManyThreadsThatCancelAndResize) {
   };
   {
     std::vector<std::jthread> threads(6);
-    for (unsigned seed = 1; std::jthread & thread : threads) thread = std::jthread(client, seed++);
+    for (unsigned seed = 1; std::jthread & thread : threads) thread = std::jthread(request, seed++);
   }
   engine.stop();
   const Snapshot idle = engine.snapshot();

@@ -20,7 +20,7 @@ using State = std::uint64_t;
 inline State mix(State state, Token token) { return (state ^ (state >> 29)) * 0xbf58476d1ce4e5b9 + token + 1; }
 
 inline ModelShape text_shape(int pages = 1) { return {pages * page_bytes(), 0, 0, 256}; }
-inline ModelShape speech_shape(int pages = 1) { return {pages * page_bytes(), 3, 4, 256}; }
+inline ModelShape whisper_shape(int pages = 1) { return {pages * page_bytes(), 3, 4, 256}; }
 
 inline Tokens counting(int count, Token first = 0) {
   Tokens tokens(count);
@@ -141,7 +141,7 @@ class HashingRunner : public Runner {
     for (Block block : chunk.cross_blocks) {
       if (*reinterpret_cast<State*>(block) != policy.origin) ADD_FAILURE() << "a cross block was overwritten";
     }
-    const Block* blocks = chunk.blocks.data();
+    const Block* blocks = chunk.block_table.data();
     const auto slot = [blocks](int at) {
       return reinterpret_cast<State*>(blocks[at / kBlockTokens]) + at % kBlockTokens;
     };
@@ -149,7 +149,7 @@ class HashingRunner : public Runner {
     State state = policy.origin;
     for (int at = 0; at < chunk.position; ++at) state += *slot(at);
     const int end = chunk.position + static_cast<int>(chunk.tokens.size());
-    ASSERT_LE(end, std::ssize(chunk.blocks) * kBlockTokens);
+    ASSERT_LE(end, std::ssize(chunk.block_table) * kBlockTokens);
     int position = chunk.position;
     for (const Token token : chunk.tokens) {
       *slot(position) = mix(state, token) - state;

@@ -15,14 +15,14 @@ class Rig {
   Rig(const std::vector<ModelShape>& shapes, const EngineOptions& options) : scheduler(load(shapes), options) {}
 
   std::shared_ptr<CheckingPolicy> add(Work work, int decisions,
-                                      std::shared_ptr<Client> client = std::make_shared<Client>(),
+                                      std::shared_ptr<RequestState> request = std::make_shared<RequestState>(),
                                       std::optional<unsigned> seed = {}) {
     const bool window = shapes_[work.model].cross_blocks > 0;
     if (work.max_length == 0) work.max_length = static_cast<int>(work.prompt.size()) + decisions;
     auto policy = std::make_shared<CheckingPolicy>(work, window ? ++clips_ : work.model, decisions, seed);
     work.policy = policy;
     scheduler.check(work, scheduler.pool().budget());
-    scheduler.add(std::move(work), std::move(client));
+    scheduler.add(std::move(work), std::move(request));
     return policy;
   }
 

@@ -58,7 +58,7 @@ TEST(BlockPool, AnIdleSchedulerKeepsFewSpares) {
 }
 
 TEST(PrefixCache, SkipsWholeBlocksButNeverAWantedPosition) {
-  Rig rig({text_shape(), text_shape(), speech_shape()}, {});
+  Rig rig({text_shape(), text_shape(), whisper_shape()}, {});
   EXPECT_EQ(cached_tokens_of(rig, {.prompt = counting(96)}), 0);
   EXPECT_EQ(cached_tokens_of(rig, {.prompt = counting(97)}), 96);
   EXPECT_EQ(cached_tokens_of(rig, {.prompt = counting(96)}), 64);
@@ -88,7 +88,8 @@ TEST(PrefixCache, TenantsShareNothing) {
   Rig rig({text_shape()}, {});
   std::vector<int> cached;
   for (const int tenant : {0, 1, 1, 0}) {
-    const auto policy = rig.add({.prompt = counting(65)}, 0, std::make_shared<Client>(Client{.tenant = tenant}));
+    const auto policy =
+        rig.add({.prompt = counting(65)}, 0, std::make_shared<RequestState>(RequestState{.tenant = tenant}));
     rig.drain();
     cached.push_back(policy->ending.value_or(Ending{}).cached_tokens);
   }
@@ -114,7 +115,7 @@ TEST(Scheduler, WhatFitsPassesAPromptThatDoesNotWhichStartsAsSoonAsItCouldHave) 
 }
 
 TEST(Scheduler, WindowsThatPassedMakeWayForALargePrompt) {
-  Rig rig({text_shape(), speech_shape()}, {.kv_budget = blocks(20)});
+  Rig rig({text_shape(), whisper_shape()}, {.kv_budget = blocks(20)});
   rig.add({.prompt = counting(40)}, 5);
   const auto large = rig.add({.prompt = counting(19 * 32, 100)}, 0);
   for (int step = 0; step < 100 && !large->ending; ++step) {
@@ -126,7 +127,7 @@ TEST(Scheduler, WindowsThatPassedMakeWayForALargePrompt) {
 
 TEST(Scheduler, ANewcomerTakesTheRoomOfAWideRequestsLastChoice) {
   Rig rig({text_shape()}, {.kv_budget = blocks(8)});
-  const auto wide = std::make_shared<Client>();
+  const auto wide = std::make_shared<RequestState>();
   for (int choice = 0; choice < 16; ++choice) rig.add({.prompt = {1}}, 30, wide);
   rig.step();
   const auto newcomer = rig.add({.prompt = {2}}, 0);
@@ -139,8 +140,8 @@ TEST(Scheduler, RequestsOfManyGroupsTakeTurnsWithTheOthersInAFullPool) {
   Rig rig({text_shape()}, {.kv_budget = blocks(1)});
   std::vector<std::string> order;
   for (const std::string name : {"aaa", "bbb", "c"}) {
-    const auto client = std::make_shared<Client>();
-    for (const char letter : name) note_finish(*rig.add({.prompt = {1}}, 5, client), order, {letter});
+    const auto request = std::make_shared<RequestState>();
+    for (const char letter : name) note_finish(*rig.add({.prompt = {1}}, 5, request), order, {letter});
   }
   rig.drain();
   EXPECT_THAT(order, ElementsAre("a", "b", "c", "a", "b", "a", "b"));
@@ -148,7 +149,7 @@ TEST(Scheduler, RequestsOfManyGroupsTakeTurnsWithTheOthersInAFullPool) {
 
 TEST(Scheduler, ARequestOfManyGroupsGetsOnAmongEndlessNewcomers) {
   Rig rig({text_shape()}, {.kv_budget = blocks(2)});
-  const auto batch = std::make_shared<Client>();
+  const auto batch = std::make_shared<RequestState>();
   std::shared_ptr<CheckingPolicy> last;
   for (int prompt = 0; prompt < 8; ++prompt) last = rig.add({.prompt = {1}}, 5, batch);
   for (int step = 0; step < 200 && !last->ending; ++step) {
@@ -183,10 +184,10 @@ TEST(Scheduler, AfterAShrinkAcceptedGroupsRunAloneAndNewOnesAreRefused) {
 }
 
 TEST(Beams, CopyOnlyFromTheFirstDifference) {
-  Group group({.prompt = counting(70), .max_length = 96, .width = 2}, speech_shape(), nullptr);
-  for (Sequence& sequence : group.sequences) sequence.blocks.resize(3);
+  Group group({.prompt = counting(70), .max_length = 96, .width = 2}, whisper_shape(), nullptr);
+  for (Sequence& sequence : group.sequences) sequence.block_table.resize(3);
   const auto copies_for = [&](const Decision& decision) {
-    for (Sequence& sequence : group.live()) sequence.computed = sequence.length();
+    for (Sequence& sequence : group.live()) sequence.num_computed = sequence.length();
     std::vector<BlockCopy> copies;
     group.follow(decision, copies);
     return copies.size();
@@ -211,7 +212,7 @@ TEST(StepPlanner, AStreamKeepsItsPaceBesideAWideRequestWhoseChoicesTakeTurns) {
   Rig rig({text_shape()}, {});
   rig.token_seconds = 0.004;
   const auto longest_gap = start_stream(rig, 3000);
-  const auto wide = std::make_shared<Client>();
+  const auto wide = std::make_shared<RequestState>();
   std::vector<int> decisions(128);
   for (int& count : decisions) rig.add({.prompt = counting(5)}, 100, wide)->on_decide = [&count] { ++count; };
   while (rig.now < 10) ASSERT_TRUE(rig.step());
@@ -221,7 +222,7 @@ TEST(StepPlanner, AStreamKeepsItsPaceBesideAWideRequestWhoseChoicesTakeTurns) {
 
 TEST(StepPlanner, AWideRequestThatIsAloneGetsWholeSteps) {
   Rig rig({text_shape()}, {});
-  const auto wide = std::make_shared<Client>();
+  const auto wide = std::make_shared<RequestState>();
   for (int choice = 0; choice < 128; ++choice) rig.add({.prompt = {1}}, 10, wide);
   while (rig.step()) EXPECT_EQ(rig.tokens(), 128);
 }
@@ -229,7 +230,7 @@ TEST(StepPlanner, AWideRequestThatIsAloneGetsWholeSteps) {
 TEST(StepPlanner, ACrowdOfShortPromptsGetsLargeSteps) {
   Rig rig({text_shape()}, {});
   rig.token_seconds = 0.003;
-  for (int client = 0; client < 16; ++client) rig.add({.prompt = counting(128, 1000 * client)}, 128);
+  for (int request = 0; request < 16; ++request) rig.add({.prompt = counting(128, 1000 * request)}, 128);
   rig.step();
   EXPECT_EQ(rig.tokens(), 256);
   for (int step = 0; step < 26; ++step) {
@@ -249,7 +250,7 @@ TEST(StepPlanner, AShortPromptDoesNotWaitForALongOne) {
 
 TEST(StepPlanner, AShortPromptDoesNotWaitForARequestOfMany) {
   Rig rig({text_shape()}, {});
-  const auto batch = std::make_shared<Client>();
+  const auto batch = std::make_shared<RequestState>();
   for (int prompt = 0; prompt < 64; ++prompt) rig.add({.prompt = counting(200, 1000 * prompt)}, 0, batch);
   const auto newcomer = rig.add({.prompt = counting(200, 100'000)}, 0);
   int steps = 0;
@@ -266,13 +267,13 @@ TEST(StepPlanner, MoreRowsThanAStepHoldsTakeTurns) {
 }
 
 TEST(StepPlanner, ClipsThatArriveTogetherShareDecoderSteps) {
-  Rig rig({speech_shape()}, {});
+  Rig rig({whisper_shape()}, {});
   for (int clip = 0; clip < 8; ++clip) rig.add({.prompt = {1}}, 10);
   while (rig.step()) EXPECT_TRUE(rig.plan.step.slice || rig.tokens() == 8);
 }
 
 TEST(StepPlanner, ABackgroundEncoderWaitsForOrdinaryGroupsButNotForEver) {
-  Rig rig({speech_shape()}, {});
+  Rig rig({whisper_shape()}, {});
   const auto earlier = rig.add({.prompt = {1}}, 10);
   const auto background = rig.add({.prompt = {1}, .background = true}, 10);
   while (rig.step() && !earlier->ending) EXPECT_EQ(background->encoded_stages, 0);

@@ -14,7 +14,7 @@ class Simulation {
   Simulation(unsigned seed, Bytes prefix_cache)
       : random_(seed),
         prefix_cache_(prefix_cache),
-        rig_({text_shape(1), ModelShape{3 * page_bytes(), 0, 0, 24}, speech_shape(2)}, {pages(60), prefix_cache}) {
+        rig_({text_shape(1), ModelShape{3 * page_bytes(), 0, 0, 24}, whisper_shape(2)}, {pages(60), prefix_cache}) {
     // Clients and operators do not wait for the end of a step.
     rig_.during_step = [this] {
       check_ledger();
@@ -45,7 +45,7 @@ class Simulation {
   static constexpr int kMostSteps = 100 * kMostOpen;
 
   struct Open {
-    std::shared_ptr<Client> client;
+    std::shared_ptr<RequestState> request;
     Bytes accepted_bytes;
     int arrival_step;
   };
@@ -71,7 +71,7 @@ class Simulation {
       resize();
     } else if (kind < 18 && !open_.empty()) {
       ++seen["cancellations"];
-      rig_.scheduler.cancel(*std::next(open_.begin(), below(static_cast<int>(open_.size())))->second.client);
+      rig_.scheduler.cancel(*std::next(open_.begin(), below(static_cast<int>(open_.size())))->second.request);
     } else if (open_.size() < kMostOpen) {
       arrive();
     } else {
@@ -88,7 +88,7 @@ class Simulation {
 
   void arrive() {
     ++seen["arrivals"];
-    const auto client = std::make_shared<Client>();
+    const auto request = std::make_shared<RequestState>();
     Work work{.model = below(3), .prompt = counting(1 + below(100), below(3))};
     const bool window = work.model == 2;
     if (below(2) == 0) work.prompt[below(static_cast<int>(work.prompt.size()))] = -1;
@@ -100,14 +100,14 @@ class Simulation {
         pages(std::array{1, 3, 2}[work.model]) * ((window ? 3 : 0) + work.width * ((work.max_length + 31) / 32));
     if (!rig_.scheduler.pool().within_budget(bytes)) {
       ++seen["refusals"];
-      EXPECT_THROW(rig_.add(work, 0, client), Error);
+      EXPECT_THROW(rig_.add(work, 0, request), Error);
       return;
     }
     for (int count = below(8) == 0 ? 3 : 1; count > 0; --count) {
-      open_[++serial_] = {client, bytes, steps_};
-      rig_.add(work, below(8), client, random_())->on_finish = [this, serial = serial_](const Ending& ending) {
+      open_[++serial_] = {request, bytes, steps_};
+      rig_.add(work, below(8), request, random_())->on_finish = [this, serial = serial_](const Ending& ending) {
         const bool cancelled = ending.cause == Ending::Cause::cancelled;
-        EXPECT_TRUE(cancelled ? open_[serial].client->gave_up : ending.cause == Ending::Cause::done);
+        EXPECT_TRUE(cancelled ? open_[serial].request->is_cancelled : ending.cause == Ending::Cause::done);
         seen["prefix hits"] += ending.cached_tokens > 0;
         open_.erase(serial);
       };
@@ -137,7 +137,7 @@ class Simulation {
     ++seen["steps while draining"];
     Bytes allowed = active_at_resize_;
     for (const auto& [serial, open] : open_) {
-      if (now.requests_running == 1 && open.client->running_groups == 1)
+      if (now.requests_running == 1 && open.request->running_groups == 1)
         allowed = std::max(allowed, open.accepted_bytes);
     }
     EXPECT_TRUE(now.draining);

@@ -59,7 +59,7 @@ class Loaded {
 
   // Computes `tokens` from `position` on, and returns the scores after the last.
   Floats scores(std::span<const Token> tokens, int position) {
-    const Piece piece{tokens, position, 1, blocks_, cross_blocks()};
+    const SequenceInput piece{tokens, position, 1, blocks_, cross_blocks()};
     const std::span<const float> state = model.decoder.forward(*backend, {&piece, 1});
     const std::span<float> row = model.vocabulary.complete(model.vocabulary.scan(state)[0], state);
     return {row.begin(), row.end()};
@@ -70,7 +70,7 @@ class Loaded {
 
  private:
   static constexpr int kBlocks = 64;
-  std::span<std::byte* const> cross_blocks() const { return std::span(blocks_).last(Encoder::cross_blocks()); }
+  std::span<std::byte* const> cross_blocks() const { return std::span(blocks_).last(WhisperEncoder::cross_blocks()); }
 
   Pages memory_;
   std::vector<std::byte*> blocks_;

@@ -17,8 +17,8 @@ struct HeadStrides {
   int output, output_head;
 };
 
-void multiply_heads(Queue& queue, const Product& product, std::initializer_list<Range> operands, HeadStrides strides,
-                    float scale) {
+void multiply_heads(Queue& queue, const ShaderProduct& product, std::initializer_list<Range> operands,
+                    HeadStrides strides, float scale) {
   const struct {
     int rows, columns, quads, depth;
     HeadStrides strides;

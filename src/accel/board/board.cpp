@@ -37,7 +37,7 @@ class BoardBackend : public Backend {
     if (wanted != precision()) fail(Fault::usage, "the board keeps its weights in fp16, not {}", name_of(wanted));
     return *this;
   }
-  std::optional<BoardUsage> board_usage() const override { return queue_.usage(); }
+  std::optional<DeviceUsage> device_usage() const override { return queue_.usage(); }
 
   std::unique_ptr<Buffer> allocate(int rows, int columns) override {
     return std::make_unique<MirroredBuffer>(queue_, rows, columns);

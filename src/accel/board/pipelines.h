@@ -3,7 +3,7 @@
 #include <array>
 
 #include "accel/board/device.h"
-#include "accel/board_usage.h"
+#include "accel/device_usage.h"
 
 namespace quire::accel::board {
 

@@ -6,7 +6,7 @@
 namespace quire::accel::board {
 
 // Chooses between a product's shader for single rows and its shader for tiles. Both give the same bits.
-struct Product {
+struct ShaderProduct {
   int rows;
   int columns;
   int depth;

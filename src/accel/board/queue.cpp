@@ -203,7 +203,7 @@ void Queue::submit() {
   published_ = traffic_;
 }
 
-BoardUsage Queue::usage() const {
+DeviceUsage Queue::usage() const {
   const std::lock_guard lock(published_mutex_);
   return {device_->name(), device_->pool_limit(), device_->pool_used(), published_};
 }

@@ -48,7 +48,7 @@ class Queue {
 
   const Device& device() const { return *device_; }
   // Safe from any thread.
-  BoardUsage usage() const;
+  DeviceUsage usage() const;
 
  private:
   void record_dispatch(Dispatch kind, std::initializer_list<Range> bindings, std::span<const std::byte> constants,
@@ -82,9 +82,9 @@ class Queue {
   std::vector<Range> in_use_;
   std::vector<VkBufferView> views_;
 
-  BoardTraffic traffic_;
+  DeviceTraffic traffic_;
   mutable std::mutex published_mutex_;
-  BoardTraffic published_;
+  DeviceTraffic published_;
 };
 
 }  // namespace quire::accel::board

@@ -139,7 +139,7 @@ void ResidentLinear::record_pass(Queue& queue, Rows input, Rows output, bool sep
 
 void ResidentLinear::project(Queue& queue, const Part& part, const Operands& operands, Epilogue epilogue) const {
   for (const Slab& slab : part) {
-    const Product product{operands.rows, slab.outputs, packing_.depth};
+    const ShaderProduct product{operands.rows, slab.outputs, packing_.depth};
     const struct {
       int rows, columns, quads, first_output;
       Epilogue epilogue;

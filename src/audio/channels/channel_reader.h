@@ -10,7 +10,7 @@
 namespace quire::audio {
 
 // Half a second.
-inline constexpr std::size_t kChannelBlockSamples = std::size_t{16} * kSpeechStepSamples;
+inline constexpr std::size_t kChannelBlockSamples = std::size_t{16} * kVadStepSamples;
 // The most that reading and mixing hold for each channel beyond the first, its resampler's filter included.
 inline constexpr Bytes kBytesPerChannel = 256 * kKiB;
 
@@ -26,15 +26,15 @@ struct ChannelBlock {
 // A track in blocks, with what each channel holds.
 class ChannelReader {
  public:
-  ChannelReader(Track track, SpeechModel model) : decoder_(std::move(track)), model_(std::move(model)) {}
+  ChannelReader(Track track, VadModel model) : decoder_(std::move(track)), model_(std::move(model)) {}
 
   // Empty at the end.
   std::optional<ChannelBlock> next();
-  const Decoder& decoder() const { return decoder_; }
+  const AudioDecoder& decoder() const { return decoder_; }
 
  private:
-  Decoder decoder_;
-  SpeechModel model_;
+  AudioDecoder decoder_;
+  VadModel model_;
   std::vector<SpeechDetector> detectors_;  // [channel]
 };
 

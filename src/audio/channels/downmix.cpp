@@ -21,7 +21,7 @@ constexpr std::size_t kPieceSamples = 1024;
 
 class Downmix : public Source {
  public:
-  Downmix(Track track, SpeechModel model) : reader_(std::move(track), std::move(model)) {}
+  Downmix(Track track, VadModel model) : reader_(std::move(track), std::move(model)) {}
 
   std::optional<double> claimed_seconds() const override { return reader_.decoder().claimed_seconds(); }
   const Warnings& warnings() const override { return reader_.decoder().warnings(); }
@@ -107,7 +107,7 @@ class Downmix : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> downmix(Track track, SpeechModel model) {
+std::unique_ptr<Source> downmix(Track track, VadModel model) {
   return std::make_unique<Downmix>(std::move(track), std::move(model));
 }
 

@@ -34,7 +34,7 @@ class VoiceSource : public Source {
     constexpr float kHeadroom = 4;
     constexpr float kEchoFade = 0.7F;
     constexpr int kStepsHeldOpen = 4;
-    Planes planes = decoder_.read(kSpeechStepSamples);
+    Planes planes = decoder_.read(kVadStepSamples);
     if (planes.empty()) return {};
     if (voice_.channel >= planes.size()) return Samples(planes.front().size());
     float picked_up = 0;
@@ -48,7 +48,7 @@ class VoiceSource : public Source {
     return samples;
   }
 
-  Decoder decoder_;
+  AudioDecoder decoder_;
   ChannelVoice voice_;
   float picked_up_ = 0;  // the power that the other voices account for
   int steps_open_ = 0;

@@ -18,7 +18,7 @@ struct ChannelVoice {
 // Reads a track to learn which channels have a voice of their own, and not a copy of another's.
 class VoiceSurvey {
  public:
-  VoiceSurvey(Track track, SpeechModel model) : reader_(std::move(track), std::move(model)) {}
+  VoiceSurvey(Track track, VadModel model) : reader_(std::move(track), std::move(model)) {}
 
   // Reads up to 30 s more. False once it has ended.
   bool advance();

@@ -37,9 +37,9 @@ bool is_32_bit_flac(const AVCodecParameters& codec) {
 
 }  // namespace
 
-class Decoder::Reader {
+class AudioDecoder::Reader {
  public:
-  explicit Reader(Track track) : track_(std::move(track)), converter_(kSpeechRate) {}
+  explicit Reader(Track track) : track_(std::move(track)), converter_(kAsrRate) {}
 
   Planes read(std::size_t count) {
     while (ready_samples() < count && !ended_ && !waits_for_other_channels()) advance(count - ready_samples());
@@ -59,7 +59,7 @@ class Decoder::Reader {
 
  private:
   std::size_t ready_samples() const { return ready_.empty() ? 0 : ready_.front().size(); }
-  double seconds() const { return static_cast<double>(given_ + ready_samples() + silence_) / kSpeechRate; }
+  double seconds() const { return static_cast<double>(given_ + ready_samples() + silence_) / kAsrRate; }
   bool changes_channels() const {
     return frame_->nb_samples > 0 && frame_->ch_layout.nb_channels != std::ssize(ready_);
   }
@@ -87,7 +87,7 @@ class Decoder::Reader {
   void add_gap(TrackClock::Gap gap) {
     if (gap.seconds > 0) converter_.flush(ready_);
     if (gap.is_damage) warnings_.note_loss(seconds(), seconds() + gap.seconds);
-    silence_ += std::llround(gap.seconds * kSpeechRate);
+    silence_ += std::llround(gap.seconds * kAsrRate);
   }
 
   void decode_frame(TrackClock& clock) {
@@ -194,14 +194,14 @@ class Decoder::Reader {
   bool ended_ = false;
 };
 
-Decoder::Decoder(Track track) : reader_(std::make_unique<Reader>(std::move(track))) {}
-Decoder::Decoder(Decoder&&) noexcept = default;
-Decoder::~Decoder() = default;
+AudioDecoder::AudioDecoder(Track track) : reader_(std::make_unique<Reader>(std::move(track))) {}
+AudioDecoder::AudioDecoder(AudioDecoder&&) noexcept = default;
+AudioDecoder::~AudioDecoder() = default;
 
-Planes Decoder::read(std::size_t count) { return reader_->read(count); }
+Planes AudioDecoder::read(std::size_t count) { return reader_->read(count); }
 
-std::optional<double> Decoder::claimed_seconds() const { return reader_->claimed_seconds(); }
+std::optional<double> AudioDecoder::claimed_seconds() const { return reader_->claimed_seconds(); }
 
-const Warnings& Decoder::warnings() const { return reader_->warnings(); }
+const Warnings& AudioDecoder::warnings() const { return reader_->warnings(); }
 
 }  // namespace quire::audio

@@ -17,13 +17,13 @@ struct Track {
   std::optional<int> number;  // counted from 0; none means the default one, or else the first
 };
 
-// A track's channels at kSpeechRate, read once. What is damaged is silence, so that later times stay true.
-class Decoder {
+// A track's channels at kAsrRate, read once. What is damaged is silence, so that later times stay true.
+class AudioDecoder {
  public:
   // Does no work before the first read().
-  explicit Decoder(Track track);
-  Decoder(Decoder&&) noexcept;
-  ~Decoder();
+  explicit AudioDecoder(Track track);
+  AudioDecoder(AudioDecoder&&) noexcept;
+  ~AudioDecoder();
 
   // `count` samples of each channel. There are fewer at the end and before the number of channels changes, and no
   // channels after the end. Throws `invalid`, with the cause, when the track holds no audio.

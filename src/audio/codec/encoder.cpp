@@ -175,16 +175,17 @@ class Muxer {
 
 std::string_view media_type(Encoding encoding) { return recipe_of(encoding).media_type; }
 
-Encoder::Encoder(Encoding encoding, int rate) : muxer_(std::make_unique<Muxer>(encoding, rate, /*seekable=*/false)) {}
+AudioEncoder::AudioEncoder(Encoding encoding, int rate)
+    : muxer_(std::make_unique<Muxer>(encoding, rate, /*seekable=*/false)) {}
 
-Encoder::~Encoder() = default;
+AudioEncoder::~AudioEncoder() = default;
 
-std::string Encoder::write(const Clip& clip) {
+std::string AudioEncoder::write(const Clip& clip) {
   muxer_->write(clip);
   return muxer_->take();
 }
 
-std::string Encoder::finish() {
+std::string AudioEncoder::finish() {
   muxer_->finish();
   return muxer_->take();
 }

@@ -16,10 +16,10 @@ std::string_view media_type(Encoding encoding);
 class Muxer;
 
 // Encodes a stream whose length is not known yet, so WAV and FLAC headers state none.
-class Encoder {
+class AudioEncoder {
  public:
-  Encoder(Encoding encoding, int rate);
-  ~Encoder();
+  AudioEncoder(Encoding encoding, int rate);
+  ~AudioEncoder();
 
   // Each returns the bytes that have become ready. A clip at another rate is resampled.
   std::string write(const Clip& clip);

@@ -46,14 +46,14 @@ float power_gain(std::span<const float> samples) {
 LogMel::LogMel(int bins) : hann_(kFftSize) {
   for (int i = 0; i < kFftSize; ++i)
     hann_[i] = static_cast<float>(0.5 - 0.5 * std::cos(2 * std::numbers::pi * i / kFftSize));
-  const double step = (kKneeMel + std::log(kSpeechRate / 2.0 / kKneeHertz) / kLogPerMel) / (bins + 1);
+  const double step = (kKneeMel + std::log(kAsrRate / 2.0 / kKneeHertz) / kLogPerMel) / (bins + 1);
   for (int bin = 0; bin < bins; ++bin) {
     const double low = hertz_of(bin * step);
     const double peak = hertz_of((bin + 1) * step);
     const double high = hertz_of((bin + 2) * step);
     Filter filter{};
     for (int frequency = 0; frequency < kFrequencies; ++frequency) {
-      const double hertz = static_cast<double>(frequency) * kSpeechRate / kFftSize;
+      const double hertz = static_cast<double>(frequency) * kAsrRate / kFftSize;
       const double height = std::min((hertz - low) / (peak - low), (high - hertz) / (high - peak));
       if (height <= 0) continue;
       if (filter.weights.empty()) filter.first_frequency = frequency;

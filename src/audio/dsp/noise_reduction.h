@@ -5,7 +5,7 @@
 namespace quire::audio {
 
 // Turns steady noise down by at most `decibels`, with a Wiener filter. The noise is learned from the quietest tenth of
-// `speech`, which is at kSpeechRate and keeps its length and timing.
+// `speech`, which is at kAsrRate and keeps its length and timing.
 void reduce_noise(Samples& speech, float decibels);
 
 }  // namespace quire::audio

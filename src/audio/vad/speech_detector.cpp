@@ -7,7 +7,7 @@
 namespace quire::audio {
 namespace {
 
-constexpr std::size_t kPendingSamples = std::size_t{24} * kSpeechStepSamples;
+constexpr std::size_t kPendingSamples = std::size_t{24} * kVadStepSamples;
 // Silero loses speech whose peaks are much below -45 dBFS, so it is turned up to that, by 30 dB at most.
 constexpr float kFaintestPeak = 3e-5F;
 constexpr float kMostPowerGain = 1000;
@@ -43,12 +43,12 @@ void SpeechDetector::judge_steps(std::vector<float>& probabilities) {
   const auto hear_up_to = [&](std::size_t end) {
     std::ranges::copy(model_(std::span(pending_).subspan(unheard, end - unheard)), std::back_inserter(probabilities));
   };
-  const std::size_t whole = pending_.size() / kSpeechStepSamples * kSpeechStepSamples;
-  for (std::size_t at = 0; at < whole; at += kSpeechStepSamples) {
-    if (adjust_level(std::span(pending_).subspan(at, kSpeechStepSamples))) continue;
+  const std::size_t whole = pending_.size() / kVadStepSamples * kVadStepSamples;
+  for (std::size_t at = 0; at < whole; at += kVadStepSamples) {
+    if (adjust_level(std::span(pending_).subspan(at, kVadStepSamples))) continue;
     hear_up_to(at);
     probabilities.push_back(0);
-    unheard = at + kSpeechStepSamples;
+    unheard = at + kVadStepSamples;
   }
   hear_up_to(whole);
   pending_.erase(pending_.begin(), pending_.begin() + static_cast<std::ptrdiff_t>(whole));

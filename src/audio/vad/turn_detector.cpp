@@ -11,7 +11,7 @@
 namespace quire::audio {
 namespace {
 
-constexpr int kStepMs = 1000 * kSpeechStepSamples / kSpeechRate;
+constexpr int kStepMs = 1000 * kVadStepSamples / kAsrRate;
 constexpr int kOnsetSteps = 3;  // a click is shorter
 // The detector never says quite 0 or 1, so those thresholds would hear everything or nothing.
 constexpr float kLeastThreshold = 0.05F;
@@ -21,15 +21,15 @@ bool is_mostly_cue(std::span<const float> step) {
   std::complex<float> at_cue;
   for (std::size_t at = 0; at < step.size(); ++at) {
     at_cue +=
-        step[at] * std::polar(1.0F, 2 * std::numbers::pi_v<float> * kCueHertz * static_cast<float>(at) / kSpeechRate);
+        step[at] * std::polar(1.0F, 2 * std::numbers::pi_v<float> * kCueHertz * static_cast<float>(at) / kAsrRate);
   }
   return 2 * std::norm(at_cue / static_cast<float>(step.size())) > power_of(step) / 2;
 }
 
 }  // namespace
 
-TurnDetector::TurnDetector(int rate, const TurnOptions& options, SpeechModel model)
-    : rate_(rate), options_(options), resampler_(rate, kSpeechRate), detector_(std::move(model)) {
+TurnDetector::TurnDetector(int rate, const TurnOptions& options, VadModel model)
+    : rate_(rate), options_(options), resampler_(rate, kAsrRate), detector_(std::move(model)) {
   options_.threshold = std::clamp(options.threshold, kLeastThreshold, kMostThreshold);
 }
 
@@ -37,8 +37,8 @@ std::vector<TurnEdge> TurnDetector::feed(std::span<const std::int16_t> samples) 
   resampler_.push(to_floats(samples), pending_);
   std::vector<TurnEdge> edges;
   auto step = pending_.begin();
-  for (; pending_.end() - step >= kSpeechStepSamples; step += kSpeechStepSamples) {
-    judge_step({step, kSpeechStepSamples}, edges);
+  for (; pending_.end() - step >= kVadStepSamples; step += kVadStepSamples) {
+    judge_step({step, kVadStepSamples}, edges);
   }
   pending_.erase(pending_.begin(), step);
   return edges;

@@ -23,7 +23,7 @@ struct TurnEdge {
 // Finds where a speaker starts and stops. It only looks: the audio is the caller's.
 class TurnDetector {
  public:
-  TurnDetector(int rate, const TurnOptions& options, SpeechModel model);
+  TurnDetector(int rate, const TurnOptions& options, VadModel model);
 
   // The edges do not depend on how the samples are divided among calls.
   std::vector<TurnEdge> feed(std::span<const std::int16_t> samples);

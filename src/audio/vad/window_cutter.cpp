@@ -105,7 +105,7 @@ Activity WindowCutter::look_ahead() {
   const auto samples = std::span(pending_).first(std::min(pending_.size(), kWindowSamples));
   std::vector<float> by_frame(divide_up(samples.size(), kFrameSamples));
   for (int frame = 0; frame < std::ssize(by_frame) && !probabilities_.empty(); ++frame) {
-    const std::size_t step = (position_ % kSpeechStepSamples + samples_in(frame)) / kSpeechStepSamples;
+    const std::size_t step = (position_ % kVadStepSamples + samples_in(frame)) / kVadStepSamples;
     by_frame[frame] = probabilities_[std::min(step, probabilities_.size() - 1)];
   }
   return {samples, by_frame};
@@ -124,7 +124,7 @@ void WindowCutter::resume_at(int frame) {
 
 void WindowCutter::drop(int frames) {
   const std::size_t samples = std::min(samples_in(frames), pending_.size());
-  const std::size_t steps = (position_ % kSpeechStepSamples + samples) / kSpeechStepSamples;
+  const std::size_t steps = (position_ % kVadStepSamples + samples) / kVadStepSamples;
   pending_.erase(pending_.begin(), pending_.begin() + static_cast<std::ptrdiff_t>(samples));
   probabilities_.erase(probabilities_.begin(), probabilities_.begin() + static_cast<std::ptrdiff_t>(steps));
   position_ += samples;

@@ -31,7 +31,7 @@ struct Window {
 // of its own. Otherwise a recording that fits one window stays whole.
 class WindowCutter {
  public:
-  WindowCutter(std::unique_ptr<Source> source, SpeechModel model)
+  WindowCutter(std::unique_ptr<Source> source, VadModel model)
       : source_(std::move(source)), detector_(std::move(model)) {}
 
   // Moves on by at most 30 s, and gives nothing if it only passed over silence. After an open-ended window it is

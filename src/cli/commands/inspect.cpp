@@ -28,7 +28,7 @@ class InspectCommand final : public Command {
     add_pool_options(options, service_);
     add_spool_option(options, service_);
     add_board_sizing_options(options, service_.backend);
-    speech_jobs_.declare(options);
+    tts_jobs_.declare(options);
     options.flag("json", "Print the estimate as JSON", json_);
     options.flag("record", "Write one model's record for `quire audit`, in place of the estimate", record_);
     outputs_.declare(options);
@@ -38,8 +38,8 @@ class InspectCommand final : public Command {
   int run() override {
     if (record_file_ && !record_) fail(Fault::usage, "give the model as -m {}", *record_file_);
     if (record_ && service_.models.size() != 1) fail(Fault::usage, "--record takes exactly one model, given with -m");
-    complete_service_options(service_, {kDefaultTextModel, kDefaultSpeechModel});
-    speech_jobs_.reserve_in(service_);
+    complete_service_options(service_, {kDefaultTextModel, kDefaultAsrModel});
+    tts_jobs_.reserve_in(service_);
     if (record_) {
       write_record(service_.models.front());
       return 0;
@@ -68,7 +68,7 @@ class InspectCommand final : public Command {
   runtime::ServiceOptions service_;
   std::optional<int> max_tokens_;
   std::optional<int> batch_;
-  SpeechJobsFlag speech_jobs_;
+  TtsJobsFlag tts_jobs_;
   bool json_ = false;
   bool record_ = false;
   std::optional<std::string> record_file_;

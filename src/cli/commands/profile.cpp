@@ -30,7 +30,7 @@ TrialReport cost_report(const diagnostics::StageCost& stage) {
 }
 
 std::string cost_row(const diagnostics::StageCost& stage) {
-  const accel::BoardTraffic& traffic = stage.traffic;
+  const accel::DeviceTraffic& traffic = stage.traffic;
   return fmt::format("  {:<16}{:>10.1f}{:>14.1f}{:>13}{:>12}{:>12}\n", stage.name, 1e3 * stage.seconds,
                      1e3 * traffic.waiting_seconds, traffic.submissions, format_bytes(traffic.uploaded),
                      format_bytes(traffic.downloaded));
@@ -78,9 +78,9 @@ class ProfileCommand final : public Command {
     summary_ += cost_row(total_of(stages));
   }
 
-  void add_board(diagnostics::Trial& trial, const accel::BoardTraffic& traffic) {
+  void add_board(diagnostics::Trial& trial, const accel::DeviceTraffic& traffic) {
     TrialReport& pool = report_["pool"];
-    const std::optional<accel::BoardUsage> board = trial.backend().board_usage();
+    const std::optional<accel::DeviceUsage> board = trial.backend().device_usage();
     if (!board) return;
     summary_ += "\n  Dispatches\n";
     for (std::size_t kind = 0; kind < accel::kDispatchNames.size(); ++kind) {
@@ -90,8 +90,8 @@ class ProfileCommand final : public Command {
     pool["used_bytes"] = board->pool_used;
     summary_ += "\n  Bytes of the pool\n";
     for (const diagnostics::Trial::Loaded& model : trial.models()) {
-      pool["models"][model.name] = model.board_bytes;
-      summary_ += fmt::format("  {:>14}  {}\n", model.board_bytes, model.name);
+      pool["models"][model.name] = model.device_bytes;
+      summary_ += fmt::format("  {:>14}  {}\n", model.device_bytes, model.name);
     }
     summary_ += fmt::format("  {:>14}  in all, with staging and scratch, of {}\n", board->pool_used, board->pool_limit);
   }

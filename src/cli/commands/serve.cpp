@@ -81,7 +81,7 @@ class ServeCommand final : public Command {
 
   int run() override {
     never_wait_for_log_reader();
-    complete_service_options(service_, {kDefaultTextModel, kDefaultSpeechModel});
+    complete_service_options(service_, {kDefaultTextModel, kDefaultAsrModel});
     name_folders(service_.models);
     speaker_flags_.reserve_in(service_);
     hide_voice_folders(speaker_flags_.options().synthesiser);

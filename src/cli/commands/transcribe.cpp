@@ -92,8 +92,8 @@ class TranscribeCommand final : public Command {
       drop_files_without_an_output();
       if (names_.empty()) return 1;
     }
-    const auto service = load_service(service_options_, {kDefaultSpeechModel});
-    const runtime::ServedModel& model = service->model("", runtime::ModelKind::speech);
+    const auto service = load_service(service_options_, {kDefaultAsrModel});
+    const runtime::ServedModel& model = service->model("", runtime::ModelKind::asr);
     checked_as_option([&] { tasks::check_transcription(model, options_); });
     tasks::prepare_for_format(format_.format, model, options_);
 

@@ -57,7 +57,7 @@ class ValidateCommand final : public Command {
 
   int run() override {
     const audio::Samples samples = options_.prepare("validate");
-    options_.service.models = {diagnostics::Trial::first_speech_model(options_.service)};
+    options_.service.models = {diagnostics::Trial::first_asr_model(options_.service)};
     std::optional<Hearing> reference;
     if (recorded_) reference = read_recorded(*recorded_, options_.wav);
 
@@ -157,8 +157,7 @@ class ValidateCommand final : public Command {
   }
 
   bool check_chain(diagnostics::Trial& trial, const std::vector<float>& inputs) {
-    const std::vector<bool> layers =
-        diagnostics::chained_qkv_control(trial.backend(), trial.asr_model().folder, inputs);
+    const std::vector<bool> layers = diagnostics::check_chained_qkv(trial.backend(), trial.asr_model().folder, inputs);
     const auto equal = std::ranges::count(layers, true);
     report_["chained_qkv"] = {{"layers_equal", layers}, {"passed", equal == std::ssize(layers)}};
     add_line("Chained Q/K/V", fmt::format("the same bits as apart in {} of {} layers", equal, layers.size()));
@@ -168,20 +167,19 @@ class ValidateCommand final : public Command {
   bool check_attention(accel::Backend& backend) {
     TrialReport& report = report_["cached_attention"];
     double largest = 0;
-    for (const diagnostics::AttentionControl& control : diagnostics::cached_attention_control(backend)) {
-      largest = std::max(largest, control.largest_error);
-      report["cases"].push_back({{"keys", control.keys},
-                                 {"query_heads", control.query_heads},
-                                 {"kv_heads", control.kv_heads},
-                                 {"largest_error", control.largest_error}});
+    for (const diagnostics::AttentionCheck& check : diagnostics::check_cached_attention(backend)) {
+      largest = std::max(largest, check.largest_error);
+      report["cases"].push_back({{"keys", check.keys},
+                                 {"query_heads", check.query_heads},
+                                 {"kv_heads", check.kv_heads},
+                                 {"largest_error", check.largest_error}});
     }
-    const bool within = largest <= diagnostics::kAttentionControlTolerance;
+    const bool within = largest <= diagnostics::kAttentionTolerance;
     report["largest_error"] = largest;
-    report["tolerance"] = diagnostics::kAttentionControlTolerance;
+    report["tolerance"] = diagnostics::kAttentionTolerance;
     report["passed"] = within;
-    add_line("Cached attention",
-             fmt::format("largest error {:.3g} from double precision, {} the tolerance of {}", largest,
-                         within ? "within" : "OUTSIDE", diagnostics::kAttentionControlTolerance));
+    add_line("Cached attention", fmt::format("largest error {:.3g} from double precision, {} the tolerance of {}",
+                                             largest, within ? "within" : "OUTSIDE", diagnostics::kAttentionTolerance));
     return within;
   }
 

@@ -58,7 +58,7 @@ void add_missing_voice_model(runtime::ServiceOptions& options) {
   std::vector<runtime::ModelChoice>& models = options.models;
   if (models.size() != 1) return;
   const bool hears = runtime::read_model_config(models[0].source).text("model_type") == "whisper";
-  models.push_back(default_model(options, hears ? kDefaultTextModel : kDefaultSpeechModel));
+  models.push_back(default_model(options, hears ? kDefaultTextModel : kDefaultAsrModel));
 }
 
 class VoiceCommand : public Command {
@@ -96,7 +96,7 @@ class VoiceCommand : public Command {
     voice_ = checked_as_option([&] { return speaker_->voice_named(voice_name_); });
     std::vector<RecordedQuestion> saved;
     saved.reserve(question_files_.size());
-    const audio::SpeechModel detector = runtime::vad_model(service_options_.backend.isa);
+    const audio::VadModel detector = runtime::vad_model(service_options_.backend.isa);
     for (const std::string& file : question_files_) saved.push_back(load_question(file, turn_, detector));
     if (output_folder_) make_folder(*output_folder_);
     open_playback();
@@ -129,11 +129,11 @@ class VoiceCommand : public Command {
 
   void load_models() {
     add_missing_voice_model(service_options_);
-    service_ = load_service(service_options_, {kDefaultTextModel, kDefaultSpeechModel});
-    speech_model_ = &service_->model("", runtime::ModelKind::speech);
+    service_ = load_service(service_options_, {kDefaultTextModel, kDefaultAsrModel});
+    asr_model_ = &service_->model("", runtime::ModelKind::asr);
     chat_model_ = &service_->model("", runtime::ModelKind::text);
     // What would fail in every turn fails now, before anybody has spoken.
-    checked_as_option([&] { speech_model_->speech->language_code(hearing_.language); });
+    checked_as_option([&] { asr_model_->speech->language_code(hearing_.language); });
     chat_model_->text->chat(std::vector<runtime::ChatMessage>{{"user", "Hello"}});
   }
 
@@ -149,8 +149,8 @@ class VoiceCommand : public Command {
   // Returns once the reply has been played, so the microphone, which only record_question opens, never hears it.
   void take_turn(RecordedQuestion question) {
     if (VoiceConsole::interrupted()) return;
-    TurnReport report{speech_model_->name, chat_model_->name,    speaker_flags_.options(),
-                      max_new_tokens_,     playback_ != nullptr, std::move(question)};
+    TurnReport report{asr_model_->name, chat_model_->name,    speaker_flags_.options(),
+                      max_new_tokens_,  playback_ != nullptr, std::move(question)};
     const std::filesystem::path file = output_folder_ ? save_question(*output_folder_, report.question.audio) : "";
     try {
       if (hear(report)) answer(report);
@@ -167,7 +167,7 @@ class VoiceCommand : public Command {
   // False when there is nothing to answer.
   bool hear(TurnReport& report) {
     const auto events = std::make_shared<TurnEvents>();
-    const auto request = tasks::hear(*service_, *speech_model_, report.question.audio, hearing_,
+    const auto request = tasks::hear(*service_, *asr_model_, report.question.audio, hearing_,
                                      [events](tasks::Heard heard) { events->push(std::move(heard)); });
     std::optional<TurnEvent> event = events->next();
     if (!event) {
@@ -187,16 +187,16 @@ class VoiceCommand : public Command {
 
   void answer(TurnReport& report) {
     const auto events = std::make_shared<TurnEvents>();
-    const auto take_speech = [events, start = report.question.ended](tasks::SpeechChunk chunk) {
+    const auto take_tts_chunk = [events, start = report.question.ended](tasks::TtsChunk chunk) {
       const double seconds = chunk.audio.seconds();
       events->push(TurnReport::Chunk{std::move(chunk), seconds, seconds_after(start)});
     };
     std::vector<runtime::ChatMessage> messages = conversation_;
     messages.push_back({"user", report.heard.transcript.text});
-    voice_.likely_language = tasks::users_language(speech_model_, hearing_, report.heard.transcript.language);
+    voice_.likely_language = tasks::users_language(asr_model_, hearing_, report.heard.transcript.language);
     const auto answer =
         tasks::answer(*service_, *chat_model_, *speaker_, messages, {instructions_, max_new_tokens_, voice_},
-                      {[](const std::string&, int) {}, take_speech,
+                      {[](const std::string&, int) {}, take_tts_chunk,
                        [events](tasks::AnswerSummary end) { events->push(std::move(end)); }});
     report.prompt = answer->prompt;
     report.forgotten_messages = answer->forgotten;
@@ -221,12 +221,12 @@ class VoiceCommand : public Command {
   }
 
   void say(TurnReport::Chunk chunk, TurnReport& report) {
-    print_reply_text(chunk.speech.text);
-    if (const std::optional<Error>& error = chunk.speech.error) {
+    print_reply_text(chunk.tts.text);
+    if (const std::optional<Error>& error = chunk.tts.error) {
       spdlog::error("a sentence was not spoken: {}", error->what());
       report.error = Error(error->fault(), "part of the reply was not spoken");
     }
-    const audio::Clip clip = resampled(std::exchange(chunk.speech.audio, {}), kPlaybackRate);
+    const audio::Clip clip = resampled(std::exchange(chunk.tts.audio, {}), kPlaybackRate);
     report.chunks.push_back(std::move(chunk));
     if (!report.first_audio_at && !clip.samples.empty()) report.first_audio_at = seconds_after(report.question.ended);
     for (std::span rest = clip.samples; playback_ && !rest.empty() && !VoiceConsole::interrupted();) {
@@ -254,7 +254,7 @@ class VoiceCommand : public Command {
   audio::TurnOptions turn_{.silence_ms = 700};
 
   std::unique_ptr<runtime::Service> service_;
-  const runtime::ServedModel* speech_model_ = nullptr;
+  const runtime::ServedModel* asr_model_ = nullptr;
   const runtime::ServedModel* chat_model_ = nullptr;
   std::optional<tasks::Speaker> speaker_;
   tasks::Voice voice_;

@@ -53,7 +53,7 @@ Report model_report(const InspectedModel& model, const std::optional<ServedPart>
   return report;
 }
 
-Report board_plan_report(const runtime::BoardPlan& board) {
+Report board_plan_report(const runtime::DevicePlan& board) {
   return {{"pool_bytes", board.limit}, {"used_bytes", board.used}, {"in_host_memory", board.in_host_memory}};
 }
 

@@ -15,7 +15,7 @@ void make_folder(const std::filesystem::path& path) {
   if (error) reject("cannot make the folder {}: {}", path.native(), error.message());
 }
 
-audio::Samples read_recording(const std::filesystem::path& path, std::size_t most, const audio::SpeechModel& model) {
+audio::Samples read_recording(const std::filesystem::path& path, std::size_t most, const audio::VadModel& model) {
   const auto source = audio::downmix({audio::Recording::in_file(File::open(path))}, model);
   audio::Samples samples;
   try {

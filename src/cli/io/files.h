@@ -10,6 +10,6 @@ namespace quire::cli {
 void make_folder(const std::filesystem::path& path);
 
 // At most `most` samples from the start of a recording, at Whisper's rate.
-audio::Samples read_recording(const std::filesystem::path& path, std::size_t most, const audio::SpeechModel& model);
+audio::Samples read_recording(const std::filesystem::path& path, std::size_t most, const audio::VadModel& model);
 
 }  // namespace quire::cli

@@ -6,7 +6,7 @@
 namespace quire::cli {
 
 inline constexpr const char* kBoardTextModel = "HuggingFaceTB/SmolLM2-135M-Instruct";
-inline constexpr const char* kBoardSpeechModel = "openai/whisper-tiny";
+inline constexpr const char* kBoardAsrModel = "openai/whisper-tiny";
 
 // --backend, and those of the board's options that decide what fits.
 void add_board_sizing_options(Options& options, accel::BackendOptions& backend);

@@ -17,7 +17,7 @@ class Service;
 namespace quire::cli {
 
 inline constexpr const char* kDefaultTextModel = "HuggingFaceTB/SmolLM2-360M-Instruct";
-inline constexpr const char* kDefaultSpeechModel = "openai/whisper-base";
+inline constexpr const char* kDefaultAsrModel = "openai/whisper-base";
 
 // SOURCE or NAME=SOURCE.
 runtime::ModelChoice parse_model_choice(const std::string& text);

@@ -7,7 +7,7 @@
 namespace quire::cli {
 
 // The memory plan sets a synthesiser's share aside for each job.
-struct SpeechJobsFlag {
+struct TtsJobsFlag {
   void declare(Options& options) {
     options.value("speech-jobs", "N", "Sentences synthesised at once (default 2; 1 under a limit below 512MiB)",
                   integer_into(asked_, 1, 16));
@@ -16,8 +16,8 @@ struct SpeechJobsFlag {
   int reserve_in(runtime::ServiceOptions& service) const {
     // Below this, a second share would take much of the KV pool.
     constexpr Bytes kTightLimit = 512 * kMiB;
-    service.speech_jobs = asked_.value_or(service.memory_limit.value_or(kTightLimit) < kTightLimit ? 1 : 2);
-    return service.speech_jobs;
+    service.tts_jobs = asked_.value_or(service.memory_limit.value_or(kTightLimit) < kTightLimit ? 1 : 2);
+    return service.tts_jobs;
   }
 
  private:
@@ -42,7 +42,7 @@ struct SpeakerFlags {
 
  private:
   tasks::SpeakerOptions chosen_;
-  SpeechJobsFlag jobs_;
+  TtsJobsFlag jobs_;
   bool no_stream_ = false;
 };
 

@@ -29,7 +29,7 @@ void TrialOptions::declare(Options& options) {
 
 audio::Samples TrialOptions::prepare(const std::string& name) {
   if (wav.empty()) fail(Fault::usage, "give a recording with --wav FILE");
-  complete_service_options(service, {kDefaultSpeechModel});
+  complete_service_options(service, {kDefaultAsrModel});
   audio::Samples samples = read_recording(wav, audio::kWindowSamples + 1, runtime::vad_model(service.backend.isa));
   if (samples.empty()) reject("{} holds no sound", wav);
   if (samples.size() > audio::kWindowSamples) reject("{} is longer than one window of 30 s: cut it", wav);
@@ -49,7 +49,7 @@ std::optional<std::string> TrialOptions::language_for(const diagnostics::Trial& 
 
 TrialReport TrialOptions::describe(diagnostics::Trial& trial) const {
   const accel::BackendOptions& backend = service.backend;
-  const std::optional<accel::BoardUsage> board = trial.backend().board_usage();
+  const std::optional<accel::DeviceUsage> board = trial.backend().device_usage();
   const runtime::ModelChoice& choice = choice_of(trial, service);
   TrialReport report;
   report["model"] = choice.name;

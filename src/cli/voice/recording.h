@@ -21,9 +21,9 @@ struct RecordedQuestion {
 
 // Plays the cue, then records until the speaker stops or presses Enter. The microphone is closed when it returns.
 RecordedQuestion record_question(const std::string& capture_device, audio::Playback& playback, VoiceConsole& console,
-                                 audio::TurnOptions turn, const audio::SpeechModel& model);
+                                 audio::TurnOptions turn, const audio::VadModel& model);
 
 RecordedQuestion load_question(const std::filesystem::path& path, audio::TurnOptions turn,
-                               const audio::SpeechModel& model);
+                               const audio::VadModel& model);
 
 }  // namespace quire::cli

@@ -19,7 +19,7 @@ ReportJson message_or_null(const std::optional<Error>& error) {
 
 ReportJson describe_times(const TurnReport& report, const tasks::AnswerSummary& answer) {
   double synthesis = 0;
-  for (const TurnReport::Chunk& chunk : report.chunks) synthesis += chunk.speech.synthesis_seconds;
+  for (const TurnReport::Chunk& chunk : report.chunks) synthesis += chunk.tts.synthesis_seconds;
   const std::optional<double> onset = report.question.onset_seconds;
   return {{"recognition", report.heard.seconds},
           {"first_token", answer.first_token_seconds},
@@ -47,7 +47,7 @@ ReportJson describe_chunks(const TurnReport& report) {
 std::string spoken_text_of(const TurnReport& report) {
   std::string text;
   for (const TurnReport::Chunk& chunk : report.chunks) {
-    if (!chunk.speech.error && !chunk.speech.spoken.empty()) text += (text.empty() ? "" : " ") + chunk.speech.spoken;
+    if (!chunk.tts.error && !chunk.tts.spoken.empty()) text += (text.empty() ? "" : " ") + chunk.tts.spoken;
   }
   return text;
 }
@@ -115,10 +115,10 @@ void save_report(const std::filesystem::path& question_file, const TurnReport& r
   const tasks::AnswerSummary answer = report.answer.value_or(tasks::AnswerSummary{});
   const ReportJson json{
       {"wav", question_file.filename()},
-      {"speech_model", report.speech_model},
+      {"asr_model", report.asr_model},
       {"chat_model", report.chat_model},
       {"speech_stream", report.speaker.stream},
-      {"speech_jobs", report.speaker.jobs},
+      {"tts_jobs", report.speaker.jobs},
       {"max_new_tokens", or_null(report.max_new_tokens)},
       {"played", report.played},
       {"recording",

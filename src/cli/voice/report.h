@@ -13,12 +13,12 @@ namespace quire::cli {
 // Times are seconds from the end of the recording.
 struct TurnReport {
   struct Chunk {
-    tasks::SpeechChunk speech;  // without its samples
+    tasks::TtsChunk tts;  // without its samples
     double audio_seconds;
     double ready_at;
   };
 
-  std::string speech_model;
+  std::string asr_model;
   std::string chat_model;
   tasks::SpeakerOptions speaker;
   std::optional<int> max_new_tokens;

@@ -45,10 +45,10 @@ Blueprint describe_gpt(const execution::Config& config, Checkpoint& checkpoint, 
     spec.qkv.parts = {project(at + "attn.c_attn", width + 2 * shape.kv_heads * shape.head_size, width)};
     spec.attention_scale = scale;
     spec.attention_output = {.parts = {project(at + "attn.c_proj", width, width)}, .residual = true};
-    spec.expand.norm = checkpoint.layer_norm(at + "ln_2", width, epsilon);
-    spec.expand.parts = {project(at + "mlp.c_fc", shape.ffn_width, width)};
-    spec.expand.activation = activation;
-    spec.contract = {.parts = {project(at + "mlp.c_proj", width, shape.ffn_width)}, .residual = true};
+    spec.ffn_up.norm = checkpoint.layer_norm(at + "ln_2", width, epsilon);
+    spec.ffn_up.parts = {project(at + "mlp.c_fc", shape.ffn_width, width)};
+    spec.ffn_up.activation = activation;
+    spec.ffn_down = {.parts = {project(at + "mlp.c_proj", width, shape.ffn_width)}, .residual = true};
   }
   decoder.final_norm = checkpoint.layer_norm("ln_f", width, epsilon);
   return blueprint;

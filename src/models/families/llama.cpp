@@ -95,13 +95,13 @@ Blueprint describe_variant(const execution::Config& config, Checkpoint& checkpoi
     spec.attention_output.parts = {
         checkpoint.projection(at + "self_attn.o_proj", width, query_width, variant.output_bias)};
     spec.attention_output.residual = true;
-    spec.expand.norm = checkpoint.rms_norm(at + "post_attention_layernorm", width, epsilon);
-    spec.expand.parts = {checkpoint.projection(at + "mlp.gate_proj", shape.ffn_width, width, variant.mlp_bias),
+    spec.ffn_up.norm = checkpoint.rms_norm(at + "post_attention_layernorm", width, epsilon);
+    spec.ffn_up.parts = {checkpoint.projection(at + "mlp.gate_proj", shape.ffn_width, width, variant.mlp_bias),
                          checkpoint.projection(at + "mlp.up_proj", shape.ffn_width, width, variant.mlp_bias)};
-    spec.expand.activation = read_activation(config, "hidden_act", "silu");
-    spec.expand.gated = true;
-    spec.contract.parts = {checkpoint.projection(at + "mlp.down_proj", width, shape.ffn_width, variant.mlp_bias)};
-    spec.contract.residual = true;
+    spec.ffn_up.activation = read_activation(config, "hidden_act", "silu");
+    spec.ffn_up.gated = true;
+    spec.ffn_down.parts = {checkpoint.projection(at + "mlp.down_proj", width, shape.ffn_width, variant.mlp_bias)};
+    spec.ffn_down.residual = true;
   }
   decoder.final_norm = checkpoint.rms_norm("norm", width, epsilon);
   return blueprint;

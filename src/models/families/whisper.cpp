@@ -40,20 +40,20 @@ LayerSpec read_whisper_layer(const execution::Config& config, Checkpoint& checkp
   spec.qkv.parts = {part("q"), part("k"), part("v")};
   spec.attention_scale = usual_attention_scale(shape);
   spec.attention_output = {.parts = {part("out")}, .residual = true};
-  spec.expand.norm = checkpoint.layer_norm(at + "final_layer_norm", width, kWhisperEpsilon);
-  spec.expand.parts = {checkpoint.projection(at + "fc1", shape.ffn_width, width, /*biased=*/true)};
-  spec.expand.activation = read_activation(config, "activation_function", "gelu");
-  spec.contract = {.parts = {checkpoint.projection(at + "fc2", width, shape.ffn_width, /*biased=*/true)},
+  spec.ffn_up.norm = checkpoint.layer_norm(at + "final_layer_norm", width, kWhisperEpsilon);
+  spec.ffn_up.parts = {checkpoint.projection(at + "fc1", shape.ffn_width, width, /*biased=*/true)};
+  spec.ffn_up.activation = read_activation(config, "activation_function", "gelu");
+  spec.ffn_down = {.parts = {checkpoint.projection(at + "fc2", width, shape.ffn_width, /*biased=*/true)},
                    .residual = true};
   return spec;
 }
 
-EncoderSpec read_encoder(const execution::Config& config, Checkpoint& checkpoint) {
+WhisperEncoderSpec read_encoder(const execution::Config& config, Checkpoint& checkpoint) {
   if (config.integer("max_source_positions").value_or(kEncoderPositions) != kEncoderPositions) {
     reject("{}: max_source_positions must be {}", config.origin(), kEncoderPositions);
   }
-  EncoderSpec encoder{.shape = read_side_shape(config, "encoder"),
-                      .mel_bins = read_size(config, Field::head_size, "num_mel_bins", 80)};
+  WhisperEncoderSpec encoder{.shape = read_side_shape(config, "encoder"),
+                             .mel_bins = read_size(config, Field::head_size, "num_mel_bins", 80)};
   const int width = encoder.shape.width;
   const auto convolution = [&](const std::string& name, int channels) {
     accel::LinearSpec spec{.activation = accel::Activation::gelu, .window = kTaps};
@@ -78,7 +78,7 @@ EncoderSpec read_encoder(const execution::Config& config, Checkpoint& checkpoint
 
 Blueprint describe_whisper(const execution::Config& config, Checkpoint& checkpoint) {
   refuse_flag(config, "scale_embedding");
-  EncoderSpec encoder = read_encoder(config, checkpoint);
+  WhisperEncoderSpec encoder = read_encoder(config, checkpoint);
   const Shape shape = read_side_shape(config, "decoder");
   const int width = shape.width;
   Blueprint blueprint{.decoder = {.shape = shape, .context = read_size(config, Field::context, 448)}};

@@ -22,14 +22,14 @@ Layer::Layer(LayerSpec spec)
               Dense(std::move(spec.attention_output)),
               Dense(std::move(spec.cross_query)),
               Dense(std::move(spec.cross_output)),
-              Dense(std::move(spec.expand)),
-              Dense(std::move(spec.contract)),
+              Dense(std::move(spec.ffn_up)),
+              Dense(std::move(spec.ffn_down)),
               std::move(spec.query_norm),
               std::move(spec.key_norm),
               spec.attention_scale} {}
 
 void Layer::pack(accel::Allocator& allocator) {
-  for (Dense* dense : {&qkv, &attention_output, &cross_query, &cross_output, &expand, &contract})
+  for (Dense* dense : {&qkv, &attention_output, &cross_query, &cross_output, &ffn_up, &ffn_down})
     dense->pack(allocator);
 }
 

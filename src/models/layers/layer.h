@@ -30,8 +30,8 @@ struct LayerOf {
   Linear attention_output;
   Linear cross_query;  // this and the next only in a decoder that has an encoder
   Linear cross_output;
-  Linear expand;
-  Linear contract;
+  Linear ffn_up;
+  Linear ffn_down;
   std::optional<accel::Norm> query_norm;
   std::optional<accel::Norm> key_norm;
   float attention_scale = 0;

@@ -23,14 +23,14 @@ std::vector<float> mean_of_some_rows(const accel::Matrix& matrix) {
 
 }  // namespace
 
-Bytes Vocabulary::measure(accel::Allocator& allocator, const accel::Matrix& head) {
+Bytes LmHead::measure(accel::Allocator& allocator, const accel::Matrix& head) {
   allocator.pack({.parts = {{head}}});
   allocator.allocate(kMaxRows, head.columns);
   allocator.allocate(kMaxRows, head.rows);
   return sizeof(float) * head.rows;
 }
 
-Vocabulary::Vocabulary(accel::Backend& backend, accel::Matrix head, std::vector<float> usual_state)
+LmHead::LmHead(accel::Backend& backend, accel::Matrix head, std::vector<float> usual_state)
     : backend_(backend),
       head_(std::move(head)),
       usual_state_(std::move(usual_state)),
@@ -40,12 +40,12 @@ Vocabulary::Vocabulary(accel::Backend& backend, accel::Matrix head, std::vector<
       states_(backend.allocate(kMaxRows, head_.columns)),
       scores_(backend.allocate(kMaxRows, head_.rows)) {
   usual_state_.resize(head_.columns);
-  const accel::Matrix centred{head_.rows, head_.columns, std::bind_front(&Vocabulary::read_centred, this)};
+  const accel::Matrix centred{head_.rows, head_.columns, std::bind_front(&LmHead::read_centred, this)};
   linear_ = backend.pack({.parts = {{centred}}});
   longest_row_ = std::ranges::max(std::exchange(lengths_, {}));
 }
 
-void Vocabulary::read_centred(int first, int count, float* rows) {
+void LmHead::read_centred(int first, int count, float* rows) {
   head_.read(first, count, rows);
   for (int token = first; token < first + count; ++token, rows += head_.columns) {
     const std::span<float> row(rows, head_.columns);
@@ -55,7 +55,7 @@ void Vocabulary::read_centred(int first, int count, float* rows) {
   }
 }
 
-accel::HostRows Vocabulary::scan(std::span<const float> states) {
+accel::HostRows LmHead::scan(std::span<const float> states) {
   const std::size_t width = head_.columns;
   const int rows = static_cast<int>(states.size() / width);
   const accel::HostRows input = backend_.overwrite({states_.get(), 0, rows});
@@ -67,20 +67,20 @@ accel::HostRows Vocabulary::scan(std::span<const float> states) {
   return backend_.read({scores_.get(), 0, rows});
 }
 
-std::span<float> Vocabulary::complete(float* scanned, std::span<const float> state) const {
+std::span<float> LmHead::complete(float* scanned, std::span<const float> state) const {
   const std::span<float> scores(scanned, head_.rows);
   math().add(scores, offsets_.data(), math().dot(state, usual_row_.data()));
   return scores;
 }
 
-float Vocabulary::exact_score(Token token, std::span<const float> state) const {
+float LmHead::exact_score(Token token, std::span<const float> state) const {
   thread_local std::vector<float> row;
   row.resize(head_.columns);
   head_.read(token, 1, row.data());
   return math().dot(state, row.data());
 }
 
-float Vocabulary::doubt(std::span<const float> state) const {
+float LmHead::error_bound(std::span<const float> state) const {
   // Rounding a row and a state leaves an error of about 1.3% of |row| |state| / sqrt(width), which is the size of the
   // product of two unrelated vectors. This allows ten deviations of the difference of two such errors.
   constexpr float kShare = 0.18F;

@@ -13,7 +13,7 @@ namespace quire::models {
 //
 // Rows share a large common part, and so do hidden states, which int8 would spend its range on. With both taken out,
 // w.h = (w - row).(h - state) + (w - row).state + row.h, and only the first term is rounded.
-class Vocabulary {
+class LmHead {
  public:
   static constexpr int kMaxRows = 16;  // in one scan
 
@@ -21,7 +21,7 @@ class Vocabulary {
   static Bytes measure(accel::Allocator& allocator, const accel::Matrix& head);
 
   // `usual_state` is the mean of some hidden states, or empty to leave the head as it is.
-  Vocabulary(accel::Backend& backend, accel::Matrix head, std::vector<float> usual_state);
+  LmHead(accel::Backend& backend, accel::Matrix head, std::vector<float> usual_state);
 
   int size() const { return head_.rows; }
   bool scan_is_exact() const { return backend_.precision() == execution::Precision::fp32; }
@@ -34,7 +34,7 @@ class Vocabulary {
   // From the checkpoint's own row.
   float exact_score(Token token, std::span<const float> state) const;
   // Two scanned scores that are further apart than this are in the right order.
-  float doubt(std::span<const float> state) const;
+  float error_bound(std::span<const float> state) const;
 
  private:
   void read_centred(int first, int count, float* rows);

@@ -46,7 +46,7 @@ MemoryPlan::MemoryPlan(std::vector<ModelNeeds> needs, const ServiceOptions& opti
       request_allowance(this->available
                             ? std::clamp(*this->available / kAllowanceDivisor, kLeastAllowance, kMostAllowance)
                             : kMostAllowance),
-      synthesisers(options.speech_jobs * audio::kSynthesiserBytes) {
+      synthesisers(options.tts_jobs * audio::kSynthesiserBytes) {
   if (options.backend.kind == accel::BackendKind::board) {
     baseline += kVulkanDriverBytes;
     board = {options.backend.board.pool, accel::board::kCommonBytes + sum_over(models, &ModelNeeds::board),
@@ -91,7 +91,7 @@ PoolCap MemoryPlan::automatic_cap() const {
     }
     activation += *model.activation.value;
   }
-  const Bytes estimated = execution::automatic_kv_budget(*available, activation, weights() + board_in_host_memory());
+  const Bytes estimated = execution::automatic_kv_budget(*available, activation, weights() + device_in_host_memory());
   return {std::min(estimated, left_of(*available)), false, fmt::format("auto, from {}", format_bytes(*available))};
 }
 
@@ -132,7 +132,7 @@ std::optional<std::string> MemoryPlan::refusal(KvBudget budget) const {
       "the models do not fit in the {} of {}: weights take {}, scratch {}, the process {}, requests {} and "
       "synthesisers {}{}{}. That leaves {} for the KV pool, and one request to {} needs {}. {}",
       by_limit ? "memory limit" : "available memory", format_bytes(memory),
-      format_bytes(weights() + board_in_host_memory()), format_bytes(scratch()), format_bytes(baseline),
+      format_bytes(weights() + device_in_host_memory()), format_bytes(scratch()), format_bytes(baseline),
       format_bytes(request_allowance), format_bytes(synthesisers), spools_part,
       by_estimate ? ", and --kv-budget auto keeps a sixth free" : "", format_bytes(*room), neediest->name,
       format_bytes(neediest->least_pool()),

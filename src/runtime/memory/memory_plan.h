@@ -38,7 +38,7 @@ struct PoolCap {
   std::string basis;
 };
 
-struct BoardPlan {
+struct DevicePlan {
   Bytes limit;
   Bytes used;
   bool in_host_memory;
@@ -53,9 +53,9 @@ struct MemoryPlan {
 
   Bytes weights() const;
   Bytes scratch() const;
-  Bytes board_in_host_memory() const { return board && board->in_host_memory ? board->used : 0; }
+  Bytes device_in_host_memory() const { return board && board->in_host_memory ? board->used : 0; }
   // Resident once every model has run, without the pool.
-  Bytes held() const { return baseline + weights() + scratch() + board_in_host_memory(); }
+  Bytes held() const { return baseline + weights() + scratch() + device_in_host_memory(); }
   // Resident only at a peak.
   Bytes set_aside() const { return request_allowance + synthesisers + spools_in_memory(); }
   Bytes spools_in_memory() const { return spools_are_memory ? spools : 0; }
@@ -75,7 +75,7 @@ struct MemoryPlan {
   Bytes synthesisers = 0;
   Bytes spools = 0;  // the bound on uploads and unread replies in the temporary folder
   bool spools_are_memory = false;
-  std::optional<BoardPlan> board;
+  std::optional<DevicePlan> board;
 
  private:
   void bound_spools(Bytes most, TemporarySpace temporary);

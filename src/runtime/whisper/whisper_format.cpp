@@ -14,7 +14,7 @@ namespace {
 
 constexpr int kMultilingualVocabulary = 51865;
 
-SpeechFormat::Special find_special_tokens(const text::Tokenizer& tokenizer) {
+WhisperFormat::Special find_special_tokens(const text::Tokenizer& tokenizer) {
   const auto token = [&](std::string_view name) {
     const std::optional<Token> found = tokenizer.find(fmt::format("<|{}|>", name));
     if (!found) reject("tokenizer.json lacks Whisper's token <|{}|>", name);
@@ -62,7 +62,7 @@ std::string checkpoint_language(const nlohmann::json& config, const nlohmann::js
 void check_preprocessor(const std::filesystem::path& file, int mel_bins) {
   const nlohmann::json settings = read_json_if_present(file);
   const std::pair<const char*, int> whispers[]{
-      {"feature_size", mel_bins},           {"sampling_rate", audio::kSpeechRate},
+      {"feature_size", mel_bins},           {"sampling_rate", audio::kAsrRate},
       {"hop_length", audio::kFrameSamples}, {"chunk_length", audio::kWindowFrames / audio::kFramesPerSecond},
       {"n_fft", audio::kFftSize},           {"dither", 0}};
   for (const auto& [key, value] : whispers) {
@@ -72,9 +72,9 @@ void check_preprocessor(const std::filesystem::path& file, int mel_bins) {
 
 }  // namespace
 
-SpeechFormat::SpeechFormat(const std::filesystem::path& folder, const text::Tokenizer& tokenizer, int mel_bins,
-                           int vocabulary, const execution::KvLayout& decoder,
-                           const std::optional<std::string>& language)
+WhisperFormat::WhisperFormat(const std::filesystem::path& folder, const text::Tokenizer& tokenizer, int mel_bins,
+                             int vocabulary, const execution::KvLayout& decoder,
+                             const std::optional<std::string>& language)
     : special(find_special_tokens(tokenizer)), log_mel(mel_bins) {
   const nlohmann::json config = read_json_if_present(folder / "config.json");
   const nlohmann::json generation = read_json_if_present(folder / "generation_config.json");
@@ -128,7 +128,7 @@ SpeechFormat::SpeechFormat(const std::filesystem::path& folder, const text::Toke
   }
 }
 
-std::optional<std::string> SpeechFormat::language_code(std::string_view typed, std::string_view field) const {
+std::optional<std::string> WhisperFormat::language_code(std::string_view typed, std::string_view field) const {
   const std::string code = normal_language(typed);
   const auto refusal = [&](std::string_view reason) {
     return Error(Fault::invalid, fmt::format("'{}' is '{}', {}", field, typed, reason), std::string(field));
@@ -143,8 +143,8 @@ std::optional<std::string> SpeechFormat::language_code(std::string_view typed, s
   throw refusal("which this model does not know: give a code such as en or ja, a name, or auto");
 }
 
-std::vector<std::string> SpeechFormat::possible_languages(std::string_view one,
-                                                          std::span<const std::string> several) const {
+std::vector<std::string> WhisperFormat::possible_languages(std::string_view one,
+                                                           std::span<const std::string> several) const {
   std::set<std::string> codes;
   bool any = false;
   for (const std::string& typed : several) {
@@ -163,7 +163,7 @@ std::vector<std::string> SpeechFormat::possible_languages(std::string_view one,
   return {codes.begin(), codes.end()};
 }
 
-Tokens SpeechFormat::opening(const std::string& language, bool translate, bool timestamps) const {
+Tokens WhisperFormat::opening(const std::string& language, bool translate, bool timestamps) const {
   Tokens tokens{special.start};
   if (multilingual()) {
     tokens.push_back(languages.at(language));

@@ -17,12 +17,12 @@
 namespace quire::runtime {
 
 // How one Whisper checkpoint is prompted and read. Immutable.
-class SpeechFormat {
+class WhisperFormat {
  public:
   // The sizes are those of the loaded model. `language` is the operator's default, which beats the checkpoint's; a bad
   // one throws `usage`.
-  SpeechFormat(const std::filesystem::path& folder, const text::Tokenizer& tokenizer, int mel_bins, int vocabulary,
-               const execution::KvLayout& decoder, const std::optional<std::string>& language = std::nullopt);
+  WhisperFormat(const std::filesystem::path& folder, const text::Tokenizer& tokenizer, int mel_bins, int vocabulary,
+                const execution::KvLayout& decoder, const std::optional<std::string>& language = std::nullopt);
 
   // Text tokens lie below `end` and timestamps from `first_timestamp` on; the other special tokens lie between.
   struct Special {

@@ -24,12 +24,12 @@ class Call {
   using ModelObserver = std::function<void(const runtime::ServedModel&)>;
 
   Call(const App& app, const RequestHead& head, int tenant, const BodyIntake& body,
-       std::shared_ptr<const batch::Request> ticket, Lease& lease, ModelObserver on_model)
+       std::shared_ptr<const batch::Request> engine_request, Lease& lease, ModelObserver on_model)
       : app_(app),
         head_(head),
         tenant_(tenant),
         body_(body),
-        ticket_(std::move(ticket)),
+        engine_request_(std::move(engine_request)),
         lease_(lease),
         on_model_(std::move(on_model)) {}
 
@@ -38,8 +38,8 @@ class Call {
   const RequestHead& head() const { return head_; }
   // As Exchange::tenant().
   int tenant() const { return tenant_; }
-  // With Queue::yes: its place in the engine, which knows the budget under which it was accepted.
-  const batch::Request& ticket() const { return *ticket_; }
+  // With Queued::yes: its place in the engine, which knows the budget under which it was accepted.
+  const batch::Request& engine_request() const { return *engine_request_; }
 
   // With Body::json: the object that was sent.
   Json json();
@@ -67,7 +67,7 @@ class Call {
   const RequestHead& head_;
   const int tenant_;
   const BodyIntake& body_;
-  const std::shared_ptr<const batch::Request> ticket_;
+  const std::shared_ptr<const batch::Request> engine_request_;
   Lease& lease_;
   const ModelObserver on_model_;
   Bytes reserved_ = 0;

@@ -37,8 +37,8 @@ class Exchange {
   // The index of the client's key. What is cached for one tenant must not serve another.
   virtual int tenant() const = 0;
 
-  // With Queue::yes: the request's place in the engine. It is cancelled when the client leaves.
-  virtual std::shared_ptr<batch::Request> ticket() const = 0;
+  // With Queued::yes: the request's place in the engine. It is cancelled when the client leaves.
+  virtual std::shared_ptr<batch::Request> engine_request() const = 0;
 
   // Runs `step` on the I/O thread, in the order given, unless the client has left. What it throws fails the reply.
   // The calls from here to on_abandoned() may touch a disk, so the engine's thread makes them only through this.

@@ -75,7 +75,7 @@ bool HttpExchange::admit(std::optional<Bytes> content_length) {
     }
     body_ = std::make_unique<BodyIntake>(route_->body, head_, content_length, app_);
     // A full queue refuses before the body is sent, but the place is let go, so that a stalled upload holds none.
-    if (route_->queue == Queue::yes) service().engine().open_request();
+    if (route_->queue == Queued::yes) service().engine().open_request();
     return true;
   } catch (const Error& error) {
     fail(error);
@@ -86,7 +86,7 @@ bool HttpExchange::admit(std::optional<Bytes> content_length) {
 void HttpExchange::feed(std::string_view body_bytes) { body_->feed(body_bytes); }
 
 void HttpExchange::dispatch() {
-  if (route_->queue == Queue::yes) ticket_ = service().engine().open_request(tenant_);
+  if (route_->queue == Queued::yes) engine_request_ = service().engine().open_request(tenant_);
   if (route_->access == Access::open) {
     prepare_and_start();
   } else {
@@ -124,7 +124,7 @@ void HttpExchange::prepare_and_start() {
 
 // Returns the bytes that it must wait for, if any.
 std::optional<Bytes> HttpExchange::try_to_start() {
-  Call call(app_, head_, tenant_, *body_, ticket(), lease_,
+  Call call(app_, head_, tenant_, *body_, engine_request(), lease_,
             [this](const runtime::ServedModel& model) { set_model(model); });
   Prepared prepared;
   try {
@@ -134,7 +134,7 @@ std::optional<Bytes> HttpExchange::try_to_start() {
     if (!call.must_wait()) throw;
   }
   if (call.must_wait()) return call.peak();
-  if (route_->queue == Queue::no) leave_queue();
+  if (route_->queue == Queued::no) leave_queue();
   lease_.record(prepared.cost);
   prepared.start(shared_from_this());
   return std::nullopt;
@@ -142,10 +142,10 @@ std::optional<Bytes> HttpExchange::try_to_start() {
 
 // It holds nothing meanwhile, and counts towards --max-queue.
 void HttpExchange::wait_for_memory(Bytes bytes) {
-  if (!ticket()) {
+  if (!engine_request()) {
     std::shared_ptr<batch::Request> place = service().engine().open_request(tenant_);
     const std::scoped_lock lock(mutex_);
-    ticket_ = std::move(place);
+    engine_request_ = std::move(place);
   }
   lease_.wait_for(bytes, [self = shared_from_this()] { self->schedule(); });
   on_abandoned([this] { stop_waiting(); });
@@ -173,9 +173,9 @@ void HttpExchange::post(std::function<void()> step) {
   inbox_.post([self = shared_from_this(), step = std::move(step)] { self->guarded(step); });
 }
 
-std::shared_ptr<batch::Request> HttpExchange::ticket() const {
+std::shared_ptr<batch::Request> HttpExchange::engine_request() const {
   const std::scoped_lock lock(mutex_);
-  return ticket_;
+  return engine_request_;
 }
 
 void HttpExchange::wake_locked() {
@@ -222,7 +222,7 @@ void HttpExchange::end() {
 }
 
 void HttpExchange::fail(const Error& error) {
-  if (const auto request = ticket()) request->cancel();
+  if (const auto request = engine_request()) request->cancel();
   release();
   end_with(error);
 }
@@ -256,7 +256,7 @@ void HttpExchange::release() {
 
 void HttpExchange::leave_queue() {
   std::unique_lock lock(mutex_);
-  const auto request = std::move(ticket_);
+  const auto request = std::move(engine_request_);
   lock.unlock();
   if (!request) return;
   const auto queued = request->queue_time();
@@ -267,7 +267,7 @@ void HttpExchange::leave_queue() {
 void HttpExchange::abandon() {
   std::unique_lock lock(mutex_);
   abandoned_ = true;
-  const auto request = ticket_;
+  const auto request = engine_request_;
   const auto callbacks = std::exchange(on_abandoned_, {});
   lock.unlock();
   if (request) request->cancel();
@@ -344,7 +344,8 @@ void HttpExchange::detach() {
   lock.unlock();
   if (left_early) abandon();
 
-  if (route_ != nullptr && route_->access == Access::api && !record.routine && (model || route_->queue == Queue::yes)) {
+  if (route_ != nullptr && route_->access == Access::api && !record.routine &&
+      (model || route_->queue == Queued::yes)) {
     app_.metrics.count_request(model, record.outcome);
   }
   if (model && record.queue) app_.metrics.observe(*model, Metrics::Timing::queue, *record.queue);

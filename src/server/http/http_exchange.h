@@ -51,7 +51,7 @@ class HttpExchange final : public Exchange, public std::enable_shared_from_this<
   const RequestHead& head() const override { return head_; }
   const std::string& id() const override { return id_; }
   int tenant() const override { return tenant_; }
-  std::shared_ptr<batch::Request> ticket() const override;
+  std::shared_ptr<batch::Request> engine_request() const override;
   void post(std::function<void()> step) override;
   void add_header(std::string name, std::string value) override;
   void reply(std::string_view content_type, std::string_view body, int status = 200) override;
@@ -104,7 +104,7 @@ class HttpExchange final : public Exchange, public std::enable_shared_from_this<
   bool preparing_ = false;
   bool released_ = false;
   bool abandoned_ = false;
-  std::shared_ptr<batch::Request> ticket_;
+  std::shared_ptr<batch::Request> engine_request_;
   std::shared_ptr<WebSocketSession> upgrade_;
   std::vector<std::function<void()>> on_drained_;
   std::vector<std::function<void()>> on_abandoned_;

@@ -179,7 +179,7 @@ class TranscriptionReply {
 Prepared prepare_recording(Call& call, bool translate) {
   const Form form = call.form();
   const audio::Recording recording = audio::Recording::in_file(form.upload("file").file);
-  const runtime::ServedModel& model = call.service().model(FormFields(form).word("model"), runtime::ModelKind::speech);
+  const runtime::ServedModel& model = call.service().model(FormFields(form).word("model"), runtime::ModelKind::asr);
   call.set_model(model);
   TranscriptionCall asked = read_transcription_call(form, translate);
   tasks::check_transcription(model, asked.options);
@@ -188,7 +188,7 @@ Prepared prepare_recording(Call& call, bool translate) {
   const auto measured = std::make_shared<tasks::MeasuredRecording>(
       tasks::measure_recording(call.service(), model, {recording, asked.audio_track}, asked.options, call.reserver()));
   const auto start = [&model, asked, measured](const ExchangePtr& exchange) {
-    exchange->on_abandoned(tasks::transcribe(exchange->service(), model, exchange->ticket(),
+    exchange->on_abandoned(tasks::transcribe(exchange->service(), model, exchange->engine_request(),
                                              std::move(measured->tracks), asked.options,
                                              TranscriptionReply(exchange, asked)));
   };

@@ -29,7 +29,7 @@ const runtime::ServedModel& model_of_any_kind(const runtime::Service& service, s
   }
   const bool has_text = std::ranges::count(service.models(), runtime::ModelKind::text, &runtime::ServedModel::kind) > 0;
   return service.model(name, has_text && !runtime::is_openai_recognition_name(name) ? runtime::ModelKind::text
-                                                                                    : runtime::ModelKind::speech);
+                                                                                    : runtime::ModelKind::asr);
 }
 
 Prepared ready_reply(std::string json) {

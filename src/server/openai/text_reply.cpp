@@ -251,8 +251,8 @@ std::string token_name(const text::Tokenizer& tokenizer, Token token) {
 
 Prepared prepare_generation(const Call& call, const runtime::ServedModel& model, tasks::GenerationRequest request,
                             ReplyOptions options, std::shared_ptr<ChoiceFormat> format, Bytes format_bytes) {
-  const int longest = call.ticket().longest_sequence(model.index);
-  tasks::check_generation(model, call.ticket(), request);
+  const int longest = call.engine_request().longest_sequence(model.index);
+  tasks::check_generation(model, call.engine_request(), request);
   const auto cost = [&](int max_tokens) {
     return generation_bytes(request, options, longest, max_tokens) + format_bytes;
   };
@@ -272,7 +272,7 @@ Prepared prepare_generation(const Call& call, const runtime::ServedModel& model,
   auto start = [&model, request = std::move(request), options,
                 format = std::move(format)](const ExchangePtr& exchange) mutable {
     const auto reply = std::make_shared<GenerationReply>(exchange, model, request, options, std::move(format));
-    tasks::generate(model, *exchange->ticket(), std::move(request),
+    tasks::generate(model, *exchange->engine_request(), std::move(request),
                     [reply](tasks::GenerationEvent event) { reply->guarded([&] { reply->take(std::move(event)); }); });
     reply->open();
   };

@@ -12,11 +12,11 @@
 namespace quire::server {
 namespace {
 
-constexpr std::size_t kMaxSpeechCharacters = 4096;
+constexpr std::size_t kMaxTtsCharacters = 4096;
 // The few sentences that are synthesised ahead, and an encoder, at normal speed.
-constexpr Bytes kSpeechRequestBytes = 4 * kMiB;
+constexpr Bytes kTtsRequestBytes = 4 * kMiB;
 
-struct SpeechRequest {
+struct TtsRequest {
   std::string input;
   tasks::Voice voice;
   audio::Encoding encoding = audio::Encoding::mp3;
@@ -25,10 +25,10 @@ struct SpeechRequest {
   bool has_instructions = false;  // which no synthesiser can follow, but some clients send with every request
 };
 
-SpeechRequest read_speech_request(const Fields& fields, const tasks::Speaker& speaker) {
-  SpeechRequest request{.input = fields.required_text("input")};
-  if (text::count_characters(request.input) > kMaxSpeechCharacters) {
-    fields.refuse("input", fmt::format("is longer than {} characters", kMaxSpeechCharacters));
+TtsRequest read_tts_request(const Fields& fields, const tasks::Speaker& speaker) {
+  TtsRequest request{.input = fields.required_text("input")};
+  if (text::count_characters(request.input) > kMaxTtsCharacters) {
+    fields.refuse("input", fmt::format("is longer than {} characters", kMaxTtsCharacters));
   }
   request.input.erase(request.input.find_last_not_of(" \t\r\n") + 1);
   if (request.input.empty()) fields.refuse("input", "is empty");
@@ -56,14 +56,13 @@ SpeechRequest read_speech_request(const Fields& fields, const tasks::Speaker& sp
 
 // The status waits for the first sound, so that a synthesiser that does not work at all gives an error. A later failure
 // breaks the reply off, since audio that lacks a sentence must not look whole.
-class SpeechReply {
+class TtsReply {
  public:
-  SpeechReply(ExchangePtr exchange, SpeechRequest request)
-      : exchange_(std::move(exchange)), request_(std::move(request)) {}
+  TtsReply(ExchangePtr exchange, TtsRequest request) : exchange_(std::move(exchange)), request_(std::move(request)) {}
 
   std::weak_ptr<tasks::Utterance> utterance;
 
-  void take(const tasks::SpeechChunk& chunk) {
+  void take(const tasks::TtsChunk& chunk) {
     const auto source = utterance.lock();
     try {
       if (chunk.error) throw Error(*chunk.error);
@@ -90,7 +89,7 @@ class SpeechReply {
       }
     }
     if (first && last) return send_bytes(encode(clip, request_.encoding, request_.rate));
-    if (first) encoder_ = std::make_unique<audio::Encoder>(request_.encoding, request_.rate);
+    if (first) encoder_ = std::make_unique<audio::AudioEncoder>(request_.encoding, request_.rate);
     send_bytes(encoder_->write(clip));
   }
 
@@ -119,15 +118,15 @@ class SpeechReply {
   }
 
   const ExchangePtr exchange_;
-  const SpeechRequest request_;
-  std::unique_ptr<audio::Encoder> encoder_;
+  const TtsRequest request_;
+  std::unique_ptr<audio::AudioEncoder> encoder_;
   bool begun_ = false;
 };
 
-void start_speech(const ExchangePtr& exchange, const SpeechRequest& request) {
+void start_tts(const ExchangePtr& exchange, const TtsRequest& request) {
   tasks::Speaker& speaker = *exchange->app().speaker;
-  const auto reply = std::make_shared<SpeechReply>(exchange, request);
-  const auto utterance = speaker.open(request.voice, [reply](const tasks::SpeechChunk& chunk) { reply->take(chunk); });
+  const auto reply = std::make_shared<TtsReply>(exchange, request);
+  const auto utterance = speaker.open(request.voice, [reply](const tasks::TtsChunk& chunk) { reply->take(chunk); });
   reply->utterance = utterance;
   exchange->on_abandoned([utterance] { utterance->cancel(); });
   utterance->add(request.input);
@@ -136,11 +135,11 @@ void start_speech(const ExchangePtr& exchange, const SpeechRequest& request) {
 
 }  // namespace
 
-Prepared prepare_speech(Call& call) {
+Prepared prepare_tts(Call& call) {
   const Json body = call.json();
-  const SpeechRequest request = read_speech_request(Fields(body), call.speaker());
-  const auto cost = static_cast<Bytes>(kSpeechRequestBytes / std::min(request.voice.speed, 1.F));
-  return {.cost = cost, .start = [request](const ExchangePtr& exchange) { start_speech(exchange, request); }};
+  const TtsRequest request = read_tts_request(Fields(body), call.speaker());
+  const auto cost = static_cast<Bytes>(kTtsRequestBytes / std::min(request.voice.speed, 1.F));
+  return {.cost = cost, .start = [request](const ExchangePtr& exchange) { start_tts(exchange, request); }};
 }
 
 }  // namespace quire::server

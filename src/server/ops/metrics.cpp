@@ -42,11 +42,11 @@ prometheus::Histogram::BucketBoundaries buckets_of(const TimingFamily& family) {
 }
 
 // The series whose values are read when they are asked for.
-class Readings {
+class Scrape {
  public:
-  explicit Readings(std::vector<prometheus::MetricFamily>& families) : families_(families) {}
+  explicit Scrape(std::vector<prometheus::MetricFamily>& families) : families_(families) {}
 
-  Readings& family(const std::string& name, const char* help, MetricType type = MetricType::Gauge) {
+  Scrape& family(const std::string& name, const char* help, MetricType type = MetricType::Gauge) {
     families_.push_back({"quire_" + name, help, type, {}});
     return *this;
   }
@@ -64,54 +64,53 @@ class Readings {
 
 double or_no_limit(std::optional<Bytes> bytes) { return bytes ? static_cast<double>(*bytes) : kNoLimit; }
 
-void read_gateway_gauges(Readings& readings, const batch::Snapshot& pool) {
-  readings.family("requests_running", "Requests that the engine is working on.").add(pool.requests_running);
-  readings.family("requests_waiting", "Requests that wait, preempted ones included.").add(pool.requests_waiting);
+void read_gateway_gauges(Scrape& scrape, const batch::Snapshot& pool) {
+  scrape.family("requests_running", "Requests that the engine is working on.").add(pool.requests_running);
+  scrape.family("requests_waiting", "Requests that wait, preempted ones included.").add(pool.requests_waiting);
   const double ratio = static_cast<double>(pool.active_bytes) / std::max(or_no_limit(pool.budget), 1.0);
-  readings.family("kv_usage_ratio", "Active KV bytes over the budget; 0 with no budget.").add(std::min(ratio, 1.0));
+  scrape.family("kv_usage_ratio", "Active KV bytes over the budget; 0 with no budget.").add(std::min(ratio, 1.0));
 }
 
-void read_memory(Readings& readings, runtime::Service& service, const batch::Snapshot& pool) {
-  readings.family("kv_budget_bytes", "The KV budget of all models.").add(or_no_limit(pool.budget));
-  readings.family("kv_budget_failed_open", "1 when the automatic budget has no estimate, and so no cap.")
+void read_memory(Scrape& scrape, runtime::Service& service, const batch::Snapshot& pool) {
+  scrape.family("kv_budget_bytes", "The KV budget of all models.").add(or_no_limit(pool.budget));
+  scrape.family("kv_budget_failed_open", "1 when the automatic budget has no estimate, and so no cap.")
       .add(service.budget_failed_open());
-  readings.family("memory_limit_bytes", "The value of --memory-limit.").add(or_no_limit(service.memory_limit()));
-  readings.family("kv_bytes", "KV blocks that requests hold (active) or that the prefix cache keeps (cached).");
+  scrape.family("memory_limit_bytes", "The value of --memory-limit.").add(or_no_limit(service.memory_limit()));
+  scrape.family("kv_bytes", "KV blocks that requests hold (active) or that the prefix cache keeps (cached).");
   for (const auto& model : pool.models) {
-    readings.add(model.active_bytes, {{"model", model.name}, {"state", "active"}});
-    readings.add(model.cached_bytes, {{"model", model.name}, {"state", "cached"}});
+    scrape.add(model.active_bytes, {{"model", model.name}, {"state", "active"}});
+    scrape.add(model.cached_bytes, {{"model", model.name}, {"state", "cached"}});
   }
-  readings.family("memory_bytes", "Memory that each model holds.");
+  scrape.family("memory_bytes", "Memory that each model holds.");
   for (const runtime::ServedModel& model : service.models()) {
     const auto& blocks = pool.models.at(model.index);
-    readings.add(model.weight_bytes, {{"kind", "weights"}, {"model", model.name}});
-    readings.add(model.scratch_bytes, {{"kind", "scratch"}, {"model", model.name}});
-    readings.add(blocks.active_bytes + blocks.cached_bytes, {{"kind", "kv"}, {"model", model.name}});
+    scrape.add(model.weight_bytes, {{"kind", "weights"}, {"model", model.name}});
+    scrape.add(model.scratch_bytes, {{"kind", "scratch"}, {"model", model.name}});
+    scrape.add(blocks.active_bytes + blocks.cached_bytes, {{"kind", "kv"}, {"model", model.name}});
   }
-  readings.family("preemptions_total", "Sequences that gave up their blocks, to resume later.", MetricType::Counter);
-  for (const auto& model : pool.models) readings.add(model.preemptions, {{"model", model.name}});
+  scrape.family("preemptions_total", "Sequences that gave up their blocks, to resume later.", MetricType::Counter);
+  for (const auto& model : pool.models) scrape.add(model.preemptions, {{"model", model.name}});
 }
 
-void read_ledger(Readings& readings, const Ledger& ledger) {
-  readings.family("ledger_bytes", "What is leased from each account of the ledger.");
+void read_ledger(Scrape& scrape, const Ledger& ledger) {
+  scrape.family("ledger_bytes", "What is leased from each account of the ledger.");
   for (const Account account : kAccounts)
-    readings.add(ledger.used(account), {{"account", std::string(name_of(account))}});
-  readings.family("ledger_capacity_bytes", "What each account of the ledger can lease.");
+    scrape.add(ledger.used(account), {{"account", std::string(name_of(account))}});
+  scrape.family("ledger_capacity_bytes", "What each account of the ledger can lease.");
   for (const Account account : kAccounts) {
-    readings.add(ledger.capacity(account), {{"account", std::string(name_of(account))}});
+    scrape.add(ledger.capacity(account), {{"account", std::string(name_of(account))}});
   }
 }
 
-void read_board(Readings& readings, const runtime::Service& service) {
-  const accel::BoardUsage board = service.board_usage().value_or(accel::BoardUsage{});
-  readings.family("board_submissions_total", "Submissions to the board's device.", MetricType::Counter)
+void read_board(Scrape& scrape, const runtime::Service& service) {
+  const accel::DeviceUsage board = service.device_usage().value_or(accel::DeviceUsage{});
+  scrape.family("board_submissions_total", "Submissions to the board's device.", MetricType::Counter)
       .add(board.traffic.submissions);
   if (board.device.empty()) return;
-  readings.family("board_pool_limit_bytes", "The value of --board-pool.").add(board.pool_limit);
-  readings.family("board_pool_used_bytes", "The board's pool in use, staging and scratch included.")
-      .add(board.pool_used);
-  readings.family("board_pool_bytes", "What each model takes of the board's pool.");
-  for (const runtime::ServedModel& model : service.models()) readings.add(model.board_bytes, {{"model", model.name}});
+  scrape.family("board_pool_limit_bytes", "The value of --board-pool.").add(board.pool_limit);
+  scrape.family("board_pool_used_bytes", "The board's pool in use, staging and scratch included.").add(board.pool_used);
+  scrape.family("board_pool_bytes", "What each model takes of the board's pool.");
+  for (const runtime::ServedModel& model : service.models()) scrape.add(model.device_bytes, {{"model", model.name}});
 }
 
 }  // namespace
@@ -190,22 +189,22 @@ void Metrics::count_request(std::optional<int> model, Outcome outcome) {
 
 std::string Metrics::render(runtime::Service* service, int connections) const {
   std::vector<prometheus::MetricFamily> families = series_->registry.Collect();
-  Readings readings(families);
+  Scrape scrape(families);
   const batch::Snapshot pool = service != nullptr ? service->engine().snapshot() : batch::Snapshot{};
-  read_gateway_gauges(readings, pool);
-  if (service != nullptr) read_memory(readings, *service, pool);
-  if (service != nullptr) read_ledger(readings, *service->ledger());
-  if (service != nullptr) read_board(readings, *service);
+  read_gateway_gauges(scrape, pool);
+  if (service != nullptr) read_memory(scrape, *service, pool);
+  if (service != nullptr) read_ledger(scrape, *service->ledger());
+  if (service != nullptr) read_board(scrape, *service);
   if (const auto resident = resident_memory()) {
-    readings.family("resident_bytes", "Resident memory of the process.").add(*resident);
+    scrape.family("resident_bytes", "Resident memory of the process.").add(*resident);
   }
-  readings.family("log_lines_dropped_total", "Log lines that stderr did not take.", MetricType::Counter)
+  scrape.family("log_lines_dropped_total", "Log lines that stderr did not take.", MetricType::Counter)
       .add(dropped_log_lines());
-  readings.family("connections", "Open client connections.").add(connections);
+  scrape.family("connections", "Open client connections.").add(connections);
   const Bytes request_bytes =
       service == nullptr ? 0
                          : service->ledger()->used(Account::requests) + service->ledger()->used(Account::recordings);
-  readings.family("request_memory_bytes", "Memory leased by requests, beside their KV.").add(request_bytes);
+  scrape.family("request_memory_bytes", "Memory leased by requests, beside their KV.").add(request_bytes);
   return prometheus::TextSerializer().Serialize(families);
 }
 

@@ -16,13 +16,13 @@ bool has_lost_its_device(const App& app) {
 }
 
 Json board_report(const runtime::Service& service) {
-  const std::optional<accel::BoardUsage> board = service.board_usage();
+  const std::optional<accel::DeviceUsage> board = service.device_usage();
   if (!board) return {};
   Json report;
   report["device"] = board->device;
   report["pool_bytes"] = board->pool_limit;
   report["used_bytes"] = board->pool_used;
-  for (const runtime::ServedModel& model : service.models()) report["models"][model.name] = model.board_bytes;
+  for (const runtime::ServedModel& model : service.models()) report["models"][model.name] = model.device_bytes;
   return report;
 }
 

@@ -45,7 +45,7 @@ void Channel::send_error(const Error& error, const std::optional<std::string>& c
   send("error", {{"error", details}});
 }
 
-void Channel::send_item(std::string_view type, const Item& item, const Conversation& conversation) const {
+void Channel::send_item(std::string_view type, const Item& item, const ItemList& conversation) const {
   send(type, {{"previous_item_id", conversation.id_before(item.id)}, {"item", item.describe()}});
 }
 

@@ -27,7 +27,7 @@ class Channel : public std::enable_shared_from_this<Channel> {
   void send(std::string_view type, const Json& fields = Json::object()) const;
   void send_error(const Error& error, const std::optional<std::string>& client_event_id = std::nullopt) const;
   // `type` is conversation.item.added or .done.
-  void send_item(std::string_view type, const Item& item, const Conversation& conversation) const;
+  void send_item(std::string_view type, const Item& item, const ItemList& conversation) const;
 
  private:
   void run_steps();

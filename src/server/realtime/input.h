@@ -27,7 +27,7 @@ class InputBuffer {
     audio::Clip audio = {};
   };
 
-  explicit InputBuffer(audio::SpeechModel model) : model_(std::move(model)) {}
+  explicit InputBuffer(audio::VadModel model) : model_(std::move(model)) {}
 
   // A new format empties the buffer.
   void configure(AudioFormat format, const std::optional<TurnDetection>& detection);
@@ -54,7 +54,7 @@ class InputBuffer {
   std::int64_t samples_in(std::int64_t ms) const { return ms * format_.rate() / 1000; }
   std::int64_t ms_at(std::int64_t position) const { return position * 1000 / format_.rate(); }
 
-  audio::SpeechModel model_;
+  audio::VadModel model_;
   AudioFormat format_;
   std::optional<TurnDetection> detection_;
   std::optional<audio::TurnDetector> detector_;

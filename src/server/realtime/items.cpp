@@ -65,24 +65,24 @@ std::vector<runtime::ChatMessage> messages_of(const std::deque<Item>& items) {
   return messages;
 }
 
-Bytes Conversation::bytes() const {
+Bytes ItemList::bytes() const {
   Bytes bytes = 0;
   for (const Item& item : items_) bytes += sizeof(Item) + item.id.size() + item.text.size();
   return bytes;
 }
 
-Item* Conversation::find(const std::string& id) {
+Item* ItemList::find(const std::string& id) {
   const auto found = std::ranges::find(items_, id, &Item::id);
   return found == items_.end() ? nullptr : &*found;
 }
 
-Item& Conversation::named_in(const Fields& event) {
+Item& ItemList::named_in(const Fields& event) {
   Item* item = find(event.required_text("item_id"));
   if (item == nullptr) event.refuse("item_id", "names no item of this conversation");
   return *item;
 }
 
-void Conversation::insert(Item item, const std::optional<std::string>& previous_id) {
+void ItemList::insert(Item item, const std::optional<std::string>& previous_id) {
   if (find(item.id) != nullptr) throw Error(Fault::invalid, "an item with this id exists already", "item.id");
   auto place = previous_id == "root" ? items_.begin() : items_.end();
   if (previous_id && *previous_id != "root") {
@@ -93,12 +93,12 @@ void Conversation::insert(Item item, const std::optional<std::string>& previous_
   items_.insert(place, std::move(item));
 }
 
-void Conversation::erase(const std::string& id) {
+void ItemList::erase(const std::string& id) {
   const auto found = std::ranges::find(items_, id, &Item::id);
   if (found != items_.end()) items_.erase(found);
 }
 
-std::vector<std::string> Conversation::trim() {
+std::vector<std::string> ItemList::trim() {
   Bytes bytes = 0;
   for (const Item& item : items_) bytes += item.text.size();
   std::vector<std::string> dropped;
@@ -109,7 +109,7 @@ std::vector<std::string> Conversation::trim() {
   return dropped;
 }
 
-Json Conversation::id_before(const std::string& id) const {
+Json ItemList::id_before(const std::string& id) const {
   const auto found = std::ranges::find(items_, id, &Item::id);
   return found == items_.begin() || found == items_.end() ? Json() : Json(std::prev(found)->id);
 }

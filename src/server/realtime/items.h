@@ -43,7 +43,7 @@ Item read_item(const Fields& fields, std::string* audio);
 
 std::vector<runtime::ChatMessage> messages_of(const std::deque<Item>& items);
 
-class Conversation {
+class ItemList {
  public:
   const std::deque<Item>& items() const { return items_; }
   // The memory that the items take.

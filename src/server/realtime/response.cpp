@@ -16,8 +16,8 @@ constexpr Bytes kSentenceBytes = 3 * kMiB;  // on its way to the spool
 
 }  // namespace
 
-Response::Response(ExchangePtr exchange, std::shared_ptr<Channel> channel, Conversation& conversation,
-                   const Settings& session, const std::optional<Fields>& fields, std::function<void()> done)
+Response::Response(ExchangePtr exchange, std::shared_ptr<Channel> channel, ItemList& conversation,
+                   const SessionSettings& session, const std::optional<Fields>& fields, std::function<void()> done)
     : exchange_(std::move(exchange)),
       channel_(std::move(channel)),
       conversation_(conversation),
@@ -126,7 +126,7 @@ tasks::AnswerSink Response::sink() {
       if (!self.settings_.spoken) self.add_text(piece);
     });
   };
-  const auto speech = [later, format = settings_.format, &app = exchange_->app()](tasks::SpeechChunk chunk) {
+  const auto speech = [later, format = settings_.format, &app = exchange_->app()](tasks::TtsChunk chunk) {
     const auto sentence = std::make_shared<Sentence>(app.ledger);
     sentence->text = std::move(chunk.text);
     sentence->error = std::move(chunk.error);

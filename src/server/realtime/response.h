@@ -16,8 +16,8 @@ namespace quire::server::realtime {
 class Response : public std::enable_shared_from_this<Response> {
  public:
   // Reads response.create's `response`, if any, over the session's settings, and sends response.created.
-  Response(ExchangePtr exchange, std::shared_ptr<Channel> channel, Conversation& conversation, const Settings& session,
-           const std::optional<Fields>& fields, std::function<void()> done);
+  Response(ExchangePtr exchange, std::shared_ptr<Channel> channel, ItemList& conversation,
+           const SessionSettings& session, const std::optional<Fields>& fields, std::function<void()> done);
 
   const std::string& id() const { return id_; }
   const std::string& item_id() const { return item_.id; }
@@ -58,7 +58,7 @@ class Response : public std::enable_shared_from_this<Response> {
 
   const ExchangePtr exchange_;
   const std::shared_ptr<Channel> channel_;
-  Conversation& conversation_;
+  ItemList& conversation_;
   const std::function<void()> done_;
   const std::string id_ = random_id("resp_");
   const runtime::ServedModel* model_;

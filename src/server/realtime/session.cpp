@@ -114,7 +114,7 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
   }
 
   void update_session(const Fields& event) {
-    Settings updated = settings_;
+    SessionSettings updated = settings_;
     updated.update(event.required_object("session"), exchange_->service(), *exchange_->app().speaker);
     make_room_for(updated.text_bytes(), "these settings");
     settings_ = std::move(updated);
@@ -124,7 +124,7 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
 
   // Decodes audio that is about to be held, if there is room for it.
   std::string admit_audio(const std::string& base64) {
-    if (settings_.speech_model == nullptr) reject("this server has no speech model to hear audio with");
+    if (settings_.asr_model == nullptr) reject("this server has no speech model to hear audio with");
     std::optional<std::string> bytes = from_base64(base64);
     if (!bytes) throw Error(Fault::invalid, "'audio' is not base64", "audio");
     const AudioFormat format = settings_.input_format;
@@ -281,7 +281,7 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
         input_.speaking() && settings_.turn_detection.value_or(TurnDetection{}).interrupt_response;
     if (response_due_ && !response_ && questions_.empty() && !user_has_floor) open_due_response();
     if (response_ && !response_->started() && questions_.empty()) {
-      response_->start(tasks::users_language(settings_.speech_model, settings_.hearing, language_));
+      response_->start(tasks::users_language(settings_.asr_model, settings_.hearing, language_));
     }
     for (const std::string& id : conversation_.trim()) channel_->send("conversation.item.deleted", {{"item_id", id}});
     state_lease_.record(state_bytes());
@@ -291,7 +291,7 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
 
   void await_hearing_memory() {
     try {
-      const Bytes bytes = tasks::hearing_bytes(*settings_.speech_model, questions_.front().audio);
+      const Bytes bytes = tasks::hearing_bytes(*settings_.asr_model, questions_.front().audio);
       hearing_memory_ = std::make_shared<TurnMemory>(exchange_->service(), channel_);
       // It is this session's own, so the step cannot outlive the session.
       hearing_memory_->when_granted(bytes, [this] {
@@ -315,7 +315,7 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
     };
     try {
       hearing_ =
-          tasks::hear(exchange_->service(), *settings_.speech_model, questions_.front().audio, settings_.hearing, done);
+          tasks::hear(exchange_->service(), *settings_.asr_model, questions_.front().audio, settings_.hearing, done);
     } catch (const std::exception& exception) {
       take_transcript({.error = as_error(exception)});
     }
@@ -339,7 +339,7 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
     };
     if (heard.error) return send("failed", {{"error", describe_error(*heard.error)}});
     const double seconds = question.audio.seconds();
-    exchange_->app().metrics.count(settings_.speech_model->index, {.audio_seconds = seconds});
+    exchange_->app().metrics.count(settings_.asr_model->index, {.audio_seconds = seconds});
     Json languages = Json::array();
     if (!text.empty()) {
       send("delta", {{"delta", text}});
@@ -370,7 +370,7 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
   const ExchangePtr exchange_;
   const std::shared_ptr<Channel> channel_;
   const std::string id_ = random_id("sess_");
-  Settings settings_;
+  SessionSettings settings_;
   Lease state_lease_;
   // These two belong to the message that is being read or handled.
   Lease message_lease_;
@@ -378,7 +378,7 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
   const Bytes kept_for_connections_;
   InputBuffer input_;
   std::string next_item_id_ = random_id("item_");
-  Conversation conversation_;
+  ItemList conversation_;
   std::deque<Question> questions_;
   // These two are for the first question.
   std::shared_ptr<TurnMemory> hearing_memory_;

@@ -216,19 +216,19 @@ Json ResponseSettings::describe() const {
           {"audio", {{"output", {{"format", format.describe()}, {"voice", voice_name}, {"speed", voice.speed}}}}}};
 }
 
-Settings::Settings(const RequestHead& head, const runtime::Service& service) {
+SessionSettings::SessionSettings(const RequestHead& head, const runtime::Service& service) {
   if (head.query_value("call_id"))
     throw Error(Fault::invalid, "'call_id' names a call, and this server has none", "call_id");
   const std::string name = head.query_value("model").value_or("");
   const runtime::ServedModel* served = served_as(service, name);
-  const bool names_speech =
-      served != nullptr ? served->kind == runtime::ModelKind::speech : runtime::is_openai_recognition_name(name);
-  speech_model = named_model(service, names_speech ? name : "", runtime::ModelKind::speech);
-  text_model = named_model(service, names_speech ? "" : name, runtime::ModelKind::text);
-  transcription_only = names_speech || text_model == nullptr || head.query_value("intent") == "transcription";
+  const bool names_asr_model =
+      served != nullptr ? served->kind == runtime::ModelKind::asr : runtime::is_openai_recognition_name(name);
+  asr_model = named_model(service, names_asr_model ? name : "", runtime::ModelKind::asr);
+  text_model = named_model(service, names_asr_model ? "" : name, runtime::ModelKind::text);
+  transcription_only = names_asr_model || text_model == nullptr || head.query_value("intent") == "transcription";
 }
 
-void Settings::update(const Fields& session, const runtime::Service& service, const tasks::Speaker& speaker) {
+void SessionSettings::update(const Fields& session, const runtime::Service& service, const tasks::Speaker& speaker) {
   if (const auto type = session.text("type")) {
     if (*type != "realtime" && *type != "transcription") session.refuse("type", "must be realtime or transcription");
     transcription_only = *type == "transcription";
@@ -245,12 +245,12 @@ void Settings::update(const Fields& session, const runtime::Service& service, co
   update_transcription(*input, service);
 }
 
-void Settings::update_transcription(const Fields& input, const runtime::Service& service) {
+void SessionSettings::update_transcription(const Fields& input, const runtime::Service& service) {
   if (!input.json().contains("transcription")) return;
   const auto fields = input.object("transcription");
   reports_transcripts = fields.has_value();
   if (!fields) return;
-  if (const auto name = fields->text("model")) speech_model = named_model(service, *name, runtime::ModelKind::speech);
+  if (const auto name = fields->text("model")) asr_model = named_model(service, *name, runtime::ModelKind::asr);
   // These are two ways to say one thing, so either replaces the other.
   if (fields->json().contains("language") || fields->find("languages") != nullptr) hearing.language.clear();
   if (fields->find("language") != nullptr) hearing.languages.clear();
@@ -258,10 +258,10 @@ void Settings::update_transcription(const Fields& input, const runtime::Service&
   update_texts(*fields, "languages", hearing.languages);
   update_text(*fields, "prompt", hearing.prompt);
   update_texts(*fields, "keywords", hearing.keywords);
-  if (speech_model != nullptr) speech_model->speech->possible_languages(hearing.language, hearing.languages);
+  if (asr_model != nullptr) asr_model->speech->possible_languages(hearing.language, hearing.languages);
 }
 
-Bytes Settings::text_bytes() const {
+Bytes SessionSettings::text_bytes() const {
   Bytes bytes = response.instructions.size() + hearing.prompt.size() + hearing.language.size();
   for (const auto* list : {&hearing.keywords, &hearing.languages}) {
     for (const std::string& text : *list) bytes += sizeof(std::string) + text.size();
@@ -269,15 +269,15 @@ Bytes Settings::text_bytes() const {
   return bytes;
 }
 
-Json Settings::describe_input() const {
+Json SessionSettings::describe_input() const {
   Json input{{"format", input_format.describe()},
              {"noise_reduction", nullptr},
              {"transcription", nullptr},
              {"turn_detection", nullptr}};
   if (noise_reduction)
     input["noise_reduction"] = {{"type", noise_reduction->type}, {"strength", noise_reduction->strength}};
-  if (speech_model != nullptr && (reports_transcripts || transcription_only)) {
-    Json& transcription = input["transcription"] = {{"model", speech_model->name}, {"prompt", hearing.prompt}};
+  if (asr_model != nullptr && (reports_transcripts || transcription_only)) {
+    Json& transcription = input["transcription"] = {{"model", asr_model->name}, {"prompt", hearing.prompt}};
     if (!hearing.language.empty()) transcription["language"] = hearing.language;
     if (!hearing.languages.empty()) transcription["languages"] = hearing.languages;
     if (!hearing.keywords.empty()) transcription["keywords"] = hearing.keywords;
@@ -296,7 +296,7 @@ Json Settings::describe_input() const {
   return input;
 }
 
-Json Settings::describe(const std::string& id) const {
+Json SessionSettings::describe(const std::string& id) const {
   Json session{{"id", id}, {"object", "realtime.transcription_session"}, {"type", "transcription"}};
   if (!transcription_only) {
     session.update({{"object", "realtime.session"}, {"type", "realtime"}, {"instructions", response.instructions}});

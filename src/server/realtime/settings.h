@@ -54,9 +54,9 @@ struct ResponseSettings {
   Json describe() const;
 };
 
-struct Settings {
+struct SessionSettings {
   // From the handshake's `model` and `intent`.
-  Settings(const RequestHead& head, const runtime::Service& service);
+  SessionSettings(const RequestHead& head, const runtime::Service& service);
 
   // Takes the fields that are present. After an error it is half changed, so update a copy.
   void update(const Fields& session, const runtime::Service& service, const tasks::Speaker& speaker);
@@ -66,7 +66,7 @@ struct Settings {
 
   bool transcription_only = false;
   const runtime::ServedModel* text_model = nullptr;  // either is null when the server has none
-  const runtime::ServedModel* speech_model = nullptr;
+  const runtime::ServedModel* asr_model = nullptr;
   AudioFormat input_format;
   tasks::HearingOptions hearing;
   bool reports_transcripts = true;

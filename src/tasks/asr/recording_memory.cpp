@@ -26,7 +26,7 @@ struct TrackOutline {
 };
 
 TrackOutline read_first_frame(const audio::Track& track) {
-  audio::Decoder decoder(track);
+  audio::AudioDecoder decoder(track);
   const std::size_t channels = decoder.read(1).size();
   return {std::max<std::size_t>(channels, 1), decoder.claimed_seconds()};
 }
@@ -45,7 +45,7 @@ Bytes transcription_bytes(const runtime::ServedModel& model, const Transcription
 }
 
 Bytes hearing_bytes(const runtime::ServedModel& model, const audio::Clip& clip) {
-  const auto resampled = static_cast<std::size_t>(std::ceil(clip.seconds() * audio::kSpeechRate));
+  const auto resampled = static_cast<std::size_t>(std::ceil(clip.seconds() * audio::kAsrRate));
   const Bytes source = resampled * sizeof(float);
   const Bytes windows =
       std::min<Bytes>(divide_up(resampled, audio::kWindowSamples), TranscriptionOptions{}.windows_in_flight);

@@ -19,7 +19,7 @@ class OneTrack : public Tracks {
 
 class SpeakerTracks : public Tracks {
  public:
-  SpeakerTracks(audio::Track track, audio::SpeechModel model)
+  SpeakerTracks(audio::Track track, audio::VadModel model)
       : track_(std::move(track)), survey_(std::in_place, track_, std::move(model)) {}
 
   bool has_more() const override { return survey_ || given_ < voices_.size(); }
@@ -63,7 +63,7 @@ std::unique_ptr<Tracks> one_track(std::unique_ptr<audio::Source> source) {
   return std::make_unique<OneTrack>(std::move(source));
 }
 
-std::unique_ptr<Tracks> speaker_tracks(audio::Track track, audio::SpeechModel model) {
+std::unique_ptr<Tracks> speaker_tracks(audio::Track track, audio::VadModel model) {
   return std::make_unique<SpeakerTracks>(std::move(track), std::move(model));
 }
 

@@ -25,6 +25,6 @@ class Tracks {
 std::unique_ptr<Tracks> one_track(std::unique_ptr<audio::Source> source);
 
 // A track for each channel with a voice of its own. next() throws `invalid` unless there are two or more.
-std::unique_ptr<Tracks> speaker_tracks(audio::Track track, audio::SpeechModel model);
+std::unique_ptr<Tracks> speaker_tracks(audio::Track track, audio::VadModel model);
 
 }  // namespace quire::tasks

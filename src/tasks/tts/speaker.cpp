@@ -22,7 +22,7 @@ namespace quire::tasks {
 class QueuedUtterance;
 
 // One mutex guards the queue and the state of every utterance. It is never held during synthesis or in a sink.
-class SpeechQueue {
+class TtsQueue {
  public:
   std::mutex mutex;
   std::condition_variable_any changed;
@@ -54,9 +54,9 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 14> kStockVo
     {"verse", "m6"},
 }};
 
-struct SpeechJob {
+struct TtsJob {
   int index;
-  SpeechChunk chunk;
+  TtsChunk chunk;
   std::vector<LanguageRun> runs;
 };
 
@@ -115,10 +115,10 @@ std::string regional_language(std::string_view typed) {
 
 class QueuedUtterance : public Utterance {
  public:
-  QueuedUtterance(std::shared_ptr<SpeechQueue> queue, Voice voice, LanguageRunSplitter run_splitter, SpeechSink sink)
+  QueuedUtterance(std::shared_ptr<TtsQueue> queue, Voice voice, LanguageRunSplitter run_splitter, TtsSink sink)
       : queue_(std::move(queue)),
         voice_(std::move(voice)),
-        sink_(std::make_shared<SpeechSink>(std::move(sink))),
+        sink_(std::make_shared<TtsSink>(std::move(sink))),
         splitter_(sentence_splitter_for(voice_)),
         run_splitter_(std::move(run_splitter)) {}
 
@@ -142,7 +142,7 @@ class QueuedUtterance : public Utterance {
 
   void cancel() override {
     // Released after the lock: the sink may own whatever owns this utterance.
-    std::shared_ptr<SpeechSink> sink;
+    std::shared_ptr<TtsSink> sink;
     const std::lock_guard lock(queue_->mutex);
     sink.swap(sink_);
     finished_ = true;
@@ -156,14 +156,14 @@ class QueuedUtterance : public Utterance {
     return !waiting_.empty() && (queue_->stream || finished_) && waiting_[0].index < acknowledged_ + queue_->lookahead;
   }
 
-  SpeechJob take_job() {
-    SpeechJob job = std::move(waiting_.front());
+  TtsJob take_job() {
+    TtsJob job = std::move(waiting_.front());
     waiting_.pop_front();
     return job;
   }
 
-  void run(SpeechJob job, const audio::Synthesiser& synthesiser) {
-    SpeechChunk& chunk = job.chunk;
+  void run(TtsJob job, const audio::Synthesiser& synthesiser) {
+    TtsChunk& chunk = job.chunk;
     if (!job.runs.empty()) {
       const auto start = std::chrono::steady_clock::now();
       try {
@@ -180,7 +180,7 @@ class QueuedUtterance : public Utterance {
   void enqueue(std::vector<std::string> texts) {
     for (std::string& text : texts) {
       std::string spoken = speakable(text);
-      SpeechJob& job = waiting_.emplace_back(SpeechJob{added_++, {std::move(text), std::move(spoken)}});
+      TtsJob& job = waiting_.emplace_back(TtsJob{added_++, {std::move(text), std::move(spoken)}});
       try {
         job.runs = run_splitter_.split(job.chunk.spoken);
       } catch (const Error& error) {
@@ -191,13 +191,13 @@ class QueuedUtterance : public Utterance {
   }
 
   // `delivered_` moves on only after the sink returns, so no other thread finds a chunk to deliver meanwhile.
-  void deliver(int index, SpeechChunk chunk) {
+  void deliver(int index, TtsChunk chunk) {
     std::unique_lock lock(queue_->mutex);
     done_.emplace(index, std::move(chunk));
     while (sink_ && done_.contains(delivered_)) {
-      SpeechChunk next = std::move(done_.extract(delivered_).mapped());
+      TtsChunk next = std::move(done_.extract(delivered_).mapped());
       const bool last = next.last;
-      std::shared_ptr<SpeechSink> sink = sink_;
+      std::shared_ptr<TtsSink> sink = sink_;
       lock.unlock();
       (*sink)(std::move(next));
       sink.reset();
@@ -207,14 +207,14 @@ class QueuedUtterance : public Utterance {
     }
   }
 
-  const std::shared_ptr<SpeechQueue> queue_;
+  const std::shared_ptr<TtsQueue> queue_;
   const Voice voice_;
-  std::shared_ptr<SpeechSink> sink_;  // null once it has ended
+  std::shared_ptr<TtsSink> sink_;  // null once it has ended
   std::stop_source stop_;
   SentenceSplitter splitter_;
   LanguageRunSplitter run_splitter_;
-  std::deque<SpeechJob> waiting_;
-  std::map<int, SpeechChunk> done_;  // ahead of their turn
+  std::deque<TtsJob> waiting_;
+  std::map<int, TtsChunk> done_;  // ahead of their turn
   int added_ = 0;
   int delivered_ = 0;
   int acknowledged_ = 0;
@@ -223,7 +223,7 @@ class QueuedUtterance : public Utterance {
 
 namespace {
 
-void serve_speech_queue(const std::stop_token& stop, SpeechQueue& queue, const audio::Synthesiser& synthesiser) {
+void serve_tts_queue(const std::stop_token& stop, TtsQueue& queue, const audio::Synthesiser& synthesiser) {
   while (true) {
     std::unique_lock lock(queue.mutex);
     auto ready = queue.utterances.end();
@@ -234,7 +234,7 @@ void serve_speech_queue(const std::stop_token& stop, SpeechQueue& queue, const a
     if (!queue.changed.wait(lock, stop, find_ready)) return;
     const std::shared_ptr<QueuedUtterance> utterance = *ready;
     queue.utterances.splice(queue.utterances.end(), queue.utterances, ready);
-    SpeechJob job = utterance->take_job();
+    TtsJob job = utterance->take_job();
     lock.unlock();
     utterance->run(std::move(job), synthesiser);
   }
@@ -243,11 +243,11 @@ void serve_speech_queue(const std::stop_token& stop, SpeechQueue& queue, const a
 }  // namespace
 
 Speaker::Speaker(const SpeakerOptions& options)
-    : synthesiser_(options.synthesiser), queue_(std::make_shared<SpeechQueue>()) {
+    : synthesiser_(options.synthesiser), queue_(std::make_shared<TtsQueue>()) {
   queue_->stream = options.stream;
   queue_->lookahead = options.jobs + 2;
   for (int job = 0; job < options.jobs; ++job) {
-    workers_.emplace_back([this](const std::stop_token& stop) { serve_speech_queue(stop, *queue_, synthesiser_); });
+    workers_.emplace_back([this](const std::stop_token& stop) { serve_tts_queue(stop, *queue_, synthesiser_); });
   }
 }
 
@@ -320,7 +320,7 @@ bool Speaker::rehearse(Voice& voice, std::string_view text) const {
   return japanese;
 }
 
-std::shared_ptr<Utterance> Speaker::open(Voice voice, SpeechSink sink) {
+std::shared_ptr<Utterance> Speaker::open(Voice voice, TtsSink sink) {
   voice.likely_language = regional_language(voice.likely_language);
   LanguageRunSplitter run_splitter = run_splitter_for(voice, synthesiser_);
   auto utterance =

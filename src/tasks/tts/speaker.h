@@ -28,7 +28,7 @@ struct Voice {
   std::string han_language;  // "ja" or "zh" when the whole text is known and shows which
 };
 
-struct SpeechChunk {
+struct TtsChunk {
   std::string text;    // the chunks' texts join to exactly what was added
   std::string spoken;  // what is read aloud of it
   audio::Clip audio;   // at the synthesiser's own rate; empty with nothing to say, or with an error
@@ -38,7 +38,7 @@ struct SpeechChunk {
 };
 
 // Called in order and one at a time, on the speaker's threads. It must not throw.
-using SpeechSink = std::function<void(SpeechChunk)>;
+using TtsSink = std::function<void(TtsChunk)>;
 
 // One text on its way to speech. No call waits for synthesis. Safe from any thread.
 class Utterance {
@@ -53,7 +53,7 @@ class Utterance {
   virtual void cancel() = 0;
 };
 
-class SpeechQueue;
+class TtsQueue;
 
 // Speaks sentences as they are finished. Utterances take turns, a sentence at a time.
 class Speaker {
@@ -71,7 +71,7 @@ class Speaker {
   bool rehearse(Voice& voice, std::string_view text) const;
 
   // The speaker holds the utterance until its last chunk, or until it is cancelled.
-  std::shared_ptr<Utterance> open(Voice voice, SpeechSink sink);
+  std::shared_ptr<Utterance> open(Voice voice, TtsSink sink);
   // Cancels every utterance and joins the threads, so no sink runs afterwards. open() then throws `unavailable`.
   void stop();
 
@@ -79,7 +79,7 @@ class Speaker {
   std::optional<std::string> spoken_language(const std::string& code) const;
 
   audio::Synthesiser synthesiser_;
-  std::shared_ptr<SpeechQueue> queue_;
+  std::shared_ptr<TtsQueue> queue_;
   std::vector<std::jthread> workers_;
 };
 

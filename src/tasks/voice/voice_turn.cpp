@@ -93,9 +93,9 @@ struct AnswerProgress {
     }
   }
 
-  void take(SpeechChunk chunk) {
+  void take(TtsChunk chunk) {
     const bool last = chunk.last;
-    sink.speech(std::move(chunk));
+    sink.tts(std::move(chunk));
     if (last) sink.end(std::move(summary));
   }
 };
@@ -115,7 +115,7 @@ std::shared_ptr<batch::Request> hear(runtime::Service& service, const runtime::S
                                      const audio::Clip& question, const HearingOptions& options,
                                      std::function<void(Heard)> done) {
   const TurnTimer timer;
-  audio::Samples samples = audio::resample(audio::to_floats(question.samples), question.rate, audio::kSpeechRate);
+  audio::Samples samples = audio::resample(audio::to_floats(question.samples), question.rate, audio::kAsrRate);
   audio::reduce_noise(samples, options.noise_reduction_decibels);
   // Timestamps cost steps, and are needed only to carry on from one window to the next.
   const TranscriptionOptions transcription{.language = options.language,
@@ -160,7 +160,7 @@ std::unique_ptr<Answer> answer(runtime::Service& service, const runtime::ServedM
 
   std::shared_ptr<Utterance> utterance;
   if (options.voice) {
-    utterance = speaker.open(*options.voice, [progress](SpeechChunk chunk) { progress->take(std::move(chunk)); });
+    utterance = speaker.open(*options.voice, [progress](TtsChunk chunk) { progress->take(std::move(chunk)); });
   }
   auto result = std::make_unique<Answer>(request, utterance);
   result->prompt = generation.prompts.front();

@@ -66,10 +66,10 @@ struct AnswerSummary {
   double seconds = 0;  // until the last token
 };
 
-// Each must only hand its event on. `text` runs on the engine's thread, possibly during a call of `speech`.
+// Each must only hand its event on. `text` runs on the engine's thread, possibly during a call of `tts`.
 struct AnswerSink {
   std::function<void(std::string piece, int tokens)> text;
-  SpeechSink speech;
+  TtsSink tts;
   std::function<void(AnswerSummary)> end;  // last of all, but it may not come after a cancel
 };
 

@@ -8,7 +8,7 @@
 namespace quire::text::jinja {
 
 // One use of a filter, test or method.
-struct Call {
+struct CallArguments {
   const Value& self;
   const Arguments& arguments;
   Budget& budget;
@@ -16,13 +16,13 @@ struct Call {
 
 struct Builtin {
   std::string_view name;
-  Value (*run)(const Call& call);
+  Value (*run)(const CallArguments& call);
 };
 
 // An unknown name is an Error.
-Value apply_filter(std::string_view name, const Call& call);
-bool apply_test(std::string_view name, const Call& call);
-Value call_method(std::string_view name, const Call& call);
+Value apply_filter(std::string_view name, const CallArguments& call);
+bool apply_test(std::string_view name, const CallArguments& call);
+Value call_method(std::string_view name, const CallArguments& call);
 
 std::optional<Value> find_method(const Value& object, std::string_view name);
 

@@ -9,7 +9,7 @@
 namespace quire::text::jinja {
 namespace {
 
-using Form = Expression::Kind;
+using ExpressionKind = Expression::Kind;
 
 constexpr int kMaxSourceNesting = 100;
 constexpr int kMaxExpressionHeight = 400;
@@ -55,7 +55,7 @@ ExpressionParser::Nested::Nested(ExpressionParser& parser) : parser_(parser) {
 }
 
 template <typename... Operands>
-Expression ExpressionParser::node(Form kind, std::string_view name, Operands... operands) const {
+Expression ExpressionParser::node(ExpressionKind kind, std::string_view name, Operands... operands) const {
   Expression result{.kind = kind, .name = std::string(name)};
   (attach(result, std::move(operands)), ...);
   return result;
@@ -71,45 +71,45 @@ void ExpressionParser::attach(Expression& parent, Expression operand) const {
 
 Expression ExpressionParser::expression() {
   const Nested nested(*this);
-  Expression result = logical(Form::either);
+  Expression result = logical(ExpressionKind::either);
   while (accept("if")) {
-    Expression condition = logical(Form::either);
-    result =
-        node(Form::choice, "", std::move(condition), std::move(result), accept("else") ? expression() : literal({}));
+    Expression condition = logical(ExpressionKind::either);
+    result = node(ExpressionKind::choice, "", std::move(condition), std::move(result),
+                  accept("else") ? expression() : literal({}));
   }
   return result;
 }
 
 Expression ExpressionParser::expressions(bool conditional) {
-  const auto item = [&] { return conditional ? expression() : logical(Form::either); };
+  const auto item = [&] { return conditional ? expression() : logical(ExpressionKind::either); };
   Expression first = item();
   if (!sees(",")) return first;
-  Expression tuple = node(Form::tuple, "", std::move(first));
+  Expression tuple = node(ExpressionKind::tuple, "", std::move(first));
   while (accept(",") && !sees(")") && peek().kind != Lexeme::Kind::tag_end) attach(tuple, item());
   return tuple;
 }
 
-Expression ExpressionParser::logical(Form kind) {
-  const auto operand = [&] { return kind == Form::either ? logical(Form::both) : negation(); };
+Expression ExpressionParser::logical(ExpressionKind kind) {
+  const auto operand = [&] { return kind == ExpressionKind::either ? logical(ExpressionKind::both) : negation(); };
   Expression result = operand();
-  while (accept(kind == Form::either ? "or" : "and")) result = node(kind, "", std::move(result), operand());
+  while (accept(kind == ExpressionKind::either ? "or" : "and")) result = node(kind, "", std::move(result), operand());
   return result;
 }
 
 Expression ExpressionParser::negation() {
   if (!accept("not")) return comparison();
   const Nested nested(*this);
-  return node(Form::negation, "", negation());
+  return node(ExpressionKind::negation, "", negation());
 }
 
 Expression ExpressionParser::comparison() {
   constexpr std::string_view kRelations[] = {"==", "!=", "<", "<=", ">", ">=", "in"};
-  Expression chain = node(Form::comparison, "", arithmetic(0));
+  Expression chain = node(ExpressionKind::comparison, "", arithmetic(0));
   while (true) {
     const bool negated = sees("not") && sees("in", 1) && accept("not");
     const auto* relation = std::ranges::find_if(kRelations, [&](auto word) { return accept(word); });
     if (relation == std::end(kRelations)) break;
-    attach(chain, node(Form::keyword, negated ? "not in" : *relation, arithmetic(0)));
+    attach(chain, node(ExpressionKind::keyword, negated ? "not in" : *relation, arithmetic(0)));
   }
   return std::move(chain.operands.size() == 1 ? chain.operands[0] : chain);
 }
@@ -119,7 +119,7 @@ Expression ExpressionParser::arithmetic(std::size_t level) {
   Expression result = arithmetic(level + 1);
   while (std::ranges::any_of(kOperatorLevels[level], [&](auto symbol) { return sees(symbol); })) {
     const std::string& symbol = expect(Lexeme::Kind::symbol);
-    result = node(Form::arithmetic, symbol, std::move(result), arithmetic(level + 1));
+    result = node(ExpressionKind::arithmetic, symbol, std::move(result), arithmetic(level + 1));
   }
   return result;
 }
@@ -129,7 +129,7 @@ Expression ExpressionParser::unary(bool with_filters) {
   if (sees("-") || sees("+")) {
     const Nested nested(*this);
     const std::string& sign = expect(Lexeme::Kind::symbol);
-    result = node(Form::arithmetic, sign, literal(std::int64_t{0}), unary(/*with_filters=*/false));
+    result = node(ExpressionKind::arithmetic, sign, literal(std::int64_t{0}), unary(/*with_filters=*/false));
   } else {
     result = postfix(primary());
   }
@@ -143,10 +143,10 @@ Expression ExpressionParser::primary() {
   if (accept("true") || accept("True")) return literal(true);
   if (accept("false") || accept("False")) return literal(false);
   if (accept("none") || accept("None")) return literal(None{});
-  if (accept("[")) return collection(Form::list, "]");
-  if (accept("{")) return collection(Form::dict, "}");
+  if (accept("[")) return collection(ExpressionKind::list, "]");
+  if (accept("{")) return collection(ExpressionKind::dict, "}");
   if (accept("(")) {
-    Expression inner = sees(")") ? node(Form::tuple, "") : expressions(/*conditional=*/true);
+    Expression inner = sees(")") ? node(ExpressionKind::tuple, "") : expressions(/*conditional=*/true);
     expect(")");
     return inner;
   }
@@ -157,7 +157,7 @@ Expression ExpressionParser::primary() {
     return literal(std::move(text));
   }
   const std::string& name = expect(Lexeme::Kind::name);
-  return {.kind = Form::variable, .name = name, .value = Value::undefined(name)};
+  return {.kind = ExpressionKind::variable, .name = name, .value = Value::undefined(name)};
 }
 
 Expression ExpressionParser::number() {
@@ -172,11 +172,11 @@ Expression ExpressionParser::number() {
   return is_whole ? read(std::int64_t{0}) : read(0.0);
 }
 
-Expression ExpressionParser::collection(Form kind, std::string_view closer) {
+Expression ExpressionParser::collection(ExpressionKind kind, std::string_view closer) {
   Expression result = node(kind, "");
   while (!accept(closer)) {
     attach(result, expression());
-    if (kind == Form::dict) {
+    if (kind == ExpressionKind::dict) {
       expect(":");
       attach(result, expression());
     }
@@ -190,14 +190,14 @@ Expression ExpressionParser::postfix(Expression object) {
     if (accept("[")) {
       object = bracket(std::move(object));
     } else if (sees("(")) {
-      object = node(Form::call, "", std::move(object));
+      object = node(ExpressionKind::call, "", std::move(object));
       arguments(object);
     } else if (!accept(".")) {
       return object;
     } else if (peek().kind == Lexeme::Kind::integer) {
-      object = node(Form::subscript, "", std::move(object), number());
+      object = node(ExpressionKind::subscript, "", std::move(object), number());
     } else {
-      object = node(Form::attribute, "", std::move(object));
+      object = node(ExpressionKind::attribute, "", std::move(object));
       object.value = expect(Lexeme::Kind::name);
     }
   }
@@ -205,9 +205,10 @@ Expression ExpressionParser::postfix(Expression object) {
 
 Expression ExpressionParser::bracket(Expression object) {
   const auto bound = [this] { return sees(":") || sees("]") ? literal(None{}) : expression(); };
-  Expression result = node(Form::subscript, "", std::move(object), sees(":") ? literal(None{}) : expression());
+  Expression result =
+      node(ExpressionKind::subscript, "", std::move(object), sees(":") ? literal(None{}) : expression());
   if (accept(":")) {
-    result.kind = Form::slice;
+    result.kind = ExpressionKind::slice;
     attach(result, bound());
     attach(result, accept(":") ? bound() : literal(None{}));
   }
@@ -216,7 +217,7 @@ Expression ExpressionParser::bracket(Expression object) {
 }
 
 Expression ExpressionParser::filter(Expression input) {
-  Expression result = node(Form::filter, expect(Lexeme::Kind::name), std::move(input));
+  Expression result = node(ExpressionKind::filter, expect(Lexeme::Kind::name), std::move(input));
   if (sees("(")) arguments(result);
   return result;
 }
@@ -224,14 +225,14 @@ Expression ExpressionParser::filter(Expression input) {
 Expression ExpressionParser::test(Expression input) {
   expect("is");
   const bool negated = accept("not");
-  Expression result = node(Form::test, expect(Lexeme::Kind::name), std::move(input));
+  Expression result = node(ExpressionKind::test, expect(Lexeme::Kind::name), std::move(input));
   const bool is_operand = peek().kind != Lexeme::Kind::tag_end && peek().kind != Lexeme::Kind::symbol;
   if (sees("(")) {
     arguments(result);
   } else if ((is_operand && !sees("else") && !sees("or") && !sees("and") && !sees("if")) || sees("[") || sees("{")) {
     attach(result, postfix(primary()));
   }
-  return negated ? node(Form::negation, "", std::move(result)) : std::move(result);
+  return negated ? node(ExpressionKind::negation, "", std::move(result)) : std::move(result);
 }
 
 void ExpressionParser::arguments(Expression& call) {
@@ -240,7 +241,7 @@ void ExpressionParser::arguments(Expression& call) {
     if (sees("=", 1)) {
       const std::string& name = expect(Lexeme::Kind::name);
       expect("=");
-      attach(call, node(Form::keyword, name, expression()));
+      attach(call, node(ExpressionKind::keyword, name, expression()));
     } else {
       attach(call, expression());
     }

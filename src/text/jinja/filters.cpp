@@ -11,7 +11,7 @@
 namespace quire::text::jinja {
 namespace {
 
-Value as_string_method(std::string_view method, const Call& call) {
+Value as_string_method(std::string_view method, const CallArguments& call) {
   return call_method(method, {to_text(call.self, call.budget), call.arguments, call.budget});
 }
 
@@ -33,7 +33,7 @@ Value follow_path(Value item, const Value& path, Budget& budget, const Value& ab
   return item;
 }
 
-Value length_filter(const Call& call) {
+Value length_filter(const CallArguments& call) {
   if (const auto* items = call.self.list()) return std::ssize(*items);
   const auto* text = call.self.string();
   if (text == nullptr) return std::ssize(items_of(call.self, call.budget));
@@ -41,7 +41,7 @@ Value length_filter(const Call& call) {
   return static_cast<std::int64_t>(count_characters(*text));
 }
 
-Value default_filter(const Call& call) {
+Value default_filter(const CallArguments& call) {
   const bool absent = call.self.is_undefined() || (call.arguments.get(1, "boolean").truthy() && !call.self.truthy());
   return absent ? call.arguments.get(0, "default_value", std::string()) : call.self;
 }
@@ -51,7 +51,7 @@ std::string indentation(const Value& width, Budget& budget) {
 }
 
 // transformers' own, which takes the arguments of json.dumps() and escapes no HTML.
-Value tojson_filter(const Call& call) {
+Value tojson_filter(const CallArguments& call) {
   JsonStyle style{.sort_keys = call.arguments.get(3, "sort_keys").truthy(),
                   .ensure_ascii = call.arguments.get(0, "ensure_ascii").truthy()};
   if (const Value indent = call.arguments.get(1, "indent"); !indent.is_none()) {
@@ -65,7 +65,7 @@ Value tojson_filter(const Call& call) {
   return to_json_text(call.self, style, call.budget);
 }
 
-Value join_filter(const Call& call) {
+Value join_filter(const CallArguments& call) {
   List parts = items_of(call.self, call.budget);
   for (Value& part : parts) {
     part = to_text(follow_path(part, call.arguments.get(1, "attribute"), call.budget), call.budget);
@@ -74,7 +74,7 @@ Value join_filter(const Call& call) {
   return call_method("join", {separator, {{Value(std::move(parts))}}, call.budget});
 }
 
-Value indent_filter(const Call& call) {
+Value indent_filter(const CallArguments& call) {
   const std::string indent = indentation(call.arguments.get(0, "width", std::int64_t{4}), call.budget);
   const Value lines = call_method("splitlines", {call.self.require_string() + "\n", {}, call.budget});
   std::string text;
@@ -90,7 +90,7 @@ Value indent_filter(const Call& call) {
 }
 
 template <bool kKeep, bool kByAttribute>
-Value select_filter(const Call& call) {
+Value select_filter(const CallArguments& call) {
   List chosen;
   if (!call.self.truthy()) return chosen;
   constexpr std::size_t kTestAt = kByAttribute ? 1 : 0;
@@ -106,7 +106,7 @@ Value select_filter(const Call& call) {
   return chosen;
 }
 
-Value map_filter(const Call& call) {
+Value map_filter(const CallArguments& call) {
   if (!call.self.truthy()) return List{};
   List items = items_of(call.self, call.budget);
   for (Value& item : items) {
@@ -138,13 +138,13 @@ List sorted_by(List items, const Value& path, bool case_sensitive, bool reverse,
   return items;
 }
 
-Value sort_filter(const Call& call) {
+Value sort_filter(const CallArguments& call) {
   return sorted_by(items_of(call.self, call.budget), call.arguments.get(2, "attribute"),
                    call.arguments.get(1, "case_sensitive").truthy(), call.arguments.get(0, "reverse").truthy(),
                    call.budget);
 }
 
-Value dictsort_filter(const Call& call) {
+Value dictsort_filter(const CallArguments& call) {
   const bool by_value = call.arguments.get(1, "by", std::string("key")).require_string() == "value";
   return sorted_by(pairs_of(call.self.require_dict(), call.budget), by_value,
                    call.arguments.get(0, "case_sensitive").truthy(), call.arguments.get(2, "reverse").truthy(),
@@ -152,13 +152,13 @@ Value dictsort_filter(const Call& call) {
 }
 
 template <bool kLargest>
-Value extreme_filter(const Call& call) {
+Value extreme_filter(const CallArguments& call) {
   const List items = sorted_by(items_of(call.self, call.budget), call.arguments.get(1, "attribute"),
                                call.arguments.get(0, "case_sensitive").truthy(), kLargest, call.budget);
   return items.empty() ? Value() : items.front();
 }
 
-Value unique_filter(const Call& call) {
+Value unique_filter(const CallArguments& call) {
   Dict seen;
   List kept;
   for (const Value& item : items_of(call.self, call.budget)) {
@@ -169,7 +169,7 @@ Value unique_filter(const Call& call) {
   return kept;
 }
 
-Value sum_filter(const Call& call) {
+Value sum_filter(const CallArguments& call) {
   Value total = call.arguments.get(1, "start", std::int64_t{0});
   for (const Value& item : items_of(call.self, call.budget)) {
     total = calculate("+", total, follow_path(item, call.arguments.get(0, "attribute"), call.budget), call.budget);
@@ -177,7 +177,7 @@ Value sum_filter(const Call& call) {
   return total;
 }
 
-std::optional<double> as_number(const Call& call) {
+std::optional<double> as_number(const CallArguments& call) {
   call.self.require_defined();
   if (call.self.string() == nullptr) return call.self.number();
   call.budget.spend_bytes(call.self.string()->size());
@@ -187,54 +187,54 @@ std::optional<double> as_number(const Call& call) {
   return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
 }
 
-Value int_filter(const Call& call) {
+Value int_filter(const CallArguments& call) {
   if (const auto whole = call.self.integer()) return *whole;
   const std::optional<double> number = as_number(call);
   if (number && std::abs(*number) < 0x1p63) return static_cast<std::int64_t>(*number);
   return call.arguments.get(0, "default", std::int64_t{0});
 }
 
-Value float_filter(const Call& call) {
+Value float_filter(const CallArguments& call) {
   const std::optional<double> number = as_number(call);
   return number ? Value(*number) : call.arguments.get(0, "default", 0.0);
 }
 
 template <std::int64_t kIndex>
-Value end_item_filter(const Call& call) {
+Value end_item_filter(const CallArguments& call) {
   return subscript(items_of(call.self, call.budget), kIndex, call.budget);
 }
 
 constexpr Builtin kFilters[] = {
-    {"trim", [](const Call& call) { return as_string_method("strip", call); }},
+    {"trim", [](const CallArguments& call) { return as_string_method("strip", call); }},
     {"tojson", tojson_filter},
     {"length", length_filter},
     {"count", length_filter},
     {"default", default_filter},
     {"d", default_filter},
-    {"string", [](const Call& call) -> Value { return to_text(call.self, call.budget); }},
-    {"safe", [](const Call& call) -> Value { return to_text(call.self, call.budget); }},
+    {"string", [](const CallArguments& call) -> Value { return to_text(call.self, call.budget); }},
+    {"safe", [](const CallArguments& call) -> Value { return to_text(call.self, call.budget); }},
     {"int", int_filter},
     {"float", float_filter},
     {"abs",
-     [](const Call& call) {
+     [](const CallArguments& call) {
        return calculate("*", call.self, std::int64_t{less(call.self, 0.0, call.budget) ? -1 : 1}, call.budget);
      }},
-    {"lower", [](const Call& call) { return as_string_method("lower", call); }},
-    {"upper", [](const Call& call) { return as_string_method("upper", call); }},
-    {"capitalize", [](const Call& call) { return as_string_method("capitalize", call); }},
-    {"title", [](const Call& call) { return as_string_method("title", call); }},
-    {"replace", [](const Call& call) { return as_string_method("replace", call); }},
+    {"lower", [](const CallArguments& call) { return as_string_method("lower", call); }},
+    {"upper", [](const CallArguments& call) { return as_string_method("upper", call); }},
+    {"capitalize", [](const CallArguments& call) { return as_string_method("capitalize", call); }},
+    {"title", [](const CallArguments& call) { return as_string_method("title", call); }},
+    {"replace", [](const CallArguments& call) { return as_string_method("replace", call); }},
     {"indent", indent_filter},
     {"join", join_filter},
-    {"list", [](const Call& call) -> Value { return items_of(call.self, call.budget); }},
+    {"list", [](const CallArguments& call) -> Value { return items_of(call.self, call.budget); }},
     {"items",
-     [](const Call& call) -> Value {
+     [](const CallArguments& call) -> Value {
        return call.self.is_undefined() ? List{} : pairs_of(call.self.require_dict(), call.budget);
      }},
     {"first", end_item_filter<0>},
     {"last", end_item_filter<-1>},
     {"reverse",
-     [](const Call& call) {
+     [](const CallArguments& call) {
        const Value whole = call.self.string() != nullptr ? call.self : items_of(call.self, call.budget);
        return slice(whole, None{}, None{}, std::int64_t{-1}, call.budget);
      }},
@@ -259,13 +259,13 @@ constexpr std::pair<std::string_view, std::string_view> kRelationTests[] = {
 
 }  // namespace
 
-Value apply_filter(std::string_view name, const Call& call) {
+Value apply_filter(std::string_view name, const CallArguments& call) {
   const Builtin* filter = std::ranges::find(kFilters, name, &Builtin::name);
   if (filter == std::end(kFilters)) reject("the filter '{}' is not supported", name);
   return filter->run(call);
 }
 
-bool apply_test(std::string_view name, const Call& call) {
+bool apply_test(std::string_view name, const CallArguments& call) {
   const Value& value = call.self;
   const std::string_view type = value.type_name();
   if (name == "defined") return !value.is_undefined();

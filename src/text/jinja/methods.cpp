@@ -16,18 +16,18 @@ constexpr std::size_t kNowhere = std::string_view::npos;
 
 bool is_python_space(char32_t code) { return is_white_space(code) || (code >= 0x1C && code <= 0x1F); }
 
-std::string_view text_of(const Call& call) {
+std::string_view text_of(const CallArguments& call) {
   call.budget.spend_bytes(call.self.require_string().size());
   return call.self.require_string();
 }
 
-const std::string& only_string_argument(const Call& call) {
+const std::string& only_string_argument(const CallArguments& call) {
   if (call.arguments.positional.size() > 1) reject("string methods do not support start and end");
   return call.arguments.require(0, "text").require_string();
 }
 
 template <bool kLeft, bool kRight>
-Value strip_method(const Call& call) {
+Value strip_method(const CallArguments& call) {
   const Value characters = call.arguments.get(0, "chars");
   const std::string* set = characters.is_none() ? nullptr : &characters.require_string();
   if (set != nullptr) call.budget.spend_bytes(set->size() * call.self.require_string().size() / 8);
@@ -35,7 +35,7 @@ Value strip_method(const Call& call) {
 }
 
 template <bool kAtStart>
-Value affix_method(const Call& call) {
+Value affix_method(const CallArguments& call) {
   const std::string_view text = call.self.require_string();
   const Value& wanted = call.arguments.require(0, "prefix");
   return std::ranges::any_of(wanted.is_tuple() ? *wanted.list() : List{only_string_argument(call)}, [&](auto& item) {
@@ -70,14 +70,14 @@ List split_words(std::string_view text, std::int64_t most, Budget& budget) {
   return words;
 }
 
-Value split_method(const Call& call) {
+Value split_method(const CallArguments& call) {
   const Value separator = call.arguments.get(0, "sep");
   const std::int64_t most = call.arguments.get(1, "maxsplit", std::int64_t{-1}).require_integer();
   if (separator.is_none()) return split_words(text_of(call), most, call.budget);
   return split_at(text_of(call), separator.require_string(), most, call.budget);
 }
 
-Value rsplit_method(const Call& call) {
+Value rsplit_method(const CallArguments& call) {
   const auto reversed = [&](const Value& value) {
     return value.is_none() ? value : slice(value, None{}, None{}, std::int64_t{-1}, call.budget);
   };
@@ -97,14 +97,14 @@ std::string join_strings(const List& parts, std::string_view separator, Budget& 
   return text;
 }
 
-Value replace_method(const Call& call) {
+Value replace_method(const CallArguments& call) {
   const Value most = call.arguments.get(2, "count");
   const List parts = split_at(text_of(call), call.arguments.require(0, "old").require_string(),
                               most.is_none() ? -1 : most.require_integer(), call.budget);
   return join_strings(parts, call.arguments.require(1, "new").require_string(), call.budget);
 }
 
-Value splitlines_method(const Call& call) {
+Value splitlines_method(const CallArguments& call) {
   const std::string text = replace_all(replace_all(text_of(call), "\r\n", "\n"), "\r", "\n");
   List lines = split_at(text, "\n", -1, call.budget);
   if (!lines.back().truthy()) lines.pop_back();
@@ -112,7 +112,7 @@ Value splitlines_method(const Call& call) {
 }
 
 // Only the fields {} and {0}.
-Value format_method(const Call& call) {
+Value format_method(const CallArguments& call) {
   std::string result;
   std::size_t next = 0;
   for (std::string_view text = text_of(call); !text.empty();) {
@@ -137,7 +137,7 @@ Value format_method(const Call& call) {
 enum class Capitals { none, all, first, each_word };
 
 template <Capitals kCapitals>
-Value case_method(const Call& call) {
+Value case_method(const CallArguments& call) {
   std::string result;
   bool starts_word = true;
   call.budget.spend(call.self.require_string().size() / 4);
@@ -172,31 +172,31 @@ constexpr Builtin kStringMethods[] = {
     {"capitalize", case_method<Capitals::first>},
     {"title", case_method<Capitals::each_word>},
     {"join",
-     [](const Call& call) -> Value {
+     [](const CallArguments& call) -> Value {
        return join_strings(items_of(call.arguments.require(0, "items"), call.budget), text_of(call), call.budget);
      }},
     {"find",
-     [](const Call& call) {
+     [](const CallArguments& call) {
        return character_index(text_of(call), find_text(text_of(call), only_string_argument(call)));
      }},
     {"count",
-     [](const Call& call) -> Value {
+     [](const CallArguments& call) -> Value {
        return std::ssize(split_at(text_of(call), only_string_argument(call), -1, call.budget)) - 1;
      }},
 };
 
 constexpr Builtin kDictMethods[] = {
-    {"items", [](const Call& call) -> Value { return pairs_of(call.self.require_dict(), call.budget); }},
-    {"keys", [](const Call& call) -> Value { return items_of(call.self, call.budget); }},
+    {"items", [](const CallArguments& call) -> Value { return pairs_of(call.self.require_dict(), call.budget); }},
+    {"keys", [](const CallArguments& call) -> Value { return items_of(call.self, call.budget); }},
     {"values",
-     [](const Call& call) -> Value {
+     [](const CallArguments& call) -> Value {
        List values;
        for (const auto& entry : call.self.require_dict()) values.push_back(entry.second);
        call.budget.spend(values.size());
        return values;
      }},
     {"get",
-     [](const Call& call) {
+     [](const CallArguments& call) {
        const Value* found = find_key(call.self.require_dict(), call.arguments.require(0, "key"), call.budget);
        return found != nullptr ? *found : call.arguments.get(1, "default");
      }},
@@ -232,7 +232,7 @@ std::optional<Value> find_method(const Value& object, std::string_view name) {
   return Function{method->name, std::make_shared<const Value>(object)};
 }
 
-Value call_method(std::string_view name, const Call& call) {
+Value call_method(std::string_view name, const CallArguments& call) {
   const Builtin* method = method_named(call.self, name);
   if (method == nullptr) reject("{} has no method '{}'", call.self.type_name(), name);
   return method->run(call);

@@ -11,8 +11,8 @@ class StatementParser {
  public:
   explicit StatementParser(std::string_view source) : in_(source) {}
 
-  Block run() {
-    Block statements = block();
+  Statements run() {
+    Statements statements = block();
     if (in_.peek().kind != Lexeme::Kind::end) in_.refuse(fmt::format("unexpected '{}'", in_.peek(1).text));
     return statements;
   }
@@ -21,9 +21,9 @@ class StatementParser {
   using Kind = Statement::Kind;
 
   // Up to the next tag that ends or divides a statement.
-  Block block() {
+  Statements block() {
     const ExpressionParser::Nested nested(in_);
-    Block statements;
+    Statements statements;
     while (in_.peek().kind != Lexeme::Kind::end) {
       const Lexeme::Kind kind = in_.peek().kind;
       const std::string& tag = in_.peek(1).text;
@@ -163,6 +163,6 @@ class StatementParser {
 
 }  // namespace
 
-Block parse_template(std::string_view source) { return StatementParser(source).run(); }
+Statements parse_template(std::string_view source) { return StatementParser(source).run(); }
 
 }  // namespace quire::text::jinja

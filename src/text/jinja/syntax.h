@@ -37,7 +37,7 @@ struct Expression {
   int height = 0;
 };
 
-using Block = std::vector<Statement>;
+using Statements = std::vector<Statement>;
 
 struct Statement {
   enum class Kind {
@@ -55,9 +55,9 @@ struct Statement {
   int line = 0;
   std::vector<std::string> names;
   std::vector<Expression> expressions;
-  std::vector<Block> blocks;
+  std::vector<Statements> blocks;
 };
 
-Block parse_template(std::string_view source);
+Statements parse_template(std::string_view source);
 
 }  // namespace quire::text::jinja

@@ -61,7 +61,7 @@ class Renderer {
     for (const auto& [name, value] : inputs) top_.variables[name.require_string()] = value;
   }
 
-  std::string render(const Block& statements) {
+  std::string render(const Statements& statements) {
     std::string out;
     try {
       run(statements, top_, out);
@@ -80,7 +80,7 @@ class Renderer {
     if (++depth_ > kMaxRenderDepth) reject("it recurses deeper than the limit of {} levels", kMaxRenderDepth);
   }
 
-  Flow run(const Block& statements, Scope& scope, std::string& out) {
+  Flow run(const Statements& statements, Scope& scope, std::string& out) {
     descend();
     Flow flow = Flow::next;
     for (auto statement = statements.begin(); flow == Flow::next && statement != statements.end(); ++statement) {
@@ -313,7 +313,7 @@ class Renderer {
 Template::Template(std::string_view source) {
   if (source.size() > kMaxTemplateBytes) reject("it is larger than the limit of {} MiB", kMaxTemplateBytes >> 20);
   if (!is_valid_utf8(source)) reject("it is not valid UTF-8");
-  statements_ = std::make_shared<const Block>(parse_template(source));
+  statements_ = std::make_shared<const Statements>(parse_template(source));
 }
 
 std::string Template::render(const nlohmann::ordered_json& variables, std::time_t now) const {

@@ -62,10 +62,11 @@ PatternSyntax syntax_named(const std::string& name) {
   return name == "oniguruma" ? PatternSyntax::oniguruma : PatternSyntax::fancy_regex;
 }
 
-class Splitter {
+class PieceSplitter {
  public:
   // Without a syntax, the pattern is plain text.
-  Splitter(std::string_view pattern, std::optional<PatternSyntax> syntax, Delimiter delimiter) : delimiter_(delimiter) {
+  PieceSplitter(std::string_view pattern, std::optional<PatternSyntax> syntax, Delimiter delimiter)
+      : delimiter_(delimiter) {
     const std::string source = syntax ? pattern_for_pcre(pattern, *syntax) : std::string(pattern);
     const std::uint32_t anchors = syntax == PatternSyntax::oniguruma ? PCRE2_MULTILINE : PCRE2_DOLLAR_ENDONLY;
     const std::uint32_t options = syntax ? PCRE2_UCP | anchors | PCRE2_NEVER_BACKSLASH_C : PCRE2_LITERAL;
@@ -125,7 +126,7 @@ PreTokenizer::PreTokenizer(const nlohmann::json& settings) {
       add_split(*step);
     } else if (type == "Digits") {
       const char* digits = setting_of(*step, "individual_digits", false) ? "\\p{N}" : "\\p{N}+";
-      steps_.emplace_back(Splitter(digits, PatternSyntax::oniguruma, Delimiter::isolated));
+      steps_.emplace_back(PieceSplitter(digits, PatternSyntax::oniguruma, Delimiter::isolated));
     } else {
       reject("the pre-tokenizer {} is not supported", type);
     }
@@ -165,7 +166,7 @@ void PreTokenizer::add_byte_level(const nlohmann::json& step) {
   byte_level_ = true;
   if (setting_of(step, "add_prefix_space", true)) add_prefix_space();
   if (setting_of(step, "use_regex", true)) {
-    steps_.emplace_back(Splitter(kGpt2Words, PatternSyntax::oniguruma, Delimiter::isolated));
+    steps_.emplace_back(PieceSplitter(kGpt2Words, PatternSyntax::oniguruma, Delimiter::isolated));
   }
 }
 
@@ -173,7 +174,7 @@ void PreTokenizer::add_metaspace(const nlohmann::json& step) {
   const std::string mark = space_mark_of(step);
   const bool prepends = setting_of(step, "add_prefix_space", true);
   add_space_marks(mark, prepends ? setting_of<std::string>(step, "prepend_scheme", "always") : "never");
-  if (setting_of(step, "split", true)) steps_.emplace_back(Splitter(mark, std::nullopt, Delimiter::starts_piece));
+  if (setting_of(step, "split", true)) steps_.emplace_back(PieceSplitter(mark, std::nullopt, Delimiter::starts_piece));
 }
 
 void PreTokenizer::add_split(const nlohmann::json& step) {
@@ -191,11 +192,12 @@ void PreTokenizer::add_split(const nlohmann::json& step) {
   }
   const nlohmann::json& pattern = step.at("pattern");
   if (pattern.contains("String")) {
-    steps_.emplace_back(Splitter(pattern.at("String").get<std::string>(), std::nullopt, delimiter));
+    steps_.emplace_back(PieceSplitter(pattern.at("String").get<std::string>(), std::nullopt, delimiter));
   } else if (const nlohmann::json& regex = pattern.at("Regex"); regex.is_string()) {
-    steps_.emplace_back(Splitter(regex.get<std::string>(), PatternSyntax::oniguruma, delimiter));
+    steps_.emplace_back(PieceSplitter(regex.get<std::string>(), PatternSyntax::oniguruma, delimiter));
   } else {
-    steps_.emplace_back(Splitter(regex.at("pattern").get<std::string>(), syntax_named(regex.at("syntax")), delimiter));
+    steps_.emplace_back(
+        PieceSplitter(regex.at("pattern").get<std::string>(), syntax_named(regex.at("syntax")), delimiter));
   }
 }
 

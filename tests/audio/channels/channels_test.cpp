@@ -20,8 +20,8 @@ Samples mixed(Samples samples, float gain, const Samples& other, float other_gai
 }
 
 std::span<const float> during(const Samples& samples, double from_seconds, double to_seconds) {
-  return {&samples.at(static_cast<std::size_t>(from_seconds * kSpeechRate)),
-          static_cast<std::size_t>((to_seconds - from_seconds) * kSpeechRate)};
+  return {&samples.at(static_cast<std::size_t>(from_seconds * kAsrRate)),
+          static_cast<std::size_t>((to_seconds - from_seconds) * kAsrRate)};
 }
 
 std::vector<ChannelVoice> voices_in(const Planes& planes) {

@@ -34,7 +34,7 @@ void expect_features(int bins, std::size_t samples, double mean, const std::vect
 }
 
 TEST(LogMel, EqualsTransformersOnAPaddedClip) {
-  expect_features(80, kSpeechRate, -0.6565443,
+  expect_features(80, kAsrRate, -0.6565443,
                   {{0, 0, 1.28250F},
                    {0, 40, -0.10425F},
                    {1, 3, 1.17228F},
@@ -47,9 +47,9 @@ TEST(LogMel, EqualsTransformersOnAPaddedClip) {
 }
 
 TEST(LogMel, TakesIntegerSamplesSavedAsFloats) {
-  Samples unscaled = chirp(kSpeechRate);
+  Samples unscaled = chirp(kAsrRate);
   for (float& sample : unscaled) sample *= 32768;
-  EXPECT_EQ(LogMel(80).features(unscaled), LogMel(80).features(chirp(kSpeechRate)));
+  EXPECT_EQ(LogMel(80).features(unscaled), LogMel(80).features(chirp(kAsrRate)));
 }
 
 TEST(LogMel, EqualsTransformersOnAFullWindowOf128Bins) {

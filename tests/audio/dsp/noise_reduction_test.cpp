@@ -11,17 +11,17 @@ namespace {
 
 double level_of_second(const Samples& signal, int second) {
   double energy = 0;
-  for (int at = second * kSpeechRate; at < (second + 1) * kSpeechRate; ++at) energy += signal[at] * signal[at];
+  for (int at = second * kAsrRate; at < (second + 1) * kAsrRate; ++at) energy += signal[at] * signal[at];
   return 10 * std::log10(energy);
 }
 
 TEST(NoiseReduction, LowersTheNoiseAsAskedAndKeepsTheSound) {
   std::mt19937 random(1);
   std::normal_distribution<float> noise(0, 0.01F);
-  Samples noisy(3 * kSpeechRate + 7);
+  Samples noisy(3 * kAsrRate + 7);
   for (float& sample : noisy) sample = noise(random);
-  for (int at = kSpeechRate; at < 2 * kSpeechRate; ++at) {
-    noisy[at] += static_cast<float>(0.3 * std::sin(2 * std::numbers::pi * 440 * at / kSpeechRate));
+  for (int at = kAsrRate; at < 2 * kAsrRate; ++at) {
+    noisy[at] += static_cast<float>(0.3 * std::sin(2 * std::numbers::pi * 440 * at / kAsrRate));
   }
   Samples reduced = noisy;
   reduce_noise(reduced, 6);

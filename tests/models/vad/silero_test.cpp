@@ -15,7 +15,7 @@ namespace {
 TEST(Silero, EqualsTheMakersModelOnEveryInstructionSetHoweverItIsFed) {
   const nlohmann::json reference = read_json_if_present(testing::fixture("references/silero.json"));
   const auto expected = reference.at("probabilities").get<std::vector<float>>();
-  audio::Decoder decoder({audio::Recording::in_file(File::open(reference.at("file").get<std::string>()))});
+  audio::AudioDecoder decoder({audio::Recording::in_file(File::open(reference.at("file").get<std::string>()))});
   const audio::Samples samples = decoder.read(expected.size() * Silero::kStepSamples).at(0);
   for (const accel::Isa isa : accel::supported_isas()) {
     const Silero network(isa);

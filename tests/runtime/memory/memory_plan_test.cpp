@@ -30,7 +30,7 @@ MemoryPlan plan_of_two(std::optional<Bytes> limit, std::optional<Bytes> availabl
                           .cross_blocks = 47,
                           .context = 448,
                           .activation = {4 * kMiB}};
-  return {{text, speech}, {.memory_limit = limit, .speech_jobs = 2}, available};
+  return {{text, speech}, {.memory_limit = limit, .tts_jobs = 2}, available};
 }
 
 TEST(ModelNeeds, CountWhatEachThreadKeepsForAttentionAndSampling) {

@@ -18,8 +18,8 @@ using ::testing::ElementsAre;
 runtime::ServedModel whisper_text_only(const std::string& name = "whisper-80") {
   const auto folder = testing::fixture("models/" + name);
   runtime::ServedModel model{.tokenizer = text::Tokenizer::load(folder)};
-  model.speech = std::make_shared<runtime::SpeechFormat>(folder, model.tokenizer, 80, 1908,
-                                                         execution::KvLayout{.layers = 2, .kv_heads = 2});
+  model.speech = std::make_shared<runtime::WhisperFormat>(folder, model.tokenizer, 80, 1908,
+                                                          execution::KvLayout{.layers = 2, .kv_heads = 2});
   return model;
 }
 
@@ -81,7 +81,7 @@ class Whisper : public ::testing::Test {
   }
 
   const runtime::ServedModel model = whisper_text_only();
-  const runtime::SpeechFormat& format = *model.speech;
+  const runtime::WhisperFormat& format = *model.speech;
   const Token word = 256;  // whole characters, and above every suppressed text token
   const Token end = format.special.end;
 };

@@ -18,7 +18,7 @@ constexpr int kSpeech = 1;
 class WaitingSimulation {
  public:
   explicit WaitingSimulation(unsigned seed)
-      : random_(seed), rig_({batch::text_shape(), batch::speech_shape()}, {.kv_budget = 24 * page_bytes()}) {
+      : random_(seed), rig_({batch::text_shape(), batch::whisper_shape()}, {.kv_budget = 24 * page_bytes()}) {
     // The accounts under a limit of 768 MiB.
     ledger_->set_capacity(Account::clients, 24 * kMiB);
     ledger_->set_capacity(Account::recordings, 8 * kMiB);
@@ -48,7 +48,7 @@ class WaitingSimulation {
   struct Job {
     std::string kind;
     int arrival = 0;
-    std::shared_ptr<batch::Client> client = std::make_shared<batch::Client>();
+    std::shared_ptr<batch::RequestState> request = std::make_shared<batch::RequestState>();
     batch::Work work;
     int groups_left = 1;  // to submit
     int in_engine = 0;
@@ -93,13 +93,13 @@ class WaitingSimulation {
 
   void cancel(Job& job) {
     job.groups_left = 0;
-    rig_.scheduler.cancel(*job.client);
+    rig_.scheduler.cancel(*job.request);
   }
 
   void submit(Job& job, const std::shared_ptr<std::unique_ptr<Lease>>& window_lease) {
     --job.groups_left;
     ++job.in_engine;
-    rig_.add(job.work, below(20), job.client)->on_finish = [&job, window_lease](const batch::Ending&) {
+    rig_.add(job.work, below(20), job.request)->on_finish = [&job, window_lease](const batch::Ending&) {
       --job.in_engine;
       if (window_lease) window_lease->reset();
     };

@@ -19,10 +19,10 @@ class GivenScores {
   explicit GivenScores(std::vector<float> values)
       : values_(std::move(values)),
         backend_(accel::make_backend({.precision = execution::Precision::fp32, .threads = 1})),
-        vocabulary_(*backend_, {kWidth, kWidth, [](int, int rows, float* out) { std::fill_n(out, rows * kWidth, 0); }},
-                    {}) {}
+        lm_head_(*backend_, {kWidth, kWidth, [](int, int rows, float* out) { std::fill_n(out, rows * kWidth, 0); }},
+                 {}) {}
 
-  sampling::Scores fresh() { return {row_ = values_, hidden_, vocabulary_}; }
+  sampling::Scores fresh() { return {row_ = values_, hidden_, lm_head_}; }
 
  private:
   static constexpr int kWidth = 32;
@@ -31,7 +31,7 @@ class GivenScores {
   std::vector<float> row_;
   std::vector<float> hidden_ = std::vector<float>(kWidth);
   std::unique_ptr<accel::Backend> backend_;
-  models::Vocabulary vocabulary_;
+  models::LmHead lm_head_;
 };
 
 // The filters by their definitions: a full sort, in double precision.

@@ -14,8 +14,8 @@ using quire::testing::FakeProgram;
 // Declare it before the speaker, whose threads call it.
 class ChunkListener {
  public:
-  SpeechSink sink() {
-    return [this](SpeechChunk chunk) {
+  TtsSink sink() {
+    return [this](TtsChunk chunk) {
       const std::lock_guard lock(mutex_);
       chunks_.push_back(std::move(chunk));
       arrived_.notify_all();
@@ -23,7 +23,7 @@ class ChunkListener {
   }
 
   // All that have come, once there are `count` or patience runs out.
-  std::vector<SpeechChunk> wait_for(std::size_t count, std::chrono::milliseconds patience = 30s) {
+  std::vector<TtsChunk> wait_for(std::size_t count, std::chrono::milliseconds patience = 30s) {
     std::unique_lock lock(mutex_);
     arrived_.wait_for(lock, patience, [&] { return chunks_.size() >= count; });
     return chunks_;
@@ -32,7 +32,7 @@ class ChunkListener {
  private:
   std::mutex mutex_;
   std::condition_variable arrived_;
-  std::vector<SpeechChunk> chunks_;
+  std::vector<TtsChunk> chunks_;
 };
 
 std::shared_ptr<Utterance> say_whole(Speaker& speaker, ChunkListener& listener, std::string_view text) {
@@ -124,7 +124,7 @@ TEST(Speaker, SpeaksAJapaneseReplyWhileItsTokensArrive) {
   utterance->finish();
 
   std::vector<std::pair<std::string, int>> spoken;
-  for (const SpeechChunk& chunk : listener.wait_for(4)) spoken.emplace_back(chunk.spoken, chunk.audio.rate);
+  for (const TtsChunk& chunk : listener.wait_for(4)) spoken.emplace_back(chunk.spoken, chunk.audio.rate);
   EXPECT_EQ(spoken, (decltype(spoken){{"パリはフランスです。", 48000}, {"42！", 48000}, {"", 0}, {"Good bye", 22050}}));
 }
 

@@ -11,7 +11,7 @@
 
 namespace quire::tasks {
 
-void SpeechSearch::observe(int sequence, sampling::Scores& scores) {
+void BeamSearch::observe(int sequence, sampling::Scores& scores) {
   const Hypothesis& parent = live_[sequence];
   const std::span<float> values = scores.values();
   mask_forbidden(format_, parent.tokens, settings_.timestamps, values);
@@ -43,7 +43,7 @@ void SpeechSearch::observe(int sequence, sampling::Scores& scores) {
   }
 }
 
-std::vector<batch::Continuation> SpeechSearch::advance() {
+std::vector<batch::Continuation> BeamSearch::advance() {
   if (candidates_.empty() && finished_.empty()) fail(Fault::internal, "the speech model's scores are not numbers");
   std::ranges::sort(candidates_, {},
                     [](const Candidate& one) { return std::tuple(-one.logprob, one.parent, one.token); });
@@ -71,12 +71,12 @@ std::vector<batch::Continuation> SpeechSearch::advance() {
 
 // Whisper was trained to open a segment and stop when the segment runs past the window, and does so on most full
 // windows. After a cut in a pause it has heard the whole segment, and writing it now saves encoding it again.
-bool SpeechSearch::owes_text(const Tokens& tokens) const {
+bool BeamSearch::owes_text(const Tokens& tokens) const {
   return tokens.size() > 2 && format_.is_timestamp(tokens.back()) && format_.is_timestamp(tokens.end()[-2]) &&
          format_.frame_of(tokens.back()) < settings_.announcements_end;
 }
 
-bool SpeechSearch::conclude(Hypothesis& hypothesis) const {
+bool BeamSearch::conclude(Hypothesis& hypothesis) const {
   Tokens& tokens = hypothesis.tokens;
   if (tokens.back() == format_.special.end) return true;
   const bool closes =
@@ -89,7 +89,7 @@ bool SpeechSearch::conclude(Hypothesis& hypothesis) const {
   return hypothesis.loops || std::ssize(tokens) >= settings_.max_tokens;
 }
 
-const Hypothesis& SpeechSearch::best() const {
+const Hypothesis& BeamSearch::best() const {
   return *std::ranges::max_element(finished_, {},
                                    [](const Hypothesis& one) { return std::pair(!one.loops, one.average_logprob()); });
 }

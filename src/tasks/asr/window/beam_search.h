@@ -18,7 +18,7 @@ struct Hypothesis {
 };
 
 // One attempt at a window's tokens: a beam search, which is greedy at width 1, or one sample at a temperature above 0.
-class SpeechSearch {
+class BeamSearch {
  public:
   struct Settings {
     int width;
@@ -32,7 +32,7 @@ class SpeechSearch {
     int announcements_end;  // one that opens before this frame may not be left empty
   };
 
-  SpeechSearch(const runtime::SpeechFormat& format, const Settings& settings) : format_(format), settings_(settings) {}
+  BeamSearch(const runtime::WhisperFormat& format, const Settings& settings) : format_(format), settings_(settings) {}
 
   void observe(int sequence, sampling::Scores& scores);
   // The next sequences, or none when the search is over.
@@ -49,7 +49,7 @@ class SpeechSearch {
   bool owes_text(const Tokens& tokens) const;
   bool conclude(Hypothesis& hypothesis) const;
 
-  const runtime::SpeechFormat& format_;
+  const runtime::WhisperFormat& format_;
   Settings settings_;
   std::vector<Hypothesis> live_{1};
   std::vector<Candidate> candidates_;

@@ -94,7 +94,7 @@ bool lies_on_speech(const audio::Activity& activity, const Phrase& phrase) {
   return 3 * std::ranges::count_if(phrase.words, on_speech) > std::ssize(phrase.words);
 }
 
-bool is_guessed(const runtime::SpeechFormat& format, const Phrase& phrase) {
+bool is_guessed(const runtime::WhisperFormat& format, const Phrase& phrase) {
   // A word or two may be a rare name.
   constexpr std::size_t kLeastTokens = 4;
   const std::size_t tokens = text_tokens(format, phrase.tokens).size();

@@ -15,7 +15,7 @@ std::vector<audio::FrameRange> missed_speech(const audio::Activity& activity, co
 bool lies_on_speech(const audio::Activity& activity, const Phrase& phrase);
 
 // Whether the model was unsure of the phrase's words.
-bool is_guessed(const runtime::SpeechFormat& format, const Phrase& phrase);
+bool is_guessed(const runtime::WhisperFormat& format, const Phrase& phrase);
 
 // Whether the timestamps leave room for doubt, which aligning the words would settle.
 bool is_in_doubt(const runtime::ServedModel& model, const audio::Activity& activity, const WindowReading& reading);

@@ -23,7 +23,7 @@ struct Phrasing {
 
 Phrasing split_phrases(const runtime::ServedModel& model, std::span<const Token> tokens,
                        std::span<const float> logprobs) {
-  const runtime::SpeechFormat& format = *model.speech;
+  const runtime::WhisperFormat& format = *model.speech;
   Phrasing result;
   auto& [closed, open, has_text] = result;
   for (std::size_t at = 0; at < tokens.size(); ++at) {
@@ -115,13 +115,13 @@ WindowReading read_window(const runtime::ServedModel& model, const audio::Window
   return reading;
 }
 
-Tokens text_tokens(const runtime::SpeechFormat& format, std::span<const Token> tokens) {
+Tokens text_tokens(const runtime::WhisperFormat& format, std::span<const Token> tokens) {
   Tokens text;
   std::ranges::copy_if(tokens, std::back_inserter(text), [&](Token token) { return token < format.special.end; });
   return text;
 }
 
-Tokens text_tokens(const runtime::SpeechFormat& format, const WindowReading& reading) {
+Tokens text_tokens(const runtime::WhisperFormat& format, const WindowReading& reading) {
   Tokens all;
   for (const auto& phrase : reading.phrases) all.insert(all.end(), phrase.tokens.begin(), phrase.tokens.end());
   return text_tokens(format, all);

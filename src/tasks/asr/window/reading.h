@@ -48,7 +48,7 @@ WindowReading read_window(const runtime::ServedModel& model, const audio::Window
                           std::span<const float> logprobs);
 
 // Without timestamps and other special tokens.
-Tokens text_tokens(const runtime::SpeechFormat& format, std::span<const Token> tokens);
-Tokens text_tokens(const runtime::SpeechFormat& format, const WindowReading& reading);
+Tokens text_tokens(const runtime::WhisperFormat& format, std::span<const Token> tokens);
+Tokens text_tokens(const runtime::WhisperFormat& format, const WindowReading& reading);
 
 }  // namespace quire::tasks

@@ -59,7 +59,7 @@ float highest_of(const std::map<std::string, float>& by_language) {
   return std::ranges::max_element(by_language, {}, [](const auto& entry) { return entry.second; })->second;
 }
 
-std::map<std::string, float> language_probabilities(const runtime::SpeechFormat& format,
+std::map<std::string, float> language_probabilities(const runtime::WhisperFormat& format,
                                                     std::span<const std::string> possible, sampling::Scores& scores) {
   std::map<std::string, float> values;
   for (const auto& [code, token] : format.languages) {

@@ -24,7 +24,7 @@ struct LanguageSpan {
 };
 
 // From the scores of the token after the start token. No `possible` languages means all.
-std::map<std::string, float> language_probabilities(const runtime::SpeechFormat& format,
+std::map<std::string, float> language_probabilities(const runtime::WhisperFormat& format,
                                                     std::span<const std::string> possible, sampling::Scores& scores);
 
 // The map must not be empty.

@@ -11,7 +11,7 @@
 
 namespace quire::tasks {
 
-void mask_forbidden(const runtime::SpeechFormat& format, std::span<const Token> chosen, bool timestamps,
+void mask_forbidden(const runtime::WhisperFormat& format, std::span<const Token> chosen, bool timestamps,
                     std::span<float> scores) {
   const auto size = static_cast<Token>(scores.size());
   const auto mask = [&](Token first, Token last) {

@@ -13,7 +13,7 @@ namespace quire::tasks {
 inline constexpr float kUnsureLogprob = -1;
 
 // Sets to -infinity the scores of the tokens that may not follow `chosen`.
-void mask_forbidden(const runtime::SpeechFormat& format, std::span<const Token> chosen, bool timestamps,
+void mask_forbidden(const runtime::WhisperFormat& format, std::span<const Token> chosen, bool timestamps,
                     std::span<float> scores);
 
 // How many tokens at the end merely repeat those before them. 0 unless they repeat for longer than people do.

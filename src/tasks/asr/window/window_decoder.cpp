@@ -147,15 +147,15 @@ class WindowDecoder : public sampling::WindowPolicy {
 
     const float temperature = temperature_of(attempt_);
     const int room = model_.context - result_.prompt_tokens - 2;  // the alignment pass adds two
-    search_.emplace(format_, SpeechSearch::Settings{.width = temperature > 0 ? 1 : options_.beam_size,
-                                                    .temperature = temperature,
-                                                    .attempt = attempt_,
-                                                    .timestamps = timestamps_,
-                                                    .stop_loops = options_.temperature_fallback,
-                                                    .prefix_length = result_.prompt_tokens,
-                                                    .max_tokens = room,
-                                                    .sound_end = content_end(window_.activity),
-                                                    .announcements_end = announcements_end(window_)});
+    search_.emplace(format_, BeamSearch::Settings{.width = temperature > 0 ? 1 : options_.beam_size,
+                                                  .temperature = temperature,
+                                                  .attempt = attempt_,
+                                                  .timestamps = timestamps_,
+                                                  .stop_loops = options_.temperature_fallback,
+                                                  .prefix_length = result_.prompt_tokens,
+                                                  .max_tokens = room,
+                                                  .sound_end = content_end(window_.activity),
+                                                  .announcements_end = announcements_end(window_)});
     stage_ = Stage::searching;
   }
 
@@ -233,7 +233,7 @@ class WindowDecoder : public sampling::WindowPolicy {
   }
 
   const runtime::ServedModel& model_;
-  const runtime::SpeechFormat& format_;
+  const runtime::WhisperFormat& format_;
   const TranscriptionOptions options_;
   WindowJob job_;
   const audio::Window& window_;  // owned by job_
@@ -249,7 +249,7 @@ class WindowDecoder : public sampling::WindowPolicy {
   float no_speech_ = 0;
   float language_clarity_ = 1;  // the likeliest language's probability, where the detector heard no speech
   int attempt_ = 0;
-  std::optional<SpeechSearch> search_;
+  std::optional<BeamSearch> search_;
   std::optional<Attempt> best_;
   int first_row_position_ = 0;
   WindowResult result_;

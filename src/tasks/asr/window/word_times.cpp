@@ -90,7 +90,7 @@ void fit_to_words(Phrase& phrase) {
 }
 
 // Takes the words from `first` on out of the phrase, with their tokens.
-Phrase split_off(const runtime::SpeechFormat& format, Phrase& phrase, std::size_t first) {
+Phrase split_off(const runtime::WhisperFormat& format, Phrase& phrase, std::size_t first) {
   const int text_before = phrase.words[first].begin;
   auto token = phrase.tokens.begin();
   for (int passed = 0; passed < text_before; ++token) passed += *token < format.special.end ? 1 : 0;
@@ -167,7 +167,7 @@ void time_words(const runtime::ServedModel& model, const audio::Activity& activi
   }
 }
 
-void divide_phrases(const runtime::SpeechFormat& format, std::vector<Phrase>& phrases,
+void divide_phrases(const runtime::WhisperFormat& format, std::vector<Phrase>& phrases,
                     const std::function<bool(const TimedWord&, const TimedWord&)>& apart) {
   for (auto phrase = phrases.begin(); phrase != phrases.end(); ++phrase) {
     const auto before = std::ranges::adjacent_find(phrase->words, apart);

@@ -18,7 +18,7 @@ void time_words(const runtime::ServedModel& model, const audio::Activity& activi
                 std::span<const int> starts, std::vector<Phrase>& phrases);
 
 // Divides each phrase between any two words that are `apart`.
-void divide_phrases(const runtime::SpeechFormat& format, std::vector<Phrase>& phrases,
+void divide_phrases(const runtime::WhisperFormat& format, std::vector<Phrase>& phrases,
                     const std::function<bool(const TimedWord&, const TimedWord&)>& apart);
 
 }  // namespace quire::tasks

@@ -44,9 +44,9 @@ bool scalar_can_end(const Rules& rules, const Reading& reading) {
 }
 
 // Collects what readings become after one byte.
-class Step {
+class ByteStep {
  public:
-  Step(const Rules& rules, char byte) : rules_(rules), byte_(byte) {}
+  ByteStep(const Rules& rules, char byte) : rules_(rules), byte_(byte) {}
 
   Readings from(const Readings& readings) && {
     for (const Reading& reading : readings) {
@@ -239,7 +239,7 @@ class Step {
 }  // namespace
 
 Readings after_byte(const Rules& rules, const Readings& readings, char byte) {
-  return Step(rules, byte).from(readings);
+  return ByteStep(rules, byte).from(readings);
 }
 
 bool is_whole(const Rules& rules, const Readings& readings) {

@@ -14,7 +14,7 @@ inline constexpr std::array kDispatchNames{"pack_input", "project_row", "project
                                            "heads_tile", "softmax",     "pack_halves"};
 
 // What the board has done since it was opened.
-struct BoardTraffic {
+struct DeviceTraffic {
   std::uint64_t submissions = 0;
   std::array<std::uint64_t, kDispatchNames.size()> dispatches{};
   Bytes uploaded = 0;
@@ -22,7 +22,7 @@ struct BoardTraffic {
   double waiting_seconds = 0;
 
   std::uint64_t count(Dispatch kind) const { return dispatches[static_cast<int>(kind)]; }
-  BoardTraffic& operator+=(const BoardTraffic& more) {
+  DeviceTraffic& operator+=(const DeviceTraffic& more) {
     submissions += more.submissions;
     for (std::size_t kind = 0; kind < dispatches.size(); ++kind) dispatches[kind] += more.dispatches[kind];
     uploaded += more.uploaded;
@@ -30,19 +30,19 @@ struct BoardTraffic {
     waiting_seconds += more.waiting_seconds;
     return *this;
   }
-  BoardTraffic since(const BoardTraffic& earlier) const {
-    BoardTraffic added{submissions - earlier.submissions, dispatches, uploaded - earlier.uploaded,
-                       downloaded - earlier.downloaded, waiting_seconds - earlier.waiting_seconds};
+  DeviceTraffic since(const DeviceTraffic& earlier) const {
+    DeviceTraffic added{submissions - earlier.submissions, dispatches, uploaded - earlier.uploaded,
+                        downloaded - earlier.downloaded, waiting_seconds - earlier.waiting_seconds};
     for (std::size_t kind = 0; kind < dispatches.size(); ++kind) added.dispatches[kind] -= earlier.dispatches[kind];
     return added;
   }
 };
 
-struct BoardUsage {
+struct DeviceUsage {
   std::string device;
   Bytes pool_limit = 0;
   Bytes pool_used = 0;
-  BoardTraffic traffic;
+  DeviceTraffic traffic;
 };
 
 }  // namespace quire::accel
