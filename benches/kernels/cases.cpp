@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <memory>
 
 #include "accel/thread_pool.h"
 #include "accel/vector_math.h"
-#include "base/pages.h"
 
 namespace quire::benches {
 namespace {
@@ -76,9 +74,10 @@ Family linear_family(const std::string& name, const LinearSpec& spec, std::vecto
     return [=, &backend](int count) {
       const SharedBuffer input = noise_rows(backend, count, spec.inputs());
       const SharedBuffer output = backend.allocate(count, spec.outputs());
-      const SharedBuffer maxima = backend.allocate(count, divide_up(spec.outputs(), accel::cpu::kMaximumRun));
+      const SharedBuffer maxima = backend.allocate(count, divide_up(spec.outputs(), accel::VectorMath::kMaximumRun));
       const auto run = [=, &backend](std::int64_t call) {
-        backend.linear(*copies[call % copies.size()], all_rows(input), all_rows(output));
+        const accel::Linear* next = copies[(call + 1) % copies.size()].get();
+        backend.linear(*copies[call % copies.size()], all_rows(input), all_rows(output), next);
         if (scans_output) find_maxima(backend, output, maxima);
       };
       return Operation{.run = run, .int8_products = count * weights, .bytes_read = weights};
@@ -122,24 +121,23 @@ class FilledCache {
   FilledCache(Backend& backend, const KvLayout& layout, int keys, int fewest)
       : blocks_each_(divide_up(keys, kBlockTokens)),
         sequences_(std::max<Bytes>(fewest, divide_up(kUncachedBytes, blocks_each_ * layout.block_bytes()))),
-        memory_(sequences_ * blocks_each_ * layout.block_bytes()) {
-    for (int block = 0; block < sequences_ * blocks_each_; ++block) {
-      blocks_.push_back(memory_.data() + block * layout.block_bytes());
-    }
+        store_(backend.make_kv_store(layout)),
+        blocks_(accel::commit_blocks(*store_, 0, sequences_ * blocks_each_)) {
     const SharedBuffer kv = noise_rows(backend, kBlockTokens, 2 * layout.kv_heads * layout.head_size);
-    for (int layer = 0; layer < layout.layers; ++layer) backend.store_cross({layout, layer}, blocks_, 0, all_rows(kv));
-    for (std::byte* block : std::span(blocks_).subspan(1)) std::memcpy(block, blocks_[0], layout.block_bytes());
+    for (int index = 0; index < layout.layers; ++index) backend.store_cross(layer(index), blocks_, 0, all_rows(kv));
+    for (const accel::BlockId block : std::span(blocks_).subspan(1)) store_->copy(blocks_[0], block);
   }
 
-  std::span<std::byte* const> blocks_of(std::int64_t sequence) const {
+  accel::CacheLayer layer(int index) const { return {.store = store_.get(), .layer = index}; }
+  accel::BlockTable blocks_of(std::int64_t sequence) const {
     return std::span(blocks_).subspan(sequence % sequences_ * blocks_each_, blocks_each_);
   }
 
  private:
   int blocks_each_;
   int sequences_;
-  Pages memory_;
-  std::vector<std::byte*> blocks_;
+  std::unique_ptr<accel::KvStore> store_;
+  std::vector<accel::BlockId> blocks_;
 };
 
 enum class Pass { decode, prompt, cross };
@@ -155,11 +153,11 @@ Family attention_family(const std::string& name, Pass pass, CacheShape shape, Kv
       const int each = count / runs;
       const SharedBuffer qkv = noise_rows(backend, count, (shape.query_heads + 2 * shape.kv_heads) * kHeadSize);
       const SharedBuffer output = backend.allocate(count, shape.query_heads * kHeadSize);
-      const auto run = [=, &backend, tables = std::vector<accel::CacheRun>(runs)](std::int64_t call) mutable {
+      const auto run = [=, &backend, tables = std::vector<accel::SequenceRows>(runs)](std::int64_t call) mutable {
         for (int at = 0; at < runs; ++at) {
           tables[at] = {at, each, shape.keys - each, each, cache->blocks_of(call / shape.layers * runs + at)};
         }
-        const accel::AttentionSpec spec{{layout, static_cast<int>(call % shape.layers)}, shape.query_heads, 0.125F};
+        const accel::AttentionSpec spec{cache->layer(static_cast<int>(call % shape.layers)), shape.query_heads, 0.125F};
         if (pass == Pass::cross) {
           backend.cross_attention(spec, tables, shape.keys, all_rows(qkv), all_rows(output));
         } else {

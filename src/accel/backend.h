@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "accel/device_usage.h"
+#include "accel/kv_store.h"
 #include "accel/options.h"
 #include "base/bytes.h"
 #include "execution/formats.h"
@@ -18,6 +19,9 @@ namespace quire::accel {
 
 class ThreadPool;
 class VectorMath;
+
+// The longest attention head that every backend takes.
+inline constexpr int kMaxHeadSize = 256;
 
 // fp32 activations, [rows][columns], wherever the backend keeps them.
 class Buffer {
@@ -106,20 +110,23 @@ class EncoderAttention {
   virtual void attend(Rows qkv, Rows output) = 0;
 };
 
-// Consecutive rows that use one block table.
-struct CacheRun {
+// A run: the consecutive rows of a step that belong to one sequence, with what attention must know of them.
+struct SequenceRows {
   int row;
   int count;
-  int position;  // self-attention: that of the first row
-  int attended;  // how many of the last rows need an output
-  std::span<std::byte* const> blocks;
+  int position;     // self-attention: that of the first row
+  int num_outputs;  // how many of the last rows need one
+  BlockTable block_table;
   bool watched = false;
-  bool rearranged = false;  // cross-attention: the blocks are not the encoder's, each once and in order
+  bool rearranged = false;  // cross-attention: the table repeats or omits some of the encoder's blocks
 };
 
+// One attention layer's part of each block of a store.
 struct CacheLayer {
-  execution::KvLayout layout;
+  const KvStore* store;
   int layer;
+
+  const execution::KvLayout& layout() const { return store->layout(); }
 };
 
 struct AttentionSpec {
@@ -139,6 +146,12 @@ class Allocator {
  public:
   virtual ~Allocator() = default;
 
+  // The host's vector routines, which every backend has.
+  virtual const VectorMath& math() const = 0;
+  virtual execution::Precision precision() const = 0;
+  // The most tokens that one forward pass should take.
+  virtual int max_step_tokens() const { return 256; }
+
   // Zeroed.
   virtual std::unique_ptr<Buffer> allocate(int rows, int columns) = 0;
   virtual std::unique_ptr<Linear> pack(const LinearSpec& spec) = 0;
@@ -149,12 +162,12 @@ class Allocator {
 
 class Backend : public Allocator {
  public:
-  // The host's threads and vector routines, which every backend has.
+  // The host's threads, which every backend has.
   virtual ThreadPool& threads() = 0;
-  virtual const VectorMath& math() const = 0;
-  virtual execution::Precision precision() const = 0;
-  // The same threads and device, for a model whose weights have another precision. It lasts as long as this backend.
-  virtual Backend& at_precision(execution::Precision precision) = 0;
+  // A backend on the same threads and device, with weight memory of its own. That memory is freed with it, so it must
+  // outlive the layers that it packs. `weight_bytes` is what the Meter counted for them.
+  virtual std::unique_ptr<Backend> for_model(execution::Precision precision, Bytes weight_bytes) = 0;
+  virtual std::unique_ptr<KvStore> make_kv_store(const execution::KvLayout& layout) = 0;
 
   // Both wait for the operations before them. Only changes made through write() reach later operations.
   virtual HostRows read(Rows rows) = 0;
@@ -166,18 +179,34 @@ class Backend : public Allocator {
   // Empty on the CPU. Safe from any thread.
   virtual std::optional<DeviceUsage> device_usage() const { return std::nullopt; }
 
-  // Computes output.count rows.
-  virtual void linear(const Linear& linear, Rows input, Rows output) = 0;
+  // Computes output.count rows. `next` is the layer that will follow, if known, whose weights may be prefetched.
+  virtual void linear(const Linear& linear, Rows input, Rows output, const Linear* next = nullptr) = 0;
 
   // Stores each row's K and V in its run's blocks, then attends causally. Runs count rows from the start of `qkv`.
-  virtual void self_attention(const AttentionSpec& spec, std::span<const CacheRun> runs, Rows qkv, Rows output) = 0;
+  virtual void self_attention(const AttentionSpec& spec, std::span<const SequenceRows> runs, Rows qkv, Rows output) = 0;
 
   // Stores an encoder's K and V, side by side in `kv`, from `position` on.
-  virtual void store_cross(const CacheLayer& cache, std::span<std::byte* const> blocks, int position, Rows kv) = 0;
-  virtual void cross_attention(const AttentionSpec& spec, std::span<const CacheRun> runs, int keys, Rows queries,
+  virtual void store_cross(const CacheLayer& cache, BlockTable blocks, int position, Rows kv) = 0;
+  virtual void cross_attention(const AttentionSpec& spec, std::span<const SequenceRows> runs, int keys, Rows queries,
                                Rows output) = 0;
 };
 
+// Counts what a model would take of a backend. It reads no weight, and what it allocates and packs is null.
+class Meter : public Allocator {
+ public:
+  // Counts the threads' scratch for self-attention over `keys` positions.
+  virtual void reserve_attention(int keys, int head_size) = 0;
+
+  // The first two count what stays on the host, and the third what goes into the device's pool.
+  virtual Bytes weight_bytes() const = 0;
+  virtual Bytes scratch_bytes() const = 0;
+  virtual Bytes device_bytes() const { return 0; }
+};
+
+// Each of these asks the backend that the options name. Only the first opens a device.
 std::unique_ptr<Backend> make_backend(const BackendOptions& options);
+std::unique_ptr<Meter> make_meter(const BackendOptions& options);
+// Empty for a backend that works in the host's memory alone.
+std::optional<DevicePool> describe_device_pool(const BackendOptions& options);
 
 }  // namespace quire::accel

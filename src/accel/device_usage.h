@@ -8,12 +8,12 @@
 
 namespace quire::accel {
 
-// One for each of the board's shaders.
+// The kinds of work that a device is given. They are fields of the report of `profile`, on every backend.
 enum class Dispatch { pack_input, project_row, project_tile, heads_row, heads_tile, softmax, pack_halves };
 inline constexpr std::array kDispatchNames{"pack_input", "project_row", "project_tile", "heads_row",
                                            "heads_tile", "softmax",     "pack_halves"};
 
-// What the board has done since it was opened.
+// What a device has done since it was opened.
 struct DeviceTraffic {
   std::uint64_t submissions = 0;
   std::array<std::uint64_t, kDispatchNames.size()> dispatches{};
@@ -31,15 +31,28 @@ struct DeviceTraffic {
     return *this;
   }
   DeviceTraffic since(const DeviceTraffic& earlier) const {
-    DeviceTraffic added{submissions - earlier.submissions, dispatches, uploaded - earlier.uploaded,
-                        downloaded - earlier.downloaded, waiting_seconds - earlier.waiting_seconds};
+    DeviceTraffic added{.submissions = submissions - earlier.submissions,
+                        .dispatches = dispatches,
+                        .uploaded = uploaded - earlier.uploaded,
+                        .downloaded = downloaded - earlier.downloaded,
+                        .waiting_seconds = waiting_seconds - earlier.waiting_seconds};
     for (std::size_t kind = 0; kind < dispatches.size(); ++kind) added.dispatches[kind] -= earlier.dispatches[kind];
     return added;
   }
 };
 
+// A backend's memory on its device, as far as it is known before the device is opened.
+struct DevicePool {
+  std::string backend;      // as --backend names it
+  std::string size_option;  // the flag that sets `limit`
+  Bytes limit = 0;
+  Bytes reserved = 0;      // of the pool, for staging and scratch
+  Bytes driver_bytes = 0;  // of the host's memory
+  bool in_host_memory = false;
+};
+
 struct DeviceUsage {
-  std::string device;
+  std::string name;
   Bytes pool_limit = 0;
   Bytes pool_used = 0;
   DeviceTraffic traffic;

@@ -19,6 +19,17 @@ std::vector<Isa> supported_isas();
 
 enum class BackendKind { cpu, board };
 
+// As --backend names it.
+constexpr std::string_view name_of(BackendKind kind) {
+  switch (kind) {
+    case BackendKind::cpu:
+      return "cpu";
+    case BackendKind::board:
+      return "board";
+  }
+  return {};
+}
+
 // How the board's products read their operands. Both ways give the same bits.
 enum class BoardShaders { shared, texel };
 
@@ -42,5 +53,7 @@ struct BackendOptions {
   std::optional<Isa> isa;      // empty: the fastest
   BoardOptions board;
 };
+
+execution::KvMode default_kv_mode(BackendKind kind, execution::Precision precision);
 
 }  // namespace quire::accel

@@ -4,9 +4,9 @@
 
 namespace quire::accel {
 
-SmallLinear::SmallLinear(const cpu::Kernels& kernels, int inputs, std::span<const float> weights,
-                         std::span<const float> bias, Activation activation)
-    : kernels_(kernels),
+SmallLinear::SmallLinear(Isa isa, int inputs, std::span<const float> weights, std::span<const float> bias,
+                         Activation activation)
+    : kernels_(cpu::kernels_for(isa)),
       inputs_(inputs),
       columns_(round_up(static_cast<int>(weights.size()) / inputs, cpu::kPanelPair)),
       plane_rows_(divide_up(columns_, cpu::kPlanes * cpu::kPanelColumns) * inputs),

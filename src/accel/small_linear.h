@@ -11,8 +11,7 @@ namespace quire::accel {
 class SmallLinear {
  public:
   // `weights` is [outputs][inputs], with a multiple of 8 inputs. `bias` may be empty.
-  SmallLinear(const cpu::Kernels& kernels, int inputs, std::span<const float> weights, std::span<const float> bias,
-              Activation activation);
+  SmallLinear(Isa isa, int inputs, std::span<const float> weights, std::span<const float> bias, Activation activation);
 
   int inputs() const { return inputs_; }
   // The outputs, and after them the zeros that the kernels write too.

@@ -11,6 +11,8 @@ namespace {
 
 // Longer than the gap between two engine steps, and much shorter than a scheduler's time slice.
 constexpr std::chrono::microseconds kSpinTime{200};
+constexpr int kSpinsBetweenYields = 256;
+constexpr int kCacheLineBytes = 64;
 
 void relax() {
 #if defined(__x86_64__)
@@ -20,19 +22,20 @@ void relax() {
 #endif
 }
 
-void fetch_or_relax(Upcoming& upcoming) {
+void fetch_or_relax(PrefetchRange& upcoming) {
   if (upcoming.next >= upcoming.end) return relax();
   for (int stream = 0; stream < upcoming.streams; ++stream) {
     __builtin_prefetch(upcoming.next + stream * upcoming.stream_bytes, 0, 2);
   }
-  upcoming.next += 64;
+  upcoming.next += kCacheLineBytes;
 }
 
 template <typename Condition>
-bool spin_until(Upcoming& upcoming, const Condition& condition) {
+bool spin_until(PrefetchRange& upcoming, const Condition& condition) {
   const auto spin = [&] {
-    for (int round = 0; round < 256; ++round, fetch_or_relax(upcoming)) {
+    for (int round = 0; round < kSpinsBetweenYields; ++round) {
       if (condition()) return true;
+      fetch_or_relax(upcoming);
     }
     return false;
   };

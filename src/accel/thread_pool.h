@@ -10,7 +10,7 @@
 namespace quire::accel {
 
 // Memory that a thread will probably read next: [next, end), and the same run in each later stream.
-struct alignas(64) Upcoming {
+struct alignas(64) PrefetchRange {
   const std::byte* next = nullptr;
   const std::byte* end = nullptr;
   int streams = 0;
@@ -38,7 +38,7 @@ class ThreadPool {
   }
 
   // For `thread` to call. It fetches that memory into its cache whenever it would otherwise spin.
-  void expect(int thread, const Upcoming& upcoming) { upcoming_[thread] = upcoming; }
+  void expect(int thread, const PrefetchRange& upcoming) { upcoming_[thread] = upcoming; }
 
  private:
   struct Job {
@@ -62,7 +62,7 @@ class ThreadPool {
   std::atomic<bool> stopping_{false};
   std::mutex failure_mutex_;
   std::exception_ptr failure_;
-  std::vector<Upcoming> upcoming_;  // [thread]
+  std::vector<PrefetchRange> upcoming_;  // [thread]
   std::vector<std::thread> workers_;
 };
 

@@ -11,11 +11,16 @@ namespace quire::accel {
 // Routines over one row on the host, in the chosen instruction set. Safe from any thread.
 class VectorMath {
  public:
+  static constexpr int kMaximumRun = cpu::kMaximumRun;
+
   explicit VectorMath(const cpu::Kernels& kernels) : kernels_(kernels) {}
+  explicit VectorMath(Isa isa) : kernels_(cpu::kernels_for(isa)) {}
 
   void normalize(const Norm& norm, const float* input, float* output) const {
-    const cpu::NormView view{norm.gain.data(), norm.bias.empty() ? nullptr : norm.bias.data(), norm.epsilon,
-                             norm.kind == Norm::Kind::layer};
+    const cpu::NormView view{.gain = norm.gain.data(),
+                             .bias = norm.bias.empty() ? nullptr : norm.bias.data(),
+                             .epsilon = norm.epsilon,
+                             .centred = norm.kind == Norm::Kind::layer};
     kernels_.normalize(view, input, output, count(norm.gain));
   }
   float dot(std::span<const float> left, const float* right) const {
@@ -28,7 +33,7 @@ class VectorMath {
   void subtract(std::span<float> values, const float* subtrahends) const {
     kernels_.subtract(values.data(), subtrahends, count(values));
   }
-  // The largest of each run of cpu::kMaximumRun values.
+  // The largest of each run of kMaximumRun values.
   void run_maxima(std::span<const float> values, float* maxima) const {
     kernels_.run_maxima(values.data(), maxima, count(values));
   }

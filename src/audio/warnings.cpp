@@ -5,7 +5,8 @@
 namespace quire::audio {
 
 void Warnings::note(std::string text) {
-  if (++count_ <= kMostListedWarnings) listed_.push_back(std::move(text));
+  ++count_;
+  if (count_ <= kMostListedWarnings) listed_.push_back(std::move(text));
   loss_.reset();
 }
 
@@ -17,7 +18,8 @@ void Warnings::note_damage(std::string text) {
 void Warnings::note_loss(double from_seconds, double to_seconds) {
   if (loss_ && from_seconds - loss_->second < 1) {
     from_seconds = loss_->first;
-    if (count_-- <= kMostListedWarnings) listed_.pop_back();
+    if (count_ <= kMostListedWarnings) listed_.pop_back();
+    --count_;
   }
   note_damage(fmt::format("the audio from {:.2f} s to {:.2f} s is damaged, and what could not be decoded is silence",
                           from_seconds, to_seconds));

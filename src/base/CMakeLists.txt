@@ -1,4 +1,5 @@
+find_package(Boost 1.81 REQUIRED CONFIG)
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(nlohmann_json REQUIRED)
-quire_library(base fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json Threads::Threads)
+quire_library(base Boost::headers fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json Threads::Threads)

@@ -2,49 +2,47 @@
 
 #include <algorithm>
 
-#include "base/arithmetic.h"
-#include "base/error.h"
-
 namespace quire::batch {
-namespace {
 
-constexpr Bytes kSlabBytes = 32 * kMiB;
-
-}  // namespace
-
-BlockPool::BlockPool(std::span<const Bytes> block_bytes, std::optional<Bytes> budget) : budget_(budget) {
-  for (const Bytes bytes : block_bytes) {
-    if (bytes == 0 || bytes % page_bytes() != 0) fail(Fault::internal, "a block of {} bytes is not whole pages", bytes);
-    arenas_.push_back({.block_bytes = bytes});
+BlockPool::BlockPool(std::span<const EngineModel> models, std::optional<Bytes> budget) : budget_(budget) {
+  for (const EngineModel& model : models) {
+    models_.push_back({.store = model.store, .block_bytes = model.traits.block_bytes});
   }
 }
 
-void BlockPool::Arena::add_slab() {
-  const Bytes count = divide_up(kSlabBytes, block_bytes);
-  std::byte* const first = slabs.emplace_back(count * block_bytes).data();
-  for (Bytes index = count; index-- > 0;) vacant.push_back(first + index * block_bytes);
+// The id leaves the list only once the store has agreed, so a refusal loses none.
+BlockId BlockPool::ModelBlocks::commit_one() {
+  if (released.empty()) {
+    released.push_back(ids_made);
+    ++ids_made;
+  }
+  const BlockId block = released.back();
+  store->allocate(block);
+  released.pop_back();
+  return block;
 }
 
-Block BlockPool::take(int model) {
-  Arena& arena = arenas_[model];
-  const bool reused = !arena.spare.empty();
-  if (!reused && arena.vacant.empty()) arena.add_slab();
-  std::vector<Block>& source = reused ? arena.spare : arena.vacant;
-  Block block = source.back();
-  source.pop_back();
-  if (reused) spare_bytes_ -= arena.block_bytes;
-  arena.held_bytes += arena.block_bytes;
-  held_bytes_ += arena.block_bytes;
+BlockId BlockPool::allocate(int model) {
+  ModelBlocks& blocks = models_[model];
+  if (blocks.spare.empty()) {
+    blocks.spare.push_back(blocks.commit_one());
+    spare_bytes_ += blocks.block_bytes;
+  }
+  const BlockId block = blocks.spare.back();
+  blocks.spare.pop_back();
+  spare_bytes_ -= blocks.block_bytes;
+  blocks.held_bytes += blocks.block_bytes;
+  held_bytes_ += blocks.block_bytes;
   fit_spares_to_budget();
   return block;
 }
 
-void BlockPool::give_back(int model, Block block) {
-  Arena& arena = arenas_[model];
-  arena.spare.push_back(block);
-  spare_bytes_ += arena.block_bytes;
-  arena.held_bytes -= arena.block_bytes;
-  held_bytes_ -= arena.block_bytes;
+void BlockPool::free(int model, BlockId block) {
+  ModelBlocks& blocks = models_[model];
+  blocks.spare.push_back(block);
+  spare_bytes_ += blocks.block_bytes;
+  blocks.held_bytes -= blocks.block_bytes;
+  held_bytes_ -= blocks.block_bytes;
   fit_spares_to_budget();
 }
 
@@ -59,11 +57,11 @@ void BlockPool::fit_spares_to_budget() {
 
 void BlockPool::limit_spares(Bytes bytes) {
   while (spare_bytes_ > bytes) {
-    Arena& richest = *std::ranges::max_element(
-        arenas_, {}, [](const Arena& arena) { return arena.spare.size() * arena.block_bytes; });
-    release_pages(richest.spare.back(), richest.block_bytes);
-    richest.vacant.push_back(richest.spare.back());
+    ModelBlocks& richest = *std::ranges::max_element(models_, {}, &ModelBlocks::spare_bytes);
+    const BlockId block = richest.spare.back();
     richest.spare.pop_back();
+    richest.store->release(block);
+    richest.released.push_back(block);
     spare_bytes_ -= richest.block_bytes;
   }
 }

@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include <condition_variable>
-#include <cstring>
 #include <mutex>
 #include <thread>
 
@@ -85,7 +84,7 @@ class Engine::Loop {
 
   void report_endings() {
     for (auto& [group, ending] : std::exchange(plan_.ended, {})) {
-      // Whoever hears of the ending must not find the request still counted on this group's behalf.
+      // Drop the request first, so that this group no longer keeps it open when finish() runs.
       group->request.reset();
       // The group is over, so there is nobody left to tell.
       attempt([&policy = *group->work.policy, &how = ending] { policy.finish(how); });
@@ -104,11 +103,10 @@ class Engine::Loop {
 
   void run_step() {
     const Step& step = plan_.step;
-    for (const BlockCopy& copy : plan_.copies) std::memcpy(copy.to, copy.from, copy.owner->shape.block_bytes);
+    for (const BlockCopy& copy : plan_.copies) models_[copy.owner->work.model].store->copy(copy.from, copy.to);
     Runner& runner = *models_[step.model].runner;
     const Clock::time_point start = Clock::now();
-    const std::optional<Error> error =
-        attempt([&] { step.slice ? runner.encode(*step.slice) : runner.run(step.chunks); });
+    const std::optional<Error> error = attempt([&] { step.run_on(runner); });
     const std::chrono::duration<double> elapsed = Clock::now() - start;
     if (error) return fail_step(*error);
     {
@@ -136,7 +134,11 @@ class Engine::Loop {
     }
     lock.lock();
     for (const auto& [group, decision, error] : answers_) {
-      error ? scheduler_.fail_group(*group, *error) : scheduler_.follow(*group, decision);
+      if (error) {
+        scheduler_.fail_group(*group, *error);
+      } else {
+        scheduler_.apply_decision(*group, decision);
+      }
     }
   }
 
@@ -161,7 +163,8 @@ class Engine::Loop {
   std::thread thread_;
 };
 
-// Its groups are among its owners. The loop's mutex guards it.
+// The caller's handle on a request. Its groups own it too, so it counts as open until both have let go. The loop's
+// mutex guards it.
 class Engine::Loop::EngineRequest : public Request,
                                     public RequestState,
                                     public std::enable_shared_from_this<EngineRequest> {
@@ -226,11 +229,12 @@ std::shared_ptr<Request> Engine::Loop::open_request(const std::shared_ptr<Loop>&
 
 bool Engine::Loop::plan() {
   std::unique_lock lock(mutex_);
-  wake_.wait(lock, [this] {
+  while (true) {
     if (stopping_) scheduler_.fail_all(shutdown_error());
     scheduler_.plan(plan_);
-    return stopping_ || plan_.has_step || !plan_.ended.empty();
-  });
+    if (stopping_ || plan_.has_step || !plan_.ended.empty()) break;
+    wake_.wait(lock);
+  }
   for (RequestState* request : plan_.admitted) static_cast<EngineRequest*>(request)->note_admission();
   return !stopping_;
 }

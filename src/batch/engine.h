@@ -14,18 +14,26 @@
 
 namespace quire::batch {
 
-// What the scheduler must know of a model.
-struct ModelShape {
-  Bytes block_bytes = 0;
-  int cross_blocks = 0;    // per group; 0 without an encoder
-  int encoder_stages = 0;  // points at which the encoder can pause
-  int max_step_tokens = 0;
+// What the scheduler must know of a kind of model. The defaults describe a causal language model.
+struct ModelTraits {
+  Bytes block_bytes = 0;    // 0 for a model that keeps no K/V
+  int max_step_tokens = 0;  // 0 without a decoder
+  int encoder_stages = 0;   // points at which the encoder can pause; 0 without one
+  int cross_blocks = 0;     // that each group holds for its encoder's K and V
+  // Whether a group grows a block at a time, and may be preempted and recomputed from its tokens. If not, it holds the
+  // blocks for `max_length` from its admission to its ending, which beams require.
+  bool preemptible = true;
+  // Whether K/V depends on the tokens alone, so that the prefix cache applies.
+  bool shares_prefixes = true;
+  // Whether somebody waits for each token, so that other work must keep its steps short.
+  bool streams = true;
 };
 
 struct EngineModel {
   std::string name;
-  ModelShape shape;
+  ModelTraits traits;
   Runner* runner;
+  execution::BlockStore* store = nullptr;         // null for a model that keeps no K/V
   int context = std::numeric_limits<int>::max();  // most tokens in one sequence
 };
 

@@ -8,6 +8,7 @@
 namespace quire::batch {
 namespace {
 
+// A position whose output is wanted is computed again, even if its K/V is there.
 void want_outputs(Sequence& sequence, std::optional<int> outputs_from) {
   sequence.next_output = std::max(0, outputs_from.value_or(sequence.length() - 1));
   sequence.num_computed = std::min(sequence.num_computed, sequence.next_output);
@@ -26,58 +27,64 @@ void check_decision(const Group& group, const Decision& decision) {
   }
 }
 
-// K/V follows from the tokens, so only the blocks from the first difference on are copied.
+// Makes `beam` start with the first `keep` tokens of `parent`. The two share an encoder's output, so equal tokens have
+// equal K/V, and only the blocks from their first difference on are copied.
 void fork_beam(const Group& group, Sequence& beam, const Sequence& parent, int keep, std::vector<BlockCopy>& copies) {
-  const auto first = parent.tokens.begin();
-  const auto differs =
-      std::mismatch(first, first + keep, beam.tokens.begin(), beam.tokens.begin() + beam.num_computed).first;
-  if (const int same = static_cast<int>(differs - first); same < keep) {
+  const std::span<const Token> kept = std::span(parent.tokens).first(keep);
+  const std::span<const Token> computed = std::span(beam.tokens).first(beam.num_computed);
+  const auto same = static_cast<int>(std::ranges::mismatch(kept, computed).in1 - kept.begin());
+  if (same < keep) {
     for (int index = same / kBlockTokens; index < divide_up(keep, kBlockTokens); ++index) {
-      copies.push_back({&group, parent.block_table[index], beam.block_table[index]});
+      copies.push_back({.owner = &group, .from = parent.block_table[index], .to = beam.block_table[index]});
     }
   }
-  beam.tokens.assign(first, first + keep);
+  beam.tokens.assign(kept.begin(), kept.end());
 }
 
-// Puts a sequence that starts like its parent in each continuation's place. A parent's first child takes it over, and
-// the others take sequences that have no child, so no copy overwrites the source of another.
+// Reorders the sequences so that place i starts like the parent of next[i]. A parent's first child takes it over. The
+// other children are forked into sequences that have no child, so no copy overwrites the source of another.
 void arrange_beams(Group& group, const std::vector<Continuation>& next, std::vector<BlockCopy>& copies) {
   std::vector<Sequence>& sequences = group.sequences;
-  std::vector<bool> taken(sequences.size());
-  std::vector<std::optional<std::size_t>> sources(sequences.size());
+  const std::size_t width = sequences.size();
+  std::vector<bool> is_taken(width);
+  std::vector<std::optional<std::size_t>> source_of_place(width);
   for (std::size_t place = 0; place < next.size(); ++place) {
-    if (!taken[next[place].parent]) sources[place] = next[place].parent;
-    taken[next[place].parent] = true;
+    const int parent = next[place].parent;
+    if (!is_taken[parent]) source_of_place[place] = parent;
+    is_taken[parent] = true;
   }
+
   std::vector<std::size_t> order;
-  std::size_t childless = 0;
-  for (const std::optional<std::size_t>& source : sources) {
-    while (!source && taken[childless]) ++childless;
-    if (const std::size_t place = order.size(); !source && place < next.size()) {
-      fork_beam(group, sequences[childless], sequences[next[place].parent], next[place].keep, copies);
-    }
-    order.push_back(source ? *source : childless++);
+  for (std::size_t place = 0; place < width; ++place) {
+    const std::optional<std::size_t> inherited = source_of_place[place];
+    const std::size_t source = inherited ? *inherited : std::ranges::find(is_taken, false) - is_taken.begin();
+    is_taken[source] = true;
+    order.push_back(source);
+    if (inherited || place >= next.size()) continue;
+    fork_beam(group, sequences[source], sequences[next[place].parent], next[place].keep, copies);
   }
+
   std::vector<Sequence> arranged;
-  arranged.reserve(order.size());
-  for (const std::size_t index : order) arranged.push_back(std::move(sequences[index]));
+  arranged.reserve(width);
+  for (const std::size_t source : order) arranged.push_back(std::move(sequences[source]));
   sequences = std::move(arranged);
 }
 
 }  // namespace
 
-Group::Group(Work submitted, const ModelShape& shape, std::shared_ptr<RequestState> request)
-    : work(std::move(submitted)), shape(shape), request(std::move(request)), sequences(work.width) {
+Group::Group(Work submitted, const ModelTraits& traits, std::shared_ptr<RequestState> request)
+    : work(std::move(submitted)), traits(traits), request(std::move(request)), sequences(work.width) {
   sequences[0].tokens = std::move(work.prompt);
   want_outputs(sequences[0], work.outputs_from);
 }
 
 bool Group::awaits_decision() const {
+  if (needs_encoding()) return false;
   return std::all_of(sequences.begin(), sequences.begin() + live_count,
                      [](const Sequence& sequence) { return sequence.num_uncomputed() == 0; });
 }
 
-void Group::follow(const Decision& decision, std::vector<BlockCopy>& copies) {
+void Group::apply_decision(const Decision& decision, std::vector<BlockCopy>& copies) {
   check_decision(*this, decision);
   if (work.width > 1) arrange_beams(*this, decision.next, copies);
   live_count = static_cast<int>(decision.next.size());

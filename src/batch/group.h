@@ -15,58 +15,59 @@ struct RequestState {
   int tenant = 0;  // requests of different tenants share no cached blocks
   bool is_cancelled = false;
   int running_groups = 0;
-  // Its place in the queue, the lowest first. It goes to the back each time that its oldest running group ends.
-  std::uint64_t turn = 0;  // until its first group is added
+  // Its place in the queue, the lowest first, or 0 until its first group is added. It goes to the back each time that
+  // its oldest running group ends, so a long job takes turns with newer requests.
+  std::uint64_t turn = 0;
 };
 
 struct Sequence {
   Tokens tokens;
-  int num_computed = 0;  // tokens whose K/V is in `block_table`
-  int next_output = 0;   // the first position that the policy wants and has not been shown
-  std::vector<Block> block_table;
-  std::vector<PrefixCache::Entry*> shared;  // of the leading blocks, which nobody may write to
-  int num_scheduled = 0;                    // tokens in the step that is being planned
+  int num_computed = 0;   // leading tokens whose K/V is in the blocks
+  int num_scheduled = 0;  // tokens in the step that is being planned
+  int next_output = 0;    // the first position that the policy wants and has not been shown
+  std::vector<BlockId> block_table;
+  std::vector<PrefixCache::Entry*> shared;  // the cache's entries for the leading blocks, which nobody may write to
 
   int length() const { return static_cast<int>(tokens.size()); }
+  // 1 while it decodes, and more during a prefill.
   int num_uncomputed() const { return length() - num_computed; }
   bool has_blocks() const { return std::ssize(block_table) * kBlockTokens >= length(); }
 };
 
 struct Group;
 
+// Made when a beam is forked, and carried out before the next step.
 struct BlockCopy {
   const Group* owner;
-  Block from;
-  Block to;
+  BlockId from;
+  BlockId to;
 };
 
-// A Work, from its submission to its ending.
+// A sequence group: one Work, from its submission to its ending.
 struct Group {
-  Group(Work submitted, const ModelShape& shape, std::shared_ptr<RequestState> request);
+  Group(Work submitted, const ModelTraits& traits, std::shared_ptr<RequestState> request);
 
-  // A window has an encoder. It holds all its blocks from admission to ending.
-  bool is_window() const { return shape.cross_blocks > 0; }
-  bool needs_encoding() const { return is_window() && encoded_stages < shape.encoder_stages; }
+  bool needs_encoding() const { return encoded_stages < traits.encoder_stages; }
   bool awaits_decision() const;
   std::span<Sequence> live() { return std::span(sequences).first(live_count); }
 
   // Makes the decision's continuations the live sequences, and adds the copies that must precede their next step.
   // Throws, having changed nothing, when the decision breaks the rules in work.h.
-  void follow(const Decision& decision, std::vector<BlockCopy>& copies);
+  void apply_decision(const Decision& decision, std::vector<BlockCopy>& copies);
 
   Work work;  // without its prompt, which has become the first sequence
-  ModelShape shape;
+  ModelTraits traits;
   std::shared_ptr<RequestState> request;
   // One for each of `width`, the live ones first. The others keep their blocks, and what those hold, for a later beam.
   std::vector<Sequence> sequences;
   int live_count = 1;
-  std::vector<Block> cross_blocks;
+  std::vector<BlockId> cross_block_table;
   int encoded_stages = 0;
-  int overtaken = 0;  // times that a later group's encoder went first
-  bool generating = false;
-  bool preempted = false;
-  int cached_tokens = 0;
-  std::uint64_t last_step = 0;
+  int overtaken = 0;            // times that a later group's encoder went first
+  bool generating = false;      // it is past its prompt
+  bool preempted = false;       // at least once
+  int cached_tokens = 0;        // of its prompt, which the prefix cache supplied
+  std::uint64_t last_step = 0;  // the number of the latest step that it was in
 };
 
 using Groups = std::vector<std::unique_ptr<Group>>;

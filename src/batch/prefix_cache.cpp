@@ -23,13 +23,14 @@ PrefixCache::Entry* PrefixCache::acquire(const Key& key) {
   const auto found = entries_.find(key);
   if (found == entries_.end()) return nullptr;
   Entry& entry = found->second;
-  if (entry.users++ == 0) remove_from_unused(entry);
+  if (entry.ref_count == 0) remove_from_unused(entry);
+  ++entry.ref_count;
   return &entry;
 }
 
-PrefixCache::Entry* PrefixCache::publish(const Key& key, Block block) {
+PrefixCache::Entry* PrefixCache::publish(const Key& key, BlockId block) {
   if (Entry* twin = acquire(key)) {
-    pool_.give_back(key.model, block);
+    pool_.free(key.model, block);
     return twin;
   }
   auto& [stored_key, entry] = *entries_.try_emplace(key).first;
@@ -39,13 +40,14 @@ PrefixCache::Entry* PrefixCache::publish(const Key& key, Block block) {
 }
 
 void PrefixCache::release(Entry* entry) {
-  if (--entry->users > 0) return;
+  --entry->ref_count;
+  if (entry->ref_count > 0) return;
   const int model = entry->key->model;
   entry->place = unused_.insert(unused_.end(), entry);
   cached_[model] += pool_.block_bytes(model);
   cached_total_ += pool_.block_bytes(model);
   while (cached_total_ > capacity_) evict_oldest();
-  make_room(0);
+  evict_to_budget();
 }
 
 void PrefixCache::make_room(Bytes bytes) {
@@ -62,7 +64,7 @@ void PrefixCache::remove_from_unused(const Entry& entry) {
 void PrefixCache::evict_oldest() {
   const Entry& entry = *unused_.front();
   remove_from_unused(entry);
-  pool_.give_back(entry.key->model, entry.block);
+  pool_.free(entry.key->model, entry.block);
   entries_.erase(entries_.find(*entry.key));
 }
 

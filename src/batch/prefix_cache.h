@@ -14,8 +14,9 @@ namespace quire::batch {
 
 using execution::kBlockTokens;
 
-// Full text blocks, shared by every sequence that starts with the same tokens. Those that no sequence uses are the
-// cache. A sequence lets go of its deepest block first, so a block is always evicted before its parent.
+// Automatic prefix caching. A full block is keyed by its tokens and its parent block, and shared by every sequence that
+// starts the same way. Blocks that no sequence uses stay here until they are evicted, least recently used first.
+// A sequence lets go of its deepest block first, so a block is always evicted before its parent.
 class PrefixCache {
  public:
   struct Entry;
@@ -34,23 +35,24 @@ class PrefixCache {
 
   struct Entry {
     const Key* key = nullptr;
-    Block block = nullptr;
-    int users = 1;
-    std::list<Entry*>::iterator place;  // in unused_, while it has no users
+    BlockId block = 0;
+    int ref_count = 1;
+    std::list<Entry*>::iterator place;  // in unused_, while it has no references
   };
 
   PrefixCache(BlockPool& pool, int models, Bytes capacity) : pool_(pool), capacity_(capacity), cached_(models) {}
 
   bool enabled() const { return capacity_ > 0; }
 
-  // Both give null on a miss. A look does not count as a use.
+  // Both give null on a miss. Only acquire() adds a reference.
   const Entry* find(const Key& key) const;
   Entry* acquire(const Key& key);
-  // Takes over a fully computed block. If its twin is here already, the block goes back to the pool.
-  Entry* publish(const Key& key, Block block);
+  // Takes over a fully computed block. If a block with the same key is here already, the block goes back to the pool.
+  Entry* publish(const Key& key, BlockId block);
   void release(Entry* entry);
   // Evicts until the pool can hold `bytes` more within its budget, or nothing is left to evict.
   void make_room(Bytes bytes);
+  void evict_to_budget() { make_room(0); }
 
   Bytes cached_bytes(int model) const { return cached_[model]; }
   Bytes cached_bytes() const { return cached_total_; }

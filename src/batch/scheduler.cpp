@@ -7,40 +7,37 @@
 namespace quire::batch {
 namespace {
 
-std::vector<ModelShape> shapes_of(const std::vector<EngineModel>& models) {
-  std::vector<ModelShape> shapes;
-  shapes.reserve(models.size());
-  for (const EngineModel& model : models) shapes.push_back(model.shape);
-  return shapes;
-}
+bool is_preemptible(const std::unique_ptr<Group>& group) { return group->traits.preemptible; }
 
-bool is_text(const std::unique_ptr<Group>& group) { return !group->is_window(); }
-
+// Clients are told of cache hits in their prompt, and not of those that only spare a recomputation.
 void count_cached(Group& group, int tokens) {
   if (!group.generating && !group.preempted) group.cached_tokens += tokens;
+}
+
+bool is_well_formed(const Work& work, const ModelTraits& traits) {
+  const bool has_decoder = traits.max_step_tokens > 0;
+  const bool width_is_allowed = work.width == 1 || (work.width > 1 && !traits.preemptible);
+  const bool has_prompt = !work.prompt.empty();
+  return has_prompt == has_decoder && std::ssize(work.prompt) <= work.max_length && width_is_allowed;
 }
 
 }  // namespace
 
 Scheduler::Scheduler(std::vector<EngineModel> models, const EngineOptions& options)
-    : models_(std::move(models)),
-      blocks_(shapes_of(models_), options),
-      planner_(models_.size()),
-      preemptions_(models_.size()) {}
+    : models_(std::move(models)), blocks_(models_, options), planner_(models_.size()), preemptions_(models_.size()) {}
 
 void Scheduler::check(const Work& work, std::optional<Bytes> budget) const {
   const std::string& name = models_.at(work.model).name;
-  const ModelShape& shape = models_[work.model].shape;
-  if (work.prompt.empty() || std::ssize(work.prompt) > work.max_length || work.width < 1 ||
-      (work.width > 1 && shape.cross_blocks == 0)) {
+  const ModelTraits& traits = models_[work.model].traits;
+  if (!is_well_formed(work, traits)) {
     fail(Fault::internal, "{} cannot run a prompt of {} tokens with a most of {} and a width of {}", name,
          work.prompt.size(), work.max_length, work.width);
   }
-  const Bytes needed = group_bytes(shape, work.width, work.max_length);
+  const Bytes needed = group_bytes(traits, work.width, work.max_length);
   if (!budget || needed <= *budget) return;
-  if (shape.cross_blocks > 0) {
-    reject("a window of audio with a beam size of {} needs {} of KV cache in {}, and the whole KV budget is {}",
-           work.width, format_bytes(needed), name, format_bytes(*budget));
+  if (!work.description.empty()) {
+    reject("{} needs {} of KV cache in {}, and the whole KV budget is {}", work.description, format_bytes(needed), name,
+           format_bytes(*budget));
   }
   reject("{} tokens need {} of KV cache in {}, and the whole KV budget is {}, which holds {} tokens", work.max_length,
          format_bytes(needed), name, format_bytes(*budget), longest_sequence(work.model, budget));
@@ -48,25 +45,39 @@ void Scheduler::check(const Work& work, std::optional<Bytes> budget) const {
 
 int Scheduler::longest_sequence(int model, std::optional<Bytes> budget) const {
   constexpr Bytes kMostBlocks = std::numeric_limits<int>::max() / kBlockTokens;
-  const ModelShape& shape = models_.at(model).shape;
-  const Bytes blocks = budget ? std::min(*budget / shape.block_bytes, kMostBlocks) : kMostBlocks;
-  const int within_budget = std::max(0, static_cast<int>(blocks) - shape.cross_blocks) * kBlockTokens;
+  const ModelTraits& traits = models_.at(model).traits;
+  if (traits.block_bytes == 0) return models_[model].context;
+  const Bytes blocks = budget ? std::min(*budget / traits.block_bytes, kMostBlocks) : kMostBlocks;
+  const int within_budget = std::max(0, static_cast<int>(blocks) - traits.cross_blocks) * kBlockTokens;
   return std::min(models_[model].context, within_budget);
 }
 
 void Scheduler::add(Work work, std::shared_ptr<RequestState> request) {
   has_cancellations_ |= request->is_cancelled;
-  const ModelShape& shape = models_[work.model].shape;
-  if (request->turn == 0) request->turn = next_turn_++;
+  const ModelTraits& traits = models_[work.model].traits;
+  if (request->turn == 0) send_to_back(*request);
   auto& queue = waiting_[request.get()];
-  queue.push_back(std::make_unique<Group>(std::move(work), shape, std::move(request)));
+  queue.push_back(std::make_unique<Group>(std::move(work), traits, std::move(request)));
 }
 
-void Scheduler::cancel(RequestState& request) { request.is_cancelled = has_cancellations_ = true; }
+Scheduler::Priority Scheduler::priority_of_next_group(const RequestState& request) {
+  return {.groups_ahead = request.running_groups, .turn = request.turn};
+}
+
+void Scheduler::send_to_back(RequestState& request) {
+  ++last_turn_;
+  request.turn = last_turn_;
+}
+
+void Scheduler::cancel(RequestState& request) {
+  request.is_cancelled = true;
+  has_cancellations_ = true;
+}
 
 std::unique_ptr<Group> Scheduler::stop_running(Group& group) {
   blocks_.release(group);
-  if (--group.request->running_groups == 0) --running_requests_;
+  --group.request->running_groups;
+  if (group.request->running_groups == 0) --running_requests_;
   const auto place = std::ranges::find(running_, &group, &std::unique_ptr<Group>::get);
   std::unique_ptr<Group> stopped = std::move(*place);
   running_.erase(place);
@@ -95,41 +106,46 @@ void Scheduler::end_where(Predicate predicate, const Ending& ending) {
 }
 
 void Scheduler::fail_group(Group& group, const Error& error) {
-  end(stop_running(group), {Ending::Cause::failed, error});
+  end(stop_running(group), {.cause = Ending::Cause::failed, .error = error});
 }
 
 void Scheduler::fail_all(const Error& error) {
-  end_where([](const Group&) { return true; }, {Ending::Cause::failed, error});
+  end_where([](const Group&) { return true; }, {.cause = Ending::Cause::failed, .error = error});
 }
 
 void Scheduler::plan(Plan& plan) {
-  if (std::exchange(has_cancellations_, false)) {
-    end_where([](const Group& group) { return group.request->is_cancelled; }, {Ending::Cause::cancelled});
+  if (has_cancellations_) {
+    end_where([](const Group& group) { return group.request->is_cancelled; }, {.cause = Ending::Cause::cancelled});
+    has_cancellations_ = false;
   }
-  while (blocks_.over_budget() && preempt_lowest_ranked()) {
-  }
+  // The budget may have been lowered since the last step.
+  while (blocks_.over_budget() && can_preempt()) preempt_lowest_priority();
+
   plan.admitted.clear();
-  if (grow_running()) admit_waiting(plan.admitted);
+  const bool all_have_blocks = grow_running();
+  if (all_have_blocks) admit_waiting(plan.admitted);
+
   plan.has_step = planner_.plan(running_, plan.step);
   if (!plan.has_step) blocks_.shed_spares();
   plan.ended = std::exchange(ended_, {});
-  plan.copies.swap(copies_);
-  copies_.clear();
+  plan.copies = std::exchange(copies_, {});
 }
 
-// Highest rank first.
-std::vector<Scheduler::Ranked> Scheduler::rank_running() const {
+// Highest priority first.
+std::vector<Scheduler::Prioritised> Scheduler::running_by_priority() const {
   std::unordered_map<const RequestState*, int> groups_seen;
-  std::vector<Ranked> ranked;
-  ranked.reserve(running_.size());
+  std::vector<Prioritised> ordered;
+  ordered.reserve(running_.size());
   for (const auto& group : running_) {
-    const int groups_ahead = groups_seen[group->request.get()]++;
-    ranked.push_back({{groups_ahead, group->request->turn}, group.get()});
+    int& groups_ahead = groups_seen[group->request.get()];
+    ordered.push_back({.priority = {.groups_ahead = groups_ahead, .turn = group->request->turn}, .group = group.get()});
+    ++groups_ahead;
   }
-  std::ranges::sort(ranked, {}, &Ranked::rank);
-  return ranked;
+  std::ranges::sort(ordered, {}, &Prioritised::priority);
+  return ordered;
 }
 
+// Preemption by recomputation: the group gives up its blocks, keeps its tokens, and waits at the head of its queue.
 void Scheduler::preempt(Group& group) {
   group.preempted = true;
   ++preemptions_[group.work.model];
@@ -137,14 +153,14 @@ void Scheduler::preempt(Group& group) {
   queue.push_front(stop_running(group));
 }
 
-// Never the last text sequence, so that one always gets on.
-bool Scheduler::preempt_lowest_ranked() {
-  if (std::ranges::count_if(running_, is_text) < 2) return false;
-  const std::vector<Ranked> ranked = rank_running();
-  const auto lowest =
-      std::find_if(ranked.rbegin(), ranked.rend(), [](const Ranked& one) { return !one.group->is_window(); });
+// The last preemptible group is spared, so that one always makes progress.
+bool Scheduler::can_preempt() const { return std::ranges::count_if(running_, is_preemptible) > 1; }
+
+void Scheduler::preempt_lowest_priority() {
+  const std::vector<Prioritised> ordered = running_by_priority();
+  const auto lowest = std::find_if(ordered.rbegin(), ordered.rend(),
+                                   [](const Prioritised& one) { return one.group->traits.preemptible; });
   preempt(*lowest->group);
-  return true;
 }
 
 bool Scheduler::fits(const Group& group, Bytes set_aside) const {
@@ -166,7 +182,8 @@ bool Scheduler::reserve_or_fail(Group& group) {
   }
 }
 
-// False when the last text sequence must wait for windows to end. Nobody may be admitted ahead of it then.
+// Gives each running sequence a block for its next token, and preempts others where the pool is full. False when the
+// last preemptible group must wait for the rest to end: nobody may be admitted ahead of it then.
 bool Scheduler::grow_running() {
   bool all_grew = true;
   for (std::size_t index = 0; index < running_.size();) {
@@ -176,8 +193,11 @@ bool Scheduler::grow_running() {
     if (group.sequences[0].has_blocks()) {
       ++index;
     } else if (fits(group) || running_.size() == 1) {
-      if (reserve_or_fail(group)) ++index;
-    } else if (preempt_lowest_ranked()) {
+      // A group that fails leaves the list, and the next takes its index.
+      const bool reserved = reserve_or_fail(group);
+      if (reserved) ++index;
+    } else if (can_preempt()) {
+      preempt_lowest_priority();
       index = 0;  // the victim may have stood before this group
     } else {
       all_grew = false;
@@ -187,62 +207,68 @@ bool Scheduler::grow_running() {
   return all_grew;
 }
 
-// Whether only groups of lower rank are in the waiter's way. A block that several share is counted for each, which
-// can only make the answer come later.
-bool Scheduler::is_due(const Ranked& waiter, std::span<const Ranked> running) const {
+// A block that several groups share is counted for each, so this errs towards false.
+bool Scheduler::fits_without_lower_priorities(const Prioritised& waiter, std::span<const Prioritised> running) const {
   Bytes bytes = working_bytes(*waiter.group);
-  for (const Ranked& other : running) {
-    if (waiter.rank < other.rank) break;
+  for (const Prioritised& other : running) {
+    if (waiter.priority < other.priority) break;
     bytes += working_bytes(*other.group);
     if (!pool().within_budget(bytes)) return false;
   }
   return true;
 }
 
-// Makes room for a waiter that is due. False, with nothing preempted, while windows of lower rank must end first.
-bool Scheduler::preempt_for(const Ranked& waiter, std::span<const Ranked> running) {
+// Preempts groups of lower priority until the waiter fits. False, with nothing preempted, while groups that cannot be
+// preempted must end first.
+bool Scheduler::preempt_for(const Prioritised& waiter, std::span<const Prioritised> running) {
   std::vector<Group*> victims;
   Bytes staying = 0;
-  for (const Ranked& other : running) {
-    if (waiter.rank < other.rank && !other.group->is_window()) {
+  for (const Prioritised& other : running) {
+    if (waiter.priority < other.priority && other.group->traits.preemptible) {
       victims.push_back(other.group);
     } else {
       staying += working_bytes(*other.group);
     }
   }
   if (staying > 0 && !pool().within_budget(staying + working_bytes(*waiter.group))) return false;
-  for (; !victims.empty() && !fits(*waiter.group); victims.pop_back()) preempt(*victims.back());
+  while (!victims.empty() && !fits(*waiter.group)) {
+    preempt(*victims.back());
+    victims.pop_back();
+  }
   return true;
 }
 
-// The first in its request's queue.
+// `group` must be the first in its request's queue.
 void Scheduler::admit(Group& group) {
   const auto queue = waiting_.find(group.request.get());
   running_.push_back(std::move(queue->second.front()));
   queue->second.pop_front();
   if (queue->second.empty()) waiting_.erase(queue);
-  if (group.request->running_groups++ == 0) ++running_requests_;
+  if (group.request->running_groups == 0) ++running_requests_;
+  ++group.request->running_groups;
   count_cached(group, blocks_.adopt_prefix(group));
   reserve_or_fail(group);
 }
 
-// A group that is alone always gets its blocks: they fitted the budget under which it was accepted.
+// Tries each request's next group, in order of priority. A group that would be alone always gets its blocks: they
+// fitted the budget under which it was accepted.
 void Scheduler::admit_waiting(std::vector<RequestState*>& admitted) {
-  std::map<Rank, RequestState*> candidates;
-  for (const auto& [request, queue] : waiting_) candidates[{request->running_groups, request->turn}] = request;
-  std::vector<Ranked> running;  // made when it is first needed, and again after each change
-  Bytes set_aside = 0;          // for a waiter that is due, while windows end
+  std::map<Priority, RequestState*> candidates;
+  for (const auto& [request, queue] : waiting_) candidates[priority_of_next_group(*request)] = request;
+  std::vector<Prioritised> running;  // made when it is first needed, and again after each change
+  Bytes set_aside = 0;               // kept free for a waiter, while groups of lower priority end
   while (!candidates.empty()) {
-    const auto [rank, request] = *candidates.begin();
+    const auto [priority, request] = *candidates.begin();
     candidates.erase(candidates.begin());
     Group& group = *waiting_.at(request).front();
     if (!running_.empty() && !fits(group, set_aside)) {
-      // A request that is running already takes nothing from others.
-      if (rank.groups_ahead > 0 || set_aside > 0) continue;
-      if (running.empty()) running = rank_running();
-      const Ranked waiter{rank, &group};
-      if (!is_due(waiter, running)) continue;
-      if (!preempt_for(waiter, running)) {
+      // A request that is running already takes nothing from others, and only one waiter may set memory aside.
+      if (priority.groups_ahead > 0 || set_aside > 0) continue;
+      if (running.empty()) running = running_by_priority();
+      const Prioritised waiter{.priority = priority, .group = &group};
+      if (!fits_without_lower_priorities(waiter, running)) continue;
+      const bool made_room = preempt_for(waiter, running);
+      if (!made_room) {
         set_aside = working_bytes(group);
         continue;
       }
@@ -250,7 +276,7 @@ void Scheduler::admit_waiting(std::vector<RequestState*>& admitted) {
     admit(group);
     admitted.push_back(request);
     running.clear();
-    if (waiting_.contains(request)) candidates[{request->running_groups, request->turn}] = request;
+    if (waiting_.contains(request)) candidates[priority_of_next_group(*request)] = request;
   }
 }
 
@@ -268,14 +294,14 @@ void Scheduler::commit(const Step& step, double seconds) {
   }
 }
 
-void Scheduler::follow(Group& group, const Decision& decision) {
+void Scheduler::apply_decision(Group& group, const Decision& decision) {
   if (decision.next.empty()) {
     const auto oldest = std::ranges::find(running_, group.request, [](const auto& other) { return other->request; });
-    if (oldest->get() == &group) group.request->turn = next_turn_++;
-    return end(stop_running(group), {Ending::Cause::done});
+    if (oldest->get() == &group) send_to_back(*group.request);
+    return end(stop_running(group), {.cause = Ending::Cause::done});
   }
   try {
-    group.follow(decision, copies_);
+    group.apply_decision(decision, copies_);
     blocks_.unshare_rewound(group);
   } catch (const Error& error) {
     fail_group(group, error);
@@ -290,9 +316,11 @@ Snapshot Scheduler::snapshot() const {
                     .draining = blocks_.over_budget(),
                     .requests_running = running_requests_};
   for (int model = 0; model < std::ssize(models_); ++model) {
-    snapshot.models.push_back({models_[model].name, pool().block_bytes(model),
-                               pool().held_bytes(model) - cache.cached_bytes(model), cache.cached_bytes(model),
-                               preemptions_[model]});
+    snapshot.models.push_back({.name = models_[model].name,
+                               .block_bytes = pool().block_bytes(model),
+                               .active_bytes = pool().held_bytes(model) - cache.cached_bytes(model),
+                               .cached_bytes = cache.cached_bytes(model),
+                               .preemptions = preemptions_[model]});
   }
   return snapshot;
 }

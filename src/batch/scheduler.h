@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "batch/block_manager.h"
 #include "batch/engine.h"
 #include "batch/group.h"
-#include "batch/group_blocks.h"
 #include "batch/step_planner.h"
 
 namespace quire::batch {
@@ -29,14 +29,16 @@ struct Plan {
   Step step;
 };
 
-// Decides which groups hold blocks: admission, growth, preemption and endings. It has no thread and no clock, and
-// never calls a policy or reads a block. While a step runs, only add, cancel, set_budget and the const members may
-// be called.
+// Continuous batching over a paged KV cache. The scheduler decides which groups hold blocks: admission, growth,
+// preemption and endings. The StepPlanner then chooses what they compute.
 //
-// Groups have a rank: each request's first running group comes before any request's second, and so on, and equals go
-// by their requests' turns. Whatever fits is admitted, even past a group of higher rank that does not fit. It only
-// borrows the room: once the groups of lower rank are all that is in a waiter's way, they are preempted for it. So
-// nobody starves, and nothing that fits stands behind what does not.
+// It has no thread and no clock, and never calls a policy or reads a block. While a step runs, only add, cancel,
+// set_budget and the const members may be called.
+//
+// A group's priority is (its index among its request's running groups, its request's turn), smallest first. So every
+// request's first group comes before any request's second. A group that fits is admitted even ahead of a waiter of
+// higher priority that does not (backfilling), and is preempted once removing such groups would let that waiter start.
+// So nobody starves, and nothing that fits stands behind what does not.
 class Scheduler {
  public:
   Scheduler(std::vector<EngineModel> models, const EngineOptions& options);
@@ -50,57 +52,60 @@ class Scheduler {
   void set_budget(std::optional<Bytes> budget) { blocks_.set_budget(budget); }
 
   void plan(Plan& plan);
-  // Counts the step as computed. Each of its groups that now awaits a decision must follow one, or end, before plan().
+  // Counts the step as computed. Each of its groups that now awaits a decision must apply one, or end, before plan().
   void commit(const Step& step, double seconds);
-  void follow(Group& group, const Decision& decision);
+  void apply_decision(Group& group, const Decision& decision);
   void fail_group(Group& group, const Error& error);
   void fail_all(const Error& error);
 
   // All but the waiting requests and the failure, which only the engine knows.
   Snapshot snapshot() const;
   int running_requests() const { return running_requests_; }
-  // For checks of the rules above: whether some request's next group could be given its blocks now.
+  // For tests of the rules above: whether some request's next group could be given its blocks now.
   bool a_waiter_fits() const;
   const BlockPool& pool() const { return blocks_.pool(); }
 
  private:
-  // The lowest goes first.
-  struct Rank {
+  // The smallest value is the highest priority.
+  struct Priority {
     int groups_ahead;  // of the same request
     std::uint64_t turn;
-    auto operator<=>(const Rank&) const = default;
+    auto operator<=>(const Priority&) const = default;
   };
-  struct Ranked {
-    Rank rank;
+  struct Prioritised {
+    Priority priority;
     Group* group;
   };
 
+  static Priority priority_of_next_group(const RequestState& request);
+  void send_to_back(RequestState& request);
   std::unique_ptr<Group> stop_running(Group& group);
   void end(std::unique_ptr<Group> group, Ending ending);
   template <typename Predicate>
   void end_where(Predicate predicate, const Ending& ending);
 
-  std::vector<Ranked> rank_running() const;
+  std::vector<Prioritised> running_by_priority() const;
   void preempt(Group& group);
-  bool preempt_lowest_ranked();
+  bool can_preempt() const;
+  void preempt_lowest_priority();
   bool fits(const Group& group, Bytes set_aside = 0) const;
   bool reserve_or_fail(Group& group);
   bool grow_running();
-  bool is_due(const Ranked& waiter, std::span<const Ranked> running) const;
-  bool preempt_for(const Ranked& waiter, std::span<const Ranked> running);
+  bool fits_without_lower_priorities(const Prioritised& waiter, std::span<const Prioritised> running) const;
+  bool preempt_for(const Prioritised& waiter, std::span<const Prioritised> running);
   void admit(Group& group);
   void admit_waiting(std::vector<RequestState*>& admitted);
 
   std::vector<EngineModel> models_;
-  GroupBlocks blocks_;
+  BlockManager blocks_;
   StepPlanner planner_;
   // Each request's groups, the next to be admitted first. No queue is empty.
   std::unordered_map<RequestState*, std::deque<std::unique_ptr<Group>>> waiting_;
   Groups running_;  // in order of admission
   std::vector<Plan::Ended> ended_;
   std::vector<BlockCopy> copies_;
-  std::vector<std::uint64_t> preemptions_;
-  std::uint64_t next_turn_ = 1;
+  std::vector<std::uint64_t> preemptions_;  // [model]
+  std::uint64_t last_turn_ = 0;
   int running_requests_ = 0;
   bool has_cancellations_ = false;
 };

@@ -1,16 +1,20 @@
 #pragma once
 
-#include <cstddef>
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "base/error.h"
 #include "base/token.h"
+#include "execution/block_store.h"
 
 // What the layer above hands to the engine, and the two interfaces that it implements.
 namespace quire::batch {
+
+using execution::BlockId;
+using execution::BlockTable;
 
 // One sequence of a group after a decision: the first `keep` tokens of sequence `parent`, then `append`.
 // `append` is never empty.
@@ -37,52 +41,52 @@ struct Ending {
 class Policy {
  public:
   virtual ~Policy() = default;
-  // Called once the runner has computed every token of every sequence of the group.
+  // Called once the runner has run the encoder, if there is one, and computed every token of every sequence.
   virtual Decision decide() = 0;
   // Called exactly once, last, when the group's blocks are back in the pool.
   virtual void finish(const Ending& ending) = 0;
 };
 
-// A group is what is admitted as one: a text sequence, or an encoder's input with its beams.
+// What is admitted as one sequence group: a prompt, an encoder's input with its beams, or an encoder's input alone.
 struct Work {
   int model = 0;
-  Tokens prompt;
+  Tokens prompt;                    // empty for a model that has no decoder
   std::optional<int> outputs_from;  // as in Decision
   int max_length = 0;               // most tokens that one sequence will hold
   int width = 1;                    // most sequences at once
   // A later part of a long job. Its encoder waits for the ordinary groups that came before it.
   bool background = false;
   std::shared_ptr<Policy> policy;
+  // What a refusal calls it. Empty: it is known by its count of tokens.
+  std::string description;
 };
 
-using Block = std::byte*;
-
-// Consecutive tokens of one sequence.
+// Consecutive tokens of one sequence: a chunk of a prefill, or the one token of a decode.
 struct Chunk {
   Policy* policy;
   int sequence;  // index in its group
   int position;  // of the first token
   std::span<const Token> tokens;
   int outputs;  // how many of the last tokens' outputs the policy wants
-  std::span<const Block> block_table;
-  std::span<const Block> cross_blocks;
+  BlockTable block_table;
+  BlockTable cross_block_table;  // the encoder's K and V, which all sequences of the group attend to
 };
 
-// Stages [first, first + count) of the encoder, for one group. The last stage leaves its K/V in `cross_blocks`.
+// Stages [first, first + count) of the encoder, for one group. The last stages fill the cross blocks, if it has any.
 struct EncoderSlice {
   Policy* policy;
   int first;
   int count;
-  std::span<const Block> cross_blocks;
+  BlockTable cross_block_table;
 };
 
-// One model on its backend.
+// One model on its backend. It overrides the calls that its ModelTraits ask for.
 class Runner {
  public:
   virtual ~Runner() = default;
-  virtual void encode(const EncoderSlice& slice) = 0;
+  virtual void encode(const EncoderSlice& /*slice*/) { fail(Fault::internal, "the model has no encoder"); }
   // Computes the chunks and shows the wanted outputs to their policies. A group's chunks are adjacent.
-  virtual void run(std::span<const Chunk> chunks) = 0;
+  virtual void decode(std::span<const Chunk> /*chunks*/) { fail(Fault::internal, "the model has no decoder"); }
 };
 
 }  // namespace quire::batch

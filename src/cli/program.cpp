@@ -10,10 +10,10 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/ascii.h"
 #include "base/log.h"
 #include "cli/options/command_line.h"
 #include "cli/options/config_file.h"
-#include "server/http/http.h"
 
 namespace quire::cli {
 namespace {
@@ -42,7 +42,7 @@ std::optional<Setting> setting_from_variable(const Option& option) {
   const char* value = std::getenv(name.c_str());
   if (value == nullptr || *value == '\0') return std::nullopt;
   if (option.kind != Option::Kind::list) return Setting{{value}, name};
-  const std::vector<std::string_view> items = server::split_list(value, ',');
+  const std::vector<std::string_view> items = split_list(value, ',');
   return Setting{{items.begin(), items.end()}, name};
 }
 

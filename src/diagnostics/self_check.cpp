@@ -5,7 +5,6 @@
 #include <cstring>
 #include <random>
 
-#include "base/pages.h"
 #include "models/blueprint.h"
 
 namespace quire::diagnostics {
@@ -54,10 +53,10 @@ std::vector<double> attend_in_double(accel::HostRows qkv, const AttentionCheck& 
 }
 
 double attention_error(accel::Backend& backend, const AttentionCheck& shape, std::mt19937& random) {
-  const execution::KvLayout layout{1, shape.kv_heads, kCheckedHeadSize, execution::KvMode::fp32};
-  const Pages memory(divide_up(shape.keys, execution::kBlockTokens) * layout.block_bytes());
-  std::vector<std::byte*> blocks;
-  for (Bytes at = 0; at < memory.bytes(); at += layout.block_bytes()) blocks.push_back(memory.data() + at);
+  const std::unique_ptr<accel::KvStore> store = backend.make_kv_store(
+      {.layers = 1, .kv_heads = shape.kv_heads, .head_size = kCheckedHeadSize, .mode = execution::KvMode::fp32});
+  const std::vector<accel::BlockId> blocks =
+      accel::commit_blocks(*store, 0, divide_up(shape.keys, execution::kBlockTokens));
 
   const auto qkv = backend.allocate(shape.keys, (shape.query_heads + 2 * shape.kv_heads) * kCheckedHeadSize);
   const auto output = backend.allocate(shape.keys, shape.query_heads * kCheckedHeadSize);
@@ -71,9 +70,11 @@ double attention_error(accel::Backend& backend, const AttentionCheck& shape, std
     std::ranges::copy(attend_in_double(inputs, shape, head), std::back_inserter(expected));
   }
 
-  const accel::CacheRun run{0, shape.keys, 0, 1, blocks};
-  backend.self_attention({{layout, 0}, shape.query_heads, 1 / std::sqrt(static_cast<float>(kCheckedHeadSize))},
-                         {&run, 1}, all, {output.get(), 0, shape.keys});
+  const accel::SequenceRows run{.count = shape.keys, .num_outputs = 1, .block_table = blocks};
+  const accel::AttentionSpec spec{.cache = {.store = store.get(), .layer = 0},
+                                  .query_heads = shape.query_heads,
+                                  .scale = 1 / std::sqrt(static_cast<float>(kCheckedHeadSize))};
+  backend.self_attention(spec, {&run, 1}, all, {output.get(), 0, shape.keys});
   const float* actual = backend.read({output.get(), shape.keys - 1, 1})[0];
   double largest = 0;
   for (std::size_t at = 0; at < expected.size(); ++at) {
@@ -84,11 +85,12 @@ double attention_error(accel::Backend& backend, const AttentionCheck& shape, std
 
 }  // namespace
 
-std::vector<bool> check_chained_qkv(accel::Backend& backend, const std::filesystem::path& folder,
+std::vector<bool> check_chained_qkv(accel::Backend& backend, const runtime::ModelSource& source,
                                     std::span<const float> inputs) {
-  models::Checkpoint checkpoint(folder, backend);
-  const models::DecoderSpec decoder =
-      models::read_blueprint(execution::Config::read(folder / "config.json"), checkpoint).decoder;
+  models::Checkpoint checkpoint(source.path().string(), source.tensors(backend.math()), backend);
+  const models::Blueprint blueprint = models::read_blueprint(source.config(), checkpoint);
+  const models::LanguageModelSpec& model = std::get<models::WhisperSpec>(blueprint).language_model;
+  const models::Decoder& decoder = model.decoder;
   constexpr int kRows = 40;
   const std::size_t width = decoder.shape.width;
   const auto input = backend.allocate(kRows, decoder.shape.width);
@@ -96,7 +98,10 @@ std::vector<bool> check_chained_qkv(accel::Backend& backend, const std::filesyst
   for (int row = 0; row < kRows; ++row) std::ranges::copy(inputs.subspan(row * width, width), rows[row]);
   std::vector<bool> equal;
   equal.reserve(decoder.layers.size());
-  for (const models::LayerSpec& layer : decoder.layers) equal.push_back(chain_equals_parts(backend, layer.qkv, *input));
+  for (const models::DecoderLayer& layer : decoder.layers) {
+    const models::LinearId qkv = std::get<models::SelfAttention>(layer.mixer).qkv_proj;
+    equal.push_back(chain_equals_parts(backend, model.linears.specs[qkv], *input));
+  }
   return equal;
 }
 

@@ -1,17 +1,17 @@
 #pragma once
 
-#include <filesystem>
 #include <span>
 #include <vector>
 
 #include "accel/backend.h"
+#include "runtime/model_source.h"
 
 // Checks of a backend that need no reference model.
 namespace quire::diagnostics {
 
-// For each decoder layer of the checkpoint: whether Q, K and V have the same bits chained as in three layers of their
-// own, for one row and for many. `inputs` is some rows of the model's width.
-std::vector<bool> check_chained_qkv(accel::Backend& backend, const std::filesystem::path& folder,
+// For each decoder layer of a Whisper checkpoint: whether Q, K and V have the same bits chained as in three layers of
+// their own, for one row and for many. `inputs` is some rows of the model's width.
+std::vector<bool> check_chained_qkv(accel::Backend& backend, const runtime::ModelSource& source,
                                     std::span<const float> inputs);
 
 inline constexpr double kAttentionTolerance = 1e-6;

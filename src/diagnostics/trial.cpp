@@ -2,157 +2,177 @@
 
 #include <algorithm>
 #include <chrono>
+#include <future>
 
-#include "base/host.h"
-#include "hub/hub.h"
-#include "models/model.h"
 #include "runtime/memory/model_needs.h"
-#include "runtime/model_runner.h"
-#include "tasks/asr/window/token_rules.h"
+#include "runtime/whisper/whisper_runner.h"
+#include "tasks/asr/window/beam_search.h"
+#include "tasks/asr/window/spoken_language.h"
 
 namespace quire::diagnostics {
 namespace {
 
-// Adds what passes during its life to a stage.
-class StageMeter {
+using RunnerStage = runtime::WhisperRunner::Stage;
+
+// Charges the time and the device's traffic to one stage at a time.
+class StageClock {
  public:
-  StageMeter(const accel::Backend& backend, StageCost& stage) : backend_(backend), stage_(stage) {}
-  ~StageMeter() {
-    stage_.seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-    stage_.traffic += traffic().since(before_);
+  explicit StageClock(const accel::Backend& backend) : backend_(backend) {}
+
+  // Null charges nobody.
+  void switch_to(StageCost* next) {
+    const auto now = std::chrono::steady_clock::now();
+    const accel::DeviceTraffic traffic = backend_.device_usage().value_or(accel::DeviceUsage{}).traffic;
+    if (stage_ != nullptr) {
+      stage_->seconds += std::chrono::duration<double>(now - since_).count();
+      stage_->traffic += traffic.since(traffic_before_);
+    }
+    stage_ = next;
+    since_ = now;
+    traffic_before_ = traffic;
   }
 
  private:
-  accel::DeviceTraffic traffic() const { return backend_.device_usage().value_or(accel::DeviceUsage{}).traffic; }
-
   const accel::Backend& backend_;
-  StageCost& stage_;
-  accel::DeviceTraffic before_ = traffic();
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  StageCost* stage_ = nullptr;
+  std::chrono::steady_clock::time_point since_;
+  accel::DeviceTraffic traffic_before_;
 };
 
-Bytes board_pool_used(const accel::Backend& backend) {
-  return backend.device_usage().value_or(accel::DeviceUsage{}).pool_used;
-}
-
-std::vector<runtime::ModelNeeds> needs_of_all(const runtime::ServiceOptions& options) {
-  std::vector<runtime::ModelNeeds> needs;
-  for (const runtime::ModelChoice& model : options.models) {
-    needs.push_back(runtime::needs_of(runtime::read_model_config(model.source), model, options));
+// Decodes one window as often as asked, with none of the checks and retries of a transcription.
+class TrialPolicy final : public runtime::WindowPolicy {
+ public:
+  TrialPolicy(const runtime::WhisperModel& model, const accel::Backend& backend, const audio::Samples& samples,
+              TrialRequest request)
+      : model_(model), request_(std::move(request)), clock_(backend) {
+    clock_.switch_to(&log_mel_);
+    features_ = model.format.log_mel.features(samples);
+    clock_.switch_to(nullptr);
   }
-  return needs;
+
+  // Returns the first prompt of a decode.
+  Tokens start_decode() {
+    decode_ = {};
+    prompt_ = {.name = "prompt"};
+    cached_ = {.name = "cached_decoder"};
+    scan_ = {.name = "vocabulary"};
+    search_.reset();
+    return request_.language ? start_search(*request_.language) : Tokens{model_.format.special.start};
+  }
+
+  void enter(RunnerStage stage) {
+    StageCost* cost = nullptr;
+    if (stage == RunnerStage::encoder) cost = &encoder_;
+    if (stage == RunnerStage::decoder) cost = decode_.margins.empty() ? &prompt_ : &cached_;
+    if (stage == RunnerStage::lm_head) cost = &scan_;
+    clock_.switch_to(cost);
+  }
+
+  void observe(int sequence, int /*position*/, sampling::Scores& scores) override {
+    if (!search_) {
+      const auto languages = tasks::language_probabilities(model_.format, {}, scores);
+      decode_.language = std::ranges::max_element(languages, {}, [](const auto& entry) { return entry.second; })->first;
+      return;
+    }
+    search_->observe(sequence, scores);
+    const Tokens best = scores.refine_best();
+    const Token runner_up = best.size() > 1 ? best[1] : best[0];
+    decode_.margins.push_back(scores.values()[best[0]] - scores.values()[runner_up]);
+  }
+
+  batch::Decision decide() override {
+    if (!search_) return restart_with(start_search(decode_.language));
+    if (std::vector<batch::Continuation> next = search_->advance(); !next.empty()) return {.next = std::move(next)};
+    keep_decode(search_->best().tokens);
+    return std::ssize(decodes_) < request_.decodes ? restart_with(start_decode()) : batch::Decision();
+  }
+
+  void finish(const batch::Ending& ending) override { ending_.set_value(ending); }
+  std::future<batch::Ending> ending() { return ending_.get_future(); }
+  TrialResult result() const { return {.encoding = {log_mel_, encoder_}, .decodes = decodes_}; }
+
+  std::vector<float> take_features() override { return std::move(features_); }
+  std::vector<int> focus() const override { return {}; }
+  std::span<const runtime::AttentionHead> watched_heads() const override { return {}; }
+  void observe_attention(int /*head*/, int /*position*/, std::span<const float> /*weights*/) override {}
+
+ private:
+  static batch::Decision restart_with(Tokens prompt) {
+    return {.next = {{.parent = 0, .keep = 0, .append = std::move(prompt)}}};
+  }
+
+  Tokens start_search(const std::string& language) {
+    decode_.language = language;
+    Tokens prompt = model_.format.opening(language, /*translate=*/false, /*timestamps=*/false);
+    const int length = static_cast<int>(prompt.size());
+    const int room = model_.context - length;
+    const tasks::BeamSearch::Settings greedy{
+        .width = 1, .prefix_length = length, .max_tokens = std::min(room, request_.most_tokens.value_or(room))};
+    search_.emplace(model_.format, greedy);
+    return prompt;
+  }
+
+  void keep_decode(Tokens tokens) {
+    decode_.tokens = tokens;
+    std::erase(tokens, model_.format.special.end);
+    decode_.text = model_.tokenizer.decode(tokens, /*keep_special=*/false);
+    decode_.stages = {prompt_, cached_, scan_};
+    decodes_.push_back(std::move(decode_));
+  }
+
+  const runtime::WhisperModel& model_;
+  const TrialRequest request_;
+  StageClock clock_;
+  std::vector<float> features_;
+  StageCost log_mel_{.name = "log_mel"};
+  StageCost encoder_{.name = "encoder"};
+  std::vector<TrialDecode> decodes_;
+  std::promise<batch::Ending> ending_;
+
+  // Of the decode under way.
+  TrialDecode decode_;
+  std::optional<tasks::BeamSearch> search_;  // empty while its language is being detected
+  StageCost prompt_;
+  StageCost cached_;
+  StageCost scan_;
+};
+
+// One window needs no KV budget. A text model alone is refused before it is downloaded.
+runtime::ServiceOptions checked_for_trial(runtime::ServiceOptions options) {
+  Trial::first_asr_model(options);
+  options.kv_budget = {.kind = runtime::KvBudget::Kind::fixed};
+  return options;
 }
 
 }  // namespace
 
 runtime::ModelChoice Trial::first_asr_model(const runtime::ServiceOptions& options) {
-  const std::vector<runtime::ModelNeeds> needs = needs_of_all(options);
-  for (std::size_t index = 0; index < needs.size(); ++index) {
-    if (needs[index].cross_blocks > 0) return options.models[index];
-  }
+  const std::vector<runtime::ModelNeeds> needs = runtime::needs_of_all(options);
+  const auto found = std::ranges::find(needs, runtime::ModelKind::asr, &runtime::ModelNeeds::kind);
+  if (found != needs.end()) return options.models[found - needs.begin()];
   fail(Fault::usage, "this needs a Whisper model, and {} is a text model", options.models.front().name);
 }
 
-Trial::Trial(const runtime::ServiceOptions& options) {
-  const runtime::ModelChoice speech = first_asr_model(options);
-  const runtime::MemoryPlan plan(needs_of_all(options), options, available_memory());
-  if (const std::optional<std::string> refusal = plan.refusal({runtime::KvBudget::Kind::fixed})) reject("{}", *refusal);
-  backend_ = accel::make_backend(options.backend);
-  for (const runtime::ModelChoice& choice : options.models) {
-    const std::filesystem::path folder = hub::resolve(choice.source);
-    const text::Tokenizer tokenizer = text::Tokenizer::load(folder);
-    const Bytes before = board_pool_used(*backend_);
-    accel::Backend& backend = backend_->at_precision(options.precision_of(choice));
-    auto model = std::make_unique<models::Model>(backend, folder, options.kv_mode_of(choice),
-                                                 tokenizer.encode(runtime::kOrdinaryPassage));
-    if (choice.name == speech.name && model->encoder) {
-      speech_ = models_.size();
-      tokenizer_ = tokenizer;
-      format_.emplace(folder, tokenizer, model->encoder->mel_bins(), model->vocabulary.size(),
-                      model->decoder.kv_layout());
-    }
-    models_.push_back({choice.name, folder, board_pool_used(*backend_) - before, std::move(model)});
-  }
-  backend_->finish();
+Trial::Trial(const runtime::ServiceOptions& options)
+    : registry_(checked_for_trial(options)),
+      model_(static_cast<const runtime::WhisperModel&>(registry_.model("", runtime::ModelKind::asr))) {}
 
-  const models::Decoder& decoder = asr_model().model->decoder;
-  const Bytes block_bytes = decoder.kv_layout().block_bytes();
-  const int own = divide_up(decoder.context(), execution::kBlockTokens);
-  const int all = own + models::WhisperEncoder::cross_blocks();
-  kv_ = Pages(all * block_bytes);
-  for (int block = 0; block < all; ++block) {
-    (block < own ? blocks_ : cross_blocks_).push_back(kv_.data() + block * block_bytes);
-  }
-}
+TrialResult Trial::run(const audio::Samples& samples, const TrialRequest& request) const {
+  auto& runner = dynamic_cast<runtime::WhisperRunner&>(*registry_.loaded(model_).runner);
+  const auto policy = std::make_shared<TrialPolicy>(model_, backend(), samples, request);
+  runner.observe_stages([policy](RunnerStage stage) { policy->enter(stage); });
+  std::future<batch::Ending> pending = policy->ending();
 
-Trial::~Trial() = default;
+  batch::Engine engine(registry_.engine_models(), {});
+  const batch::Work work{
+      .model = model_.index, .prompt = policy->start_decode(), .max_length = model_.context, .policy = policy};
+  engine.open_request()->submit({work});
+  const batch::Ending ending = pending.get();
+  engine.stop();
+  if (ending.error) throw Error(*ending.error);
 
-accel::Backend& Trial::backend() { return asr_model().model->backend; }
-
-std::vector<StageCost> Trial::encode(const audio::Samples& samples) {
-  StageCost spectrum{"log_mel"};
-  StageCost layers{"encoder"};
-  std::vector<float> mel;
-  {
-    const StageMeter meter(backend(), spectrum);
-    mel = format().log_mel.features(samples);
-  }
-  {
-    const StageMeter meter(backend(), layers);
-    models::WhisperEncoder& encoder = *asr_model().model->encoder;
-    encoder.start(backend(), mel);
-    for (int stage = 0; stage < encoder.stages(); ++stage) encoder.run_stage(backend(), stage, cross_blocks_);
-    backend_->finish();
-  }
-  return {spectrum, layers};
-}
-
-std::vector<float> Trial::features() { return asr_model().model->encoder->output(backend()); }
-
-template <typename Choose>
-auto Trial::step(const Tokens& tokens, int position, StageCost& layers, StageCost& scan, const Choose& choose) {
-  models::Model& model = *asr_model().model;
-  std::span<const float> state;
-  {
-    const StageMeter meter(backend(), layers);
-    const models::SequenceInput piece{tokens, position, 1, blocks_, cross_blocks_};
-    state = model.decoder.forward(backend(), {&piece, 1});
-  }
-  const StageMeter meter(backend(), scan);
-  sampling::Scores scores(model.vocabulary.complete(model.vocabulary.scan(state)[0], state), state, model.vocabulary);
-  return choose(scores);
-}
-
-TrialDecode Trial::decode(const std::optional<std::string>& language, std::optional<int> most_tokens) {
-  StageCost prompt{"prompt"};
-  StageCost cached{"cached_decoder"};
-  StageCost scan{"vocabulary"};
-  TrialDecode result;
-  result.language =
-      language ? *language : step({format().special.start}, 0, prompt, scan, [&](sampling::Scores& scores) {
-        for (const auto& [code, token] : format().languages) scores.refine(token);
-        const auto score_of = [&](const auto& entry) { return scores.values()[entry.second]; };
-        return std::ranges::max_element(format().languages, {}, score_of)->first;
-      });
-
-  Tokens next = format().opening(result.language, /*translate=*/false, /*timestamps=*/false);
-  const int room = asr_model().model->decoder.context() - static_cast<int>(next.size());
-  const int limit = std::min(room, most_tokens.value_or(room));
-  for (int position = 0; std::ssize(result.tokens) < limit && next.back() != format().special.end;) {
-    const Token token = step(next, position, position == 0 ? prompt : cached, scan, [&](sampling::Scores& scores) {
-      tasks::mask_forbidden(format(), result.tokens, /*timestamps=*/false, scores.values());
-      const Tokens best = scores.refine_best();
-      result.margins.push_back(scores.values()[best[0]] - scores.values()[best.size() > 1 ? best[1] : best[0]]);
-      return best[0];
-    });
-    position += static_cast<int>(next.size());
-    result.tokens.push_back(token);
-    next = {token};
-  }
-  Tokens words = result.tokens;
-  std::erase(words, format().special.end);
-  result.text = tokenizer_->decode(words, false);
-  result.stages = {prompt, cached, scan};
+  TrialResult result = policy->result();
+  result.encoder_output = runner.encoder_output();
   return result;
 }
 

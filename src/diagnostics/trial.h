@@ -1,19 +1,12 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "accel/backend.h"
 #include "audio/samples.h"
-#include "base/pages.h"
-#include "runtime/service_options.h"
-#include "runtime/whisper/whisper_format.h"
-
-namespace quire::models {
-struct Model;
-}
+#include "runtime/model_registry.h"
+#include "runtime/whisper/whisper_model.h"
 
 namespace quire::diagnostics {
 
@@ -31,48 +24,38 @@ struct TrialDecode {
   std::vector<StageCost> stages;
 };
 
-// Whisper on one window, greedy and without timestamps. There is no engine, so each stage can be seen and timed alone.
+struct TrialRequest {
+  std::optional<std::string> language;  // empty: detect it
+  std::optional<int> most_tokens;       // empty: until the context is full
+  int decodes = 1;                      // over the one encoding
+};
+
+struct TrialResult {
+  std::vector<StageCost> encoding;
+  std::vector<float> encoder_output;  // [1500][width]
+  std::vector<TrialDecode> decodes;
+};
+
+// Whisper on one window, greedy and without timestamps, with each stage timed. The loader, the engine, the runner and
+// the search are those that serve requests.
 class Trial {
  public:
-  struct Loaded {
-    std::string name;
-    std::filesystem::path folder;
-    Bytes device_bytes;
-    std::unique_ptr<models::Model> model;
-  };
-
-  // Loads every model, as a server would, and runs the first that hears.
+  // Loads every model, as a server would, and runs the first that is for recognition.
   explicit Trial(const runtime::ServiceOptions& options);
-  ~Trial();
 
   static runtime::ModelChoice first_asr_model(const runtime::ServiceOptions& options);
 
-  // At the speech model's precision.
-  accel::Backend& backend();
-  const std::vector<Loaded>& models() const { return models_; }
-  const Loaded& asr_model() const { return models_[speech_]; }
-  const runtime::WhisperFormat& format() const { return *format_; }
+  const runtime::ModelRegistry& registry() const { return registry_; }
+  const runtime::WhisperModel& model() const { return model_; }
+  // The one that holds that model.
+  accel::Backend& backend() const { return *registry_.loaded(model_).backend; }
 
   // At most 30 s.
-  std::vector<StageCost> encode(const audio::Samples& samples);
-  // These need an encode() before them. The features are [1500][width].
-  std::vector<float> features();
-  // No language: detect it. No limit: until the context is full.
-  TrialDecode decode(const std::optional<std::string>& language, std::optional<int> most_tokens);
+  TrialResult run(const audio::Samples& samples, const TrialRequest& request) const;
 
  private:
-  // Feeds the tokens from `position` and returns what `choose` makes of the scores after the last.
-  template <typename Choose>
-  auto step(const Tokens& tokens, int position, StageCost& layers, StageCost& scan, const Choose& choose);
-
-  std::unique_ptr<accel::Backend> backend_;
-  std::vector<Loaded> models_;
-  std::size_t speech_ = 0;
-  std::optional<text::Tokenizer> tokenizer_;
-  std::optional<runtime::WhisperFormat> format_;
-  Pages kv_;
-  std::vector<std::byte*> blocks_;
-  std::vector<std::byte*> cross_blocks_;
+  const runtime::ModelRegistry registry_;
+  const runtime::WhisperModel& model_;
 };
 
 }  // namespace quire::diagnostics

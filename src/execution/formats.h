@@ -17,13 +17,15 @@ std::string_view name_of(Precision precision);
 std::string_view name_of(KvMode mode);
 
 inline constexpr int kBlockTokens = 32;
+inline constexpr Bytes kKvScaleBytes = 2;
 
 constexpr Bytes key_bytes(KvMode mode, Bytes head_size) {
-  return mode == KvMode::fp32 ? 4 * head_size : mode == KvMode::fp16 ? 2 * head_size : head_size + 2;
+  if (mode == KvMode::fp32) return 4 * head_size;
+  return mode == KvMode::fp16 ? 2 * head_size : head_size + kKvScaleBytes;
 }
 
 constexpr Bytes value_bytes(KvMode mode, Bytes head_size) {
-  return mode == KvMode::turbo4 ? divide_up(head_size, 2) + 2 : key_bytes(mode, head_size);
+  return mode == KvMode::turbo4 ? divide_up(head_size, 2) + kKvScaleBytes : key_bytes(mode, head_size);
 }
 
 // One model's K/V block: kBlockTokens tokens of every layer and KV head.

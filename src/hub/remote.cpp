@@ -143,7 +143,8 @@ void Remote::perform(Exchange& exchange) {
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, nullptr);
   if (exchange.sink_error) std::rethrow_exception(exchange.sink_error);
   const bool broken = code != CURLE_OK && !exchange.has_all();
-  exchange.failure = !broken ? "" : message[0] != '\0' ? message.data() : curl_easy_strerror(code);
+  const char* cause = message[0] != '\0' ? message.data() : curl_easy_strerror(code);
+  exchange.failure = broken ? cause : "";
   // A hub that was never reached is reported at once, but a download under way is worth waiting for.
   const bool under_way = exchange.next > 0 || exchange.reply.status == 200 || exchange.reply.status == 206;
   const bool dropped = code == CURLE_GOT_NOTHING || code == CURLE_RECV_ERROR || code == CURLE_SEND_ERROR;
@@ -166,7 +167,8 @@ void Remote::perform_patiently(Exchange& exchange) {
     if (!requested) {
       if (attempts.retries == kMaxRetries) return;
       spdlog::warn("{} of {}: {}; trying again", exchange.name, id_.repository, cause);
-      std::this_thread::sleep_for(kFirstRetryDelay * (1 << attempts.retries++));
+      std::this_thread::sleep_for(kFirstRetryDelay * (1 << attempts.retries));
+      ++attempts.retries;
       continue;
     }
     const std::chrono::seconds wait = std::max(*requested, std::chrono::seconds(1));

@@ -1,73 +1,39 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <span>
+#include <algorithm>
+#include <optional>
 #include <vector>
 
-#include "base/token.h"
-#include "models/blueprint.h"
+#include "models/layers/layer.h"
 
 namespace quire::models {
 
-// Consecutive tokens of one sequence.
-struct SequenceInput {
-  std::span<const Token> tokens;
-  int position;  // of the first
-  int outputs;   // how many of the last are wanted
-  std::span<std::byte* const> blocks;
-  std::span<std::byte* const> cross_blocks;
-  bool watched = false;
-  bool rearranged = false;  // as in accel::CacheRun
-};
+// The causal transformer of every family. DecoderPass runs it.
+struct Decoder {
+  TransformerShape shape;
+  int context;
+  accel::Matrix embed_tokens;                        // [vocabulary][width]
+  std::optional<accel::Matrix> embed_positions;      // [context][width], unless the embedding is rotary
+  std::vector<std::vector<float>> rope_frequencies;  // [rotary embedding][head_size / 2], in radians per position
+  std::vector<DecoderLayer> layers;
+  accel::Norm final_norm;
 
-// Gets the cross-attention of every layer, head and token of the watched pieces, on any compute thread.
-using Watcher = std::function<void(int piece, int position, int layer, int head, std::span<const float> weights)>;
+  // Only attention layers take room in a block.
+  execution::KvLayout kv_layout(execution::KvMode mode) const {
+    const auto attends = [](const DecoderLayer& layer) { return std::holds_alternative<SelfAttention>(layer.mixer); };
+    const execution::KvLayout layout{.layers = static_cast<int>(std::ranges::count_if(layers, attends)),
+                                     .kv_heads = shape.kv_heads,
+                                     .head_size = shape.head_size,
+                                     .mode = mode};
+    layout.check();
+    return layout;
+  }
 
-// The causal transformer of every family.
-class Decoder {
- public:
-  static constexpr int kMaxTokens = 256;  // in one pass
-
-  Decoder(accel::Allocator& allocator, DecoderSpec spec, execution::KvMode mode);
-
-  // Without this, the first pass packs the layers, fitted to its tokens.
-  void pack(accel::Allocator& allocator);
-
-  const execution::KvLayout& kv_layout() const { return kv_layout_; }
-  bool has_encoder() const { return static_cast<bool>(layers_.front().cross_query); }
-  int context() const { return context_; }
-  int width() const { return shape_.width; }
-  Bytes host_bytes() const { return sizeof(float) * kMaxTokens * (shape_.width + shape_.head_size); }
-
-  // Returns the wanted states in order, [outputs][width], after the final norm. They last until the next pass.
-  std::span<const float> forward(accel::Backend& backend, std::span<const SequenceInput> pieces,
-                                 const Watcher& watcher = {});
-
- private:
-  void embed(accel::Backend& backend, std::span<const SequenceInput> pieces, int rows);
-  int keep_wanted_rows(accel::Backend& backend, int rows);
-  void attend_to_encoder(accel::Backend& backend, std::span<const SequenceInput> pieces, int layer, int rows,
-                         const Watcher& watcher);
-  std::span<const float> final_states(accel::Backend& backend, std::span<const SequenceInput> pieces, int rows);
-
-  Shape shape_;
-  int context_;
-  execution::KvLayout kv_layout_;
-  accel::Matrix tokens_;
-  std::optional<accel::Matrix> positions_;
-  std::vector<float> frequencies_;
-  std::vector<Layer> layers_;
-  accel::Norm final_norm_;
-
-  std::unique_ptr<accel::Buffer> hidden_;
-  std::unique_ptr<accel::Buffer> qkv_;
-  std::unique_ptr<accel::Buffer> attended_;
-  std::unique_ptr<accel::Buffer> expanded_;
-  std::vector<accel::CacheRun> runs_;  // one for each piece
-  std::vector<accel::CacheRun> cross_runs_;
-  std::vector<float> rotations_;  // [rows][head_size]
-  std::vector<float> host_rows_;
+  // The blocks that hold an encoder's K and V for one input. 0 without cross-attention.
+  int cross_blocks() const {
+    const std::optional<CrossAttention>& cross = layers.front().cross_attention;
+    return cross ? divide_up(cross->keys, execution::kBlockTokens) : 0;
+  }
 };
 
 }  // namespace quire::models

@@ -2,29 +2,43 @@
 
 #include <algorithm>
 
-#include "accel/meter.h"
-#include "models/model.h"
-
 namespace quire::models {
+namespace {
 
-Footprint footprint_of(const execution::Config& config, const accel::BackendOptions& options, execution::KvMode mode,
+// Each overload builds one kind on the meter, and returns what the meter cannot see.
+
+Footprint build_on(accel::Meter& meter, LanguageModelSpec spec, execution::KvMode mode, std::optional<int> longest) {
+  const execution::KvLayout layout = spec.decoder.kv_layout(mode);
+  const int context = std::min(spec.decoder.context, longest.value_or(spec.decoder.context));
+  const LanguageModel model = pack(meter, std::move(spec));
+  const LanguageModelPass pass(meter, model);
+  meter.reserve_attention(context, layout.head_size);
+  return {.weights = model.lm_head.host_bytes(),
+          .scratch = pass.host_bytes(),
+          .block_bytes = layout.block_bytes(),
+          .cross_blocks = model.decoder.cross_blocks(),
+          .context = context};
+}
+
+Footprint build_on(accel::Meter& meter, WhisperSpec spec, execution::KvMode mode, std::optional<int> longest) {
+  const PackedLinears linears = LinearPacker(meter, std::move(spec.encoder_linears)).finish();
+  const WhisperEncoderPass pass(meter, spec.encoder, linears, spec.language_model.decoder.kv_layout(mode));
+  Footprint footprint = build_on(meter, std::move(spec.language_model), mode, longest);
+  footprint.reserves_whole_context = true;
+  return footprint;
+}
+
+}  // namespace
+
+Footprint footprint_of(Blueprint blueprint, const accel::BackendOptions& options, execution::KvMode mode,
                        std::optional<int> longest) {
-  Checkpoint no_data;
-  Blueprint blueprint = read_blueprint(config, no_data);
-  accel::Meter meter(options);
-  Decoder decoder(meter, std::move(blueprint.decoder), mode);
-  decoder.pack(meter);
-  const int context = std::min(decoder.context(), longest.value_or(decoder.context()));
-  meter.reserve_attention(context, decoder.kv_layout().head_size);
-  const Bytes host_weights = LmHead::measure(meter, blueprint.head);
-  const int cross_blocks = blueprint.encoder ? WhisperEncoder::cross_blocks() : 0;
-  if (blueprint.encoder) const WhisperEncoder encoder(meter, std::move(*blueprint.encoder), decoder.kv_layout());
-  return {meter.weight_bytes() + host_weights,
-          meter.scratch_bytes() + decoder.host_bytes(),
-          meter.device_bytes(),
-          decoder.kv_layout(),
-          cross_blocks,
-          context};
+  const std::unique_ptr<accel::Meter> meter = accel::make_meter(options);
+  Footprint footprint =
+      std::visit([&](auto& spec) { return build_on(*meter, std::move(spec), mode, longest); }, blueprint);
+  footprint.weights += meter->weight_bytes();
+  footprint.scratch += meter->scratch_bytes();
+  footprint.device = meter->device_bytes();
+  return footprint;
 }
 
 }  // namespace quire::models

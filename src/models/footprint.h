@@ -2,25 +2,23 @@
 
 #include <optional>
 
-#include "accel/options.h"
-#include "base/bytes.h"
-#include "execution/config.h"
-#include "execution/formats.h"
+#include "models/blueprint.h"
 
 namespace quire::models {
 
 struct Footprint {
-  Bytes weights;
-  Bytes scratch;
-  Bytes board;  // of its pool, beside the two above
-  execution::KvLayout kv;
-  int cross_blocks;  // per request
-  int context;
+  Bytes weights = 0;
+  Bytes scratch = 0;
+  Bytes device = 0;  // of a device's pool, beside the two above
+  Bytes block_bytes = 0;
+  int cross_blocks = 0;  // per request
+  int context = 0;
+  bool reserves_whole_context = false;  // whether a request takes all of its blocks when it starts
 };
 
-// What loading would take, found by building the model on a backend that only counts. Refuses what loading would.
+// What loading would take, found by building the model on a Meter. Refuses what loading would.
 // `longest` is the most tokens that a sequence will have, if that is less than the model takes.
-Footprint footprint_of(const execution::Config& config, const accel::BackendOptions& options, execution::KvMode mode,
+Footprint footprint_of(Blueprint blueprint, const accel::BackendOptions& options, execution::KvMode mode,
                        std::optional<int> longest = {});
 
 }  // namespace quire::models

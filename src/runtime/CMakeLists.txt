@@ -1,1 +1,1 @@
-quire_glue_library(runtime quire_sampling quire_text quire_audio quire_hub)
+quire_glue_library(runtime quire_sampling quire_audio quire_hub)

@@ -8,6 +8,7 @@
 
 #include "accel/device_usage.h"
 #include "audio/vad/speech_detector.h"
+#include "base/executor.h"
 #include "base/ledger.h"
 #include "batch/engine.h"
 #include "runtime/served_model.h"
@@ -22,12 +23,17 @@ class Service {
   explicit Service(const ServiceOptions& options);
   ~Service();
 
-  std::span<const ServedModel> models() const;
+  std::span<const std::reference_wrapper<const ServedModel>> models() const;
   // By name or alias. An empty name, or one of OpenAI's for recognition, is the first model of the kind. Throws
   // `not_found` or `invalid`.
   const ServedModel& model(std::string_view name, ModelKind kind) const;
+  // The same, as the type of that kind: a TextModel or a WhisperModel.
+  template <typename Model>
+  const Model& model(std::string_view name) const {
+    return static_cast<const Model&>(model(name, Model::kKind));
+  }
 
-  // For a stream of its own.
+  // The voice activity detector, with the state for one new stream.
   audio::VadModel vad_model() const;
 
   batch::Engine& engine();
@@ -43,8 +49,10 @@ class Service {
   const std::shared_ptr<Ledger>& ledger() const;
 
   // Runs `job` on a worker thread: templates, tokenizing and audio decoding stay off the I/O and engine threads.
-  // A job must not throw, nor wait for the engine. Long jobs get only half of the workers.
+  // A job must not throw, nor wait for the engine. Long jobs have threads of their own, so they hold up no others.
   void post(std::function<void()> job, bool is_long = false);
+  // Those worker threads, for a Strand.
+  Executor& workers();
 
  private:
   struct Parts;

@@ -45,7 +45,7 @@ struct ServiceOptions {
   std::vector<ModelChoice> models;
   accel::BackendOptions backend;
   std::optional<execution::Precision> asked_precision;  // empty: the backend's own default
-  std::optional<execution::KvMode> kv_mode;             // empty: fp32 at fp32 precision and on the board, else fp16
+  std::optional<execution::KvMode> kv_mode;             // empty: the backend's own default
   std::optional<Bytes> memory_limit;
   KvBudget kv_budget;
   Bytes prefix_cache = kGiB;
@@ -58,8 +58,7 @@ struct ServiceOptions {
   }
 
   execution::KvMode kv_mode_of(const ModelChoice& model) const {
-    const bool exact = precision_of(model) == execution::Precision::fp32 || backend.kind == accel::BackendKind::board;
-    return model.kv_mode.value_or(kv_mode.value_or(exact ? execution::KvMode::fp32 : execution::KvMode::fp16));
+    return model.kv_mode.value_or(kv_mode.value_or(accel::default_kv_mode(backend.kind, precision_of(model))));
   }
 };
 

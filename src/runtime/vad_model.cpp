@@ -9,6 +9,7 @@ namespace quire::runtime {
 
 static_assert(models::Silero::kStepSamples == audio::kVadStepSamples);
 
+// Silero is small and part of the program, so it is packed once and counts in the process's baseline.
 audio::VadModel vad_model(std::optional<accel::Isa> isa) {
   static const accel::Isa kFastest = accel::supported_isas().back();
   static std::mutex mutex;

@@ -1,1 +1,1 @@
-quire_library(sampling quire_batch quire_models)
+quire_library(sampling quire_batch quire_models quire_text)

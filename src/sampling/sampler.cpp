@@ -40,37 +40,44 @@ class TokenWeights {
   float mass_from(float floor) const { return math_.sum_at_least(weights_, floor); }
 
   // The weight of the token at `rank`, counted from 1.
-  float floor_of_best(int rank) const {
+  float top_k_threshold(int rank) const {
     const auto at_rank = [rank](std::vector<float>& weights) {
       if (std::ssize(weights) < rank) return kLeast;
       std::ranges::nth_element(weights, weights.begin() + rank - 1, std::greater());
       return std::max(weights[rank - 1], kLeast);
     };
     // That many runs each hold a token at least this heavy.
-    const float bound = at_rank(gathered_ = maxima_);
+    gathered_ = maxima_;
+    const float bound = at_rank(gathered_);
     return at_rank(gather(bound));
   }
 
   // The highest floor that leaves `share` of `mass`, which is what lies at or above `floor`.
-  float floor_of_nucleus(float floor, float mass, float share) const {
+  float top_p_threshold(float floor, float mass, float share) const {
     // Lighter tokens cannot make up the rest of the mass, even all together.
     floor = std::clamp((1 - share) * mass / static_cast<float>(weights_.size()), floor, largest_);
     const std::vector<float>& candidates = gather(floor);
-    // Positive floats are ordered as their bits are.
+    // A bisection over bit patterns, since positive floats are ordered as their bits are.
     auto enough = std::bit_cast<std::uint32_t>(floor);
-    for (auto too_high = std::bit_cast<std::uint32_t>(largest_) + 1; too_high - enough > 1;) {
+    auto too_high = std::bit_cast<std::uint32_t>(largest_) + 1;
+    while (too_high - enough > 1) {
       const std::uint32_t middle = enough + (too_high - enough) / 2;
-      (math_.sum_at_least(candidates, std::bit_cast<float>(middle)) >= share * mass ? enough : too_high) = middle;
+      if (math_.sum_at_least(candidates, std::bit_cast<float>(middle)) >= share * mass) {
+        enough = middle;
+      } else {
+        too_high = middle;
+      }
     }
     return std::bit_cast<float>(enough);
   }
 
   // Lays the weights at or above `floor` end to end, in the order of their ids, and finds the one at `draw`.
-  Token token_at(float floor, double draw) const {
+  Token inverse_cdf(float floor, double draw) const {
     double rest = 0;
     gathered_.resize(maxima_.size());
     for (std::size_t index = 0; index < maxima_.size(); ++index) {
-      rest += gathered_[index] = maxima_[index] < floor ? 0 : math_.sum_at_least(run(index), floor);
+      gathered_[index] = maxima_[index] < floor ? 0 : math_.sum_at_least(run(index), floor);
+      rest += gathered_[index];
     }
     rest *= draw;
     const std::size_t index = find_share(gathered_, floor, rest);
@@ -78,12 +85,13 @@ class TokenWeights {
   }
 
  private:
-  static constexpr int kRun = accel::cpu::kMaximumRun;
+  static constexpr int kRun = accel::VectorMath::kMaximumRun;
 
   // Takes the shares before the one found off `rest`. If rounding leaves some over, the last share has it.
   static std::size_t find_share(std::span<const float> shares, float floor, double& rest) {
     std::size_t found = 0;
-    double passed = 0, before_found = 0;
+    double passed = 0;
+    double before_found = 0;
     for (std::size_t index = 0; index < shares.size() && passed <= rest; ++index) {
       if (shares[index] < floor) continue;
       found = index;
@@ -134,12 +142,11 @@ double uniform_draw(std::uint64_t seed, int choice, int position) {
 Token sample(const Scores& scores, const Sampling& sampling, double draw) {
   const TokenWeights weights(scores, sampling.temperature);
   if (!(weights.total() >= TokenWeights::kLeast)) fail(Fault::internal, "the model's scores are not numbers");
-  float floor = sampling.top_k ? weights.floor_of_best(*sampling.top_k) : TokenWeights::kLeast;
+  float floor = sampling.top_k ? weights.top_k_threshold(*sampling.top_k) : TokenWeights::kLeast;
   if (sampling.top_p < 1) {
-    floor =
-        weights.floor_of_nucleus(floor, sampling.top_k ? weights.mass_from(floor) : weights.total(), sampling.top_p);
+    floor = weights.top_p_threshold(floor, sampling.top_k ? weights.mass_from(floor) : weights.total(), sampling.top_p);
   }
-  return weights.token_at(std::max(floor, sampling.min_p * weights.largest()), draw);
+  return weights.inverse_cdf(std::max(floor, sampling.min_p * weights.largest()), draw);
 }
 
 }  // namespace quire::sampling

@@ -23,7 +23,7 @@ void Scores::set_adjustment(Adjustment adjustment, float steepness) {
 }
 
 void Scores::refine(Token token) {
-  if (lm_head_.scan_is_exact() || values_[token] == kMaskedScore) return;
+  if (lm_head_.logits_are_exact() || values_[token] == kMaskedScore) return;
   refined_.resize(values_.size());
   if (refined_[token]) return;
   refined_[token] = true;
@@ -37,7 +37,7 @@ bool Scores::better(Token left, Token right) const {
 
 // The best `most` tokens lie in the `most` runs with the best maxima, so few runs are looked into.
 std::vector<Token> Scores::leaders(int most, float reach) const {
-  constexpr int kRun = accel::cpu::kMaximumRun;
+  constexpr int kRun = accel::VectorMath::kMaximumRun;
   const int size = static_cast<int>(values_.size());
   std::vector<float> maxima(divide_up(size, kRun));
   math().run_maxima(values_, maxima.data());

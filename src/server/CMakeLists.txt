@@ -1,5 +1,5 @@
-find_package(Boost 1.81 REQUIRED CONFIG)
+find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS url)
 find_package(prometheus-cpp REQUIRED)
 find_package(OpenSSL REQUIRED)
 add_subdirectory(${PROJECT_SOURCE_DIR}/web web)
-quire_glue_library(server quire_tasks quire_web Boost::headers prometheus-cpp::core OpenSSL::Crypto)
+quire_glue_library(server quire_tasks quire_web Boost::url prometheus-cpp::core OpenSSL::Crypto)

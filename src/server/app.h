@@ -5,13 +5,14 @@
 
 #include "base/ledger.h"
 #include "server/ops/metrics.h"
+#include "server/routes.h"
 #include "server/server_options.h"
 
 namespace quire::runtime {
 class Service;
 }
 namespace quire::tasks {
-class Speaker;
+class TtsEngine;
 }
 
 namespace quire::server {
@@ -28,11 +29,12 @@ struct App {
   explicit App(ServerOptions server_options) : options(std::move(server_options)) {}
 
   const ServerOptions options;
+  const Router router = make_router();
   std::atomic<Phase> phase = Phase::loading;
   // Set while the phase is `loading`, and constant afterwards.
   bool on_loopback = true;
   runtime::Service* service = nullptr;
-  tasks::Speaker* speaker = nullptr;
+  tasks::TtsEngine* tts = nullptr;
   // The service's. The open routes, which answer before there is one, use an unbounded one until then.
   std::shared_ptr<Ledger> ledger = std::make_shared<Ledger>();
 

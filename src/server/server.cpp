@@ -16,7 +16,7 @@
 #include "server/http/local_paths.h"
 #include "server/http/peer.h"
 #include "server/limits.h"
-#include "tasks/tts/speaker.h"
+#include "tasks/tts/tts_engine.h"
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
@@ -30,12 +30,15 @@ using Tcp = asio::ip::tcp;
 
 // Raises the soft limit, and returns how many connections it allows: each may also hold two files on disk.
 int connections_for_descriptors() {
+  constexpr rlim_t kMostDescriptors = 1 << 20;
+  constexpr rlim_t kPerConnection = 3;
+  constexpr rlim_t kOtherUses = 128;
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 1 << 20));
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, kMostDescriptors));
   setrlimit(RLIMIT_NOFILE, &limit);
-  constexpr rlim_t kOtherUses = 128;
-  return static_cast<int>((std::clamp<rlim_t>(limit.rlim_cur, kOtherUses + 3, 1 << 20) - kOtherUses) / 3);
+  const rlim_t descriptors = std::clamp(limit.rlim_cur, kOtherUses + kPerConnection, kMostDescriptors);
+  return static_cast<int>((descriptors - kOtherUses) / kPerConnection);
 }
 
 // `nohup` starts a program with SIGHUP ignored.
@@ -82,7 +85,7 @@ class Server::Listener {
   void serve(std::unique_ptr<runtime::Service> service) {
     asio::post(io_, [this, &loaded = *service] { start_serving(loaded); });
     thread_.join();
-    app_.speaker->stop();
+    app_.tts->stop();
     service->engine().stop();
     service.reset();
   }
@@ -117,7 +120,7 @@ class Server::Listener {
       spdlog::info("the temporary folder has room for uploads of up to {}", format_bytes(largest));
     }
     hide_folder(temporary_folder(), "the temporary folder");
-    for (const runtime::ServedModel& model : service.models()) hide_folder(model.folder, model.name);
+    for (const runtime::ServedModel& model : service.models()) hide_folder(model.path, model.name);
     app_.metrics.attach(service);
     app_.service = &service;
     app_.phase = Phase::serving;
@@ -208,7 +211,8 @@ class Server::Listener {
       drain_at_ = now + app_.options.shutdown_delay;
       abort_at_ = drain_at_ + app_.options.shutdown_grace;
     } else {
-      drain_at_ = abort_at_ = std::min(abort_at_, now);
+      abort_at_ = std::min(abort_at_, now);
+      drain_at_ = abort_at_;
     }
     tick();
   }
@@ -219,7 +223,9 @@ class Server::Listener {
     count_connections();
     if (now >= drain_at_ && drain(now)) return stop();
     if (!accepting_) accept_next();
-    ticker_.expires_after(std::chrono::milliseconds(app_.phase > Phase::serving ? 20 : 1000));
+    constexpr std::chrono::milliseconds kServingTick{1000};
+    constexpr std::chrono::milliseconds kStoppingTick{20};
+    ticker_.expires_after(app_.phase > Phase::serving ? kStoppingTick : kServingTick);
     ticker_.async_wait([this](Status cancelled) {
       if (!cancelled && acceptor_.is_open()) tick();
     });

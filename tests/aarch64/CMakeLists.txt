@@ -12,6 +12,7 @@ set(QUIRE_BOARD OFF)
 add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL SYSTEM)
 
 file(GLOB_RECURSE lower_layers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/base/*.cpp ${PROJECT_SOURCE_DIR}/src/execution/*.cpp)
+list(FILTER lower_layers EXCLUDE REGEX "/executor\\.cpp$")
 add_library(quire_execution STATIC ${lower_layers})
 target_include_directories(quire_execution PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(quire_execution PUBLIC FMT_HEADER_ONLY SPDLOG_FMT_EXTERNAL)

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "accel/board/sizes.h"
-#include "accel/meter.h"
 #include "accel/suite.h"
 #include "support/errors.h"
 
@@ -105,14 +104,28 @@ TEST(Board, TakesFromItsPoolWhatTheMeterCountsAndRefusesMore) {
     return std::tuple(allocator.pack(qkv_spec(70)), allocator.allocate(33, 70),
                       allocator.make_encoder_attention(33, 2, 16));
   };
-  Meter meter(options);
-  load(meter);
+  const std::unique_ptr<Meter> meter = make_meter(options);
+  load(*meter);
   const auto backend = make_backend(options);
   const auto loaded = load(*backend);
-  EXPECT_EQ(usage_of(*backend).pool_used, board::kCommonBytes + meter.device_bytes());
+  EXPECT_EQ(usage_of(*backend).pool_used, board::kCommonBytes + meter->device_bytes());
   EXPECT_ERROR(backend->allocate(1024, 256), "raise --board-pool");
   EXPECT_EQ(download(*backend, *std::get<1>(loaded)).values, Table(33, 70).values);
-  EXPECT_ERROR(meter.reserve_cross({2, 2, 16, execution::KvMode::fp32}, 100), "names layer 2, but the decoder has 2");
+  EXPECT_ERROR(meter->reserve_cross({2, 2, 16, execution::KvMode::fp32}, 100), "names layer 2, but the decoder has 2");
+}
+
+TEST(Board, GetsItsPoolBackFromAModelThatIsFreed) {
+  Backend& shared = backend_of(board_target("board_cross"), 2);
+  shared.finish();
+  const Bytes before = usage_of(shared).pool_used;
+  {
+    const std::unique_ptr<Backend> backend = shared.for_model(execution::Precision::fp16, /*weight_bytes=*/0);
+    backend->reserve_cross({2, 2, 16, execution::KvMode::fp32}, 100);
+    const auto linear = backend->pack(qkv_spec(70));
+    backend->finish();
+    EXPECT_GT(usage_of(shared).pool_used, before);
+  }
+  EXPECT_EQ(usage_of(shared).pool_used, before);
 }
 
 }  // namespace

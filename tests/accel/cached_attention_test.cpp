@@ -7,8 +7,8 @@
 #include <cstring>
 #include <deque>
 
+#include "accel/cpu/host_kv_store.h"
 #include "accel/exact.h"
-#include "base/pages.h"
 
 namespace quire::accel::suite {
 namespace {
@@ -31,32 +31,42 @@ struct Heads {
   int size;
 };
 
-AttentionSpec spec_of(Heads heads, KvMode mode) {
-  return {{{2, heads.kv, heads.size, mode}, 1}, heads.queries, 1 / std::sqrt(static_cast<float>(heads.size))};
+// Both backends attend to blocks in host memory. Each spec has a store of its own.
+struct SpecWithStore : AttentionSpec {
+  struct Store {
+    cpu::HostKvStore blocks;
+    BlockId taken = 0;
+  };
+  std::shared_ptr<Store> store;
+};
+
+SpecWithStore spec_of(Heads heads, KvMode mode) {
+  const auto store =
+      std::make_shared<SpecWithStore::Store>(SpecWithStore::Store{cpu::HostKvStore({2, heads.kv, heads.size, mode})});
+  return {{{&store->blocks, 1}, heads.queries, 1 / std::sqrt(static_cast<float>(heads.size))}, store};
 }
 
 // A sequence's blocks, in falling order of address and full of what their last owner left.
 class Blocks {
  public:
-  Blocks(const AttentionSpec& spec, int tokens, int leftover = kNanByte)
-      : memory_(divide_up(tokens, kBlockTokens) * spec.cache.layout.block_bytes()) {
-    std::memset(memory_.data(), leftover, memory_.bytes());
-    for (Bytes end = memory_.bytes(); end > 0; end -= spec.cache.layout.block_bytes()) {
-      table_.push_back(memory_.data() + end - spec.cache.layout.block_bytes());
-    }
+  Blocks(const SpecWithStore& spec, int tokens, int leftover = kNanByte)
+      : table_(commit_blocks(spec.store->blocks, spec.store->taken, divide_up(tokens, kBlockTokens))) {
+    spec.store->taken += static_cast<BlockId>(table_.size());
+    std::ranges::reverse(table_);
+    for (const BlockId block : table_)
+      std::memset(spec.store->blocks.address(block), leftover, spec.cache.layout().block_bytes());
   }
 
-  std::span<std::byte* const> table() const { return table_; }
+  BlockTable table() const { return table_; }
 
  private:
-  Pages memory_;
-  std::vector<std::byte*> table_;
+  std::vector<BlockId> table_;
 };
 
-int output_columns(const AttentionSpec& spec) { return spec.query_heads * spec.cache.layout.head_size; }
-int kv_columns(const AttentionSpec& spec) { return 2 * spec.cache.layout.kv_heads * spec.cache.layout.head_size; }
+int output_columns(const SpecWithStore& spec) { return spec.query_heads * spec.cache.layout().head_size; }
+int kv_columns(const SpecWithStore& spec) { return 2 * spec.cache.layout().kv_heads * spec.cache.layout().head_size; }
 
-Table random_qkv(const AttentionSpec& spec, int tokens, unsigned seed = 21) {
+Table random_qkv(const SpecWithStore& spec, int tokens, unsigned seed = 21) {
   return Random(seed).table(tokens, output_columns(spec) + kv_columns(spec));
 }
 
@@ -75,9 +85,9 @@ Exact prepared_head(const Table& table, int head, int size, const Norm* norm, co
 }
 
 // The outputs of the last `attended` tokens.
-Exact exact_causal(const AttentionSpec& spec, const Table& qkv, int attended) {
-  const int size = spec.cache.layout.head_size;
-  const int kv_heads = spec.cache.layout.kv_heads;
+Exact exact_causal(const SpecWithStore& spec, const Table& qkv, int attended) {
+  const int size = spec.cache.layout().head_size;
+  const int kv_heads = spec.cache.layout().kv_heads;
   Exact output(attended, output_columns(spec));
   for (int head = 0; head < spec.query_heads; ++head) {
     const int key_head = spec.query_heads + head / (spec.query_heads / kv_heads);
@@ -94,16 +104,17 @@ Exact exact_causal(const AttentionSpec& spec, const Table& qkv, int attended) {
 }
 
 // Feeds the tokens `chunk` at a time, and returns the outputs of the last `attended`.
-Table run_causal(Backend& backend, const AttentionSpec& spec, const Table& qkv, int attended, int chunk = 1 << 20,
+Table run_causal(Backend& backend, const SpecWithStore& spec, const Table& qkv, int attended, int chunk = 1 << 20,
                  int leftover = kNanByte) {
   const Blocks blocks(spec, qkv.rows, leftover);
   const auto input = upload(backend, qkv);
   const auto output = backend.allocate(qkv.rows, output_columns(spec));
   for (int first = 0; first < qkv.rows; first += chunk) {
     const int count = std::min(chunk, qkv.rows - first);
-    const CacheRun run{0, count, first, std::clamp(first + count - (qkv.rows - attended), 0, count), blocks.table()};
-    AttentionSpec step = spec;
-    if (step.rotations != nullptr) step.rotations += first * spec.cache.layout.head_size;
+    const SequenceRows run{0, count, first, std::clamp(first + count - (qkv.rows - attended), 0, count),
+                           blocks.table()};
+    SpecWithStore step = spec;
+    if (step.rotations != nullptr) step.rotations += first * spec.cache.layout().head_size;
     backend.self_attention(step, {&run, 1}, {input.get(), first, count}, {output.get(), first, count});
   }
   return slice(download(backend, *output), qkv.rows - attended, attended);
@@ -111,32 +122,32 @@ Table run_causal(Backend& backend, const AttentionSpec& spec, const Table& qkv, 
 
 // An encoder's K and V, and some queries of them.
 struct Window {
-  Window(const AttentionSpec& spec, int keys, int rows, unsigned seed)
+  Window(const SpecWithStore& spec, int keys, int rows, unsigned seed)
       : kv(Random(seed).table(keys, kv_columns(spec))),
         queries(Random(seed + 100).table(rows, output_columns(spec))),
         blocks(spec, keys) {}
 
-  void store(Backend& backend, const AttentionSpec& spec, int chunk) const {
+  void store(Backend& backend, const SpecWithStore& spec, int chunk) const {
     const auto buffer = upload(backend, kv);
     for (int first = 0; first < kv.rows; first += chunk) {
       backend.store_cross(spec.cache, blocks.table(), first, {buffer.get(), first, std::min(chunk, kv.rows - first)});
     }
   }
 
-  Attended exact(const AttentionSpec& spec, int row, int head) const {
-    const int size = spec.cache.layout.head_size;
-    const int kv_heads = spec.cache.layout.kv_heads;
+  Attended exact(const SpecWithStore& spec, int row, int head) const {
+    const int size = spec.cache.layout().head_size;
+    const int kv_heads = spec.cache.layout().kv_heads;
     const int kv_head = head / (spec.query_heads / kv_heads);
     const Exact asking = head_of(queries, head, size);
     return exact_attention({asking[row], asking[row + 1]}, head_of(kv, kv_head, size),
                            head_of(kv, kv_heads + kv_head, size), kv.rows, spec.scale);
   }
 
-  Exact exact(const AttentionSpec& spec) const {
+  Exact exact(const SpecWithStore& spec) const {
     Exact output(queries.rows, queries.columns);
     for (int row = 0; row < queries.rows; ++row) {
       for (int head = 0; head < spec.query_heads; ++head) {
-        std::ranges::copy(exact(spec, row, head).output, output[row] + head * spec.cache.layout.head_size);
+        std::ranges::copy(exact(spec, row, head).output, output[row] + head * spec.cache.layout().head_size);
       }
     }
     return output;
@@ -148,9 +159,9 @@ struct Window {
 };
 
 // The windows' queries in one call, one after the other.
-Table run_cross(Backend& backend, const AttentionSpec& spec, std::initializer_list<const Window*> windows) {
+Table run_cross(Backend& backend, const SpecWithStore& spec, std::initializer_list<const Window*> windows) {
   Table queries(0, output_columns(spec));
-  std::vector<CacheRun> runs;
+  std::vector<SequenceRows> runs;
   for (const Window* window : windows) {
     const int count = window->queries.rows;
     runs.push_back({queries.rows, count, 0, count, window->blocks.table(), spec.watcher != nullptr});
@@ -171,9 +182,9 @@ class CachedAttentions : public BackendTest {
     return std::span(kModes).first(crosses_on_device() ? 1 : GetParam().options.board.plain_attention ? 2 : 4);
   }
 
-  AttentionSpec cross_spec(Heads heads, KvMode mode, int keys) const {
-    AttentionSpec spec = spec_of(heads, mode);
-    backend_->reserve_cross(spec.cache.layout, keys);
+  SpecWithStore cross_spec(Heads heads, KvMode mode, int keys) const {
+    SpecWithStore spec = spec_of(heads, mode);
+    backend_->reserve_cross(spec.cache.layout(), keys);
     return spec;
   }
 };
@@ -181,7 +192,7 @@ class CachedAttentions : public BackendTest {
 TEST_P(CachedAttentions, StayWithinAMillionthOfTheDoublePrecisionControl) {
   double largest = 0;
   for (const Heads heads : {Heads{4, 4, 64}, Heads{4, 2, 64}, Heads{4, 1, 64}}) {
-    const AttentionSpec spec = spec_of(heads, KvMode::fp32);
+    const SpecWithStore spec = spec_of(heads, KvMode::fp32);
     for (const int keys : {1, 8, 52, 1500}) {
       const Table qkv = random_qkv(spec, keys);
       const double error = largest_error(run_causal(*backend_, spec, qkv, 1), exact_causal(spec, qkv, 1));
@@ -196,7 +207,7 @@ TEST_P(CachedAttentions, AttendCausallyInEveryMode) {
   for (const KvMode mode : modes()) {
     for (const Heads heads : {Heads{2, 2, 64}, {7, 1, 16}, {4, 2, 8}, {2, 1, 80}, {1, 1, 6}, {1, 1, 256}}) {
       if (mode == KvMode::turbo4 && !std::has_single_bit(static_cast<unsigned>(heads.size))) continue;
-      const AttentionSpec spec = spec_of(heads, mode);
+      const SpecWithStore spec = spec_of(heads, mode);
       const Table qkv = random_qkv(spec, 35);
       EXPECT_LT(largest_error(run_causal(*backend_, spec, qkv, 35), exact_causal(spec, qkv, 35)), tolerance_of(mode))
           << name_of(mode) << ", head size " << heads.size;
@@ -218,7 +229,7 @@ TEST_P(CachedAttentions, NormaliseAndRotateHeads) {
       }
     }
     for (const KvMode mode : {KvMode::fp32, modes().back()}) {
-      AttentionSpec spec = spec_of({4, 2, size}, mode);
+      SpecWithStore spec = spec_of({4, 2, size}, mode);
       spec.query_norm = &query_norm;
       spec.key_norm = &key_norm;
       spec.rotations = rotations[0];
@@ -232,7 +243,7 @@ TEST_P(CachedAttentions, NormaliseAndRotateHeads) {
 TEST_P(CachedAttentions, GiveTheSameBitsInChunksOnAnyThreadsAndOverAnyLeftovers) {
   for (const KvMode mode : modes()) {
     SCOPED_TRACE(name_of(mode));
-    const AttentionSpec spec = spec_of({6, 2, 32}, mode);
+    const SpecWithStore spec = spec_of({6, 2, 32}, mode);
     const Table qkv = random_qkv(spec, 75);
     const Table whole = run_causal(*backend_, spec, qkv, 75);
     for (const int chunk : {1, 5, 33}) EXPECT_TRUE(same_bits(run_causal(*backend_, spec, qkv, 75, chunk), whole));
@@ -247,7 +258,7 @@ TEST_P(CachedAttentions, GiveTheSameBitsInChunksOnAnyThreadsAndOverAnyLeftovers)
 // Long contexts are cut into segments, which one thread or several may compute.
 TEST_P(CachedAttentions, GiveTheSameBitsAcrossSegments) {
   for (const KvMode mode : modes()) {
-    const AttentionSpec spec = spec_of({3, 1, 32}, mode);
+    const SpecWithStore spec = spec_of({3, 1, 32}, mode);
     for (const int length : {515, 1100}) {
       const Table qkv = random_qkv(spec, length);
       const Table many = run_causal(*with_threads(1), spec, qkv, 70);
@@ -259,16 +270,16 @@ TEST_P(CachedAttentions, GiveTheSameBitsAcrossSegments) {
 
 TEST_P(CachedAttentions, GiveTheSameBitsBesideOtherSequences) {
   for (const KvMode mode : modes()) {
-    const AttentionSpec spec = spec_of({4, 2, 16}, mode);
+    const SpecWithStore spec = spec_of({4, 2, 16}, mode);
     const Table qkv = random_qkv(spec, 90);
     const Blocks first(spec, 50), second(spec, 1), third(spec, 39);
-    const std::array<CacheRun, 3> runs{
+    const std::array<SequenceRows, 3> runs{
         {{0, 50, 0, 50, first.table()}, {50, 1, 0, 1, second.table()}, {51, 39, 0, 39, third.table()}}};
     const auto input = upload(*backend_, qkv);
     const auto output = backend_->allocate(90, output_columns(spec));
     backend_->self_attention(spec, runs, all_rows(*input), all_rows(*output));
     const Table together = download(*backend_, *output);
-    for (const CacheRun& run : runs) {
+    for (const SequenceRows& run : runs) {
       EXPECT_TRUE(same_bits(slice(together, run.row, run.count),
                             run_causal(*backend_, spec, slice(qkv, run.row, run.count), run.count)));
     }
@@ -277,8 +288,8 @@ TEST_P(CachedAttentions, GiveTheSameBitsBesideOtherSequences) {
 
 TEST_P(CachedAttentions, KeepLayersApart) {
   for (const KvMode mode : modes()) {
-    const AttentionSpec spec = cross_spec({2, 2, 16}, mode, 40);
-    AttentionSpec below = spec;
+    const SpecWithStore spec = cross_spec({2, 2, 16}, mode, 40);
+    SpecWithStore below = spec;
     below.cache.layer = 0;
     const Window window(spec, 40, 2, 31);
     window.store(*backend_, spec, 40);
@@ -293,7 +304,7 @@ TEST_P(CachedAttentions, KeepLayersApart) {
 TEST_P(CachedAttentions, AttendToAnEncoderInEveryMode) {
   for (const KvMode mode : modes()) {
     SCOPED_TRACE(name_of(mode));
-    const AttentionSpec spec = cross_spec({2, 2, 64}, mode, 110);
+    const SpecWithStore spec = cross_spec({2, 2, 64}, mode, 110);
     const double tolerance = tolerance_of(crosses_on_device() ? KvMode::fp16 : mode);
     const Window first(spec, 110, 1, 33), second(spec, 110, 9, 34);
     first.store(*backend_, spec, 110);
@@ -309,7 +320,7 @@ TEST_P(CachedAttentions, AttendToAnEncoderInEveryMode) {
 
 // The board keeps only some windows on the device.
 TEST_P(CachedAttentions, GiveTheSameBitsAmongManyWindows) {
-  const AttentionSpec spec = cross_spec({3, 3, 8}, KvMode::fp32, 70);
+  const SpecWithStore spec = cross_spec({3, 3, 8}, KvMode::fp32, 70);
   std::deque<Window> windows;
   std::vector<Table> alone;
   for (unsigned seed = 0; seed < 11; ++seed) {
@@ -323,7 +334,7 @@ TEST_P(CachedAttentions, GiveTheSameBitsAmongManyWindows) {
 }
 
 TEST_P(CachedAttentions, ShowTheirWeightsToAWatcher) {
-  AttentionSpec spec = cross_spec({2, 2, 16}, KvMode::fp32, 45);
+  SpecWithStore spec = cross_spec({2, 2, 16}, KvMode::fp32, 45);
   const Window window(spec, 45, 8, 35);
   window.store(*backend_, spec, 45);
   const Table unwatched = run_cross(*backend_, spec, {&window});
@@ -340,12 +351,35 @@ TEST_P(CachedAttentions, ShowTheirWeightsToAWatcher) {
 
 TEST_P(CachedAttentions, AgreeWithThePortableKernels) {
   for (const KvMode mode : modes()) {
-    const AttentionSpec spec = spec_of({4, 2, 64}, mode);
+    const SpecWithStore spec = spec_of({4, 2, 64}, mode);
     const Table qkv = random_qkv(spec, 40);
     EXPECT_LT(largest_error(run_causal(*backend_, spec, qkv, 40), run_causal(*portable_twin(), spec, qkv, 40)),
               std::max(1e-6, tolerance_of(mode) / 20))
         << name_of(mode);
   }
+}
+
+TEST_P(CachedAttentions, HaveAStoreThatCopiesBlocksAndZeroesReleasedOnes) {
+  const std::unique_ptr<KvStore> store = backend_->make_kv_store({1, 1, 16, KvMode::fp32});
+  const AttentionSpec spec{{store.get(), 0}, 1, 1};
+  const Table qkv = Random(41).table(2, 3 * 16);
+  const auto input = upload(*backend_, qkv);
+  const auto output = backend_->allocate(2, 16);
+  const auto feed = [&](BlockId block, int position) {
+    const SequenceRows run{0, 1, position, 1, {&block, 1}};
+    backend_->self_attention(spec, {&run, 1}, {input.get(), position, 1}, {output.get(), position, 1});
+    return slice(download(*backend_, *output), position, 1);
+  };
+  // The second is far enough out to lie in another slab.
+  const BlockId near = 0, far = 20'000, fresh = 1;
+  for (const BlockId block : {near, far, fresh}) store->allocate(block);
+  feed(near, 0);
+  store->copy(near, far);
+  EXPECT_TRUE(same_bits(feed(far, 1), feed(near, 1)));
+  EXPECT_FALSE(same_bits(feed(fresh, 1), feed(near, 1)));
+  store->release(near);
+  store->allocate(near);
+  EXPECT_TRUE(same_bits(feed(near, 1), feed(fresh, 1)));
 }
 
 INSTANTIATE_TEST_SUITE_P(On, CachedAttentions, ::testing::ValuesIn(attention_targets()), target_name);

@@ -48,11 +48,11 @@ Error error_of(const Action& action) {
 class EngineTest : public testing::Test {
  protected:
   Engine start(const EngineOptions& options = {}) {
-    return {{{"text", text_shape(), &text}, {"speech", whisper_shape(), &speech}}, options};
+    return {{text.engine_model("text"), speech.engine_model("speech")}, options};
   }
 
-  HashingRunner text{text_shape()};
-  HashingRunner speech{whisper_shape()};
+  HashingRunner text{text_traits()};
+  HashingRunner speech{whisper_traits()};
 };
 
 TEST_F(EngineTest, BlocksAndCountsAreBackWhenAPolicyHearsOfItsEnding) {

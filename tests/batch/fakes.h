@@ -2,16 +2,19 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <random>
+#include <stdexcept>
 #include <vector>
 
 #include "base/pages.h"
 #include "batch/engine.h"
 #include "execution/formats.h"
 
-// A model whose K/V for a token is a hash of everything before it, kept in real blocks, and a policy that knows
+// A model whose K/V for a token is a hash of everything before it, kept in a store of blocks, and a policy that knows
 // which hashes it must be shown. A block that is shared, copied or reused wrongly changes a hash.
 namespace quire::batch {
 
@@ -19,8 +22,50 @@ using State = std::uint64_t;
 
 inline State mix(State state, Token token) { return (state ^ (state >> 29)) * 0xbf58476d1ce4e5b9 + token + 1; }
 
-inline ModelShape text_shape(int pages = 1) { return {pages * page_bytes(), 0, 0, 256}; }
-inline ModelShape whisper_shape(int pages = 1) { return {pages * page_bytes(), 3, 4, 256}; }
+inline ModelTraits text_traits(int pages = 1, int max_step_tokens = 256) {
+  return {.block_bytes = pages * page_bytes(), .max_step_tokens = max_step_tokens};
+}
+
+inline ModelTraits whisper_traits(int pages = 1, int encoder_stages = 4) {
+  return {.block_bytes = pages * page_bytes(),
+          .max_step_tokens = 256,
+          .encoder_stages = encoder_stages,
+          .cross_blocks = 3,
+          .preemptible = false,
+          .shares_prefixes = false,
+          .streams = false};
+}
+
+// A model that keeps no K/V and generates no tokens.
+inline ModelTraits encoder_only_traits() {
+  return {.encoder_stages = 5, .preemptible = false, .shares_prefixes = false, .streams = false};
+}
+
+// Touching a block that is not committed fails the test.
+class FakeStore : public execution::BlockStore {
+ public:
+  using Slots = std::array<State, execution::kBlockTokens>;
+
+  void allocate(BlockId block) override {
+    if (block >= std::ssize(blocks_)) blocks_.resize(block + 1);
+    EXPECT_FALSE(is_committed(block));
+    blocks_[block] = std::make_unique<Slots>();
+  }
+  void release(BlockId block) override {
+    EXPECT_TRUE(is_committed(block));
+    blocks_[block].reset();
+  }
+  void copy(BlockId from, BlockId to) override { slots(to) = slots(from); }
+
+  bool is_committed(BlockId block) const { return blocks_.at(block) != nullptr; }
+  Slots& slots(BlockId block) const {
+    if (!is_committed(block)) throw std::logic_error("a block is used while it is not committed");
+    return *blocks_[block];
+  }
+
+ private:
+  std::vector<std::unique_ptr<Slots>> blocks_;
+};
 
 inline Tokens counting(int count, Token first = 0) {
   Tokens tokens(count);
@@ -82,7 +127,7 @@ class CheckingPolicy : public Policy {
   static Beam continued(Beam beam, const Continuation& continuation, std::optional<int> outputs_from) {
     beam.states.resize(continuation.keep + 1);
     for (const Token token : continuation.append) beam.states.push_back(mix(beam.states.back(), token));
-    beam.next_output = outputs_from.value_or(beam.length() - 1);
+    beam.next_output = outputs_from.value_or(std::max(0, beam.length() - 1));
     return beam;
   }
 
@@ -109,7 +154,7 @@ class CheckingPolicy : public Policy {
 
 class HashingRunner : public Runner {
  public:
-  explicit HashingRunner(const ModelShape& shape) : shape_(shape) {}
+  explicit HashingRunner(const ModelTraits& traits) : traits_(traits) {}
 
   void encode(const EncoderSlice& slice) override {
     auto& policy = static_cast<CheckingPolicy&>(*slice.policy);
@@ -117,34 +162,36 @@ class HashingRunner : public Runner {
     EXPECT_TRUE(slice.first == 0 || encoding_ == &policy) << "another encoder used the buffer in between";
     encoding_ = &policy;
     policy.encoded_stages += slice.count;
-    if (policy.encoded_stages < shape_.encoder_stages) return;
-    for (Block block : slice.cross_blocks) *reinterpret_cast<State*>(block) = policy.origin;
+    if (policy.encoded_stages < traits_.encoder_stages) return;
+    for (BlockId block : slice.cross_block_table) store.slots(block)[0] = policy.origin;
   }
 
-  void run(std::span<const Chunk> chunks) override {
+  void decode(std::span<const Chunk> chunks) override {
     if (on_run) on_run(chunks);
     std::size_t tokens = 0;
     for (const Chunk& chunk : chunks) {
       compute(chunk);
       tokens += chunk.tokens.size();
     }
-    if (tokens == 0 || std::cmp_greater(tokens, shape_.max_step_tokens)) ADD_FAILURE() << "a step of " << tokens;
+    if (tokens == 0 || std::cmp_greater(tokens, traits_.max_step_tokens)) ADD_FAILURE() << "a step of " << tokens;
   }
 
+  EngineModel engine_model(std::string name) {
+    return {.name = std::move(name), .traits = traits_, .runner = this, .store = &store};
+  }
+
+  FakeStore store;
   std::function<void(std::span<const Chunk>)> on_run;
 
  private:
   void compute(const Chunk& chunk) const {
     using execution::kBlockTokens;
     auto& policy = static_cast<CheckingPolicy&>(*chunk.policy);
-    if (policy.encoded_stages != shape_.encoder_stages) ADD_FAILURE() << "decoding before the encoder is done";
-    for (Block block : chunk.cross_blocks) {
-      if (*reinterpret_cast<State*>(block) != policy.origin) ADD_FAILURE() << "a cross block was overwritten";
+    if (policy.encoded_stages != traits_.encoder_stages) ADD_FAILURE() << "decoding before the encoder is done";
+    for (BlockId block : chunk.cross_block_table) {
+      if (store.slots(block)[0] != policy.origin) ADD_FAILURE() << "a cross block was overwritten";
     }
-    const Block* blocks = chunk.block_table.data();
-    const auto slot = [blocks](int at) {
-      return reinterpret_cast<State*>(blocks[at / kBlockTokens]) + at % kBlockTokens;
-    };
+    const auto slot = [&](int at) { return &store.slots(chunk.block_table[at / kBlockTokens])[at % kBlockTokens]; };
     // A slot holds a difference, so the state depends on every earlier slot.
     State state = policy.origin;
     for (int at = 0; at < chunk.position; ++at) state += *slot(at);
@@ -159,7 +206,7 @@ class HashingRunner : public Runner {
     }
   }
 
-  ModelShape shape_;
+  ModelTraits traits_;
   const Policy* encoding_ = nullptr;
 };
 

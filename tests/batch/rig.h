@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstring>
 #include <deque>
 #include <memory>
 
@@ -12,12 +11,13 @@ namespace quire::batch {
 // Drives a scheduler as the engine does, on this thread and with a clock that only steps advance.
 class Rig {
  public:
-  Rig(const std::vector<ModelShape>& shapes, const EngineOptions& options) : scheduler(load(shapes), options) {}
+  Rig(const std::vector<ModelTraits>& all_traits, const EngineOptions& options)
+      : scheduler(load(all_traits), options) {}
 
   std::shared_ptr<CheckingPolicy> add(Work work, int decisions,
                                       std::shared_ptr<RequestState> request = std::make_shared<RequestState>(),
                                       std::optional<unsigned> seed = {}) {
-    const bool window = shapes_[work.model].cross_blocks > 0;
+    const bool window = traits_[work.model].cross_blocks > 0;
     if (work.max_length == 0) work.max_length = static_cast<int>(work.prompt.size()) + decisions;
     auto policy = std::make_shared<CheckingPolicy>(work, window ? ++clips_ : work.model, decisions, seed);
     work.policy = policy;
@@ -32,14 +32,13 @@ class Rig {
     for (const auto& [group, ending] : plan.ended) group->work.policy->finish(ending);
     if (!plan.has_step) return false;
     if (during_step) during_step();
-    for (const BlockCopy& copy : plan.copies) std::memcpy(copy.to, copy.from, copy.owner->shape.block_bytes);
-    HashingRunner& runner = runners_[plan.step.model];
-    plan.step.slice ? runner.encode(*plan.step.slice) : runner.run(plan.step.chunks);
+    for (const BlockCopy& copy : plan.copies) runners_[copy.owner->work.model].store.copy(copy.from, copy.to);
+    plan.step.run_on(runners_[plan.step.model]);
     const double seconds = plan.step.slice ? plan.step.slice->count * stage_seconds : 0.003 + tokens() * token_seconds;
     now += seconds;
     scheduler.commit(plan.step, seconds);
     for (Group* group : plan.step.groups) {
-      if (group->awaits_decision()) scheduler.follow(*group, group->work.policy->decide());
+      if (group->awaits_decision()) scheduler.apply_decision(*group, group->work.policy->decide());
     }
     return true;
   }
@@ -57,15 +56,15 @@ class Rig {
   }
 
  private:
-  std::vector<EngineModel> load(const std::vector<ModelShape>& shapes) {
-    shapes_ = shapes;
+  std::vector<EngineModel> load(const std::vector<ModelTraits>& all_traits) {
+    traits_ = all_traits;
     std::vector<EngineModel> models;
-    models.reserve(shapes.size());
-    for (const ModelShape& shape : shapes) models.push_back({"fake", shape, &runners_.emplace_back(shape)});
+    models.reserve(all_traits.size());
+    for (const ModelTraits& traits : all_traits) models.push_back(runners_.emplace_back(traits).engine_model("fake"));
     return models;
   }
 
-  std::vector<ModelShape> shapes_;
+  std::vector<ModelTraits> traits_;
   std::deque<HashingRunner> runners_;
   State clips_ = 100;
 

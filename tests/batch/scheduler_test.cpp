@@ -1,6 +1,5 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <sys/mman.h>
 
 #include "batch/rig.h"
 
@@ -31,34 +30,44 @@ void note_finish(CheckingPolicy& policy, std::vector<std::string>& order, const 
   policy.on_finish = [&order, name](const Ending&) { order.push_back(name); };
 }
 
-bool is_resident(Block block) {
-  unsigned char flags = 0;
-  return mincore(block, 1, &flags) == 0 && (flags & 1) != 0;
+TEST(BlockPool, KeepsASpareCommittedUntilAnotherModelOrASmallerBudgetNeedsItsBytes) {
+  HashingRunner small_model(text_traits(1));
+  HashingRunner large_model(text_traits(2));
+  BlockPool pool(std::vector{small_model.engine_model("small"), large_model.engine_model("large")}, blocks(2));
+  const BlockId small = pool.allocate(0);
+  pool.free(0, small);
+  EXPECT_TRUE(small_model.store.is_committed(small));
+  const BlockId large = pool.allocate(1);
+  EXPECT_FALSE(small_model.store.is_committed(small));
+  pool.free(1, large);
+  EXPECT_TRUE(large_model.store.is_committed(large));
+  pool.set_budget(blocks(1));
+  EXPECT_FALSE(large_model.store.is_committed(large));
+  EXPECT_EQ(pool.allocate(0), small);
 }
 
-TEST(BlockPool, KeepsASpareResidentUntilAnotherModelOrASmallerBudgetNeedsItsBytes) {
-  BlockPool pool(std::vector{blocks(1), blocks(2)}, blocks(2));
-  Block small = pool.take(0);
-  *small = std::byte{1};
-  pool.give_back(0, small);
-  EXPECT_TRUE(is_resident(small));
-  Block large = pool.take(1);
-  *large = std::byte{1};
-  EXPECT_FALSE(is_resident(small));
-  pool.give_back(1, large);
-  EXPECT_TRUE(is_resident(large));
-  pool.set_budget(blocks(1));
-  EXPECT_FALSE(is_resident(large));
+TEST(Scheduler, RunsWorkThatHasNoKvWhileThePoolIsFull) {
+  Rig rig({text_traits(), encoder_only_traits()}, {.kv_budget = blocks(2)});
+  const auto stream = rig.add({.prompt = counting(33)}, 30);
+  rig.step();
+  const auto embedding = rig.add({.model = 1}, 0);
+  while (!embedding->ending && rig.step()) {
+  }
+  EXPECT_EQ(embedding->encoded_stages, encoder_only_traits().encoder_stages);
+  EXPECT_EQ(embedding->ending.value_or(Ending{.cause = Ending::Cause::failed}).cause, Ending::Cause::done);
+  EXPECT_FALSE(stream->ending);
+  EXPECT_EQ(rig.scheduler.snapshot().models[0].preemptions, 0);
+  EXPECT_THROW(rig.add({.model = 1, .prompt = {1}}, 0), Error);
 }
 
 TEST(BlockPool, AnIdleSchedulerKeepsFewSpares) {
-  Rig rig({ModelShape{8 * kMiB, 0, 0, 256}}, {.prefix_cache = 0});
+  Rig rig({ModelTraits{.block_bytes = 8 * kMiB, .max_step_tokens = 256}}, {.prefix_cache = 0});
   cached_tokens_of(rig, {.prompt = counting(32 * 20)});
   EXPECT_EQ(rig.scheduler.pool().spare_bytes(), 64 * kMiB);
 }
 
 TEST(PrefixCache, SkipsWholeBlocksButNeverAWantedPosition) {
-  Rig rig({text_shape(), text_shape(), whisper_shape()}, {});
+  Rig rig({text_traits(), text_traits(), whisper_traits()}, {});
   EXPECT_EQ(cached_tokens_of(rig, {.prompt = counting(96)}), 0);
   EXPECT_EQ(cached_tokens_of(rig, {.prompt = counting(97)}), 96);
   EXPECT_EQ(cached_tokens_of(rig, {.prompt = counting(96)}), 64);
@@ -69,7 +78,7 @@ TEST(PrefixCache, SkipsWholeBlocksButNeverAWantedPosition) {
 }
 
 TEST(PrefixCache, DropsTheDeepestBlockOfTheLeastRecentlyUsedPrompt) {
-  Rig rig({text_shape()}, {.prefix_cache = blocks(4)});
+  Rig rig({text_traits()}, {.prefix_cache = blocks(4)});
   for (const Token first : {0, 100, 0}) cached_tokens_of(rig, {.prompt = counting(65, first)});
   cached_tokens_of(rig, {.prompt = counting(33, 200)});
   EXPECT_EQ(cached_tokens_of(rig, {.prompt = counting(65, 0)}), 64);
@@ -77,7 +86,7 @@ TEST(PrefixCache, DropsTheDeepestBlockOfTheLeastRecentlyUsedPrompt) {
 }
 
 TEST(PrefixCache, SamplesOfOneLongPromptComputeItOnce) {
-  Rig rig({text_shape()}, {});
+  Rig rig({text_traits()}, {});
   for (int sample = 0; sample < 4; ++sample) rig.add({.prompt = counting(1025)}, 0);
   int tokens = 0;
   while (rig.step()) tokens += rig.tokens();
@@ -85,7 +94,7 @@ TEST(PrefixCache, SamplesOfOneLongPromptComputeItOnce) {
 }
 
 TEST(PrefixCache, TenantsShareNothing) {
-  Rig rig({text_shape()}, {});
+  Rig rig({text_traits()}, {});
   std::vector<int> cached;
   for (const int tenant : {0, 1, 1, 0}) {
     const auto policy =
@@ -97,7 +106,7 @@ TEST(PrefixCache, TenantsShareNothing) {
 }
 
 TEST(Scheduler, WhatFitsPassesAPromptThatDoesNotWhichStartsAsSoonAsItCouldHave) {
-  Rig rig({text_shape()}, {.kv_budget = blocks(30)});
+  Rig rig({text_traits()}, {.kv_budget = blocks(30)});
   const auto stream = rig.add({.prompt = counting(40)}, 200);
   const auto large = rig.add({.prompt = counting(29 * 32, 100)}, 0);
   while (!stream->ending) {
@@ -115,7 +124,7 @@ TEST(Scheduler, WhatFitsPassesAPromptThatDoesNotWhichStartsAsSoonAsItCouldHave) 
 }
 
 TEST(Scheduler, WindowsThatPassedMakeWayForALargePrompt) {
-  Rig rig({text_shape(), whisper_shape()}, {.kv_budget = blocks(20)});
+  Rig rig({text_traits(), whisper_traits()}, {.kv_budget = blocks(20)});
   rig.add({.prompt = counting(40)}, 5);
   const auto large = rig.add({.prompt = counting(19 * 32, 100)}, 0);
   for (int step = 0; step < 100 && !large->ending; ++step) {
@@ -126,7 +135,7 @@ TEST(Scheduler, WindowsThatPassedMakeWayForALargePrompt) {
 }
 
 TEST(Scheduler, ANewcomerTakesTheRoomOfAWideRequestsLastChoice) {
-  Rig rig({text_shape()}, {.kv_budget = blocks(8)});
+  Rig rig({text_traits()}, {.kv_budget = blocks(8)});
   const auto wide = std::make_shared<RequestState>();
   for (int choice = 0; choice < 16; ++choice) rig.add({.prompt = {1}}, 30, wide);
   rig.step();
@@ -137,7 +146,7 @@ TEST(Scheduler, ANewcomerTakesTheRoomOfAWideRequestsLastChoice) {
 }
 
 TEST(Scheduler, RequestsOfManyGroupsTakeTurnsWithTheOthersInAFullPool) {
-  Rig rig({text_shape()}, {.kv_budget = blocks(1)});
+  Rig rig({text_traits()}, {.kv_budget = blocks(1)});
   std::vector<std::string> order;
   for (const std::string name : {"aaa", "bbb", "c"}) {
     const auto request = std::make_shared<RequestState>();
@@ -148,7 +157,7 @@ TEST(Scheduler, RequestsOfManyGroupsTakeTurnsWithTheOthersInAFullPool) {
 }
 
 TEST(Scheduler, ARequestOfManyGroupsGetsOnAmongEndlessNewcomers) {
-  Rig rig({text_shape()}, {.kv_budget = blocks(2)});
+  Rig rig({text_traits()}, {.kv_budget = blocks(2)});
   const auto batch = std::make_shared<RequestState>();
   std::shared_ptr<CheckingPolicy> last;
   for (int prompt = 0; prompt < 8; ++prompt) last = rig.add({.prompt = {1}}, 5, batch);
@@ -160,7 +169,7 @@ TEST(Scheduler, ARequestOfManyGroupsGetsOnAmongEndlessNewcomers) {
 }
 
 TEST(Scheduler, PreemptsTheNewestWhichResumesBeforeLaterArrivals) {
-  Rig rig({text_shape()}, {.kv_budget = blocks(2)});
+  Rig rig({text_traits()}, {.kv_budget = blocks(2)});
   std::vector<std::string> order;
   note_finish(*rig.add({.prompt = counting(30)}, 20), order, "oldest");
   note_finish(*rig.add({.prompt = counting(30, 100)}, 10), order, "preempted");
@@ -171,7 +180,7 @@ TEST(Scheduler, PreemptsTheNewestWhichResumesBeforeLaterArrivals) {
 }
 
 TEST(Scheduler, AfterAShrinkAcceptedGroupsRunAloneAndNewOnesAreRefused) {
-  Rig rig({text_shape()}, {.kv_budget = blocks(8)});
+  Rig rig({text_traits()}, {.kv_budget = blocks(8)});
   const auto first = rig.add({.prompt = counting(70)}, 50);
   const auto second = rig.add({.prompt = counting(70, 100)}, 50);
   rig.step();
@@ -184,12 +193,12 @@ TEST(Scheduler, AfterAShrinkAcceptedGroupsRunAloneAndNewOnesAreRefused) {
 }
 
 TEST(Beams, CopyOnlyFromTheFirstDifference) {
-  Group group({.prompt = counting(70), .max_length = 96, .width = 2}, whisper_shape(), nullptr);
+  Group group({.prompt = counting(70), .max_length = 96, .width = 2}, whisper_traits(), nullptr);
   for (Sequence& sequence : group.sequences) sequence.block_table.resize(3);
   const auto copies_for = [&](const Decision& decision) {
     for (Sequence& sequence : group.live()) sequence.num_computed = sequence.length();
     std::vector<BlockCopy> copies;
-    group.follow(decision, copies);
+    group.apply_decision(decision, copies);
     return copies.size();
   };
   EXPECT_EQ(copies_for({{{0, 70, {1}}, {0, 70, {2}}}}), 3);
@@ -198,7 +207,7 @@ TEST(Beams, CopyOnlyFromTheFirstDifference) {
 }
 
 TEST(StepPlanner, AStreamKeepsItsPaceBesideALongPromptAndEncoders) {
-  Rig rig({text_shape(), text_shape(), ModelShape{page_bytes(), 3, 60, 256}}, {});
+  Rig rig({text_traits(), text_traits(), whisper_traits(1, 60)}, {});
   const auto longest_gap = start_stream(rig, 3000);
   const std::vector others = {rig.add({.prompt = counting(2000)}, 0),
                               rig.add({.model = 1, .prompt = counting(2000)}, 0),
@@ -209,7 +218,7 @@ TEST(StepPlanner, AStreamKeepsItsPaceBesideALongPromptAndEncoders) {
 }
 
 TEST(StepPlanner, AStreamKeepsItsPaceBesideAWideRequestWhoseChoicesTakeTurns) {
-  Rig rig({text_shape()}, {});
+  Rig rig({text_traits()}, {});
   rig.token_seconds = 0.004;
   const auto longest_gap = start_stream(rig, 3000);
   const auto wide = std::make_shared<RequestState>();
@@ -221,14 +230,14 @@ TEST(StepPlanner, AStreamKeepsItsPaceBesideAWideRequestWhoseChoicesTakeTurns) {
 }
 
 TEST(StepPlanner, AWideRequestThatIsAloneGetsWholeSteps) {
-  Rig rig({text_shape()}, {});
+  Rig rig({text_traits()}, {});
   const auto wide = std::make_shared<RequestState>();
   for (int choice = 0; choice < 128; ++choice) rig.add({.prompt = {1}}, 10, wide);
   while (rig.step()) EXPECT_EQ(rig.tokens(), 128);
 }
 
 TEST(StepPlanner, ACrowdOfShortPromptsGetsLargeSteps) {
-  Rig rig({text_shape()}, {});
+  Rig rig({text_traits()}, {});
   rig.token_seconds = 0.003;
   for (int request = 0; request < 16; ++request) rig.add({.prompt = counting(128, 1000 * request)}, 128);
   rig.step();
@@ -240,7 +249,7 @@ TEST(StepPlanner, ACrowdOfShortPromptsGetsLargeSteps) {
 }
 
 TEST(StepPlanner, AShortPromptDoesNotWaitForALongOne) {
-  Rig rig({text_shape()}, {});
+  Rig rig({text_traits()}, {});
   std::vector<std::string> order;
   note_finish(*rig.add({.prompt = counting(4000)}, 0), order, "long");
   note_finish(*rig.add({.prompt = counting(200, 5000)}, 5), order, "short");
@@ -249,7 +258,7 @@ TEST(StepPlanner, AShortPromptDoesNotWaitForALongOne) {
 }
 
 TEST(StepPlanner, AShortPromptDoesNotWaitForARequestOfMany) {
-  Rig rig({text_shape()}, {});
+  Rig rig({text_traits()}, {});
   const auto batch = std::make_shared<RequestState>();
   for (int prompt = 0; prompt < 64; ++prompt) rig.add({.prompt = counting(200, 1000 * prompt)}, 0, batch);
   const auto newcomer = rig.add({.prompt = counting(200, 100'000)}, 0);
@@ -259,7 +268,7 @@ TEST(StepPlanner, AShortPromptDoesNotWaitForARequestOfMany) {
 }
 
 TEST(StepPlanner, MoreRowsThanAStepHoldsTakeTurns) {
-  Rig rig({ModelShape{page_bytes(), 0, 0, 4}}, {});
+  Rig rig({text_traits(1, 4)}, {});
   std::vector<int> decisions(6);
   for (int& count : decisions) rig.add({.prompt = {1}}, 100)->on_decide = [&count] { ++count; };
   for (int step = 0; step < 30; ++step) rig.step();
@@ -267,13 +276,13 @@ TEST(StepPlanner, MoreRowsThanAStepHoldsTakeTurns) {
 }
 
 TEST(StepPlanner, ClipsThatArriveTogetherShareDecoderSteps) {
-  Rig rig({whisper_shape()}, {});
+  Rig rig({whisper_traits()}, {});
   for (int clip = 0; clip < 8; ++clip) rig.add({.prompt = {1}}, 10);
   while (rig.step()) EXPECT_TRUE(rig.plan.step.slice || rig.tokens() == 8);
 }
 
 TEST(StepPlanner, ABackgroundEncoderWaitsForOrdinaryGroupsButNotForEver) {
-  Rig rig({whisper_shape()}, {});
+  Rig rig({whisper_traits()}, {});
   const auto earlier = rig.add({.prompt = {1}}, 10);
   const auto background = rig.add({.prompt = {1}, .background = true}, 10);
   while (rig.step() && !earlier->ending) EXPECT_EQ(background->encoded_stages, 0);

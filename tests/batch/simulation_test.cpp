@@ -14,7 +14,7 @@ class Simulation {
   Simulation(unsigned seed, Bytes prefix_cache)
       : random_(seed),
         prefix_cache_(prefix_cache),
-        rig_({text_shape(1), ModelShape{3 * page_bytes(), 0, 0, 24}, whisper_shape(2)}, {pages(60), prefix_cache}) {
+        rig_({text_traits(1), text_traits(3, 24), whisper_traits(2)}, {pages(60), prefix_cache}) {
     // Clients and operators do not wait for the end of a step.
     rig_.during_step = [this] {
       check_ledger();

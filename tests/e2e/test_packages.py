@@ -7,12 +7,12 @@ from harness import ROOT, environment
 
 INSTALL_BOOST = """
     source scripts/packages.sh
-    for package in "${BUILD_PACKAGES[@]}"; do [[ $package == *boost* ]] && boost=$package; done
-    install_packages "$boost"
+    for package in "${BUILD_PACKAGES[@]}"; do [[ $package == *boost* ]] && boost+=("$package"); done
+    install_packages "${boost[@]}"
 """
 OLD_DEFAULT = {"libboost-dev": "1.74.0.3"}
-DEBIAN_12 = OLD_DEFAULT | {"libboost1.81-dev": "1.81.0-5"}
-DEBIAN_13 = {"libboost-dev": "1.83.0.2"}
+DEBIAN_12 = OLD_DEFAULT | {"libboost1.81-dev": "1.81.0-5", "libboost-url1.81-dev": "1.81.0-5"}
+DEBIAN_13 = {"libboost-dev": "1.83.0.2", "libboost-url-dev": "1.83.0.2"}
 
 
 def stanzas(packages, more):
@@ -39,16 +39,16 @@ def install_boost(root, offered, installed, conflicts=""):
 @pytest.mark.parametrize(
     ("offered", "installed", "chosen"),
     [
-        (DEBIAN_12, {}, ["libboost1.81-dev"]),
-        (DEBIAN_12, OLD_DEFAULT, ["libboost1.81-dev"]),
-        (DEBIAN_13, {}, ["libboost-dev"]),
-        (DEBIAN_13, OLD_DEFAULT, ["libboost-dev"]),
+        (DEBIAN_12, {}, {"libboost1.81-dev", "libboost-url1.81-dev"}),
+        (DEBIAN_12, OLD_DEFAULT, {"libboost1.81-dev", "libboost-url1.81-dev"}),
+        (DEBIAN_13, {}, {"libboost-dev", "libboost-url-dev"}),
+        (DEBIAN_13, OLD_DEFAULT, {"libboost-dev", "libboost-url-dev"}),
     ],
 )
 def test_a_new_enough_boost_is_chosen_from_what_apt_offers(tmp_path, offered, installed, chosen):
     done = install_boost(tmp_path, offered, installed)
     assert done.returncode == 0, done.stderr
-    assert [line.split()[1] for line in done.stderr.splitlines() if line.startswith("Inst ")] == chosen
+    assert {line.split()[1] for line in done.stderr.splitlines() if line.startswith("Inst ")} == chosen
 
 
 @pytest.mark.parametrize("installed", [DEBIAN_12, DEBIAN_13])

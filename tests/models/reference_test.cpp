@@ -9,8 +9,8 @@
 
 #include "audio/dsp/log_mel.h"
 #include "base/json_file.h"
-#include "base/pages.h"
-#include "models/model.h"
+#include "models/blueprint.h"
+#include "models/weights/safetensors.h"
 #include "support/files.h"
 
 namespace quire::models {
@@ -46,34 +46,48 @@ float largest_difference(std::span<const float> actual, const Floats& expected) 
 class Loaded {
  public:
   Loaded(const std::string& name, const accel::BackendOptions& options, KvMode mode)
-      : backend(accel::make_backend(options)),
-        model(*backend, testing::fixture("models") / name, mode, Tokens{5, 80, 31, 270, 44, 261}),
-        memory_(kBlocks * model.decoder.kv_layout().block_bytes()) {
-    for (int block = 0; block < kBlocks; ++block)
-      blocks_.push_back(memory_.data() + block * (memory_.bytes() / kBlocks));
-    if (!model.encoder) return;
-    model.encoder->start(*backend, audio::LogMel(model.encoder->mel_bins()).features(test_signal()));
-    for (int stage = 0; stage < model.encoder->stages(); ++stage)
-      model.encoder->run_stage(*backend, stage, cross_blocks());
+      : backend_(accel::make_backend(options)) {
+    const std::filesystem::path folder = testing::fixture("models") / name;
+    Checkpoint checkpoint(folder, read_safetensors(folder, backend_->math()), *backend_);
+    Blueprint blueprint = read_blueprint(execution::Config::read(folder / "config.json"), checkpoint);
+    auto* whisper = std::get_if<WhisperSpec>(&blueprint);
+    LanguageModelSpec& spec = whisper != nullptr ? whisper->language_model : std::get<LanguageModelSpec>(blueprint);
+    model_ = std::make_unique<LanguageModel>(
+        calibrate_and_pack(*backend_, std::move(spec), mode, Tokens{5, 80, 31, 270, 44, 261}));
+    pass_ = std::make_unique<LanguageModelPass>(*backend_, *model_);
+    store_ = backend_->make_kv_store(model_->decoder.kv_layout(mode));
+    blocks_ = accel::commit_blocks(*store_, 0, kBlocks);
+    cross_blocks_ = accel::commit_blocks(*store_, kBlocks, model_->decoder.cross_blocks());
+    if (whisper != nullptr) encode(*whisper);
   }
 
   // Computes `tokens` from `position` on, and returns the scores after the last.
   Floats scores(std::span<const Token> tokens, int position) {
-    const SequenceInput piece{tokens, position, 1, blocks_, cross_blocks()};
-    const std::span<const float> state = model.decoder.forward(*backend, {&piece, 1});
-    const std::span<float> row = model.vocabulary.complete(model.vocabulary.scan(state)[0], state);
+    const SequenceInput input{tokens, position, 1, blocks_, cross_blocks_};
+    const std::span<const float> state = pass_->forward(*backend_, {{&input, 1}, store_.get()});
+    const std::span<float> row = model_->lm_head.add_exact_terms(pass_->compute_logits(*backend_, state)[0], state);
     return {row.begin(), row.end()};
   }
 
-  std::unique_ptr<accel::Backend> backend;
-  Model model;
+  Floats encoder_output;
 
  private:
-  static constexpr int kBlocks = 64;
-  std::span<std::byte* const> cross_blocks() const { return std::span(blocks_).last(WhisperEncoder::cross_blocks()); }
+  static constexpr int kBlocks = 16;
 
-  Pages memory_;
-  std::vector<std::byte*> blocks_;
+  void encode(WhisperSpec& whisper) {
+    const PackedLinears linears = LinearPacker(*backend_, std::move(whisper.encoder_linears)).finish();
+    WhisperEncoderPass pass(*backend_, whisper.encoder, linears, store_->layout());
+    pass.start(*backend_, audio::LogMel(whisper.encoder.mel_bins).features(test_signal()));
+    for (int stage = 0; stage < pass.stages(); ++stage) pass.run_stage(*backend_, stage, *store_, cross_blocks_);
+    encoder_output = pass.output(*backend_);
+  }
+
+  std::unique_ptr<accel::Backend> backend_;
+  std::unique_ptr<LanguageModel> model_;
+  std::unique_ptr<LanguageModelPass> pass_;
+  std::unique_ptr<accel::KvStore> store_;
+  std::vector<accel::BlockId> blocks_;
+  std::vector<accel::BlockId> cross_blocks_;
 };
 
 class TinyCheckpoint : public ::testing::TestWithParam<std::string> {
@@ -85,8 +99,9 @@ TEST_P(TinyCheckpoint, EqualsTransformersInFp32) {
   for (const accel::Isa isa : accel::supported_isas()) {
     SCOPED_TRACE(name_of(isa));
     Loaded loaded(GetParam(), {.precision = Precision::fp32, .isa = isa}, KvMode::fp32);
-    if (loaded.model.encoder) {
-      const Floats states = loaded.model.encoder->output(*loaded.backend);
+    if (expected_.contains("encoder_rows")) {
+      const Floats& states = loaded.encoder_output;
+      ASSERT_FALSE(states.empty());
       for (const auto& [row, values] : expected_["encoder_rows"].items()) {
         EXPECT_LT(largest_difference(std::span(states).subspan(std::stoi(row) * values.size(), values.size()), values),
                   kTolerance);

@@ -6,7 +6,7 @@ find_path(QUIRE_VULKAN_HEADERS vulkan/vulkan_core.h)
 set(board ${CMAKE_CURRENT_LIST_DIR})
 if(NOT (QUIRE_BOARD AND QUIRE_GLSLC AND QUIRE_VULKAN_HEADERS))
   message(STATUS "Building without the board backend")
-  target_sources(quire_accel PRIVATE ${board}/absent.cpp ${board}/sizes.cpp)
+  target_sources(quire_accel PRIVATE ${board}/absent.cpp ${board}/board_meter.cpp ${board}/sizes.cpp)
   return()
 endif()
 

@@ -8,6 +8,7 @@
 #include "accel/board/plain_attention.h"
 #include "accel/board/resident_cross.h"
 #include "accel/board/resident_linear.h"
+#include "accel/cpu/host_kv_store.h"
 #include "accel/cpu/paged_attention.h"
 #include "base/error.h"
 #include "base/host.h"
@@ -15,27 +16,39 @@
 namespace quire::accel::board {
 namespace {
 
+// What the backends of all models have in common.
+struct OpenBoard {
+  explicit OpenBoard(const BackendOptions& backend)
+      : options(backend.board),
+        workers(cpu::kernels_for(backend.isa.value_or(supported_isas().back())),
+                backend.threads ? *backend.threads : usable_processors()),
+        paged(workers),
+        queue(options) {
+    spdlog::info("the board is {}{}", queue.device().name(),
+                 queue.device().runs_in_software() ? ", which runs in software: --backend cpu is much faster" : "");
+  }
+
+  BoardOptions options;
+  cpu::Workers workers;
+  cpu::PagedAttention paged;
+  Queue queue;
+};
+
 // Linear layers and the encoder's attention are recorded for the device. Attention over the paged pool runs on the
 // host, and fetching its input is what submits them.
 class BoardBackend : public Backend {
  public:
-  explicit BoardBackend(const BackendOptions& options)
-      : options_(options.board),
-        workers_(cpu::kernels_for(options.isa.value_or(supported_isas().back())),
-                 options.threads ? *options.threads : usable_processors()),
-        paged_(workers_),
-        queue_(options_),
-        cross_(queue_, workers_.math) {
-    spdlog::info("the board is {}{}", queue_.device().name(),
-                 queue_.device().runs_in_software() ? ", which runs in software: --backend cpu is much faster" : "");
-  }
+  explicit BoardBackend(std::shared_ptr<OpenBoard> board) : board_(std::move(board)) {}
 
   ThreadPool& threads() override { return workers_.pool; }
   const VectorMath& math() const override { return workers_.math; }
   execution::Precision precision() const override { return execution::Precision::fp16; }
-  Backend& at_precision(execution::Precision wanted) override {
+  std::unique_ptr<Backend> for_model(execution::Precision wanted, Bytes /*weight_bytes*/) override {
     if (wanted != precision()) fail(Fault::usage, "the board keeps its weights in fp16, not {}", name_of(wanted));
-    return *this;
+    return std::make_unique<BoardBackend>(board_);
+  }
+  std::unique_ptr<KvStore> make_kv_store(const execution::KvLayout& layout) override {
+    return std::make_unique<cpu::HostKvStore>(layout);
   }
   std::optional<DeviceUsage> device_usage() const override { return queue_.usage(); }
 
@@ -57,30 +70,30 @@ class BoardBackend : public Backend {
   HostRows overwrite(Rows rows) override { return MirroredBuffer::on_host(rows, MirroredBuffer::Use::replace); }
   void finish() override { queue_.submit(); }
 
-  void linear(const Linear& linear, Rows input, Rows output) override {
+  void linear(const Linear& linear, Rows input, Rows output, const Linear* /*next*/) override {
     static_cast<const ResidentLinear&>(linear).record(queue_, input, output, options_.separate_qkv);
   }
 
-  void self_attention(const AttentionSpec& spec, std::span<const CacheRun> runs, Rows qkv, Rows output) override {
+  void self_attention(const AttentionSpec& spec, std::span<const SequenceRows> runs, Rows qkv, Rows output) override {
     const HostRows input = read(qkv);
     const HostRows results = overwrite(output);
     if (!options_.plain_attention) return paged_.self_attention(spec, runs, input, results);
-    std::vector<CacheRun> only_stored(runs.begin(), runs.end());
-    for (CacheRun& run : only_stored) run.attended = 0;
+    std::vector<SequenceRows> only_stored(runs.begin(), runs.end());
+    for (SequenceRows& run : only_stored) run.num_outputs = 0;
     paged_.self_attention(spec, only_stored, input, results);
     attend_plainly(spec, runs, std::nullopt, math(), input, results);
   }
 
-  void store_cross(const CacheLayer& cache, std::span<std::byte* const> blocks, int position, Rows kv) override {
+  void store_cross(const CacheLayer& cache, BlockTable blocks, int position, Rows kv) override {
     if (attends_on_device(cache)) cross_.store(cache, blocks, position, kv);
     paged_.store(cache, blocks, position, read(kv), kv.count);
   }
 
-  void cross_attention(const AttentionSpec& spec, std::span<const CacheRun> runs, int keys, Rows queries,
+  void cross_attention(const AttentionSpec& spec, std::span<const SequenceRows> runs, int keys, Rows queries,
                        Rows output) override {
     const bool on_device = attends_on_device(spec.cache);
     // A watcher's weights always come from the host, and the device has no block table.
-    const auto needs_host = [](const CacheRun& run) { return run.watched || run.rearranged; };
+    const auto needs_host = [](const SequenceRows& run) { return run.watched || run.rearranged; };
     if (!on_device || std::ranges::any_of(runs, needs_host)) {
       const HostRows input = read(queries);
       if (options_.plain_attention) {
@@ -90,7 +103,7 @@ class BoardBackend : public Backend {
       }
     }
     if (!on_device) return;
-    for (const CacheRun& run : runs) {
+    for (const SequenceRows& run : runs) {
       if (!run.rearranged) cross_.attend(spec, run, keys, queries, output);
     }
   }
@@ -101,16 +114,19 @@ class BoardBackend : public Backend {
            (options_.cross_attention_mask >> cache.layer & 1) != 0;
   }
 
-  BoardOptions options_;
-  cpu::Workers workers_;
-  cpu::PagedAttention paged_;
-  Queue queue_;
-  ResidentCross cross_;
+  const std::shared_ptr<OpenBoard> board_;
+  const BoardOptions& options_ = board_->options;
+  cpu::Workers& workers_ = board_->workers;
+  cpu::PagedAttention& paged_ = board_->paged;
+  Queue& queue_ = board_->queue;
+  ResidentCross cross_{queue_, workers_.math};
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> open(const BackendOptions& options) { return std::make_unique<BoardBackend>(options); }
+std::unique_ptr<Backend> open(const BackendOptions& options) {
+  return std::make_unique<BoardBackend>(std::make_shared<OpenBoard>(options));
+}
 
 bool shares_host_memory(const BoardOptions& options) {
   try {

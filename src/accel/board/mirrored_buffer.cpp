@@ -28,7 +28,10 @@ void MirroredBuffer::copy_rows(int first, int end, Newer from) {
     }
     const int limit = std::min(end, first + static_cast<int>(kStagingBytes / pitch));
     int last = first;
-    while (last < limit && newer_[last] == from) newer_[last++] = Newer::neither;
+    while (last < limit && newer_[last] == from) {
+      newer_[last] = Newer::neither;
+      ++last;
+    }
     if (from == Newer::host) {
       std::byte* staged = queue_.upload(range_of(first, last));
       for (; first < last; ++first, staged += pitch) std::memcpy(staged, mirror()[first], used);

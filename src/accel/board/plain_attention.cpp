@@ -6,6 +6,7 @@
 #include <numeric>
 #include <vector>
 
+#include "accel/cpu/host_kv_store.h"
 #include "accel/vector_math.h"
 #include "base/error.h"
 
@@ -18,7 +19,7 @@ using execution::KvMode;
 // Fills `output` with the elements `step` apart from number `first`.
 void gather(KvMode mode, const std::byte* elements, int first, int step, const VectorMath& math,
             std::span<float> output) {
-  std::array<std::uint16_t, cpu::kMaxHeadSize> halves{};
+  std::array<std::uint16_t, kMaxHeadSize> halves{};
   for (std::size_t at = 0; at < output.size(); ++at) {
     if (mode == KvMode::fp32) {
       std::memcpy(&output[at], elements + (first + at * step) * sizeof(float), sizeof(float));
@@ -30,7 +31,7 @@ void gather(KvMode mode, const std::byte* elements, int first, int step, const V
 }
 
 std::vector<float> prepared_query(const AttentionSpec& spec, const float* head, int row, const VectorMath& math) {
-  const int size = spec.cache.layout.head_size;
+  const int size = spec.cache.layout().head_size;
   std::vector<float> query(head, head + size);
   if (spec.query_norm != nullptr) math.normalize(*spec.query_norm, head, query.data());
   for (int low = 0, high = size / 2; spec.rotations != nullptr && low < size / 2; ++low, ++high) {
@@ -63,35 +64,35 @@ std::vector<float> attend_once(std::span<const float> query, HostRows keys, Host
 
 }  // namespace
 
-void read_cached(const CacheLayer& cache, std::span<std::byte* const> blocks, int position, int kv_head,
-                 const VectorMath& math, float* key, float* value) {
-  const execution::KvLayout& layout = cache.layout;
+void read_cached(const CacheLayer& cache, BlockTable blocks, int position, int kv_head, const VectorMath& math,
+                 float* key, float* value) {
+  const execution::KvLayout& layout = cache.layout();
   if (layout.mode != KvMode::fp32 && layout.mode != KvMode::fp16) {
     fail(Fault::usage, "the plain attention routine reads fp32 and fp16 K/V, not {}", name_of(layout.mode));
   }
   // The order within a block is cpu::HeadCache's.
-  const std::byte* head =
-      blocks[position / kBlockTokens] + (Bytes(cache.layer) * layout.kv_heads + kv_head) * layout.head_bytes();
+  const std::byte* block = cpu::HostKvStore::of(*cache.store).address(blocks[position / kBlockTokens]);
+  const std::byte* head = block + (Bytes(cache.layer) * layout.kv_heads + kv_head) * layout.head_bytes();
   const int slot = position % kBlockTokens;
   const auto size = static_cast<std::size_t>(layout.head_size);
   gather(layout.mode, head, slot, kBlockTokens, math, {key, size});
   gather(layout.mode, head + layout.head_key_bytes(), slot * layout.stored_head_size(), 1, math, {value, size});
 }
 
-void attend_plainly(const AttentionSpec& spec, std::span<const CacheRun> runs, std::optional<int> cross_keys,
+void attend_plainly(const AttentionSpec& spec, std::span<const SequenceRows> runs, std::optional<int> cross_keys,
                     const VectorMath& math, HostRows queries, HostRows output) {
-  const int size = spec.cache.layout.head_size;
-  const int group = spec.query_heads / spec.cache.layout.kv_heads;
-  for (const CacheRun& run : runs) {
+  const int size = spec.cache.layout().head_size;
+  const int group = spec.query_heads / spec.cache.layout().kv_heads;
+  for (const SequenceRows& run : runs) {
     const int stored = cross_keys.value_or(run.position + run.count);
     std::vector<float> copied(static_cast<std::size_t>(stored) * 2 * size);
     const HostRows keys{copied.data(), 2 * size};
     const HostRows values{copied.data() + size, 2 * size};
-    for (int head = 0; run.attended > 0 && head < spec.query_heads; ++head) {
+    for (int head = 0; run.num_outputs > 0 && head < spec.query_heads; ++head) {
       for (int position = 0; head % group == 0 && position < stored; ++position) {
-        read_cached(spec.cache, run.blocks, position, head / group, math, keys[position], values[position]);
+        read_cached(spec.cache, run.block_table, position, head / group, math, keys[position], values[position]);
       }
-      for (int token = run.count - run.attended; token < run.count; ++token) {
+      for (int token = run.count - run.num_outputs; token < run.count; ++token) {
         const int row = run.row + token;
         const std::vector<float> weights =
             attend_once(prepared_query(spec, queries[row] + head * size, row, math), keys, values,

@@ -79,7 +79,8 @@ void Queue::barrier(VkPipelineStageFlags next_stages, VkAccessFlags next_accesse
 void Queue::begin_command(std::initializer_list<Range> used) {
   device_->require_alive();
   if (recording_.commands == kMostCommands || recording_.multiplications >= kMostMultiplications) submit();
-  if (recording_.commands++ == 0) {
+  ++recording_.commands;
+  if (recording_.commands == 1) {
     const VkCommandBufferBeginInfo begin{VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, nullptr,
                                          VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
     device_->check(vk_.vkBeginCommandBuffer(commands_, &begin), "recording");

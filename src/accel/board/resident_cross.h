@@ -18,8 +18,8 @@ class ResidentCross {
   void reserve(const execution::KvLayout& layout, int keys, int slots);
 
   // Packs rows that a projection has just left on the device.
-  void store(const CacheLayer& cache, std::span<std::byte* const> blocks, int position, Rows kv);
-  void attend(const AttentionSpec& spec, const CacheRun& run, int keys, Rows queries, Rows output);
+  void store(const CacheLayer& cache, BlockTable blocks, int position, Rows kv);
+  void attend(const AttentionSpec& spec, const SequenceRows& run, int keys, Rows queries, Rows output);
 
  private:
   struct Slot {
@@ -36,7 +36,7 @@ class ResidentCross {
   // The window's own, or else the least recently used that can hold `keys`, emptied.
   Slot& slot_for(const CacheLayer& cache, const std::byte* window, int keys);
   void append(Slot& slot, const Range& floats, int rows, int stride);
-  void refill(Slot& slot, const CacheLayer& cache, std::span<std::byte* const> blocks, int keys);
+  void refill(Slot& slot, const CacheLayer& cache, BlockTable blocks, int keys);
 
   Queue& queue_;
   const VectorMath& math_;

@@ -54,8 +54,8 @@ Range upload_norm(const Norm& norm, Queue& queue) {
   Range range = queue.allocate(norm_bytes(static_cast<int>(norm.gain.size())));
   auto* pairs = reinterpret_cast<float*>(queue.upload(range));
   for (std::size_t at = 0; at < norm.gain.size(); ++at) {
-    *pairs++ = norm.gain[at];
-    *pairs++ = norm.bias.empty() ? 0 : norm.bias[at];
+    pairs[2 * at] = norm.gain[at];
+    pairs[2 * at + 1] = norm.bias.empty() ? 0 : norm.bias[at];
   }
   return range;
 }

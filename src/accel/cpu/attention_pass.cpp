@@ -13,16 +13,20 @@ constexpr int kPartialExtras = 2;
 
 std::optional<NormView> head_norm(const Norm* norm) {
   if (norm == nullptr) return std::nullopt;
-  return NormView{norm->gain.data(), nullptr, norm->epsilon, false};
+  return NormView{.gain = norm->gain.data(), .bias = nullptr, .epsilon = norm->epsilon, .centred = false};
 }
 
 }  // namespace
 
 HeadCache head_cache(const CacheLayer& cache, std::span<std::byte* const> blocks, int kv_head) {
-  const execution::KvLayout& layout = cache.layout;
+  const execution::KvLayout& layout = cache.layout();
   const Bytes offset = (Bytes(cache.layer) * layout.kv_heads + kv_head) * layout.head_bytes();
-  return {layout.mode,   layout.head_size, layout.stored_head_size(),
-          blocks.data(), offset,           offset + layout.head_key_bytes()};
+  return {.mode = layout.mode,
+          .head_size = layout.head_size,
+          .stored_size = layout.stored_head_size(),
+          .blocks = blocks.data(),
+          .key_offset = offset,
+          .value_offset = offset + layout.head_key_bytes()};
 }
 
 AttentionPass::AttentionPass(Workers& workers, const AttentionSpec& spec, HostRows input, HostRows output,
@@ -34,29 +38,31 @@ AttentionPass::AttentionPass(Workers& workers, const AttentionSpec& spec, HostRo
       cross_keys_(cross_keys),
       query_norm_(head_norm(spec.query_norm)),
       key_norm_(head_norm(spec.key_norm)),
-      size_(spec.cache.layout.head_size),
-      group_(spec.query_heads / spec.cache.layout.kv_heads),
+      size_(spec.cache.layout().head_size),
+      group_(spec.query_heads / spec.cache.layout().kv_heads),
       // A watcher needs the whole softmax at once.
       segment_keys_(cross_keys.value_or(kSegmentKeys)),
       // An odd number of cache lines, so that the rows fall in different sets.
       score_stride_(round_up(segment_keys_, kBlockTokens) + 16) {}
 
 HeadVector AttentionPass::head(int row, int index, const std::optional<NormView>& norm) const {
-  return {input_[row] + static_cast<std::ptrdiff_t>(index) * size_, norm ? &*norm : nullptr,
-          spec_.rotations != nullptr ? spec_.rotations + static_cast<std::ptrdiff_t>(row) * size_ : nullptr};
+  return {
+      .values = input_[row] + static_cast<std::ptrdiff_t>(index) * size_,
+      .norm = norm ? &*norm : nullptr,
+      .rotation = spec_.rotations != nullptr ? spec_.rotations + static_cast<std::ptrdiff_t>(row) * size_ : nullptr};
 }
 
-void AttentionPass::store(const CacheRun& run, int kv_head) const {
+void AttentionPass::store(const HostRun& run, int kv_head) const {
   const HeadCache cache = head_cache(spec_.cache, run.blocks, kv_head);
   const int key = spec_.query_heads + kv_head;
   for (int token = 0; token < run.count; ++token) {
     const int row = run.row + token;
     if (token + kRowsAhead < run.count) {
       prefetch_floats(input_[row + kRowsAhead] + key * size_, size_);
-      prefetch_floats(input_[row + kRowsAhead] + (key + spec_.cache.layout.kv_heads) * size_, size_);
+      prefetch_floats(input_[row + kRowsAhead] + (key + spec_.cache.layout().kv_heads) * size_, size_);
     }
     workers_.kernels.store_token(cache, run.position + token, head(row, key, key_norm_),
-                                 head(row, key + spec_.cache.layout.kv_heads, std::nullopt).values);
+                                 head(row, key + spec_.cache.layout().kv_heads, std::nullopt).values);
   }
 }
 
@@ -79,8 +85,9 @@ float* AttentionPass::scratch(const AttentionTask& task, int thread) const {
 
 NextKeys AttentionPass::keys_at(const AttentionTask& task, int segment) const {
   const int skipped = segment * segment_keys_ / kBlockTokens;
-  return {task.run->blocks.data() + skipped, divide_up(keys_of(*task.run, task.end - 1), kBlockTokens) - skipped,
-          head_cache(spec_.cache, {}, task.kv_head).key_offset};
+  return {.blocks = task.run->blocks.data() + skipped,
+          .count = divide_up(keys_of(*task.run, task.end - 1), kBlockTokens) - skipped,
+          .offset = head_cache(spec_.cache, {}, task.kv_head).key_offset};
 }
 
 void AttentionPass::attend(const AttentionTask& task, int thread, const AttentionTask* next) const {
@@ -94,7 +101,7 @@ void AttentionPass::attend(const AttentionTask& task, int thread, const Attentio
 
 void AttentionPass::attend_segment(const AttentionTask& task, int segment, float* partials, int thread,
                                    NextKeys next) const {
-  const CacheRun& run = *task.run;
+  const HostRun& run = *task.run;
   const int skipped = segment * segment_keys_;
   AttentionTile tile{.cache = head_cache(spec_.cache, run.blocks.subspan(skipped / kBlockTokens), task.kv_head),
                      .next = next,

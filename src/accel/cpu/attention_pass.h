@@ -6,9 +6,14 @@
 
 namespace quire::accel::cpu {
 
+// A run with its block table turned into addresses, which is how the kernels read it.
+struct HostRun : SequenceRows {
+  std::span<std::byte* const> blocks;
+};
+
 // Queries [first, end) of one run and KV head, counted as token x group size + head within the group.
 struct AttentionTask {
-  const CacheRun* run;
+  const HostRun* run;
   int kv_head;
   int first;
   int end;
@@ -28,7 +33,7 @@ class AttentionPass {
   // The most that partial_floats() gives for `queries` queries of `keys` keys.
   static std::size_t most_partial_floats(int queries, int keys, int head_size);
 
-  void store(const CacheRun& run, int kv_head) const;
+  void store(const HostRun& run, int kv_head) const;
   // `next` is the task that the thread does afterwards, if that is known.
   void attend(const AttentionTask& task, int thread, const AttentionTask* next = nullptr) const;
 
@@ -39,8 +44,8 @@ class AttentionPass {
   void merge(const AttentionTask& task, const float* partials) const;
 
  private:
-  int keys_of(const CacheRun& run, int query) const { return cross_keys_.value_or(run.position + query / group_ + 1); }
-  int segments_of(const CacheRun& run, int query) const { return divide_up(keys_of(run, query), segment_keys_); }
+  int keys_of(const HostRun& run, int query) const { return cross_keys_.value_or(run.position + query / group_ + 1); }
+  int segments_of(const HostRun& run, int query) const { return divide_up(keys_of(run, query), segment_keys_); }
   int row_of(const AttentionTask& task, int query) const { return task.run->row + query / group_; }
   int head_of(const AttentionTask& task, int query) const { return task.kv_head * group_ + query % group_; }
   float* output_of(const AttentionTask& task, int query) const {

@@ -8,6 +8,14 @@ namespace {
 
 using Channels = std::vector<float>;
 
+// The first token is an attention sink: its state is unlike any other, and every later token attends to it. So it
+// counts as this many samples.
+constexpr float kFirstTokenWeight = 6;
+constexpr int kMostSampledWeightRows = 96;
+// Added to each channel's share of the energy, so that one which happened to be quiet in the samples keeps some range.
+constexpr float kInputShareFloor = 0.6F;
+constexpr float kWeightShareFloor = 0.1F;
+
 // Each channel's share of a row's energy, over the rows added, where 1 is an even share.
 class EnergyShares {
  public:
@@ -29,11 +37,11 @@ class EnergyShares {
 
 EnergyShares input_shares(const LinearSpec& spec, const VectorMath& math) {
   EnergyShares shares(spec.inputs(), math);
-  // Every later token attends to the first, which is like none of them.
-  float weight = 6;
+  float weight = kFirstTokenWeight;
   for (Channels row : spec.samples) {
     if (spec.norm) math.normalize(*spec.norm, row.data(), row.data());
-    shares.add(row, std::exchange(weight, 1));
+    shares.add(row, weight);
+    weight = 1;
   }
   return shares;
 }
@@ -42,7 +50,7 @@ EnergyShares weight_shares(const LinearSpec& spec, const VectorMath& math) {
   EnergyShares shares(spec.inputs(), math);
   Channels row(spec.inputs());
   for (const Projection& part : spec.parts) {
-    const int samples = std::min(96, part.weight.rows);
+    const int samples = std::min(kMostSampledWeightRows, part.weight.rows);
     for (int sample = 0; sample < samples; ++sample) {
       part.weight.read(sample * part.weight.rows / samples, 1, row.data());
       shares.add(row, 1);
@@ -58,9 +66,11 @@ std::vector<float> channel_factors(const LinearSpec& spec, int depth, const Vect
   if (!spec.samples.empty()) {
     const EnergyShares inputs = input_shares(spec, math);
     const EnergyShares weights = weight_shares(spec, math);
-    // The floors keep a channel that merely happened to be quiet from being trusted.
-    for (int at = 0; at < spec.inputs(); ++at)
-      factors[at] = std::sqrt(std::sqrt((inputs[at] + 0.6F) / (weights[at] + 0.1F)));
+    for (int at = 0; at < spec.inputs(); ++at) {
+      // As in SmoothQuant with an alpha of one half: the square root of the ratio of the two amplitudes.
+      const float energy_ratio = (inputs[at] + kInputShareFloor) / (weights[at] + kWeightShareFloor);
+      factors[at] = std::sqrt(std::sqrt(energy_ratio));
+    }
   }
   for (int at = 0; at < depth; ++at) factors[at] *= rotation_sign(at);
   return factors;

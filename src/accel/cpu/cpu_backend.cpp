@@ -4,10 +4,17 @@
 
 #include "accel/cpu/encoder_attention.h"
 #include "accel/cpu/host_buffer.h"
+#include "accel/cpu/host_kv_store.h"
 #include "accel/cpu/packed_linear.h"
 #include "base/host.h"
 
 namespace quire::accel::cpu {
+namespace {
+
+// For layers that are packed without for_model(), and so with no total known.
+constexpr Bytes kUnplannedSlabBytes = 256 * kMiB;
+
+}  // namespace
 
 CpuBackend::Shared::Shared(const BackendOptions& options)
     : workers(kernels_for(options.isa.value_or(supported_isas().back())),
@@ -15,16 +22,17 @@ CpuBackend::Shared::Shared(const BackendOptions& options)
       paged(workers) {}
 
 CpuBackend::CpuBackend(const BackendOptions& options)
-    : CpuBackend(std::make_shared<Shared>(options), options.precision) {}
+    : CpuBackend(std::make_shared<Shared>(options), options.precision, kUnplannedSlabBytes) {}
 
-CpuBackend::CpuBackend(std::shared_ptr<Shared> shared, execution::Precision precision)
-    : precision_(precision), shared_(std::move(shared)) {}
+CpuBackend::CpuBackend(std::shared_ptr<Shared> shared, execution::Precision precision, Bytes slab_bytes)
+    : precision_(precision), shared_(std::move(shared)), arena_(slab_bytes) {}
 
-Backend& CpuBackend::at_precision(execution::Precision precision) {
-  if (precision == precision_) return *this;
-  std::unique_ptr<CpuBackend>& other = other_precisions_[precision];
-  if (!other) other.reset(new CpuBackend(shared_, precision));
-  return *other;
+std::unique_ptr<Backend> CpuBackend::for_model(execution::Precision precision, Bytes weight_bytes) {
+  return std::unique_ptr<Backend>(new CpuBackend(shared_, precision, weight_bytes));
+}
+
+std::unique_ptr<KvStore> CpuBackend::make_kv_store(const execution::KvLayout& layout) {
+  return std::make_unique<HostKvStore>(layout);
 }
 
 std::unique_ptr<Buffer> CpuBackend::allocate(int rows, int columns) {
@@ -32,7 +40,7 @@ std::unique_ptr<Buffer> CpuBackend::allocate(int rows, int columns) {
 }
 
 std::unique_ptr<Linear> CpuBackend::pack(const LinearSpec& spec) {
-  return std::make_unique<PackedLinear>(spec, precision_, shared_->workers, shared_->arena);
+  return std::make_unique<PackedLinear>(spec, precision_, shared_->workers, arena_);
 }
 
 std::unique_ptr<EncoderAttention> CpuBackend::make_encoder_attention(int rows, int heads, int head_size) {
@@ -43,19 +51,20 @@ HostRows CpuBackend::read(Rows rows) { return HostBuffer::view(rows); }
 
 HostRows CpuBackend::write(Rows rows) { return HostBuffer::view(rows); }
 
-void CpuBackend::linear(const Linear& linear, Rows input, Rows output) {
-  static_cast<const PackedLinear&>(linear).apply(shared_->workers, read(input), output.count, write(output));
+void CpuBackend::linear(const Linear& linear, Rows input, Rows output, const Linear* next) {
+  const auto& packed = static_cast<const PackedLinear&>(linear);
+  packed.apply(shared_->workers, read(input), output.count, write(output), static_cast<const PackedLinear*>(next));
 }
 
-void CpuBackend::self_attention(const AttentionSpec& spec, std::span<const CacheRun> runs, Rows qkv, Rows output) {
+void CpuBackend::self_attention(const AttentionSpec& spec, std::span<const SequenceRows> runs, Rows qkv, Rows output) {
   shared_->paged.self_attention(spec, runs, read(qkv), write(output));
 }
 
-void CpuBackend::store_cross(const CacheLayer& cache, std::span<std::byte* const> blocks, int position, Rows kv) {
+void CpuBackend::store_cross(const CacheLayer& cache, BlockTable blocks, int position, Rows kv) {
   shared_->paged.store(cache, blocks, position, read(kv), kv.count);
 }
 
-void CpuBackend::cross_attention(const AttentionSpec& spec, std::span<const CacheRun> runs, int keys, Rows queries,
+void CpuBackend::cross_attention(const AttentionSpec& spec, std::span<const SequenceRows> runs, int keys, Rows queries,
                                  Rows output) {
   shared_->paged.cross_attention(spec, runs, keys, read(queries), write(output));
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <memory>
 
 #include "accel/backend.h"
@@ -18,7 +17,8 @@ class CpuBackend : public Backend {
   ThreadPool& threads() override { return shared_->workers.pool; }
   const VectorMath& math() const override { return shared_->workers.math; }
   execution::Precision precision() const override { return precision_; }
-  Backend& at_precision(execution::Precision precision) override;
+  std::unique_ptr<Backend> for_model(execution::Precision precision, Bytes weight_bytes) override;
+  std::unique_ptr<KvStore> make_kv_store(const execution::KvLayout& layout) override;
 
   std::unique_ptr<Buffer> allocate(int rows, int columns) override;
   std::unique_ptr<Linear> pack(const LinearSpec& spec) override;
@@ -27,27 +27,26 @@ class CpuBackend : public Backend {
   HostRows read(Rows rows) override;
   HostRows write(Rows rows) override;
 
-  void linear(const Linear& linear, Rows input, Rows output) override;
-  void self_attention(const AttentionSpec& spec, std::span<const CacheRun> runs, Rows qkv, Rows output) override;
-  void store_cross(const CacheLayer& cache, std::span<std::byte* const> blocks, int position, Rows kv) override;
-  void cross_attention(const AttentionSpec& spec, std::span<const CacheRun> runs, int keys, Rows queries,
+  void linear(const Linear& linear, Rows input, Rows output, const Linear* next) override;
+  void self_attention(const AttentionSpec& spec, std::span<const SequenceRows> runs, Rows qkv, Rows output) override;
+  void store_cross(const CacheLayer& cache, BlockTable blocks, int position, Rows kv) override;
+  void cross_attention(const AttentionSpec& spec, std::span<const SequenceRows> runs, int keys, Rows queries,
                        Rows output) override;
 
  private:
-  // What the backends of all precisions have in common.
+  // What the backends of all models have in common.
   struct Shared {
     explicit Shared(const BackendOptions& options);
 
     Workers workers;
-    WeightArena arena;
     PagedAttention paged;
   };
 
-  CpuBackend(std::shared_ptr<Shared> shared, execution::Precision precision);
+  CpuBackend(std::shared_ptr<Shared> shared, execution::Precision precision, Bytes slab_bytes);
 
   execution::Precision precision_;
   std::shared_ptr<Shared> shared_;
-  std::map<execution::Precision, std::unique_ptr<CpuBackend>> other_precisions_;
+  WeightArena arena_;
 };
 
 }  // namespace quire::accel::cpu

@@ -27,7 +27,7 @@ struct KernelSet {
 };
 
 #if defined(__x86_64__)
-// Linux ends a process that touches the tile registers without its leave, which holds for all of the process's threads.
+// Linux kills a process that uses the tile registers without permission. One request covers all of its threads.
 bool obtain_amx() {
   constexpr unsigned kAmxInt8 = 1U << 25;
   constexpr long kTileData = 18;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "accel/cpu/host_buffer.h"
+#include "accel/cpu/host_kv_store.h"
 #include "accel/cpu/paged_attention.h"
 
 namespace quire::accel::cpu {
@@ -14,12 +15,12 @@ bool runs_in_int8(const EncoderShape& shape) {
 }
 
 Bytes int8_head_bytes(int rows) {
-  return round_up(rows, kEncoderChunk) * (coded_row_bytes(kEncoderHeadSize) + kEncoderHeadSize + 4) +
-         8 * kEncoderHeadSize;
+  return round_up(rows, kEncoderChunk) * (coded_row_bytes(kEncoderHeadSize) + kEncoderHeadSize + sizeof(float)) +
+         2 * sizeof(float) * kEncoderHeadSize;
 }
 
 execution::KvLayout float_layout(const EncoderShape& shape) {
-  return {1, shape.heads, shape.head_size, execution::KvMode::fp32};
+  return {.layers = 1, .kv_heads = shape.heads, .head_size = shape.head_size, .mode = execution::KvMode::fp32};
 }
 
 class Int8EncoderAttention : public EncoderAttention {
@@ -32,7 +33,13 @@ class Int8EncoderAttention : public EncoderAttention {
       std::int8_t* value_codes = key_codes + slots * coded_row_bytes(kEncoderHeadSize);
       auto* value_scales = reinterpret_cast<float*>(value_codes + slots * kEncoderHeadSize);
       float* value_means = value_scales + kEncoderHeadSize;
-      heads_.push_back({shape.rows, key_codes, value_means + kEncoderHeadSize, value_codes, value_scales, value_means});
+      float* key_scales = value_means + kEncoderHeadSize;
+      heads_.push_back({.keys = shape.rows,
+                        .key_codes = key_codes,
+                        .key_scales = key_scales,
+                        .value_codes = value_codes,
+                        .value_scales = value_scales,
+                        .value_means = value_means});
     }
   }
 
@@ -71,30 +78,30 @@ class FloatEncoderAttention : public EncoderAttention {
  public:
   FloatEncoderAttention(Workers& workers, const EncoderShape& shape)
       : paged_(workers),
-        spec_{{float_layout(shape), 0}, shape.heads, 1 / std::sqrt(static_cast<float>(shape.head_size))},
-        keys_(shape.rows),
-        memory_(encoder_attention_bytes(shape)) {
-    for (Bytes at = 0; at < memory_.bytes(); at += spec_.cache.layout.block_bytes())
-      blocks_.push_back(memory_.data() + at);
-  }
+        store_(float_layout(shape)),
+        blocks_(commit_blocks(store_, 0, divide_up(shape.rows, execution::kBlockTokens))),
+        spec_{.cache = {.store = &store_, .layer = 0},
+              .query_heads = shape.heads,
+              .scale = 1 / std::sqrt(static_cast<float>(shape.head_size))},
+        keys_(shape.rows) {}
 
   void set_keys(Rows qkv) override {
     const HostRows view = HostBuffer::view(qkv);
-    paged_.store(spec_.cache, blocks_, 0, {view.data + spec_.query_heads * spec_.cache.layout.head_size, view.stride},
+    paged_.store(spec_.cache, blocks_, 0, {view.data + spec_.query_heads * spec_.cache.layout().head_size, view.stride},
                  keys_);
   }
 
   void attend(Rows qkv, Rows output) override {
-    const CacheRun run{0, qkv.count, 0, qkv.count, blocks_};
+    const SequenceRows run{.count = qkv.count, .num_outputs = qkv.count, .block_table = blocks_};
     paged_.cross_attention(spec_, {&run, 1}, keys_, HostBuffer::view(qkv), HostBuffer::view(output));
   }
 
  private:
   PagedAttention paged_;
+  HostKvStore store_;
+  std::vector<BlockId> blocks_;
   AttentionSpec spec_;
   int keys_;
-  Pages memory_;
-  std::vector<std::byte*> blocks_;
 };
 
 }  // namespace

@@ -18,9 +18,9 @@ inline constexpr int kPlanes = 4;
 inline constexpr int kSpan = 32;  // int8 inputs that AVX2 sums in 16 bits
 inline constexpr int kMaximumRun = 64;
 inline constexpr int kAttentionRows = 6;
-inline constexpr int kMaxHeadSize = 256;
 
-// A head's part of each row is too short for the processor to find the stream, so a loop asks for it this early.
+// A head's parts of successive rows are strided, which defeats the hardware prefetcher. So loops prefetch this far
+// ahead.
 inline constexpr int kRowsAhead = 8;
 [[gnu::always_inline]] inline void prefetch_floats(const float* first, int count) {
   for (int at = 0; at < count; at += 16) __builtin_prefetch(first + at);

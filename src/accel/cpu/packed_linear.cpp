@@ -15,12 +15,12 @@ using execution::Precision;
 constexpr int kMostRowsPerTask = 96;
 constexpr int kFewestRowsPerThread = 36;
 constexpr Bytes kWeightsPerTask = kMiB;
-constexpr Bytes kFollowerBytes = round_up(sizeof(PackedWeights), 64);
-// Of each plane. All four fit the second-level cache.
-constexpr Bytes kMostUpcomingBytes = 64 * kKiB;
+// How much of each plane a thread prefetches. All four planes together fit the second-level cache.
+constexpr Bytes kMostPrefetchBytes = 64 * kKiB;
 
 int weight_bytes(Precision precision) {
-  return precision == Precision::int8 ? 1 : precision == Precision::fp16 ? 2 : 4;
+  if (precision == Precision::int8) return sizeof(std::int8_t);
+  return precision == Precision::fp16 ? sizeof(std::uint16_t) : sizeof(float);
 }
 int input_bytes(Precision precision, int depth) {
   return precision == Precision::int8 ? coded_row_stride(depth) : 4 * depth;
@@ -33,9 +33,10 @@ int packed_columns(const LinearSpec& spec) {
 Bytes panel_bytes(const LinearSpec& spec, Precision precision) {
   return Bytes(kPanelColumns) * packed_depth(spec) * weight_bytes(precision);
 }
-// The extra lines put the planes in different sets of the cache.
 Bytes plane_bytes(const LinearSpec& spec, Precision precision) {
-  return divide_up(packed_columns(spec), kPlanes * kPanelColumns) * panel_bytes(spec, precision) + 9 * 64;
+  // An odd number of cache lines, so that the planes fall in different sets of the cache.
+  constexpr Bytes kStaggerBytes = 9 * 64;
+  return divide_up(packed_columns(spec), kPlanes * kPanelColumns) * panel_bytes(spec, precision) + kStaggerBytes;
 }
 
 // Fills `rows` [kPanelColumns][inputs] and `bias` with the outputs of one panel. Returns how many there are.
@@ -64,24 +65,30 @@ void interleave(const void* words, int count, int lane, std::byte* panel) {
   }
 }
 
+constexpr int kMostTasksPerThread = 16;
+
 // The tasks among which a layer's columns are split when it has few rows.
 class ColumnShares {
  public:
   ColumnShares(const PackedWeights& weights, int threads)
       : weights_(weights), column_bytes_(Bytes(weights.depth) * weight_bytes(weights.precision)) {
-    const Bytes rounds = std::clamp<Bytes>(weights.columns * column_bytes_ / (kWeightsPerTask * threads), 1, 16);
+    const Bytes rounds =
+        std::clamp<Bytes>(weights.columns * column_bytes_ / (kWeightsPerTask * threads), 1, kMostTasksPerThread);
     tasks_ = std::min(weights.columns / kPanelPair, threads * static_cast<int>(rounds));
   }
 
   int tasks() const { return tasks_; }
   int first_column(int task) const { return task * (weights_.columns / kPanelPair) / tasks_ * kPanelPair; }
 
-  Upcoming start_of(int task) const {
+  PrefetchRange start_of(int task) const {
     if (task >= tasks_) return {};
     const auto offset = [&](int column) { return column / (kPlanes * kPanelColumns) * kPanelColumns * column_bytes_; };
     const Bytes first = offset(first_column(task));
-    const Bytes end = std::min(offset(first_column(task + 1)), first + kMostUpcomingBytes);
-    return {weights_.planes + first, weights_.planes + end, kPlanes, weights_.plane_bytes};
+    const Bytes end = std::min(offset(first_column(task + 1)), first + kMostPrefetchBytes);
+    return {.next = weights_.planes + first,
+            .end = weights_.planes + end,
+            .streams = kPlanes,
+            .stream_bytes = weights_.plane_bytes};
   }
 
  private:
@@ -105,7 +112,14 @@ class PackedLinear::Inputs {
   std::byte* row(int index) const { return memory_ + index * row_bytes_; }
   float* scales() const { return reinterpret_cast<float*>(row(rows_)); }
   Product product(int first_column, int end_column, HostRows output) const {
-    return {&weights_, memory_, scales(), rows_, first_column, end_column, output, streams_need_prefetch()};
+    return {.weights = &weights_,
+            .input = memory_,
+            .input_scales = scales(),
+            .rows = rows_,
+            .first_column = first_column,
+            .end_column = end_column,
+            .output = output,
+            .prefetch_always = streams_need_prefetch()};
   }
 
  private:
@@ -116,8 +130,7 @@ class PackedLinear::Inputs {
 };
 
 Bytes PackedLinear::bytes_for(const LinearSpec& spec, Precision precision) {
-  return kFollowerBytes + kPlanes * plane_bytes(spec, precision) +
-         sizeof(float) * (3 * packed_columns(spec) + packed_depth(spec));
+  return kPlanes * plane_bytes(spec, precision) + sizeof(float) * (3 * packed_columns(spec) + packed_depth(spec));
 }
 
 Bytes PackedLinear::scratch_bytes_for(const LinearSpec& spec, Precision precision, int threads) {
@@ -129,15 +142,22 @@ PackedLinear::PackedLinear(const LinearSpec& spec, Precision precision, Workers&
   const int depth = packed_depth(spec);
   const int columns = packed_columns(spec);
   std::byte* memory = arena.take(bytes_for(spec, precision));
-  follower_ = new (memory) PackedWeights{};
-  auto* bias = reinterpret_cast<float*>(memory + kFollowerBytes);
+  auto* bias = reinterpret_cast<float*>(memory);
   float* scales = bias + columns;
   auto* sums = reinterpret_cast<std::int32_t*>(scales + columns);
   auto* input_factors = reinterpret_cast<float*>(sums + columns);
   auto* planes = reinterpret_cast<std::byte*>(input_factors + depth);
-  weights_ = {precision,    depth,  columns, planes,          static_cast<std::ptrdiff_t>(plane_bytes(spec, precision)),
-              bias,         scales, sums,    spec.activation, spec.gated,
-              spec.residual};
+  weights_ = {.precision = precision,
+              .depth = depth,
+              .columns = columns,
+              .planes = planes,
+              .plane_bytes = static_cast<std::ptrdiff_t>(plane_bytes(spec, precision)),
+              .bias = bias,
+              .scales = scales,
+              .sums = sums,
+              .activation = spec.activation,
+              .gated = spec.gated,
+              .residual = spec.residual};
   const std::vector<float> factors = channel_factors(spec, depth, workers.math);
   std::ranges::transform(factors, input_factors, [](float factor) { return 1 / factor; });
   input_factors_ = input_factors;
@@ -155,7 +175,8 @@ PackedLinear::PackedLinear(const LinearSpec& spec, Precision precision, Workers&
           planes + panel % kPlanes * weights_.plane_bytes + panel / kPlanes * panel_bytes(spec, precision);
       const int lanes = read_panel(spec, panel, source, bias + first);
       for (int lane = 0; lane < lanes; ++lane) {
-        std::fill(std::copy_n(source + lane * spec.inputs(), spec.inputs(), row), row + depth, 0.F);
+        std::copy_n(source + lane * spec.inputs(), spec.inputs(), row);
+        std::fill(row + spec.inputs(), row + depth, 0.F);
         if (precision == Precision::int8) {
           scales[first + lane] = workers.kernels.quantize_weights(
               row, factors.data(), row, reinterpret_cast<std::int8_t*>(encoded), depth, sums + first + lane);
@@ -193,11 +214,11 @@ void PackedLinear::prepare_row(const Workers& workers, HostRows input, int row, 
   }
 }
 
-void PackedLinear::apply(Workers& workers, HostRows input, int rows, HostRows output) const {
+void PackedLinear::apply(Workers& workers, HostRows input, int rows, HostRows output, const PackedLinear* next) const {
   if (rows >= kFewestRowsPerThread * workers.pool.size()) {
     split_rows(workers, input, rows, output);
   } else if (rows > 0) {
-    split_columns(workers, input, rows, output);
+    split_columns(workers, input, rows, output, next);
   }
 }
 
@@ -217,7 +238,8 @@ void PackedLinear::split_rows(Workers& workers, HostRows input, int rows, HostRo
   });
 }
 
-void PackedLinear::split_columns(Workers& workers, HostRows input, int rows, HostRows output) const {
+void PackedLinear::split_columns(Workers& workers, HostRows input, int rows, HostRows output,
+                                 const PackedLinear* next) const {
   const int threads = workers.pool.size();
   const Inputs inputs(weights_, workers.shared_scratch(Inputs::bytes_for(weights_.precision, weights_.depth, rows)),
                       rows);
@@ -229,16 +251,10 @@ void PackedLinear::split_columns(Workers& workers, HostRows input, int rows, Hos
     }
   });
 
-  if (workers.last_follower != nullptr && workers.last_follower->planes != weights_.planes) {
-    *workers.last_follower = weights_;
-  }
-  workers.last_follower = follower_;
-
   const ColumnShares shares(weights_, threads);
-  const ColumnShares next_shares(*follower_, threads);
   workers.pool.run(shares.tasks(), [&](int task, int thread) {
     workers.kernels.multiply(inputs.product(shares.first_column(task), shares.first_column(task + 1), output));
-    workers.pool.expect(thread, next_shares.start_of(thread));
+    if (next != nullptr) workers.pool.expect(thread, ColumnShares(next->weights_, threads).start_of(thread));
   });
 }
 

@@ -15,7 +15,8 @@ class PackedLinear : public Linear {
   static Bytes bytes_for(const LinearSpec& spec, execution::Precision precision);
   static Bytes scratch_bytes_for(const LinearSpec& spec, execution::Precision precision, int threads);
 
-  void apply(Workers& workers, HostRows input, int rows, HostRows output) const;
+  // A thread that has done its share prefetches the start of its share of `next`, unless that is null.
+  void apply(Workers& workers, HostRows input, int rows, HostRows output, const PackedLinear* next) const;
 
  private:
   class Inputs;
@@ -23,12 +24,10 @@ class PackedLinear : public Linear {
   void prepare_row(const Workers& workers, HostRows input, int row, float* joined, const Inputs& inputs,
                    int slot) const;
   void split_rows(Workers& workers, HostRows input, int rows, HostRows output) const;
-  void split_columns(Workers& workers, HostRows input, int rows, HostRows output) const;
+  void split_columns(Workers& workers, HostRows input, int rows, HostRows output, const PackedLinear* next) const;
 
   PackedWeights weights_;
-  // The layer that came after this one the last time. It is in the arena, which outlasts both.
-  PackedWeights* follower_;
-  const float* input_factors_;
+  const float* input_factors_;  // [depth]: what each channel is multiplied by before it is rounded
   std::optional<Norm> norm_;
   int input_columns_;
   int window_;

@@ -17,7 +17,6 @@ class Workers {
   const Kernels& kernels;
   const VectorMath math;
   ThreadPool pool;
-  PackedWeights* last_follower = nullptr;  // where the latest linear layer notes which one comes after it
 
   // Each call may move the memory that the one before it gave.
   std::byte* shared_scratch(Bytes bytes) { return at_least(shared_, bytes); }

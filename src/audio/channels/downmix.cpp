@@ -43,7 +43,8 @@ class Downmix : public Source {
     Planes planes = std::exchange(blocks_[present_].planes, {});
     if (planes.size() != channels_.size()) channels_.assign(planes.size(), {});
     if (planes.size() > 1) choose_channels();
-    if (++present_ > kBlocksAround) {
+    ++present_;
+    if (present_ > kBlocksAround) {
       blocks_.pop_front();
       --present_;
     }

@@ -118,7 +118,8 @@ class AudioDecoder::Reader {
   }
 
   void open_link() {
-    if (++links_ > kMostLinks) reject("the recording is joined from more than {} files", kMostLinks);
+    ++links_;
+    if (links_ > kMostLinks) reject("the recording is joined from more than {} files", kMostLinks);
     Link link = link_at(track_.recording, link_end_);
     link_end_ = link.end;
     cut_short_ = link.cut_short;

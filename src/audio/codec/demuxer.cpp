@@ -95,7 +95,10 @@ void Demuxer::choose_track() {
 // from the header's sample rate, which is wrong for Opus unless it is 48 kHz.
 void Demuxer::mend(AVPacket& packet) {
   const bool laced = std::exchange(last_block_, packet.pos) == packet.pos && is_one_of("matroska");
-  if (laced) packet.pts = packet.dts = AV_NOPTS_VALUE;
+  if (laced) {
+    packet.pts = AV_NOPTS_VALUE;
+    packet.dts = AV_NOPTS_VALUE;
+  }
 }
 
 // Packets come in order of time, so the earliest track has shown its start by the first one of sound. No more is read

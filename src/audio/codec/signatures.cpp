@@ -76,7 +76,10 @@ bool holds_flac_frames(const Recording& file) {
   const std::span data(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
   std::map<int, int> frames_by_rate;
   for (std::size_t at = 0; at + kLongestHeader <= data.size(); ++at) {
-    if (starts_flac_frame(data.subspan(at)) && ++frames_by_rate[data[at + 2] & 0x0F] == kLeastFrames) return true;
+    if (!starts_flac_frame(data.subspan(at))) continue;
+    const int rate_code = data[at + 2] & 0x0F;
+    ++frames_by_rate[rate_code];
+    if (frames_by_rate[rate_code] == kLeastFrames) return true;
   }
   return false;
 }

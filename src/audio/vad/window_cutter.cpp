@@ -86,7 +86,8 @@ std::optional<Window> WindowCutter::next() {
   std::optional<Window> window;
   if (cut.kind != Cut::Kind::pass_over) window = window_up_to(cut.frame, activity);
   if (cut.kind == Cut::Kind::open_ended_window) {
-    window->open_ended = blocked_ = true;
+    window->open_ended = true;
+    blocked_ = true;
   } else {
     drop(cut.frame);
   }

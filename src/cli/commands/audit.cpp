@@ -8,7 +8,7 @@
 #include "cli/io/output_file.h"
 #include "execution/audit/audit.h"
 #include "execution/audit/equations.h"
-#include "runtime/memory/model_needs.h"
+#include "runtime/model_source.h"
 
 namespace quire::cli {
 namespace {

@@ -10,7 +10,7 @@
 #include "cli/io/terminal.h"
 #include "cli/options/service_options.h"
 #include "runtime/service.h"
-#include "runtime/text/text_format.h"
+#include "runtime/text/text_model.h"
 #include "tasks/generate/generation.h"
 
 namespace quire::cli {
@@ -49,7 +49,7 @@ class ChatCommand final : public Command {
     // Before the model loads, so that bad input is refused at once.
     const std::string input = prompt_ ? read_piped_text() : "";
     service_ = load_service(service_options_, {kDefaultTextModel});
-    if (system_) messages_.push_back({"system", *system_});
+    if (system_) messages_.push_back({text::Role::system, *system_});
     if (prompt_) {
       answer(input.empty() ? *prompt_ : input + "\n\n" + *prompt_);
       return 0;
@@ -65,13 +65,16 @@ class ChatCommand final : public Command {
 
  private:
   void answer(const std::string& question) {
-    const runtime::ServedModel& model = service_->model("", runtime::ModelKind::text);
-    messages_.push_back({"user", question});
-    tasks::GenerationRequest generation{.max_tokens = max_tokens_, .sampling = {.temperature = 0}, .seed = seed_};
+    const runtime::TextModel& model = service_->model<runtime::TextModel>("");
+    messages_.push_back({text::Role::user, question});
+    tasks::GenerationRequest generation;
+    generation.max_tokens = max_tokens_;
+    generation.sampling.temperature = 0;
+    generation.seed = seed_;
     tasks::apply_sampling_defaults(model, generation);
     generation.sampling.temperature = temperature_.value_or(generation.sampling.temperature);
-    generation.set_chat(model.text->chat(messages_, {.default_system_prompt = model.defaults.system_prompt,
-                                                     .prompt = {.reasoning_effort = reasoning_effort_}}));
+    generation.set_chat(model.format.new_turn(messages_, {.default_system_prompt = model.defaults.system_prompt,
+                                                          .prompt = {.reasoning_effort = reasoning_effort_}}));
 
     const auto reply = std::make_shared<ReplyInProgress>();
     const auto request = service_->engine().open_request();
@@ -82,7 +85,7 @@ class ChatCommand final : public Command {
       reply->error = event.error;
       reply->changed.notify_one();
     });
-    messages_.push_back({"assistant", print_as_it_comes(*reply)});
+    messages_.push_back({text::Role::assistant, print_as_it_comes(*reply)});
   }
 
   // Returns the content. Reasoning goes to standard error, where a pipe or a file does not get it.
@@ -116,7 +119,7 @@ class ChatCommand final : public Command {
   std::optional<std::string> reasoning_effort_;
   std::optional<std::string> system_;
   std::optional<std::string> prompt_;
-  std::vector<runtime::ChatMessage> messages_;
+  std::vector<text::Message> messages_;
   std::unique_ptr<runtime::Service> service_;
 };
 

@@ -5,7 +5,7 @@
 #include "cli/io/output_file.h"
 #include "cli/options/board_options.h"
 #include "cli/options/service_options.h"
-#include "cli/options/speaker_options.h"
+#include "cli/options/tts_options.h"
 #include "execution/audit/audit.h"
 
 namespace quire::cli {

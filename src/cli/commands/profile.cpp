@@ -46,13 +46,13 @@ class ProfileCommand final : public Command {
 
   int run() override {
     const audio::Samples samples = options_.prepare("profile");
-    diagnostics::Trial trial(options_.service);
-    const std::optional<std::string> language = options_.language_for(trial);
-    std::vector<diagnostics::StageCost> stages = trial.encode(samples);
-    std::vector<diagnostics::TrialDecode> decodes(repeats_);
-    std::ranges::generate(decodes, [&] { return trial.decode(language, options_.max_new_tokens); });
+    const diagnostics::Trial trial(options_.service);
+    const diagnostics::TrialResult result = trial.run(
+        samples,
+        {.language = options_.language_for(trial), .most_tokens = options_.max_new_tokens, .decodes = repeats_});
+    std::vector<diagnostics::StageCost> stages = result.encoding;
     const diagnostics::TrialDecode& fastest = *std::ranges::min_element(
-        decodes, {}, [](const diagnostics::TrialDecode& decode) { return total_of(decode.stages).seconds; });
+        result.decodes, {}, [](const diagnostics::TrialDecode& decode) { return total_of(decode.stages).seconds; });
     stages.insert(stages.end(), fastest.stages.begin(), fastest.stages.end());
 
     report_ = options_.describe(trial);
@@ -61,7 +61,7 @@ class ProfileCommand final : public Command {
     report_["tokens"] = fastest.tokens;
     summary_ = fmt::format("{}{} tokens:{}\n\n", headline_of(report_), fastest.tokens.size(), fastest.text);
     add_stages(stages);
-    add_board(trial, total_of(stages).traffic);
+    add_device(trial, total_of(stages).traffic);
     options_.publish(report_, summary_);
     return 0;
   }
@@ -78,22 +78,23 @@ class ProfileCommand final : public Command {
     summary_ += cost_row(total_of(stages));
   }
 
-  void add_board(diagnostics::Trial& trial, const accel::DeviceTraffic& traffic) {
+  void add_device(const diagnostics::Trial& trial, const accel::DeviceTraffic& traffic) {
     TrialReport& pool = report_["pool"];
-    const std::optional<accel::DeviceUsage> board = trial.backend().device_usage();
-    if (!board) return;
+    const std::optional<accel::DeviceUsage> device = trial.backend().device_usage();
+    if (!device) return;
     summary_ += "\n  Dispatches\n";
     for (std::size_t kind = 0; kind < accel::kDispatchNames.size(); ++kind) {
       summary_ += fmt::format("  {:>14}  {}\n", traffic.dispatches[kind], accel::kDispatchNames[kind]);
     }
-    pool["pool_bytes"] = board->pool_limit;
-    pool["used_bytes"] = board->pool_used;
+    pool["pool_bytes"] = device->pool_limit;
+    pool["used_bytes"] = device->pool_used;
     summary_ += "\n  Bytes of the pool\n";
-    for (const diagnostics::Trial::Loaded& model : trial.models()) {
+    for (const runtime::ServedModel& model : trial.registry().models()) {
       pool["models"][model.name] = model.device_bytes;
       summary_ += fmt::format("  {:>14}  {}\n", model.device_bytes, model.name);
     }
-    summary_ += fmt::format("  {:>14}  in all, with staging and scratch, of {}\n", board->pool_used, board->pool_limit);
+    summary_ +=
+        fmt::format("  {:>14}  in all, with staging and scratch, of {}\n", device->pool_used, device->pool_limit);
   }
 
   TrialOptions options_;

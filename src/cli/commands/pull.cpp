@@ -2,7 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/options/service_options.h"
-#include "runtime/model_files.h"
+#include "runtime/model_source.h"
 
 namespace quire::cli {
 namespace {

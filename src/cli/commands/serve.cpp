@@ -6,7 +6,7 @@
 #include "cli/command.h"
 #include "cli/options/folder_names.h"
 #include "cli/options/service_options.h"
-#include "cli/options/speaker_options.h"
+#include "cli/options/tts_options.h"
 #include "runtime/service.h"
 #include "server/http/local_paths.h"
 #include "server/server.h"
@@ -54,7 +54,7 @@ class ServeCommand final : public Command {
   void declare(Options& options) override {
     constexpr int kDay = 86400;
     add_service_options(options, service_);
-    speaker_flags_.declare(options);
+    tts_flags_.declare(options);
     options.value("host", "ADDRESS", "Where to listen (default 127.0.0.1)", text_into(server_.host));
     options.value("port", "N", "Default 8080; 0 takes a free one", integer_into(server_.port, 0, 65535));
     options.keys("api-key", "Required of clients on every model route; may be repeated", server_.api_keys);
@@ -83,11 +83,11 @@ class ServeCommand final : public Command {
     never_wait_for_log_reader();
     complete_service_options(service_, {kDefaultTextModel, kDefaultAsrModel});
     name_folders(service_.models);
-    speaker_flags_.reserve_in(service_);
-    hide_voice_folders(speaker_flags_.options().synthesiser);
-    tasks::Speaker speaker(speaker_flags_.options());
+    tts_flags_.reserve_in(service_);
+    hide_voice_folders(tts_flags_.options().synthesiser);
+    tasks::TtsEngine tts(tts_flags_.options());
     server::App app(server_);
-    app.speaker = &speaker;
+    app.tts = &tts;
     server::Server listener(app);
     warn_of_commas("--api-key", server_.api_keys);
     warn_of_commas("--admin-key", server_.admin_keys);
@@ -98,7 +98,7 @@ class ServeCommand final : public Command {
  private:
   runtime::ServiceOptions service_;
   server::ServerOptions server_;
-  SpeakerFlags speaker_flags_;
+  TtsFlags tts_flags_;
 };
 
 }  // namespace

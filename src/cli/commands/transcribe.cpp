@@ -93,7 +93,7 @@ class TranscribeCommand final : public Command {
       if (names_.empty()) return 1;
     }
     const auto service = load_service(service_options_, {kDefaultAsrModel});
-    const runtime::ServedModel& model = service->model("", runtime::ModelKind::asr);
+    const runtime::WhisperModel& model = service->model<runtime::WhisperModel>("");
     checked_as_option([&] { tasks::check_transcription(model, options_); });
     tasks::prepare_for_format(format_.format, model, options_);
 
@@ -105,7 +105,8 @@ class TranscribeCommand final : public Command {
     printable_.resize(names_.size());
     for (std::size_t started = 0; ended_ < names_.size();) {
       while (started < names_.size() && started - ended_ < at_once && held_by_headers() <= allowance / 4) {
-        start(*service, model, started++);
+        start(*service, model, started);
+        ++started;
       }
       for (const auto& [file, event] : events_->take()) {
         if (on_terminal_) fmt::print(stderr, "\r\033[K");
@@ -160,7 +161,7 @@ class TranscribeCommand final : public Command {
     return held;
   }
 
-  void start(runtime::Service& service, const runtime::ServedModel& model, std::size_t file) {
+  void start(runtime::Service& service, const runtime::WhisperModel& model, std::size_t file) {
     try {
       const audio::Recording recording = open_recording(names_[file]);
       header_bytes_[file] = audio::header_memory(recording, service.request_allowance());

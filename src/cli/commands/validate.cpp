@@ -61,20 +61,21 @@ class ValidateCommand final : public Command {
     std::optional<Hearing> reference;
     if (recorded_) reference = read_recorded(*recorded_, options_.wav);
 
-    diagnostics::Trial trial(options_.service);
+    const diagnostics::Trial trial(options_.service);
     if (!reference) reference = hear_in_fp32(samples);
     Tokens& expected = reference->decode.tokens;
     expected.resize(std::min<std::size_t>(expected.size(), options_.max_new_tokens.value_or(expected.size())));
     reference->decode.margins.resize(expected.size());
     // A reference that stopped short of the end token can vouch for nothing after that.
-    if (expected.back() != trial.format().special.end) options_.max_new_tokens = static_cast<int>(expected.size());
+    if (expected.back() != trial.model().format.special.end)
+      options_.max_new_tokens = static_cast<int>(expected.size());
     if (recorded_ && options_.language.empty()) options_.language = reference->decode.language;
     const Hearing selected = hear(trial, samples);
 
     report_ = options_.describe(trial);
     report_["reference"] = reference->source;
     summary_ = fmt::format("{}beside {}\n", headline_of(report_), reference->source);
-    const bool tokens_equal = compare_tokens(selected.decode, reference->decode, trial.format().special.end);
+    const bool tokens_equal = compare_tokens(selected.decode, reference->decode, trial.model().format.special.end);
     compare_features(selected.features, reference->features);
     const bool chain_equal = check_chain(trial, selected.features);
     const bool attention_close = check_attention(trial.backend());
@@ -85,15 +86,15 @@ class ValidateCommand final : public Command {
   }
 
  private:
-  Hearing hear(diagnostics::Trial& trial, const audio::Samples& samples) const {
-    const std::optional<std::string> language = options_.language_for(trial);
-    trial.encode(samples);
-    return {{}, trial.decode(language, options_.max_new_tokens), trial.features()};
+  Hearing hear(const diagnostics::Trial& trial, const audio::Samples& samples) const {
+    diagnostics::TrialResult result =
+        trial.run(samples, {.language = options_.language_for(trial), .most_tokens = options_.max_new_tokens});
+    return {.decode = std::move(result.decodes.front()), .features = std::move(result.encoder_output)};
   }
 
   Hearing hear_in_fp32(const audio::Samples& samples) const {
     const runtime::ModelChoice& model = options_.service.models.front();
-    diagnostics::Trial trial(
+    const diagnostics::Trial trial(
         {.models = {{model.name, model.source}},
          .backend = {.precision = execution::Precision::fp32, .threads = options_.service.backend.threads}});
     Hearing hearing = hear(trial, samples);
@@ -156,8 +157,9 @@ class ValidateCommand final : public Command {
                                              within ? "within" : "OUTSIDE", tolerance_));
   }
 
-  bool check_chain(diagnostics::Trial& trial, const std::vector<float>& inputs) {
-    const std::vector<bool> layers = diagnostics::check_chained_qkv(trial.backend(), trial.asr_model().folder, inputs);
+  bool check_chain(const diagnostics::Trial& trial, const std::vector<float>& inputs) {
+    const auto source = runtime::open_model_source(trial.model().path);
+    const std::vector<bool> layers = diagnostics::check_chained_qkv(trial.backend(), *source, inputs);
     const auto equal = std::ranges::count(layers, true);
     report_["chained_qkv"] = {{"layers_equal", layers}, {"passed", equal == std::ssize(layers)}};
     add_line("Chained Q/K/V", fmt::format("the same bits as apart in {} of {} layers", equal, layers.size()));

@@ -10,12 +10,12 @@
 #include "cli/io/files.h"
 #include "cli/io/terminal.h"
 #include "cli/options/service_options.h"
-#include "cli/options/speaker_options.h"
+#include "cli/options/tts_options.h"
 #include "cli/voice/report.h"
-#include "runtime/memory/model_needs.h"
+#include "runtime/model_source.h"
 #include "runtime/service.h"
 #include "runtime/vad_model.h"
-#include "runtime/whisper/whisper_format.h"
+#include "runtime/whisper/whisper_model.h"
 
 namespace quire::cli {
 namespace {
@@ -65,7 +65,7 @@ class VoiceCommand : public Command {
  public:
   void declare(Options& options) override {
     add_service_options(options, service_options_);
-    speaker_flags_.declare(options);
+    tts_flags_.declare(options);
     options.value("max-new-tokens", "N", "Longest reply (default 256)", integer_into(max_new_tokens_, 1, 1 << 30));
     options.value("system", "TEXT", "A system prompt", text_into(instructions_));
     options.value("language", "CODE", "The language that you speak (default: the model's, or detected)",
@@ -91,9 +91,9 @@ class VoiceCommand : public Command {
 
   int run() override {
     if (no_playback_ && question_files_.empty()) fail(Fault::usage, "--no-playback needs --wav");
-    speaker_flags_.reserve_in(service_options_);
-    speaker_.emplace(speaker_flags_.options());
-    voice_ = checked_as_option([&] { return speaker_->voice_named(voice_name_); });
+    tts_flags_.reserve_in(service_options_);
+    tts_.emplace(tts_flags_.options());
+    voice_ = checked_as_option([&] { return tts_->voice_named(voice_name_); });
     std::vector<RecordedQuestion> saved;
     saved.reserve(question_files_.size());
     const audio::VadModel detector = runtime::vad_model(service_options_.backend.isa);
@@ -130,11 +130,11 @@ class VoiceCommand : public Command {
   void load_models() {
     add_missing_voice_model(service_options_);
     service_ = load_service(service_options_, {kDefaultTextModel, kDefaultAsrModel});
-    asr_model_ = &service_->model("", runtime::ModelKind::asr);
-    chat_model_ = &service_->model("", runtime::ModelKind::text);
+    asr_model_ = &service_->model<runtime::WhisperModel>("");
+    chat_model_ = &service_->model<runtime::TextModel>("");
     // What would fail in every turn fails now, before anybody has spoken.
-    checked_as_option([&] { asr_model_->speech->language_code(hearing_.language); });
-    chat_model_->text->chat(std::vector<runtime::ChatMessage>{{"user", "Hello"}});
+    checked_as_option([&] { asr_model_->format.language_code(hearing_.language); });
+    chat_model_->format.new_turn({{text::Role::user, "Hello"}});
   }
 
   void converse(VoiceConsole& console) {
@@ -149,7 +149,7 @@ class VoiceCommand : public Command {
   // Returns once the reply has been played, so the microphone, which only record_question opens, never hears it.
   void take_turn(RecordedQuestion question) {
     if (VoiceConsole::interrupted()) return;
-    TurnReport report{asr_model_->name, chat_model_->name,    speaker_flags_.options(),
+    TurnReport report{asr_model_->name, chat_model_->name,    tts_flags_.options(),
                       max_new_tokens_,  playback_ != nullptr, std::move(question)};
     const std::filesystem::path file = output_folder_ ? save_question(*output_folder_, report.question.audio) : "";
     try {
@@ -191,11 +191,11 @@ class VoiceCommand : public Command {
       const double seconds = chunk.audio.seconds();
       events->push(TurnReport::Chunk{std::move(chunk), seconds, seconds_after(start)});
     };
-    std::vector<runtime::ChatMessage> messages = conversation_;
-    messages.push_back({"user", report.heard.transcript.text});
+    std::vector<text::Message> messages = conversation_;
+    messages.push_back({text::Role::user, report.heard.transcript.text});
     voice_.likely_language = tasks::users_language(asr_model_, hearing_, report.heard.transcript.language);
     const auto answer =
-        tasks::answer(*service_, *chat_model_, *speaker_, messages, {instructions_, max_new_tokens_, voice_},
+        tasks::answer(*service_, *chat_model_, *tts_, messages, {instructions_, max_new_tokens_, voice_},
                       {[](const std::string&, int) {}, take_tts_chunk,
                        [events](tasks::AnswerSummary end) { events->push(std::move(end)); }});
     report.prompt = answer->prompt;
@@ -216,7 +216,7 @@ class VoiceCommand : public Command {
     if (report.answer->error) throw Error(*report.answer->error);
     if (report.answer->finish == tasks::FinishReason::length)
       fmt::print(stderr, "The reply reached its token limit.\n");
-    messages.push_back({"assistant", report.answer->text});
+    messages.push_back({text::Role::assistant, report.answer->text});
     conversation_.assign(messages.begin() + static_cast<std::ptrdiff_t>(answer->forgotten), messages.end());
   }
 
@@ -237,7 +237,7 @@ class VoiceCommand : public Command {
   }
 
   runtime::ServiceOptions service_options_;
-  SpeakerFlags speaker_flags_;
+  TtsFlags tts_flags_;
   int max_new_tokens_ = 256;
   std::string instructions_;
   tasks::HearingOptions hearing_;
@@ -254,12 +254,12 @@ class VoiceCommand : public Command {
   audio::TurnOptions turn_{.silence_ms = 700};
 
   std::unique_ptr<runtime::Service> service_;
-  const runtime::ServedModel* asr_model_ = nullptr;
-  const runtime::ServedModel* chat_model_ = nullptr;
-  std::optional<tasks::Speaker> speaker_;
+  const runtime::WhisperModel* asr_model_ = nullptr;
+  const runtime::TextModel* chat_model_ = nullptr;
+  std::optional<tasks::TtsEngine> tts_;
   tasks::Voice voice_;
   std::unique_ptr<audio::Playback> playback_;
-  std::vector<runtime::ChatMessage> conversation_;
+  std::vector<text::Message> conversation_;
   bool failed_ = false;
 };
 

@@ -7,7 +7,7 @@
 #include "base/host.h"
 #include "hub/hub.h"
 #include "runtime/memory/model_needs.h"
-#include "runtime/model_files.h"
+#include "runtime/model_source.h"
 
 namespace quire::cli {
 namespace {

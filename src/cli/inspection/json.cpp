@@ -16,7 +16,7 @@ Report served_model_report(const InspectedModel& model, const runtime::ModelNeed
   return {{"precision", name_of(model.served_precision)},
           {"weights_bytes", needs.weights},
           {"scratch_bytes", needs.scratch},
-          {"board_bytes", needs.board},
+          {"board_bytes", needs.device},
           {"block_bytes", needs.block_bytes},
           {"kv_bytes", (needs.request_bytes(workload.context) - cross) * workload.batch},
           {"cross_kv_bytes", cross},
@@ -53,14 +53,15 @@ Report model_report(const InspectedModel& model, const std::optional<ServedPart>
   return report;
 }
 
-Report board_plan_report(const runtime::DevicePlan& board) {
-  return {{"pool_bytes", board.limit}, {"used_bytes", board.used}, {"in_host_memory", board.in_host_memory}};
+Report device_plan_report(const runtime::DevicePlan& device) {
+  return {
+      {"pool_bytes", device.pool.limit}, {"used_bytes", device.used}, {"in_host_memory", device.pool.in_host_memory}};
 }
 
 Report served_report(const ServedPart& served) {
   return {{"weights_bytes", served.plan.weights()},
           {"scratch_bytes", served.plan.scratch()},
-          {"board", served.plan.board ? board_plan_report(*served.plan.board) : Report()},
+          {"board", served.plan.device ? device_plan_report(*served.plan.device) : Report()},
           {"baseline_bytes", served.plan.baseline},
           {"kv_budget_bytes", or_null(served.pool.bytes)},
           {"resident_bytes", or_null(served.resident_with_full_pool())},

@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cctype>
 #include <vector>
 
 #include "cli/inspection/inspection.h"
@@ -68,15 +69,17 @@ std::string served_precisions(const Inspection& inspection) {
 std::string served_section(const Inspection& inspection, const ServedPart& served) {
   const runtime::MemoryPlan& plan = served.plan;
   std::string text = "\nWhat `quire serve` would hold with the same options\n";
-  text += size_row(
-      "Weights", plan.weights(),
-      plan.board ? "beside those in the board's pool" : fmt::format("packed as {}", served_precisions(inspection)));
+  text += size_row("Weights", plan.weights(),
+                   plan.device ? fmt::format("beside those in the {}'s pool", plan.device->pool.backend)
+                               : fmt::format("packed as {}", served_precisions(inspection)));
   text += size_row("Scratch", plan.scratch(), "");
-  if (plan.board) {
-    text += size_row("Board pool", plan.board->used,
-                     fmt::format("of {}, in {} memory", format_bytes(plan.board->limit),
-                                 plan.board->in_host_memory ? "the host's" : "the card's own"));
-    for (const runtime::ModelNeeds& model : plan.models) text += size_row("", model.board, model.name);
+  if (plan.device) {
+    std::string label = plan.device->pool.backend + " pool";
+    label.front() = static_cast<char>(std::toupper(label.front()));
+    text += size_row(label, plan.device->used,
+                     fmt::format("of {}, in {} memory", format_bytes(plan.device->pool.limit),
+                                 plan.device->pool.in_host_memory ? "the host's" : "the card's own"));
+    for (const runtime::ModelNeeds& model : plan.models) text += size_row("", model.device, model.name);
   }
   text += size_row("Baseline", plan.baseline, "code, libraries, stacks and tokenizers");
   if (served.pool.bytes) {

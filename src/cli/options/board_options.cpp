@@ -1,8 +1,16 @@
 #include "cli/options/board_options.h"
 
 #include <limits>
+#include <nlohmann/json.hpp>
+
+#include "cli/options/service_options.h"
 
 namespace quire::cli {
+
+std::string default_for_backend(const accel::BackendOptions& backend, const std::string& source) {
+  if (backend.kind != accel::BackendKind::board) return source;
+  return source == kDefaultTextModel ? "HuggingFaceTB/SmolLM2-135M-Instruct" : "openai/whisper-tiny";
+}
 
 void add_board_sizing_options(Options& options, accel::BackendOptions& backend) {
   using accel::BackendKind;
@@ -41,17 +49,19 @@ void complete_board_options(runtime::ServiceOptions& options) {
   using execution::Precision;
   const accel::BoardOptions& board = options.backend.board;
   if (options.backend.kind != accel::BackendKind::board) {
-    const char* trial = board.cross_attention_mask != 0 ? "--cross-attention-mask"
-                        : board.separate_qkv            ? "--no-chain-qkv"
-                        : board.plain_attention         ? "--no-fused-attention"
-                                                        : nullptr;
-    if (trial != nullptr) fail(Fault::usage, "{} needs --backend board", trial);
+    const std::pair<bool, const char*> board_only[]{{board.cross_attention_mask != 0, "--cross-attention-mask"},
+                                                    {board.separate_qkv, "--no-chain-qkv"},
+                                                    {board.plain_attention, "--no-fused-attention"}};
+    for (const auto& [given, flag] : board_only) {
+      if (given) fail(Fault::usage, "{} needs --backend board", flag);
+    }
     return;
   }
   if (const Precision asked = options.asked_precision.value_or(Precision::fp16); asked != Precision::fp16) {
     fail(Fault::usage, "the board keeps its weights in fp16, so it cannot be used with --precision {}", name_of(asked));
   }
-  options.asked_precision = options.backend.precision = Precision::fp16;
+  options.asked_precision = Precision::fp16;
+  options.backend.precision = Precision::fp16;
   for (const runtime::ModelChoice& model : options.models) {
     if (options.precision_of(model) != Precision::fp16) {
       fail(Fault::usage, "{}: the board keeps its weights in fp16", model.origins.at("precision"));
@@ -61,6 +71,12 @@ void complete_board_options(runtime::ServiceOptions& options) {
       fail(Fault::usage, "--no-fused-attention reads fp32 and fp16 K/V, and {} has {}", model.name, name_of(mode));
     }
   }
+}
+
+void report_board_options(const accel::BoardOptions& board, nlohmann::ordered_json& report) {
+  report["chain_qkv"] = !board.separate_qkv;
+  report["fused_attention"] = !board.plain_attention;
+  report["cross_attention_mask"] = board.cross_attention_mask;
 }
 
 }  // namespace quire::cli

@@ -6,7 +6,6 @@
 #include <charconv>
 
 #include "base/ascii.h"
-#include "server/http/http.h"
 
 namespace quire::cli {
 namespace {
@@ -45,7 +44,7 @@ Option& Options::list(std::string name, std::string value_name, std::string help
 
 Option& Options::keys(std::string name, std::string help, std::vector<std::string>& target) {
   Setter set = [&target](const std::string& text) {
-    const std::vector<std::string_view> lines = server::split_list(text, '\n');
+    const std::vector<std::string_view> lines = split_list(text, '\n');
     // An empty key is most often an unset shell variable, and would leave the server open.
     if (lines.empty()) reject("the key is empty");
     target.insert(target.end(), lines.begin(), lines.end());

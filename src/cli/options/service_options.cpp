@@ -106,8 +106,7 @@ void add_service_options(Options& options, runtime::ServiceOptions& service) {
 }
 
 runtime::ModelChoice default_model(const runtime::ServiceOptions& options, const std::string& source) {
-  if (options.backend.kind != accel::BackendKind::board) return parse_model_choice(source);
-  return parse_model_choice(source == kDefaultTextModel ? kBoardTextModel : kBoardAsrModel);
+  return parse_model_choice(default_for_backend(options.backend, source));
 }
 
 void complete_service_options(runtime::ServiceOptions& options, const std::vector<std::string>& defaults) {

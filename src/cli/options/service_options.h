@@ -37,7 +37,7 @@ void add_spool_option(Options& options, runtime::ServiceOptions& service);
 // The models, the backend and the pool.
 void add_service_options(Options& options, runtime::ServiceOptions& service);
 
-// One of the two default models, or the smaller one that takes its place on the board.
+// One of the two default models, or the one that takes its place on the chosen backend.
 runtime::ModelChoice default_model(const runtime::ServiceOptions& options, const std::string& source);
 // Takes `defaults` when no model was named, and refuses options that contradict each other.
 void complete_service_options(runtime::ServiceOptions& options, const std::vector<std::string>& defaults);

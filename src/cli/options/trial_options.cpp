@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/io/files.h"
+#include "cli/options/board_options.h"
 #include "cli/options/service_options.h"
 #include "runtime/vad_model.h"
 
@@ -11,7 +12,7 @@ namespace quire::cli {
 namespace {
 
 const runtime::ModelChoice& choice_of(const diagnostics::Trial& trial, const runtime::ServiceOptions& service) {
-  return *std::ranges::find(service.models, trial.asr_model().name, &runtime::ModelChoice::name);
+  return *std::ranges::find(service.models, trial.model().name, &runtime::ModelChoice::name);
 }
 
 }  // namespace
@@ -44,25 +45,23 @@ audio::Samples TrialOptions::prepare(const std::string& name) {
 
 std::optional<std::string> TrialOptions::language_for(const diagnostics::Trial& trial) const {
   const std::string asked = language.empty() ? choice_of(trial, service).defaults.language.value_or("") : language;
-  return checked_as_option([&] { return trial.format().language_code(asked); });
+  return checked_as_option([&] { return trial.model().format.language_code(asked); });
 }
 
-TrialReport TrialOptions::describe(diagnostics::Trial& trial) const {
+TrialReport TrialOptions::describe(const diagnostics::Trial& trial) const {
   const accel::BackendOptions& backend = service.backend;
-  const std::optional<accel::DeviceUsage> board = trial.backend().device_usage();
+  const std::optional<accel::DeviceUsage> device = trial.backend().device_usage();
   const runtime::ModelChoice& choice = choice_of(trial, service);
   TrialReport report;
   report["model"] = choice.name;
   report["wav"] = wav;
-  report["backend"] = board ? "board" : "cpu";
+  report["backend"] = name_of(backend.kind);
   report["isa"] = name_of(backend.isa.value_or(accel::supported_isas().back()));
   report["precision"] = name_of(service.precision_of(choice));
   report["kv_cache_mode"] = name_of(service.kv_mode_of(choice));
-  if (board) {
-    report["device"] = board->device;
-    report["chain_qkv"] = !backend.board.separate_qkv;
-    report["fused_attention"] = !backend.board.plain_attention;
-    report["cross_attention_mask"] = backend.board.cross_attention_mask;
+  if (device) {
+    report["device"] = device->name;
+    report_board_options(backend.board, report);
   }
   return report;
 }

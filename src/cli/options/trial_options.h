@@ -22,7 +22,7 @@ struct TrialOptions {
   // Empty: detect it.
   std::optional<std::string> language_for(const diagnostics::Trial& trial) const;
   // The start of a report: what ran, on what, and how.
-  TrialReport describe(diagnostics::Trial& trial) const;
+  TrialReport describe(const diagnostics::Trial& trial) const;
   // Writes the report, if there is an output folder, and prints it or else its summary.
   void publish(const TrialReport& report, const std::string& summary) const;
 

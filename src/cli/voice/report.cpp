@@ -33,13 +33,13 @@ ReportJson describe_times(const TurnReport& report, const tasks::AnswerSummary& 
 
 ReportJson describe_chunks(const TurnReport& report) {
   ReportJson chunks = ReportJson::array();
-  for (const auto& [speech, audio_seconds, ready_at] : report.chunks) {
-    chunks.push_back({{"text", speech.text},
-                      {"spoken", speech.spoken},
+  for (const auto& [chunk, audio_seconds, ready_at] : report.chunks) {
+    chunks.push_back({{"text", chunk.text},
+                      {"spoken", chunk.spoken},
                       {"audio_seconds", audio_seconds},
-                      {"synthesis_seconds", speech.synthesis_seconds},
+                      {"synthesis_seconds", chunk.synthesis_seconds},
                       {"ready_seconds", ready_at},
-                      {"error", message_or_null(speech.error)}});
+                      {"error", message_or_null(chunk.error)}});
   }
   return chunks;
 }
@@ -117,8 +117,8 @@ void save_report(const std::filesystem::path& question_file, const TurnReport& r
       {"wav", question_file.filename()},
       {"asr_model", report.asr_model},
       {"chat_model", report.chat_model},
-      {"speech_stream", report.speaker.stream},
-      {"tts_jobs", report.speaker.jobs},
+      {"speech_stream", report.tts.stream},
+      {"tts_jobs", report.tts.jobs},
       {"max_new_tokens", or_null(report.max_new_tokens)},
       {"played", report.played},
       {"recording",

@@ -20,7 +20,7 @@ struct TurnReport {
 
   std::string asr_model;
   std::string chat_model;
-  tasks::SpeakerOptions speaker;
+  tasks::TtsOptions tts;
   std::optional<int> max_new_tokens;
   bool played = false;
 

@@ -202,7 +202,8 @@ class EquationFinder {
     }
     if (const Claim& claim = equation.claims.front(); rescaled && !equation.bears_out(claim)) {
       equation.doubt = "its units may hide a factor";
-      equation.value = equation.digits = claim.number * claim.unit;
+      equation.digits = claim.number * claim.unit;
+      equation.value = equation.digits;
     }
     return equation;
   }

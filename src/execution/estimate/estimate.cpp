@@ -50,7 +50,8 @@ Derived<Bytes> activation_reserve(const Config& whole, const Workload& workload)
 
 Estimate estimate_memory(const Config& config, const Derived<Bytes>& weights, const Workload& workload) {
   Estimate estimate{.geometry = read_kv_geometry(config), .weights = weights};
-  estimate.kv.basis = estimate.cross_kv.basis = estimate.geometry.basis;
+  estimate.kv.basis = estimate.geometry.basis;
+  estimate.cross_kv.basis = estimate.geometry.basis;
   if (const auto& geometry = estimate.geometry.value) {
     geometry->check(workload.kv_mode, config.origin());
     estimate.kv.value = checked_product({geometry->sequence_bytes(workload.kv_mode, workload.context), workload.batch});

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <map>
 
-#include "accel/cpu/kernels.h"
 #include "base/error.h"
 
 namespace quire::models {
@@ -73,26 +72,28 @@ int divided_head_size(const execution::Config& config, int width, int heads) {
   return width / heads;
 }
 
-void check_heads(const execution::Config& config, const Shape& shape) {
+void check_heads(const execution::Config& config, const TransformerShape& shape) {
   if (shape.query_heads % shape.kv_heads != 0) {
     reject("{}: {} query heads cannot share {} KV heads", config.origin(), shape.query_heads, shape.kv_heads);
   }
-  if (shape.head_size > accel::cpu::kMaxHeadSize) {
+  if (shape.head_size > accel::kMaxHeadSize) {
     reject("{}: the head size is {}, and at most {} is supported", config.origin(), shape.head_size,
-           accel::cpu::kMaxHeadSize);
+           accel::kMaxHeadSize);
   }
 }
 
-float usual_attention_scale(const Shape& shape) { return 1 / std::sqrt(static_cast<float>(shape.head_size)); }
+float usual_attention_scale(const TransformerShape& shape) {
+  return 1 / std::sqrt(static_cast<float>(shape.head_size));
+}
 
-void read_vocabulary(Blueprint& blueprint, Checkpoint& checkpoint, const std::string& table, const std::string& head,
-                     int size, bool tied) {
+void read_embeddings(LanguageModelSpec& model, Checkpoint& checkpoint, const std::string& table,
+                     const std::string& head, int size, bool tied) {
   const auto read = [&](const std::string& name, const std::string& twin) {
     const bool borrowed = tied && !checkpoint.has(name) && checkpoint.has(twin);
-    return checkpoint.table(borrowed ? twin : name, size, blueprint.decoder.shape.width);
+    return checkpoint.table(borrowed ? twin : name, size, model.decoder.shape.width);
   };
-  blueprint.decoder.tokens = read(table, head);
-  blueprint.head = read(head, table);
+  model.decoder.embed_tokens = read(table, head);
+  model.lm_head = read(head, table);
 }
 
 }  // namespace quire::models

@@ -21,11 +21,11 @@ void refuse_flag(const execution::Config& config, std::string_view key);
 
 // For a family whose heads divide the width among them.
 int divided_head_size(const execution::Config& config, int width, int heads);
-void check_heads(const execution::Config& config, const Shape& shape);
-float usual_attention_scale(const Shape& shape);
+void check_heads(const execution::Config& config, const TransformerShape& shape);
+float usual_attention_scale(const TransformerShape& shape);
 
 // Fills in the token table and the head. Either may stand for the other when they are tied.
-void read_vocabulary(Blueprint& blueprint, Checkpoint& checkpoint, const std::string& table, const std::string& head,
-                     int size, bool tied);
+void read_embeddings(LanguageModelSpec& model, Checkpoint& checkpoint, const std::string& table,
+                     const std::string& head, int size, bool tied);
 
 }  // namespace quire::models

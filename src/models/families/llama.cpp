@@ -14,7 +14,7 @@ namespace {
 using execution::Field;
 
 struct LlamaVariant {
-  // Defaults.
+  // What transformers assumes for a field that the config leaves out. These values are Qwen2's.
   int vocabulary = 151936;
   int ffn_width = 22016;
   int context = 32768;
@@ -28,11 +28,11 @@ struct LlamaVariant {
   bool head_norms = false;
 };
 
-Shape read_llama_shape(const execution::Config& config, const LlamaVariant& variant) {
+TransformerShape read_llama_shape(const execution::Config& config, const LlamaVariant& variant) {
   const int width = read_size(config, Field::hidden_size, 4096);
   const int heads = read_size(config, Field::query_heads, 32);
   const bool sized = variant.head_size || config.find(Field::head_size);
-  const Shape shape{
+  const TransformerShape shape{
       .layers = read_size(config, Field::layers, 32),
       .width = width,
       .query_heads = heads,
@@ -47,7 +47,9 @@ Shape read_llama_shape(const execution::Config& config, const LlamaVariant& vari
 // A window that is null, or as long as the context, hides nothing.
 bool window_binds(const execution::Config& config, const LlamaVariant& variant, int context) {
   if (!config.flag("use_sliding_window").value_or(variant.use_sliding_window)) return false;
-  const int fallback = variant.use_sliding_window || config.json().contains("sliding_window") ? context : 4096;
+  constexpr int kQwenDefaultWindow = 4096;
+  const bool has_default = !variant.use_sliding_window && !config.json().contains("sliding_window");
+  const int fallback = has_default ? kQwenDefaultWindow : context;
   return config.integer("sliding_window").value_or(fallback) < context;
 }
 
@@ -65,46 +67,68 @@ void refuse_sliding_layers(const execution::Config& config, const LlamaVariant& 
   }
 }
 
-Blueprint describe_variant(const execution::Config& config, Checkpoint& checkpoint, const LlamaVariant& variant) {
-  const Shape shape = read_llama_shape(config, variant);
-  const int context = read_size(config, Field::context, variant.context);
-  refuse_sliding_layers(config, variant, shape.layers, context);
+// `at` is the prefix of the layer's tensors.
+SelfAttention read_llama_attention(Checkpoint& checkpoint, LanguageModelSpec& model, const LlamaVariant& variant,
+                                   const std::string& at, float epsilon) {
+  const TransformerShape& shape = model.decoder.shape;
   const int width = shape.width;
   const int query_width = shape.query_heads * shape.head_size;
   const int kv_width = shape.kv_heads * shape.head_size;
-  const float epsilon = read_positive(config, "rms_norm_eps", 1e-6);
+  accel::LinearSpec qkv{.norm = checkpoint.rms_norm(at + "input_layernorm", width, epsilon)};
+  qkv.parts.push_back(checkpoint.projection(at + "self_attn.q_proj", query_width, width, variant.qkv_bias));
+  qkv.parts.push_back(checkpoint.projection(at + "self_attn.k_proj", kv_width, width, variant.qkv_bias));
+  qkv.parts.push_back(checkpoint.projection(at + "self_attn.v_proj", kv_width, width, variant.qkv_bias));
 
-  Blueprint blueprint{.decoder = {.shape = shape, .context = context}};
-  DecoderSpec& decoder = blueprint.decoder;
-  decoder.frequencies = rotary_frequencies(config, shape.head_size);
-  read_vocabulary(blueprint, checkpoint, "embed_tokens.weight", "lm_head.weight",
+  SelfAttention attention{
+      .qkv_proj = model.linears.add(std::move(qkv)), .scale = usual_attention_scale(shape), .rope = 0};
+  if (variant.head_norms) {
+    attention.q_norm = checkpoint.rms_norm(at + "self_attn.q_norm", shape.head_size, epsilon);
+    attention.k_norm = checkpoint.rms_norm(at + "self_attn.k_norm", shape.head_size, epsilon);
+  }
+  const accel::Projection output =
+      checkpoint.projection(at + "self_attn.o_proj", width, query_width, variant.output_bias);
+  attention.o_proj = model.linears.add({.parts = {output}, .residual = true});
+  return attention;
+}
+
+Mlp read_gated_mlp(Checkpoint& checkpoint, LanguageModelSpec& model, const LlamaVariant& variant, const std::string& at,
+                   float epsilon, accel::Activation activation) {
+  const int width = model.decoder.shape.width;
+  const int ffn_width = model.decoder.shape.ffn_width;
+  accel::LinearSpec up{.norm = checkpoint.rms_norm(at + "post_attention_layernorm", width, epsilon),
+                       .activation = activation,
+                       .gated = true};
+  up.parts.push_back(checkpoint.projection(at + "mlp.gate_proj", ffn_width, width, variant.mlp_bias));
+  up.parts.push_back(checkpoint.projection(at + "mlp.up_proj", ffn_width, width, variant.mlp_bias));
+  const accel::Projection down = checkpoint.projection(at + "mlp.down_proj", width, ffn_width, variant.mlp_bias);
+  Mlp mlp{};
+  mlp.ffn_up = model.linears.add(std::move(up));
+  mlp.ffn_down = model.linears.add({.parts = {down}, .residual = true});
+  return mlp;
+}
+
+LanguageModelSpec describe_variant(const execution::Config& config, Checkpoint& checkpoint,
+                                   const LlamaVariant& variant) {
+  const TransformerShape shape = read_llama_shape(config, variant);
+  const int context = read_size(config, Field::context, variant.context);
+  refuse_sliding_layers(config, variant, shape.layers, context);
+  const float epsilon = read_positive(config, "rms_norm_eps", 1e-6);
+  const accel::Activation activation = read_activation(config, "hidden_act", "silu");
+
+  LanguageModelSpec model{.decoder = {.shape = shape, .context = context}};
+  model.decoder.rope_frequencies.push_back(rotary_frequencies(config, shape.head_size));
+  read_embeddings(model, checkpoint, "embed_tokens.weight", "lm_head.weight",
                   read_size(config, Field::vocabulary, variant.vocabulary),
                   config.flag("tie_word_embeddings").value_or(false));
   for (int layer = 0; layer < shape.layers; ++layer) {
     const std::string at = fmt::format("layers.{}.", layer);
-    LayerSpec& spec = decoder.layers.emplace_back();
-    spec.qkv.norm = checkpoint.rms_norm(at + "input_layernorm", width, epsilon);
-    spec.qkv.parts = {checkpoint.projection(at + "self_attn.q_proj", query_width, width, variant.qkv_bias),
-                      checkpoint.projection(at + "self_attn.k_proj", kv_width, width, variant.qkv_bias),
-                      checkpoint.projection(at + "self_attn.v_proj", kv_width, width, variant.qkv_bias)};
-    if (variant.head_norms) {
-      spec.query_norm = checkpoint.rms_norm(at + "self_attn.q_norm", shape.head_size, epsilon);
-      spec.key_norm = checkpoint.rms_norm(at + "self_attn.k_norm", shape.head_size, epsilon);
-    }
-    spec.attention_scale = usual_attention_scale(shape);
-    spec.attention_output.parts = {
-        checkpoint.projection(at + "self_attn.o_proj", width, query_width, variant.output_bias)};
-    spec.attention_output.residual = true;
-    spec.ffn_up.norm = checkpoint.rms_norm(at + "post_attention_layernorm", width, epsilon);
-    spec.ffn_up.parts = {checkpoint.projection(at + "mlp.gate_proj", shape.ffn_width, width, variant.mlp_bias),
-                         checkpoint.projection(at + "mlp.up_proj", shape.ffn_width, width, variant.mlp_bias)};
-    spec.ffn_up.activation = read_activation(config, "hidden_act", "silu");
-    spec.ffn_up.gated = true;
-    spec.ffn_down.parts = {checkpoint.projection(at + "mlp.down_proj", width, shape.ffn_width, variant.mlp_bias)};
-    spec.ffn_down.residual = true;
+    SelfAttention attention = read_llama_attention(checkpoint, model, variant, at, epsilon);
+    attention.cache_layer = layer;
+    const Mlp mlp = read_gated_mlp(checkpoint, model, variant, at, epsilon, activation);
+    model.decoder.layers.push_back({.mixer = std::move(attention), .feed_forward = mlp});
   }
-  decoder.final_norm = checkpoint.rms_norm("norm", width, epsilon);
-  return blueprint;
+  model.decoder.final_norm = checkpoint.rms_norm("norm", shape.width, epsilon);
+  return model;
 }
 
 }  // namespace

@@ -12,15 +12,15 @@ constexpr float kWhisperEpsilon = 1e-5F;
 constexpr int kTaps = 3;
 
 // `side` is "encoder" or "decoder".
-Shape read_side_shape(const execution::Config& config, const std::string& side) {
+TransformerShape read_side_shape(const execution::Config& config, const std::string& side) {
   const int width = read_size(config, Field::hidden_size, 384);
   const int heads = read_size(config, Field::query_heads, side + "_attention_heads", 6);
-  const Shape shape{.layers = read_size(config, Field::layers, side + "_layers", 4),
-                    .width = width,
-                    .query_heads = heads,
-                    .kv_heads = heads,
-                    .head_size = divided_head_size(config, width, heads),
-                    .ffn_width = read_size(config, Field::ffn_width, side + "_ffn_dim", 1536)};
+  const TransformerShape shape{.layers = read_size(config, Field::layers, side + "_layers", 4),
+                               .width = width,
+                               .query_heads = heads,
+                               .kv_heads = heads,
+                               .head_size = divided_head_size(config, width, heads),
+                               .ffn_width = read_size(config, Field::ffn_width, side + "_ffn_dim", 1536)};
   check_heads(config, shape);
   return shape;
 }
@@ -31,44 +31,76 @@ accel::Projection attention_part(Checkpoint& checkpoint, const std::string& atte
   return checkpoint.projection(fmt::format("{}.{}_proj", attention, part), width, width, part != "k");
 }
 
-LayerSpec read_whisper_layer(const execution::Config& config, Checkpoint& checkpoint, const Shape& shape,
-                             const std::string& at) {
-  const int width = shape.width;
-  const auto part = [&](std::string_view name) { return attention_part(checkpoint, at + "self_attn", name, width); };
-  LayerSpec spec;
-  spec.qkv.norm = checkpoint.layer_norm(at + "self_attn_layer_norm", width, kWhisperEpsilon);
-  spec.qkv.parts = {part("q"), part("k"), part("v")};
-  spec.attention_scale = usual_attention_scale(shape);
-  spec.attention_output = {.parts = {part("out")}, .residual = true};
-  spec.ffn_up.norm = checkpoint.layer_norm(at + "final_layer_norm", width, kWhisperEpsilon);
-  spec.ffn_up.parts = {checkpoint.projection(at + "fc1", shape.ffn_width, width, /*biased=*/true)};
-  spec.ffn_up.activation = read_activation(config, "activation_function", "gelu");
-  spec.ffn_down = {.parts = {checkpoint.projection(at + "fc2", width, shape.ffn_width, /*biased=*/true)},
-                   .residual = true};
-  return spec;
+// In these three, `at` is the prefix of the layer's tensors.
+
+SelfAttention read_whisper_attention(Checkpoint& checkpoint, LinearSpecs& linears, const TransformerShape& shape,
+                                     const std::string& at) {
+  const auto part = [&](std::string_view name) {
+    return attention_part(checkpoint, at + "self_attn", name, shape.width);
+  };
+  accel::LinearSpec qkv{.norm = checkpoint.layer_norm(at + "self_attn_layer_norm", shape.width, kWhisperEpsilon)};
+  for (const char* name : {"q", "k", "v"}) qkv.parts.push_back(part(name));
+  SelfAttention attention{.scale = usual_attention_scale(shape)};
+  attention.qkv_proj = linears.add(std::move(qkv));
+  attention.o_proj = linears.add({.parts = {part("out")}, .residual = true});
+  return attention;
 }
 
-WhisperEncoderSpec read_encoder(const execution::Config& config, Checkpoint& checkpoint) {
-  if (config.integer("max_source_positions").value_or(kEncoderPositions) != kEncoderPositions) {
-    reject("{}: max_source_positions must be {}", config.origin(), kEncoderPositions);
+// Its K and V are computed once for a window, so their projections join the encoder.
+CrossAttention read_cross_attention(Checkpoint& checkpoint, WhisperSpec& model, const std::string& at) {
+  const TransformerShape& shape = model.language_model.decoder.shape;
+  const auto part = [&](std::string_view name) {
+    return attention_part(checkpoint, at + "encoder_attn", name, shape.width);
+  };
+  accel::LinearSpec query{.norm = checkpoint.layer_norm(at + "encoder_attn_layer_norm", shape.width, kWhisperEpsilon)};
+  query.parts.push_back(part("q"));
+  CrossAttention attention{.scale = usual_attention_scale(shape), .keys = WhisperEncoder::kPositions};
+  attention.q_proj = model.language_model.linears.add(std::move(query));
+  attention.o_proj = model.language_model.linears.add({.parts = {part("out")}, .residual = true});
+
+  accel::LinearSpec kv{.norm = model.encoder.final_norm};
+  for (const char* name : {"k", "v"}) kv.parts.push_back(part(name));
+  model.encoder.cross_kv_proj.push_back(model.encoder_linears.add(std::move(kv)));
+  return attention;
+}
+
+Mlp read_whisper_mlp(Checkpoint& checkpoint, LinearSpecs& linears, const TransformerShape& shape, const std::string& at,
+                     accel::Activation activation) {
+  const accel::Norm norm = checkpoint.layer_norm(at + "final_layer_norm", shape.width, kWhisperEpsilon);
+  const accel::Projection fc1 = checkpoint.projection(at + "fc1", shape.ffn_width, shape.width, /*biased=*/true);
+  const accel::Projection fc2 = checkpoint.projection(at + "fc2", shape.width, shape.ffn_width, /*biased=*/true);
+  Mlp mlp{};
+  mlp.ffn_up = linears.add({.norm = norm, .parts = {fc1}, .activation = activation});
+  mlp.ffn_down = linears.add({.parts = {fc2}, .residual = true});
+  return mlp;
+}
+
+WhisperEncoder read_encoder(const execution::Config& config, Checkpoint& checkpoint, LinearSpecs& linears,
+                            accel::Activation activation) {
+  constexpr int kPositions = WhisperEncoder::kPositions;
+  if (config.integer("max_source_positions").value_or(kPositions) != kPositions) {
+    reject("{}: max_source_positions must be {}", config.origin(), kPositions);
   }
-  WhisperEncoderSpec encoder{.shape = read_side_shape(config, "encoder"),
-                             .mel_bins = read_size(config, Field::head_size, "num_mel_bins", 80)};
+  // The number of mel bins is held to the same limit as a head's size.
+  WhisperEncoder encoder{.shape = read_side_shape(config, "encoder"),
+                         .mel_bins = read_size(config, Field::head_size, "num_mel_bins", 80)};
   const int width = encoder.shape.width;
   const auto convolution = [&](const std::string& name, int channels) {
-    accel::LinearSpec spec{.activation = accel::Activation::gelu, .window = kTaps};
-    spec.parts = {
-        {checkpoint.filters(name + ".weight", width, channels, kTaps), checkpoint.vector(name + ".bias", width)}};
-    return spec;
+    accel::Projection filters{.weight = checkpoint.filters(name + ".weight", width, channels, kTaps)};
+    filters.bias = checkpoint.vector(name + ".bias", width);
+    return accel::LinearSpec{.parts = {filters}, .activation = accel::Activation::gelu, .window = kTaps};
   };
-  encoder.first_convolution = convolution("encoder.conv1", encoder.mel_bins);
-  encoder.second_convolution = convolution("encoder.conv2", width);
-  encoder.second_convolution.step = 2;
-  encoder.second_convolution.residual = true;  // onto the positions
-  encoder.positions = checkpoint.table("encoder.embed_positions.weight", kEncoderPositions, width);
+  encoder.conv1 = linears.add(convolution("encoder.conv1", encoder.mel_bins));
+  accel::LinearSpec conv2 = convolution("encoder.conv2", width);
+  conv2.step = 2;
+  conv2.residual = true;
+  encoder.conv2 = linears.add(std::move(conv2));
+  encoder.embed_positions = checkpoint.table("encoder.embed_positions.weight", kPositions, width);
   for (int layer = 0; layer < encoder.shape.layers; ++layer) {
-    encoder.layers.push_back(
-        read_whisper_layer(config, checkpoint, encoder.shape, fmt::format("encoder.layers.{}.", layer)));
+    const std::string at = fmt::format("encoder.layers.{}.", layer);
+    SelfAttention attention = read_whisper_attention(checkpoint, linears, encoder.shape, at);
+    const Mlp mlp = read_whisper_mlp(checkpoint, linears, encoder.shape, at, activation);
+    encoder.layers.push_back({.attention = std::move(attention), .mlp = mlp});
   }
   encoder.final_norm = checkpoint.layer_norm("encoder.layer_norm", width, kWhisperEpsilon);
   return encoder;
@@ -78,30 +110,28 @@ WhisperEncoderSpec read_encoder(const execution::Config& config, Checkpoint& che
 
 Blueprint describe_whisper(const execution::Config& config, Checkpoint& checkpoint) {
   refuse_flag(config, "scale_embedding");
-  WhisperEncoderSpec encoder = read_encoder(config, checkpoint);
-  const Shape shape = read_side_shape(config, "decoder");
-  const int width = shape.width;
-  Blueprint blueprint{.decoder = {.shape = shape, .context = read_size(config, Field::context, 448)}};
-  DecoderSpec& decoder = blueprint.decoder;
-  read_vocabulary(blueprint, checkpoint, "decoder.embed_tokens.weight", "proj_out.weight",
+  const accel::Activation activation = read_activation(config, "activation_function", "gelu");
+  WhisperSpec whisper{};
+  whisper.encoder = read_encoder(config, checkpoint, whisper.encoder_linears, activation);
+
+  LanguageModelSpec& model = whisper.language_model;
+  Decoder& decoder = model.decoder;
+  decoder.shape = read_side_shape(config, "decoder");
+  decoder.context = read_size(config, Field::context, 448);
+  read_embeddings(model, checkpoint, "decoder.embed_tokens.weight", "proj_out.weight",
                   read_size(config, Field::vocabulary, 51865), config.flag("tie_word_embeddings").value_or(true));
-  decoder.positions = checkpoint.table("decoder.embed_positions.weight", decoder.context, width);
-  for (int layer = 0; layer < shape.layers; ++layer) {
+  decoder.embed_positions = checkpoint.table("decoder.embed_positions.weight", decoder.context, decoder.shape.width);
+  for (int layer = 0; layer < decoder.shape.layers; ++layer) {
     const std::string at = fmt::format("decoder.layers.{}.", layer);
-    const auto part = [&](std::string_view name) {
-      return attention_part(checkpoint, at + "encoder_attn", name, width);
-    };
-    LayerSpec& spec = decoder.layers.emplace_back(read_whisper_layer(config, checkpoint, shape, at));
-    spec.cross_query.norm = checkpoint.layer_norm(at + "encoder_attn_layer_norm", width, kWhisperEpsilon);
-    spec.cross_query.parts = {part("q")};
-    spec.cross_output = {.parts = {part("out")}, .residual = true};
-    accel::LinearSpec& cross_kv = encoder.cross_kv.emplace_back();
-    cross_kv.norm = encoder.final_norm;
-    cross_kv.parts = {part("k"), part("v")};
+    SelfAttention attention = read_whisper_attention(checkpoint, model.linears, decoder.shape, at);
+    attention.cache_layer = layer;
+    CrossAttention cross_attention = read_cross_attention(checkpoint, whisper, at);
+    cross_attention.cache_layer = layer;
+    const Mlp mlp = read_whisper_mlp(checkpoint, model.linears, decoder.shape, at, activation);
+    decoder.layers.push_back({.mixer = std::move(attention), .cross_attention = cross_attention, .feed_forward = mlp});
   }
-  decoder.final_norm = checkpoint.layer_norm("decoder.layer_norm", width, kWhisperEpsilon);
-  blueprint.encoder = std::move(encoder);
-  return blueprint;
+  decoder.final_norm = checkpoint.layer_norm("decoder.layer_norm", decoder.shape.width, kWhisperEpsilon);
+  return whisper;
 }
 
 }  // namespace quire::models

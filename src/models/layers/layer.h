@@ -1,48 +1,56 @@
 #pragma once
 
-#include <memory>
 #include <optional>
+#include <variant>
 
-#include "accel/backend.h"
+#include "models/layers/linears.h"
 
+// The parts of a pre-norm transformer layer. Backends fuse a norm into the linear layer after it, and an activation, a
+// gate or a residual sum into the one before it, so those are found in the LinearSpecs.
 namespace quire::models {
 
-// A linear layer. It is packed when told to, or else at its first use, whose input the backend then gets as samples.
-class Dense {
- public:
-  explicit Dense(accel::LinearSpec spec = {}) : spec_(std::move(spec)) {}
-
-  explicit operator bool() const { return packed_ || !spec_.parts.empty(); }
-
-  // Lets go of the spec, with any copy that its matrices hold.
-  void pack(accel::Allocator& allocator);
-  void apply(accel::Backend& backend, accel::Rows input, accel::Rows output);
-
- private:
-  accel::LinearSpec spec_;
-  std::unique_ptr<accel::Linear> packed_;
+struct TransformerShape {
+  int layers;
+  int width;
+  int query_heads;
+  int kv_heads;
+  int head_size;
+  int ffn_width;
 };
 
-// One pre-norm transformer layer. Each linear has its own norm, activation and residual.
-template <typename Linear>
-struct LayerOf {
-  Linear qkv;
-  Linear attention_output;
-  Linear cross_query;  // this and the next only in a decoder that has an encoder
-  Linear cross_output;
-  Linear ffn_up;
-  Linear ffn_down;
-  std::optional<accel::Norm> query_norm;
-  std::optional<accel::Norm> key_norm;
-  float attention_scale = 0;
+struct SelfAttention {
+  LinearId qkv_proj;  // the input's norm, then Q, K and V side by side
+  LinearId o_proj;    // adds to the residual stream
+  float scale;
+  int cache_layer;  // its place in a KV block, counted among the attention layers
+  std::optional<accel::Norm> q_norm;
+  std::optional<accel::Norm> k_norm;
+  std::optional<int> rope;  // indexes Decoder::rope_frequencies
 };
 
-using LayerSpec = LayerOf<accel::LinearSpec>;
+// Attends to an encoder's K and V, which lie in the sequence's cross blocks.
+struct CrossAttention {
+  LinearId q_proj;  // with the input's norm
+  LinearId o_proj;  // adds to the residual stream
+  float scale;
+  int cache_layer;
+  int keys;  // the encoder's positions
+};
 
-struct Layer : LayerOf<Dense> {
-  explicit Layer(LayerSpec spec);
+struct Mlp {
+  LinearId ffn_up;    // the input's norm, the projection, and the activation or gate
+  LinearId ffn_down;  // adds to the residual stream
+};
 
-  void pack(accel::Allocator& allocator);
+// A mixer carries information between positions, and a feed-forward works on each position alone. Each alternative has
+// its overload of DecoderPass::forward.
+using Mixer = std::variant<SelfAttention>;
+using FeedForward = std::variant<Mlp>;
+
+struct DecoderLayer {
+  Mixer mixer;
+  std::optional<CrossAttention> cross_attention;
+  FeedForward feed_forward;
 };
 
 }  // namespace quire::models

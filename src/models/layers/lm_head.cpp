@@ -2,16 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 
 #include "accel/vector_math.h"
 
 namespace quire::models {
 namespace {
 
-// Any row would keep the scores right, so the mean of a sample is enough.
+// The centring identity holds for any vector, so the mean of a sample is enough.
 std::vector<float> mean_of_some_rows(const accel::Matrix& matrix) {
-  const int samples = std::min(matrix.rows, 1024);
+  constexpr int kMostSamples = 1024;
+  const int samples = std::min(matrix.rows, kMostSamples);
   std::vector<float> mean(matrix.columns);
   std::vector<float> row(matrix.columns);
   for (int sample = 0; sample < samples; ++sample) {
@@ -23,71 +23,59 @@ std::vector<float> mean_of_some_rows(const accel::Matrix& matrix) {
 
 }  // namespace
 
-Bytes LmHead::measure(accel::Allocator& allocator, const accel::Matrix& head) {
-  allocator.pack({.parts = {{head}}});
-  allocator.allocate(kMaxRows, head.columns);
-  allocator.allocate(kMaxRows, head.rows);
-  return sizeof(float) * head.rows;
+LmHead::LmHead(const accel::Allocator& allocator, LinearPacker& packer, accel::Matrix weight,
+               std::vector<float> mean_state)
+    : math_(allocator.math()),
+      precision_(allocator.precision()),
+      weight_(std::move(weight)),
+      mean_state_(std::move(mean_state)),
+      mean_row_(mean_state_.empty() ? std::vector<float>(weight_.columns) : mean_of_some_rows(weight_)),
+      offsets_(weight_.rows) {
+  mean_state_.resize(weight_.columns);
+  // The backend reads each row as it packs it, which is the one pass over the matrix that the offsets need too.
+  std::vector<float> lengths(weight_.rows);
+  const auto read_centred = [&](int first, int count, float* rows) {
+    weight_.read(first, count, rows);
+    for (int index = 0; index < count; ++index) {
+      const std::span<float> row(rows + static_cast<std::ptrdiff_t>(index) * weight_.columns, weight_.columns);
+      math_.subtract(row, mean_row_.data());
+      offsets_[first + index] = math_.dot(row, mean_state_.data());
+      lengths[first + index] = std::sqrt(math_.dot(row, row.data()));
+    }
+  };
+  const accel::Matrix centred{.rows = weight_.rows, .columns = weight_.columns, .read = read_centred};
+  linear_ = packer.append({.parts = {{.weight = centred}}});
+  longest_row_ = std::ranges::max(lengths);
 }
 
-LmHead::LmHead(accel::Backend& backend, accel::Matrix head, std::vector<float> usual_state)
-    : backend_(backend),
-      head_(std::move(head)),
-      usual_state_(std::move(usual_state)),
-      usual_row_(usual_state_.empty() ? std::vector<float>(head_.columns) : mean_of_some_rows(head_)),
-      offsets_(head_.rows),
-      lengths_(head_.rows),
-      states_(backend.allocate(kMaxRows, head_.columns)),
-      scores_(backend.allocate(kMaxRows, head_.rows)) {
-  usual_state_.resize(head_.columns);
-  const accel::Matrix centred{head_.rows, head_.columns, std::bind_front(&LmHead::read_centred, this)};
-  linear_ = backend.pack({.parts = {{centred}}});
-  longest_row_ = std::ranges::max(std::exchange(lengths_, {}));
+void LmHead::centre(std::span<const float> state, float* centred) const {
+  std::ranges::copy(state, centred);
+  math_.subtract({centred, state.size()}, mean_state_.data());
 }
 
-void LmHead::read_centred(int first, int count, float* rows) {
-  head_.read(first, count, rows);
-  for (int token = first; token < first + count; ++token, rows += head_.columns) {
-    const std::span<float> row(rows, head_.columns);
-    math().subtract(row, usual_row_.data());
-    offsets_[token] = math().dot(row, usual_state_.data());
-    lengths_[token] = std::sqrt(math().dot(row, rows));
-  }
-}
-
-accel::HostRows LmHead::scan(std::span<const float> states) {
-  const std::size_t width = head_.columns;
-  const int rows = static_cast<int>(states.size() / width);
-  const accel::HostRows input = backend_.overwrite({states_.get(), 0, rows});
-  for (int row = 0; row < rows; ++row) {
-    std::ranges::copy(states.subspan(row * width, width), input[row]);
-    math().subtract({input[row], width}, usual_state_.data());
-  }
-  backend_.linear(*linear_, {states_.get(), 0, rows}, {scores_.get(), 0, rows});
-  return backend_.read({scores_.get(), 0, rows});
-}
-
-std::span<float> LmHead::complete(float* scanned, std::span<const float> state) const {
-  const std::span<float> scores(scanned, head_.rows);
-  math().add(scores, offsets_.data(), math().dot(state, usual_row_.data()));
+std::span<float> LmHead::add_exact_terms(float* logits, std::span<const float> state) const {
+  const std::span<float> scores(logits, weight_.rows);
+  math().add(scores, offsets_.data(), math().dot(state, mean_row_.data()));
   return scores;
 }
 
 float LmHead::exact_score(Token token, std::span<const float> state) const {
   thread_local std::vector<float> row;
-  row.resize(head_.columns);
-  head_.read(token, 1, row.data());
+  row.resize(weight_.columns);
+  weight_.read(token, 1, row.data());
   return math().dot(state, row.data());
 }
 
 float LmHead::error_bound(std::span<const float> state) const {
-  // Rounding a row and a state leaves an error of about 1.3% of |row| |state| / sqrt(width), which is the size of the
-  // product of two unrelated vectors. This allows ten deviations of the difference of two such errors.
-  constexpr float kShare = 0.18F;
+  // Rounding a row and a state to int8 leaves an error of about 1.3% of |row| |state| / sqrt(width), which is the size
+  // of the product of two unrelated vectors. This allows ten deviations of the difference of two such errors.
+  constexpr float kInt8ErrorFactor = 0.18F;
   float squares = 0;
-  for (std::size_t at = 0; at < state.size(); ++at)
-    squares += (state[at] - usual_state_[at]) * (state[at] - usual_state_[at]);
-  return kShare * longest_row_ * std::sqrt(squares / static_cast<float>(state.size()));
+  for (std::size_t at = 0; at < state.size(); ++at) {
+    const float centred = state[at] - mean_state_[at];
+    squares += centred * centred;
+  }
+  return kInt8ErrorFactor * longest_row_ * std::sqrt(squares / static_cast<float>(state.size()));
 }
 
 }  // namespace quire::models

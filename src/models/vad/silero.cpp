@@ -34,22 +34,22 @@ std::vector<float> half_rows(int first_row) {
   return halves;
 }
 
-accel::SmallLinear gates(const accel::cpu::Kernels& kernels, std::string_view source) {
-  return {kernels, Silero::kWidth, silero_tensor(fmt::format("lstm_cell.weight_{}", source)),
+accel::SmallLinear gates(accel::Isa isa, std::string_view source) {
+  return {isa, Silero::kWidth, silero_tensor(fmt::format("lstm_cell.weight_{}", source)),
           silero_tensor(fmt::format("lstm_cell.bias_{}", source)), Activation::none};
 }
 
 }  // namespace
 
 Silero::Silero(accel::Isa isa)
-    : kernels_(accel::cpu::kernels_for(isa)),
-      math_(kernels_),
-      cosines_(kernels_, kHalf, half_rows(0), {}, Activation::none),
-      sines_(kernels_, kHalf, half_rows(kFrequencies), {}, Activation::none),
+    : isa_(isa),
+      math_(isa),
+      cosines_(isa, kHalf, half_rows(0), {}, Activation::none),
+      sines_(isa, kHalf, half_rows(kFrequencies), {}, Activation::none),
       convolutions_{convolution(1, kFrequencies, kTransformsPerStep, 1), convolution(2, 128, 4, 2),
                     convolution(3, 64, 2, 2), convolution(4, 64, 1, 1)},
-      input_gates_(gates(kernels_, "ih")),
-      hidden_gates_(gates(kernels_, "hh")),
+      input_gates_(gates(isa, "ih")),
+      hidden_gates_(gates(isa, "hh")),
       output_weights_(silero_tensor("final_conv.weight")),
       output_bias_(silero_tensor("final_conv.bias").front()) {}
 
@@ -64,7 +64,7 @@ Silero::Convolution Silero::convolution(int number, int channels, int positions,
     const int channel = index / kTaps % channels;
     weights[output * inputs + index % kTaps * channels + channel] = stored[index];
   }
-  return {{kernels_, inputs, weights, bias, Activation::relu}, channels, positions, stride};
+  return {{isa_, inputs, weights, bias, Activation::relu}, channels, positions, stride};
 }
 
 std::vector<float> Silero::Convolution::apply(std::span<const float> input) const {

@@ -45,7 +45,7 @@ class Silero {
   float recur(State& state, std::span<const float> from_input) const;
   void sigmoid(std::span<float> values) const;
 
-  const accel::cpu::Kernels& kernels_;
+  accel::Isa isa_;
   accel::VectorMath math_;
   accel::SmallLinear cosines_;
   accel::SmallLinear sines_;

@@ -9,16 +9,9 @@
 
 #include "base/error.h"
 #include "base/pages.h"
-#include "base/weight_files.h"
 
 namespace quire::models {
 namespace {
-
-std::vector<std::string> weight_files(const std::filesystem::path& folder) {
-  if (exists(folder / kWeightsFile)) return {kWeightsFile};
-  if (!exists(folder / kIndexFile)) reject_without_weights(folder.native());
-  return shards_named_in(read_file(folder / kIndexFile), folder / kIndexFile);
-}
 
 std::string without_prefix(std::string_view name) {
   for (const std::string_view prefix : {"transformer.", "model."}) {
@@ -32,26 +25,13 @@ bool is_saved_mask(std::string_view name) { return name.ends_with(".attn.bias") 
 
 }  // namespace
 
-Checkpoint::Checkpoint(const std::filesystem::path& folder, accel::Backend& backend)
-    : folder_(folder), backend_(&backend), precision_(backend.precision()) {
-  for (const std::string& name : weight_files(folder)) add_file(folder / name);
-}
-
-void Checkpoint::add_file(const std::filesystem::path& path) {
-  const File& file = files_.emplace_back(std::make_shared<const WeightFile>(path))->file();
-  const auto read = [&](Bytes offset, Bytes count) {
-    std::string bytes(count, '\0');
-    file.read_at(offset, bytes.data(), count);
-    return bytes;
-  };
-  constexpr Bytes kPrefix = execution::kSafetensorsPrefixBytes;
-  const Bytes header = execution::safetensors_header_bytes(read(0, std::min(kPrefix, file.size())), file.name());
-  if (kPrefix + header > file.size()) reject("{} is cut short, inside its header", file.name());
-  for (auto& [name, info] : execution::parse_safetensors_header(read(kPrefix, header), file.size(), file.name())) {
-    const Tensor tensor{std::make_shared<StoredTensor>(files_.back(), name, std::move(info), backend_->math())};
-    if (!tensors_.emplace(without_prefix(name), tensor).second) {
-      reject("{} holds a second tensor {}", file.name(), without_prefix(name));
-    }
+Checkpoint::Checkpoint(std::string origin, const StoredTensors& tensors, accel::Backend& backend)
+    : origin_(std::move(origin)), backend_(&backend), precision_(backend.precision()) {
+  for (const std::shared_ptr<StoredTensor>& tensor : tensors) {
+    const std::string name = without_prefix(tensor->name());
+    if (tensors_.contains(name)) reject("{} holds a second tensor {}", tensor->file()->file().name(), name);
+    tensors_[name] = {.stored = tensor};
+    files_.insert(tensor->file());
   }
 }
 
@@ -66,10 +46,10 @@ accel::Matrix Checkpoint::take(const std::string& name, const std::vector<std::i
                                execution::Precision precision) {
   const int rows = static_cast<int>(shape.front());
   const int columns = std::accumulate(shape.begin() + 1, shape.end(), 1, std::multiplies<int>());
-  if (backend_ == nullptr) return {rows, columns};
+  if (backend_ == nullptr) return {.rows = rows, .columns = columns};  // only shapes are wanted
 
   const auto found = tensors_.find(name);
-  if (found == tensors_.end()) reject("{} has no tensor {}, which its config.json calls for", folder_.string(), name);
+  if (found == tensors_.end()) reject("{} has no tensor {}, which its config.json calls for", origin_, name);
   const std::shared_ptr<const StoredTensor> tensor = found->second.stored;
   const std::string& origin = tensor->file()->file().name();
   if (tensor->info().shape != shape) {
@@ -80,7 +60,7 @@ accel::Matrix Checkpoint::take(const std::string& name, const std::vector<std::i
     reject("{}: {} is {}, and only F32, F16 and BF16 can be read", origin, name, tensor->info().dtype);
   }
   found->second.used = true;
-  return {rows, columns, [tensor, columns, precision](int first, int count, float* out) {
+  return {.rows = rows, .columns = columns, .read = [tensor, columns, precision](int first, int count, float* out) {
             tensor->read(Bytes(first) * columns, {out, Bytes(count) * columns}, precision);
           }};
 }
@@ -108,9 +88,10 @@ accel::Matrix Checkpoint::transposed(const std::string& name, int rows, int colu
     std::once_flag made;
     Pages floats;
   };
-  return {rows, columns,
-          [stored = take(name, {columns, rows}, precision_), copy = std::make_shared<Copy>()](int first, int count,
-                                                                                              float* out) {
+  return {.rows = rows,
+          .columns = columns,
+          .read = [stored = take(name, {columns, rows}, precision_), copy = std::make_shared<Copy>()](
+                      int first, int count, float* out) {
             std::call_once(copy->made, [&] {
               copy->floats = Pages(sizeof(float) * stored.rows * stored.columns, Pages::Size::huge);
               stored.read(0, stored.rows, copy->floats.data<float>());
@@ -123,27 +104,32 @@ accel::Matrix Checkpoint::transposed(const std::string& name, int rows, int colu
 }
 
 accel::Matrix Checkpoint::filters(const std::string& name, int outputs, int channels, int taps) {
-  return {
-      outputs, channels * taps,
-      [stored = take(name, {outputs, channels, taps}, precision_), channels, taps](int first, int count, float* out) {
-        std::vector<float> filter(stored.columns);
-        for (int row = first; row < first + count; ++row, out += stored.columns) {
-          stored.read(row, 1, filter.data());
-          for (int at = 0; at < stored.columns; ++at) out[at % taps * channels + at / taps] = filter[at];
-        }
-      }};
+  return {.rows = outputs,
+          .columns = channels * taps,
+          .read = [stored = take(name, {outputs, channels, taps}, precision_), channels, taps](int first, int count,
+                                                                                               float* out) {
+            std::vector<float> filter(stored.columns);
+            for (int row = first; row < first + count; ++row, out += stored.columns) {
+              stored.read(row, 1, filter.data());
+              for (int at = 0; at < stored.columns; ++at) out[at % taps * channels + at / taps] = filter[at];
+            }
+          }};
 }
 
 accel::Projection Checkpoint::projection(const std::string& name, int outputs, int inputs, bool biased) {
-  return {matrix(name + ".weight", outputs, inputs), biased ? vector(name + ".bias", outputs) : std::vector<float>()};
+  return {.weight = matrix(name + ".weight", outputs, inputs),
+          .bias = biased ? vector(name + ".bias", outputs) : std::vector<float>()};
 }
 
 accel::Norm Checkpoint::layer_norm(const std::string& name, int size, float epsilon) {
-  return {accel::Norm::Kind::layer, vector(name + ".weight", size), vector(name + ".bias", size), epsilon};
+  return {.kind = accel::Norm::Kind::layer,
+          .gain = vector(name + ".weight", size),
+          .bias = vector(name + ".bias", size),
+          .epsilon = epsilon};
 }
 
 accel::Norm Checkpoint::rms_norm(const std::string& name, int size, float epsilon) {
-  return {accel::Norm::Kind::rms, vector(name + ".weight", size), {}, epsilon};
+  return {.kind = accel::Norm::Kind::rms, .gain = vector(name + ".weight", size), .epsilon = epsilon};
 }
 
 void Checkpoint::refuse_unused_layers() const {
@@ -158,13 +144,13 @@ void Checkpoint::refuse_unused_layers() const {
   }
 }
 
-std::vector<std::shared_ptr<const WeightFile>> Checkpoint::finish_loading() const {
-  std::vector<std::shared_ptr<const WeightFile>> still_read;
+WeightFiles Checkpoint::finish_loading() const {
+  WeightFiles still_read;
   for (const auto& [name, tensor] : tensors_) {
     const StoredTensor& stored = *tensor.stored;
     const bool passed_over = !tensor.used && stored.is_float() && !is_saved_mask(name);
     if (stored.is_guarded() || passed_over) stored.read_the_rest(backend_->threads());
-    if (stored.is_guarded()) still_read.push_back(stored.file());
+    if (stored.is_guarded()) still_read.insert(stored.file());
   }
   for (const auto& file : files_) file->refuse_if_written_since_opened();
   return still_read;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <memory>
 #include <string>
@@ -11,15 +10,15 @@
 
 namespace quire::models {
 
-// A folder's safetensors, by name without the `transformer.` or `model.` prefix. Each accessor checks the shape that
+// A model's tensors, by name without the `transformer.` or `model.` prefix. Each accessor checks the shape that
 // the config implies. Matrices are read with pread when asked for, so no file is ever resident, and each read checks
 // its values.
 class Checkpoint {
  public:
   // Has every tensor and no data: enough to measure a model from its config.
   Checkpoint() = default;
-  // `backend` must outlive the matrices.
-  Checkpoint(const std::filesystem::path& folder, accel::Backend& backend);
+  // `origin` names the model in messages. `backend` must outlive the matrices.
+  Checkpoint(std::string origin, const StoredTensors& tensors, accel::Backend& backend);
 
   bool has(const std::string& name) const { return backend_ == nullptr || tensors_.contains(name); }
   // As stored, or 0 for a tensor that is not.
@@ -43,7 +42,7 @@ class Checkpoint {
   void refuse_unused_layers() const;
 
   // Checks the values that loading has not read, and that no file changed meanwhile. Returns the tables' files.
-  std::vector<std::shared_ptr<const WeightFile>> finish_loading() const;
+  WeightFiles finish_loading() const;
 
  private:
   struct Tensor {
@@ -51,14 +50,13 @@ class Checkpoint {
     bool used = false;
   };
 
-  void add_file(const std::filesystem::path& path);
   // Rows are the first dimension, and columns the rest. The values must fit `precision`.
   accel::Matrix take(const std::string& name, const std::vector<std::int64_t>& shape, execution::Precision precision);
 
-  std::filesystem::path folder_;
+  std::string origin_;
   accel::Backend* backend_ = nullptr;
   execution::Precision precision_ = execution::Precision::fp32;  // of packed matrices
-  std::vector<std::shared_ptr<const WeightFile>> files_;
+  WeightFiles files_;
   std::map<std::string, Tensor> tensors_;
 };
 

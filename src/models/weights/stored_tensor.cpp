@@ -54,8 +54,11 @@ void StoredTensor::read(Bytes first, std::span<float> out, execution::Precision 
     const std::span<std::byte> stored =
         widens ? std::as_writable_bytes(std::span(narrow).first(piece.size())) : std::as_writable_bytes(piece);
     read_stored(first * value_bytes_, stored);
-    if (widens)
-      info_.dtype == "F16" ? math_.widen_halves(narrow.data(), piece) : math_.widen_bfloats(narrow.data(), piece);
+    if (info_.dtype == "F16") {
+      math_.widen_halves(narrow.data(), piece);
+    } else if (widens) {
+      math_.widen_bfloats(narrow.data(), piece);
+    }
     const bool checked_before = is_guarded() && compare_checksums(first / row_values_, stored);
     if (!checked_before) check_values(first, piece, precision);
     first += piece.size();

@@ -13,13 +13,15 @@
 
 namespace quire::models {
 
-// One tensor in its file. Reading it gives the values that were loaded, all of them finite, or an Error.
+// One tensor in its file, in its stored format. Reading it gives the values that were loaded, all of them finite, or an
+// Error.
 class StoredTensor {
  public:
   StoredTensor(std::shared_ptr<const WeightFile> file, std::string name, execution::TensorInfo info,
                const accel::VectorMath& math);
 
   const std::shared_ptr<const WeightFile>& file() const { return file_; }
+  const std::string& name() const { return name_; }
   const execution::TensorInfo& info() const { return info_; }
   bool is_float() const { return info_.dtype == "F32" || info_.dtype == "F16" || info_.dtype == "BF16"; }
 
@@ -47,5 +49,7 @@ class StoredTensor {
   std::size_t row_values_ = 1;                                 // once guarded, of one row
   mutable std::vector<std::atomic<std::uint32_t>> checksums_;  // [rows]; 0 until the row is read
 };
+
+using StoredTensors = std::vector<std::shared_ptr<StoredTensor>>;
 
 }  // namespace quire::models

@@ -3,13 +3,15 @@
 #include <atomic>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
+#include <set>
 #include <string_view>
 
 #include "base/file.h"
 
 namespace quire::models {
 
-// An open safetensors file, and whether it still holds what was loaded. It stays the same file when its name is given
+// An open file of weights, and whether it still holds what was loaded. It stays the same file when its name is given
 // to another. Safe from several threads.
 class WeightFile {
  public:
@@ -39,5 +41,7 @@ class WeightFile {
   Stamp opened_;
   mutable std::atomic<bool> lost_ = false;
 };
+
+using WeightFiles = std::set<std::shared_ptr<const WeightFile>>;
 
 }  // namespace quire::models

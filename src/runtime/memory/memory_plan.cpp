@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "accel/board/board.h"
-#include "accel/board/sizes.h"
+#include "accel/backend.h"
 #include "audio/tts/synthesiser.h"
 #include "base/arithmetic.h"
 #include "base/error.h"
@@ -15,7 +14,6 @@ namespace {
 
 // Measured: docs/memory.md has the method.
 constexpr Bytes kProcessBytes = 40 * kMiB;
-constexpr Bytes kVulkanDriverBytes = 112 * kMiB;
 
 constexpr Bytes kLeastAllowance = 48 * kMiB;
 constexpr Bytes kMostAllowance = kGiB;
@@ -28,14 +26,24 @@ Bytes sum_over(const std::vector<ModelNeeds>& models, Bytes ModelNeeds::*part) {
   return total;
 }
 
+std::string device_refusal(const DevicePlan& device, const std::vector<ModelNeeds>& models) {
+  std::string shares;
+  for (const ModelNeeds& model : models) shares += fmt::format("{} takes {}, ", model.name, format_bytes(model.device));
+  const accel::DevicePool& pool = device.pool;
+  return fmt::format(
+      "the models do not fit in the {}'s pool of {}: {}and staging and scratch {}. Raise {} to {}MiB, or choose "
+      "smaller models",
+      pool.backend, format_bytes(pool.limit), shares, format_bytes(pool.reserved), pool.size_option,
+      divide_up(device.used, kMiB));
+}
+
 }  // namespace
 
 Bytes ModelNeeds::request_bytes(std::uint64_t tokens) const {
   return (divide_up(std::min<std::uint64_t>(tokens, context), execution::kBlockTokens) + cross_blocks) * block_bytes;
 }
 
-// A window of speech reserves its whole context at once.
-Bytes ModelNeeds::least_pool() const { return request_bytes(cross_blocks > 0 ? context : kShortRequestTokens); }
+Bytes ModelNeeds::least_pool() const { return request_bytes(reserves_whole_context ? context : kShortRequestTokens); }
 
 MemoryPlan::MemoryPlan(std::vector<ModelNeeds> needs, const ServiceOptions& options, std::optional<Bytes> available,
                        TemporarySpace temporary)
@@ -47,10 +55,9 @@ MemoryPlan::MemoryPlan(std::vector<ModelNeeds> needs, const ServiceOptions& opti
                             ? std::clamp(*this->available / kAllowanceDivisor, kLeastAllowance, kMostAllowance)
                             : kMostAllowance),
       synthesisers(options.tts_jobs * audio::kSynthesiserBytes) {
-  if (options.backend.kind == accel::BackendKind::board) {
-    baseline += kVulkanDriverBytes;
-    board = {options.backend.board.pool, accel::board::kCommonBytes + sum_over(models, &ModelNeeds::board),
-             accel::board::shares_host_memory(options.backend.board)};
+  if (const std::optional<accel::DevicePool> pool = accel::describe_device_pool(options.backend)) {
+    baseline += pool->driver_bytes;
+    device = DevicePlan{.pool = *pool, .used = pool->reserved + sum_over(models, &ModelNeeds::device)};
   }
   bound_spools(options.max_spool, temporary);
 }
@@ -68,8 +75,9 @@ void MemoryPlan::bound_spools(Bytes most, TemporarySpace temporary) {
 }
 
 void MemoryPlan::open_accounts(Ledger& ledger) const {
-  ledger.set_capacity(Account::clients, request_allowance / 8 * 3);
-  ledger.set_capacity(Account::recordings, request_allowance / 8);
+  const Bytes eighth = request_allowance / 8;
+  ledger.set_capacity(Account::clients, 3 * eighth);
+  ledger.set_capacity(Account::recordings, eighth);
   ledger.set_capacity(Account::requests, request_allowance / 2);
   ledger.set_capacity(Account::spools, spools);
   if (!available) return;
@@ -83,44 +91,41 @@ Bytes MemoryPlan::scratch() const { return sum_over(models, &ModelNeeds::scratch
 Bytes MemoryPlan::left_of(Bytes memory) const { return memory - std::min(memory, held() + set_aside()); }
 
 PoolCap MemoryPlan::automatic_cap() const {
-  if (!available) return {std::nullopt, true, "the available memory cannot be read"};
+  if (!available) return {.failed_open = true, .basis = "the available memory cannot be read"};
   Bytes activation = 0;
   for (const ModelNeeds& model : models) {
     if (!model.activation.value) {
-      return {std::nullopt, true, fmt::format("{} has no estimate: {}", model.name, model.activation.basis)};
+      return {.failed_open = true, .basis = fmt::format("{} has no estimate: {}", model.name, model.activation.basis)};
     }
     activation += *model.activation.value;
   }
   const Bytes estimated = execution::automatic_kv_budget(*available, activation, weights() + device_in_host_memory());
-  return {std::min(estimated, left_of(*available)), false, fmt::format("auto, from {}", format_bytes(*available))};
+  return {.bytes = std::min(estimated, left_of(*available)),
+          .basis = fmt::format("auto, from {}", format_bytes(*available))};
 }
 
 PoolCap MemoryPlan::cap_for(KvBudget budget) const {
   if (budget.kind == KvBudget::Kind::none) {
     if (limit) reject("the KV budget cannot be none under a memory limit of {}", format_bytes(*limit));
-    return {std::nullopt, false, "no cap, as asked"};
+    return {.basis = "no cap, as asked"};
   }
-  PoolCap cap = budget.kind == KvBudget::Kind::fixed ? PoolCap{budget.bytes, false, "as asked"} : automatic_cap();
+  PoolCap cap =
+      budget.kind == KvBudget::Kind::fixed ? PoolCap{.bytes = budget.bytes, .basis = "as asked"} : automatic_cap();
   if (limit && (!cap.bytes || *cap.bytes > left_of(*limit))) {
-    return {left_of(*limit), false, fmt::format("all that the limit of {} leaves", format_bytes(*limit))};
+    return {.bytes = left_of(*limit), .basis = fmt::format("all that the limit of {} leaves", format_bytes(*limit))};
   }
   return cap;
 }
 
 std::optional<std::string> MemoryPlan::refusal(KvBudget budget) const {
-  if (board && board->used > board->limit) {
-    std::string shares;
-    for (const ModelNeeds& model : models)
-      shares += fmt::format("{} takes {}, ", model.name, format_bytes(model.board));
-    return fmt::format(
-        "the models do not fit in the board's pool of {}: {}and staging and scratch {}. Raise --board-pool to {}MiB, "
-        "or choose smaller models",
-        format_bytes(board->limit), shares, format_bytes(accel::board::kCommonBytes), divide_up(board->used, kMiB));
-  }
+  if (device && device->used > device->pool.limit) return device_refusal(*device, models);
   const auto neediest = std::ranges::max_element(models, {}, &ModelNeeds::least_pool);
-  const std::optional<Bytes> room = budget.kind != KvBudget::Kind::fixed ? cap_for(budget).bytes
-                                    : limit                              ? std::optional(left_of(*limit))
-                                                                         : std::nullopt;
+  std::optional<Bytes> room;
+  if (budget.kind != KvBudget::Kind::fixed) {
+    room = cap_for(budget).bytes;
+  } else if (limit) {
+    room = left_of(*limit);
+  }
   if (neediest == models.end() || !room || *room >= neediest->least_pool()) return std::nullopt;
 
   const bool by_limit = limit && (available == limit || budget.kind == KvBudget::Kind::fixed);

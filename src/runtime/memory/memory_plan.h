@@ -5,10 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "accel/device_usage.h"
 #include "base/bytes.h"
 #include "base/ledger.h"
 #include "base/temporary_folder.h"
 #include "execution/estimate/kv_geometry.h"
+#include "runtime/model_kind.h"
 #include "runtime/service_options.h"
 
 namespace quire::runtime {
@@ -16,13 +18,15 @@ namespace quire::runtime {
 // What serving one model takes, known from its config before any weight is read.
 struct ModelNeeds {
   std::string name;
+  ModelKind kind = ModelKind::text;
   Bytes weights = 0;  // as packed
   Bytes scratch = 0;
-  Bytes board = 0;  // of the board's pool, where its weights then are
+  Bytes device = 0;  // of a device's pool, where its weights then are
   Bytes tokenizer = 0;
   Bytes block_bytes = 0;
   int cross_blocks = 0;  // per request
   int context = 0;
+  bool reserves_whole_context = false;
   // The estimator's reserve. Empty when it cannot read the config, though the family's defaults may let it load.
   execution::Derived<Bytes> activation;
 
@@ -39,9 +43,8 @@ struct PoolCap {
 };
 
 struct DevicePlan {
-  Bytes limit;
+  accel::DevicePool pool;
   Bytes used;
-  bool in_host_memory;
 };
 
 // Divides memory between what is held for good, what is set aside, and the KV pool. `inspect` prints the same plan
@@ -53,7 +56,7 @@ struct MemoryPlan {
 
   Bytes weights() const;
   Bytes scratch() const;
-  Bytes device_in_host_memory() const { return board && board->in_host_memory ? board->used : 0; }
+  Bytes device_in_host_memory() const { return device && device->pool.in_host_memory ? device->used : 0; }
   // Resident once every model has run, without the pool.
   Bytes held() const { return baseline + weights() + scratch() + device_in_host_memory(); }
   // Resident only at a peak.
@@ -75,7 +78,7 @@ struct MemoryPlan {
   Bytes synthesisers = 0;
   Bytes spools = 0;  // the bound on uploads and unread replies in the temporary folder
   bool spools_are_memory = false;
-  std::optional<DevicePlan> board;
+  std::optional<DevicePlan> device;
 
  private:
   void bound_spools(Bytes most, TemporarySpace temporary);

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/host.h"
-#include "base/json_file.h"
 #include "execution/estimate/estimate.h"
-#include "hub/hub.h"
 #include "models/footprint.h"
+#include "runtime/loader.h"
 
 namespace quire::runtime {
 namespace {
@@ -28,14 +26,13 @@ execution::Derived<Bytes> reserve_for(const execution::Config& config, std::uint
 }
 
 // The keys of a [[model]] table that can be judged only once the model is known.
-void check_model_table(const ModelChoice& model, const models::Footprint& footprint) {
+void check_model_table(const ModelChoice& model, ModelKind kind, const models::Footprint& footprint) {
   constexpr std::array kKeysOfEveryKind{"source", "name", "aliases", "precision", "kv-cache-mode"};
-  const bool is_speech = footprint.cross_blocks > 0;
   for (const auto& [key, origin] : model.origins) {
     if (std::ranges::count(kKeysOfEveryKind, key) > 0) continue;
-    const bool for_speech = key == "language";
-    if (for_speech == is_speech) continue;
-    fail(Fault::usage, "{}: is for a {} model, and {} is not one", origin, for_speech ? "speech" : "text", model.name);
+    const ModelKind wanted = key == "language" ? ModelKind::asr : ModelKind::text;
+    if (wanted == kind) continue;
+    fail(Fault::usage, "{}: is for a {} model, and {} is not one", origin, name_of(wanted), model.name);
   }
   if (model.context && *model.context > footprint.context) {
     fail(Fault::usage, "{}: {} is above the {} tokens that {} takes", model.origins.at("context"), *model.context,
@@ -49,25 +46,32 @@ ModelNeeds needs_of(const execution::Config& config, const ModelChoice& model, c
   const execution::KvMode kv_mode = options.kv_mode_of(model);
   accel::BackendOptions backend = options.backend;
   backend.precision = options.precision_of(model);
-  const models::Footprint footprint = models::footprint_of(config, backend, kv_mode, model.context);
-  check_model_table(model, footprint);
+  models::Checkpoint no_data;
+  models::Blueprint blueprint = models::read_blueprint(config, no_data);
+  const ModelKind kind = kind_of(blueprint);
+  const models::Footprint footprint = models::footprint_of(std::move(blueprint), backend, kv_mode, model.context);
+  check_model_table(model, kind, footprint);
   const std::uint64_t vocabulary = config.find(execution::Field::vocabulary).value_or(kUsualVocabulary);
   const int threads = options.backend.threads.value_or(usable_processors());
   return {.name = model.name,
+          .kind = kind,
           .weights = footprint.weights,
           .scratch = footprint.scratch + threads * vocabulary * kSamplerBytesPerToken,
-          .board = footprint.board,
+          .device = footprint.device,
           .tokenizer = vocabulary * kTokenizerBytesPerToken,
-          .block_bytes = footprint.kv.block_bytes(),
+          .block_bytes = footprint.block_bytes,
           .cross_blocks = footprint.cross_blocks,
           .context = footprint.context,
+          .reserves_whole_context = footprint.reserves_whole_context,
           .activation = reserve_for(config, footprint.context, kv_mode)};
 }
 
-execution::Config read_model_config(const std::string& source) {
-  hub::Reader reader(source);
-  const std::string origin = reader.origin_of("config.json");
-  return {parse_json_object(reader.read_config(), origin), origin};
+std::vector<ModelNeeds> needs_of_all(const ServiceOptions& options) {
+  std::vector<ModelNeeds> needs;
+  needs.reserve(options.models.size());
+  for (const ModelChoice& model : options.models)
+    needs.push_back(needs_of(read_model_config(model.source), model, options));
+  return needs;
 }
 
 }  // namespace quire::runtime

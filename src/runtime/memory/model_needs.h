@@ -8,7 +8,7 @@ namespace quire::runtime {
 // Throws, with the cause, for a model that quire cannot run with these options.
 ModelNeeds needs_of(const execution::Config& config, const ModelChoice& model, const ServiceOptions& options);
 
-// Reads nothing else of a model that is not on disk yet.
-execution::Config read_model_config(const std::string& source);
+// Of each model that the options name, from its config alone.
+std::vector<ModelNeeds> needs_of_all(const ServiceOptions& options);
 
 }  // namespace quire::runtime

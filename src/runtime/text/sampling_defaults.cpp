@@ -5,13 +5,11 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "base/json_file.h"
-
 namespace quire::runtime {
 
-ModelDefaults read_sampling_defaults(const std::filesystem::path& folder) {
-  const std::filesystem::path file = folder / "generation_config.json";
-  const nlohmann::json config = read_json_if_present(file);
+ModelDefaults read_sampling_defaults(const ModelSource& source) {
+  const std::filesystem::path file = source.path() / "generation_config.json";
+  const nlohmann::json config = source.settings(file.filename());
   const auto number = [&](const char* name, double least, double most) -> std::optional<float> {
     const nlohmann::json value = config.value(name, nlohmann::json());
     if (value.is_null()) return std::nullopt;

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <filesystem>
-
+#include "runtime/model_source.h"
 #include "runtime/service_options.h"
 
 namespace quire::runtime {
 
 // The sampling settings of a checkpoint's generation_config.json. A value that no request could have is left out, with
 // a warning.
-ModelDefaults read_sampling_defaults(const std::filesystem::path& folder);
+ModelDefaults read_sampling_defaults(const ModelSource& source);
 
 }  // namespace quire::runtime

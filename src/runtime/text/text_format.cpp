@@ -8,7 +8,6 @@
 #include <tuple>
 
 #include "base/error.h"
-#include "base/json_file.h"
 #include "runtime/text/sampling_defaults.h"
 #include "text/chat/chat_template.h"
 #include "text/chat/conversation.h"
@@ -42,10 +41,10 @@ CallStyle call_style_of(const text::ChatTemplate& chat_template, const text::Tok
   return {.arguments_key = chat_template.mentions(R"("parameters": )") ? "parameters" : "arguments"};
 }
 
-void add_end_tokens(const std::filesystem::path& config_file, int vocabulary, Tokens& tokens) {
-  const nlohmann::json ids = read_json_if_present(config_file).value("eos_token_id", nlohmann::json());
+void add_end_tokens(const ModelSource& source, const char* file, int vocabulary, Tokens& tokens) {
+  const nlohmann::json ids = source.settings(file).value("eos_token_id", nlohmann::json());
   for (const nlohmann::json& id : ids) {  // a number iterates over itself
-    if (!id.is_number_integer()) reject("eos_token_id in {} must hold whole numbers", config_file.native());
+    if (!id.is_number_integer()) reject("eos_token_id in {} must hold whole numbers", (source.path() / file).native());
     if (id >= 0 && id < vocabulary) tokens.push_back(id.get<Token>());
   }
 }
@@ -100,13 +99,13 @@ class GrammarCache {
 }  // namespace
 
 struct TextFormat::Parts {
-  Parts(const std::filesystem::path& folder, text::Tokenizer model_tokenizer)
+  Parts(const ModelSource& source, text::Tokenizer model_tokenizer)
       : tokenizer(std::move(model_tokenizer)),
-        chat_template(folder),
+        chat_template(source.chat_template()),
         writer(chat_template, tokenizer),
         call_style(call_style_of(chat_template, tokenizer)),
         grammars(tokenizer),
-        sampling_defaults(read_sampling_defaults(folder)) {
+        sampling_defaults(read_sampling_defaults(source)) {
     if (const auto& markers = writer.markers()) {
       marker_tokens = std::make_shared<const text::MarkerTokens>(tokenizer, *markers, call_style.opener);
     }
@@ -162,12 +161,12 @@ struct TextFormat::Parts {
   Tokens end_tokens;
 };
 
-TextFormat::TextFormat(const std::filesystem::path& folder, text::Tokenizer tokenizer, int vocabulary)
-    : parts_(std::make_unique<Parts>(folder, std::move(tokenizer))) {
+TextFormat::TextFormat(const ModelSource& source, text::Tokenizer tokenizer, int vocabulary)
+    : parts_(std::make_unique<Parts>(source, std::move(tokenizer))) {
   if (parts_->chat_template.is_plain())
-    spdlog::info("{} has no chat template: chats use the plain one", folder.native());
+    spdlog::info("{} has no chat template: chats use the plain one", source.path().native());
   Tokens& ends = parts_->end_tokens;
-  for (const char* file : {"config.json", "generation_config.json"}) add_end_tokens(folder / file, vocabulary, ends);
+  for (const char* file : {"config.json", "generation_config.json"}) add_end_tokens(source, file, vocabulary, ends);
   const std::optional<Token> eos = parts_->tokenizer.find(parts_->chat_template.special_token("eos_token"));
   if (eos && *eos < vocabulary) ends.push_back(*eos);
   std::ranges::sort(ends);
@@ -180,9 +179,9 @@ const Tokens& TextFormat::end_tokens() const { return parts_->end_tokens; }
 
 const ModelDefaults& TextFormat::sampling_defaults() const { return parts_->sampling_defaults; }
 
-ChatPrompt TextFormat::chat(const nlohmann::ordered_json& messages, const ChatOptions& options) const {
+ChatPrompt TextFormat::chat(std::span<const text::Message> messages, const ChatOptions& options) const {
   // They teach the choice between a call and words, which only a free reply has.
-  const bool wants_examples = options.tools != nullptr && !parts_->chat_template.has_tools() &&
+  const bool wants_examples = !options.tools.empty() && !parts_->chat_template.has_tools() &&
                               options.tool_choice == ToolChoice::automatic && options.reply_schema == nullptr;
   if (wants_examples) {
     ChatPrompt prompt = chat(messages, options, /*tool_examples=*/true);
@@ -191,7 +190,7 @@ ChatPrompt TextFormat::chat(const nlohmann::ordered_json& messages, const ChatOp
   return chat(messages, options, /*tool_examples=*/false);
 }
 
-ChatPrompt TextFormat::chat(const nlohmann::ordered_json& messages, const ChatOptions& options,
+ChatPrompt TextFormat::chat(std::span<const text::Message> messages, const ChatOptions& options,
                             bool tool_examples) const {
   const CallStyle& style = parts_->call_style;
   text::Conversation conversation(messages, options.tools);
@@ -239,11 +238,9 @@ ChatPrompt TextFormat::chat(const nlohmann::ordered_json& messages, const ChatOp
   return prompt;
 }
 
-ChatPrompt TextFormat::chat(const std::vector<ChatMessage>& messages, ChatOptions options) const {
-  nlohmann::ordered_json list = nlohmann::ordered_json::array();
-  for (const auto& [role, content] : messages) list.push_back({{"role", role}, {"content", content}});
+ChatPrompt TextFormat::new_turn(const std::vector<text::Message>& messages, ChatOptions options) const {
   options.prompt.continue_final_message = false;
-  return chat(list, options);
+  return chat(messages, options);
 }
 
 InfillPrompt TextFormat::fill_in_middle(std::string_view prefix, std::string_view suffix) const {

@@ -1,15 +1,16 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/token.h"
 #include "runtime/service_options.h"
+#include "text/chat/message.h"
 #include "text/chat/prompt_writer.h"
 #include "text/chat/reply_parser.h"
 #include "text/grammar/grammar.h"
@@ -18,16 +19,13 @@
 
 namespace quire::runtime {
 
-struct ChatMessage {
-  std::string role;
-  std::string content;
-};
+class ModelSource;
 
 enum class ToolChoice { automatic, none, required };
 
 // JSON is ordered throughout, because key order shows in the prompt and in a constrained reply.
 struct ChatOptions {
-  const nlohmann::ordered_json* tools = nullptr;  // OpenAI's array, as the client sent it
+  std::span<const text::Tool> tools;
   ToolChoice tool_choice = ToolChoice::automatic;
   std::vector<std::string> allowed_tools;                // empty: all
   const nlohmann::ordered_json* reply_schema = nullptr;  // of a reply that is no call
@@ -60,7 +58,7 @@ struct InfillPrompt {
 class TextFormat {
  public:
   // `vocabulary` is the model's count of scores.
-  TextFormat(const std::filesystem::path& folder, text::Tokenizer tokenizer, int vocabulary);
+  TextFormat(const ModelSource& source, text::Tokenizer tokenizer, int vocabulary);
   ~TextFormat();
 
   // From config.json, generation_config.json and the tokenizer's eos_token.
@@ -68,11 +66,9 @@ class TextFormat {
   // From generation_config.json.
   const ModelDefaults& sampling_defaults() const;
 
-  // `messages` is OpenAI's array as the client sent it. It is checked here, like the tools: roles, content parts, null
-  // fields and earlier tool calls. Errors name the field.
-  ChatPrompt chat(const nlohmann::ordered_json& messages, const ChatOptions& options) const;
-  // Always starts a new turn.
-  ChatPrompt chat(const std::vector<ChatMessage>& messages, ChatOptions options = {}) const;
+  ChatPrompt chat(std::span<const text::Message> messages, const ChatOptions& options) const;
+  // The same, but it never continues a last message of the assistant's.
+  ChatPrompt new_turn(const std::vector<text::Message>& messages, ChatOptions options = {}) const;
 
   // An Error naming `suffix` if the model has no tokens for it.
   InfillPrompt fill_in_middle(std::string_view prefix, std::string_view suffix) const;
@@ -83,7 +79,7 @@ class TextFormat {
                                                int tenant = 0) const;
 
  private:
-  ChatPrompt chat(const nlohmann::ordered_json& messages, const ChatOptions& options, bool tool_examples) const;
+  ChatPrompt chat(std::span<const text::Message> messages, const ChatOptions& options, bool tool_examples) const;
 
   struct Parts;
   std::unique_ptr<Parts> parts_;

@@ -6,7 +6,7 @@
 
 #include "base/ascii.h"
 #include "base/error.h"
-#include "base/json_file.h"
+#include "runtime/model_source.h"
 #include "runtime/whisper/languages.h"
 
 namespace quire::runtime {
@@ -59,8 +59,9 @@ std::string checkpoint_language(const nlohmann::json& config, const nlohmann::js
   return inherited == "en" ? "" : inherited;
 }
 
-void check_preprocessor(const std::filesystem::path& file, int mel_bins) {
-  const nlohmann::json settings = read_json_if_present(file);
+void check_preprocessor(const ModelSource& source, int mel_bins) {
+  const std::filesystem::path file = source.path() / "preprocessor_config.json";
+  const nlohmann::json settings = source.settings(file.filename());
   const std::pair<const char*, int> whispers[]{
       {"feature_size", mel_bins},           {"sampling_rate", audio::kAsrRate},
       {"hop_length", audio::kFrameSamples}, {"chunk_length", audio::kWindowFrames / audio::kFramesPerSecond},
@@ -72,18 +73,18 @@ void check_preprocessor(const std::filesystem::path& file, int mel_bins) {
 
 }  // namespace
 
-WhisperFormat::WhisperFormat(const std::filesystem::path& folder, const text::Tokenizer& tokenizer, int mel_bins,
-                             int vocabulary, const execution::KvLayout& decoder,
-                             const std::optional<std::string>& language)
+WhisperFormat::WhisperFormat(const ModelSource& source, const text::Tokenizer& tokenizer, int mel_bins, int vocabulary,
+                             const execution::KvLayout& decoder, const std::optional<std::string>& language)
     : special(find_special_tokens(tokenizer)), log_mel(mel_bins) {
-  const nlohmann::json config = read_json_if_present(folder / "config.json");
-  const nlohmann::json generation = read_json_if_present(folder / "generation_config.json");
+  const std::filesystem::path& folder = source.path();
+  const nlohmann::json config = source.settings("config.json");
+  const nlohmann::json generation = source.settings("generation_config.json");
   // Older checkpoints keep these settings in config.json.
   nlohmann::json settings = nlohmann::json::object();
   settings.merge_patch(config);
   settings.merge_patch(generation);
   std::string wanted_language = language.value_or("");
-  check_preprocessor(folder / "preprocessor_config.json", mel_bins);
+  check_preprocessor(source, mel_bins);
   try {
     for (const auto& [key, token] : {std::pair("decoder_start_token_id", special.start),
                                      std::pair("no_timestamps_token_id", special.no_timestamps)}) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <optional>
 #include <span>
@@ -11,17 +10,19 @@
 #include "audio/dsp/log_mel.h"
 #include "base/token.h"
 #include "execution/formats.h"
-#include "sampling/scores.h"
+#include "runtime/whisper/window_policy.h"
 #include "text/tokenizer/tokenizer.h"
 
 namespace quire::runtime {
+
+class ModelSource;
 
 // How one Whisper checkpoint is prompted and read. Immutable.
 class WhisperFormat {
  public:
   // The sizes are those of the loaded model. `language` is the operator's default, which beats the checkpoint's; a bad
   // one throws `usage`.
-  WhisperFormat(const std::filesystem::path& folder, const text::Tokenizer& tokenizer, int mel_bins, int vocabulary,
+  WhisperFormat(const ModelSource& source, const text::Tokenizer& tokenizer, int mel_bins, int vocabulary,
                 const execution::KvLayout& decoder, const std::optional<std::string>& language = std::nullopt);
 
   // Text tokens lie below `end` and timestamps from `first_timestamp` on; the other special tokens lie between.
@@ -57,7 +58,7 @@ class WhisperFormat {
   Tokens suppressed;
   Tokens suppressed_at_start;
   int latest_first_timestamp;  // counted from first_timestamp
-  std::vector<sampling::AttentionHead> alignment_heads;
+  std::vector<AttentionHead> alignment_heads;
   audio::LogMel log_mel;
 };
 

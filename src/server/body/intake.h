@@ -7,11 +7,9 @@
 #include "server/app.h"
 #include "server/body/multipart.h"
 #include "server/body/spool.h"
-#include "server/http/http.h"
+#include "server/http/route.h"
 
 namespace quire::server {
-
-enum class Body { none, json, form };
 
 // Takes in a request's body, within the limits of its kind.
 class BodyIntake {

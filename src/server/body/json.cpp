@@ -70,7 +70,8 @@ Bytes measure_json(std::string_view text) {
     } else if (!keys.empty() && letter == ':') {
       ++allocations;
       // An ordered object finds its keys by a linear search.
-      if (++keys.back() > kMaxJsonKeys) reject("an object in the JSON body has more than {} keys", kMaxJsonKeys);
+      ++keys.back();
+      if (keys.back() > kMaxJsonKeys) reject("an object in the JSON body has more than {} keys", kMaxJsonKeys);
     }
   }
   if (values > kMaxJsonValues) fail(Fault::too_large, "the JSON body has more than {} values", kMaxJsonValues);

@@ -8,7 +8,6 @@
 #include <array>
 
 #include "base/ascii.h"
-#include "base/percent_decode.h"
 
 namespace quire::server {
 namespace {
@@ -23,19 +22,7 @@ bool same_secret(std::string_view given, std::string_view expected) {
   return CRYPTO_memcmp(digest(given).data(), digest(expected).data(), SHA256_DIGEST_LENGTH) == 0;
 }
 
-std::string presented_key(const RequestHead& head) {
-  const std::string_view authorization = head.header("authorization").value_or("");
-  if (lower_case(authorization.substr(0, 7)) == "bearer ") return std::string(trim(authorization.substr(7)));
-  // A browser cannot set a WebSocket's headers, so OpenAI's clients offer the key as a subprotocol.
-  constexpr std::string_view kKeyProtocol = "openai-insecure-api-key.";
-  for (const std::string_view protocol : split_list(head.header("sec-websocket-protocol").value_or(""), ',')) {
-    if (protocol.starts_with(kKeyProtocol)) return percent_decode(protocol.substr(kKeyProtocol.size()));
-  }
-  return {};
-}
-
-int index_of_key(const RequestHead& head, const std::vector<std::string>& keys, std::string_view kind) {
-  const std::string given = presented_key(head);
+int index_of_key(const std::string& given, const std::vector<std::string>& keys, std::string_view kind) {
   if (given.empty()) {
     throw HttpError(401, fmt::format("this route needs the {} key, as 'Authorization: Bearer KEY'", kind),
                     "invalid_api_key");
@@ -70,7 +57,8 @@ void check_host(const RequestHead& head, const ServerOptions& options) {
 
 }  // namespace
 
-int check_access(const RequestHead& head, Access access, const ServerOptions& options, bool on_loopback) {
+int check_access(const RequestHead& head, Access access, const Dialect& dialect, const ServerOptions& options,
+                 bool on_loopback) {
   if (access == Access::open) return 0;
   const bool admin = access == Access::admin;
   const std::vector<std::string>& keys = admin ? options.admin_keys : options.api_keys;
@@ -87,7 +75,7 @@ int check_access(const RequestHead& head, Access access, const ServerOptions& op
     }
   }
   if (is_preflight(head)) return 0;
-  if (!keys.empty()) return index_of_key(head, keys, admin ? "admin" : "API");
+  if (!keys.empty()) return index_of_key(dialect.presented_key(head), keys, admin ? "admin" : "API");
   if (on_loopback) check_host(head, options);
   return 0;
 }

@@ -7,15 +7,9 @@
 #include "base/reserver.h"
 #include "server/body/intake.h"
 #include "server/http/exchange.h"
+#include "server/http/route.h"
 
 namespace quire::server {
-
-// A request that has been read and checked, and that has changed nothing yet.
-struct Prepared {
-  Bytes cost = 0;  // what its work holds of the ledger's `requests` account, until the reply ends
-  // Called once, when the cost is leased. What it throws becomes the error reply.
-  std::function<void(const ExchangePtr&)> start;
-};
 
 // A request as a route's `prepare` sees it. Nothing here can answer it or start work, so a preparation that must wait
 // for memory is simply dropped, and made again when the memory is there.
@@ -34,7 +28,7 @@ class Call {
         on_model_(std::move(on_model)) {}
 
   const runtime::Service& service() const { return *app_.service; }
-  const tasks::Speaker& speaker() const { return *app_.speaker; }
+  const tasks::TtsEngine& tts() const { return *app_.tts; }
   const RequestHead& head() const { return head_; }
   // As Exchange::tenant().
   int tenant() const { return tenant_; }

@@ -15,9 +15,9 @@ using Headers = std::vector<std::pair<std::string, std::string>>;
 
 struct RequestHead {
   std::string method;
-  std::string path;   // percent-decoded
-  std::string query;  // as sent, without the '?'
-  Headers headers;    // names in lower case
+  std::string path;  // this and the next are percent-decoded
+  std::vector<std::pair<std::string, std::string>> query;
+  Headers headers;  // names in lower case
 
   std::optional<std::string_view> header(std::string_view lower_case_name) const;
   std::optional<std::string> query_value(std::string_view name) const;
@@ -35,11 +35,7 @@ class HttpError : public Error {
 };
 
 int status_of(const Error& error);
-// OpenAI's {"error": {message, type, param, code}}.
-std::string error_body(const Error& error);
 
-// The items that are not empty, without the blanks around them.
-std::vector<std::string_view> split_list(std::string_view text, char separator);
 // At most `most` bytes of `text`, and "..." if there were more.
 std::string excerpt(std::string_view text, std::size_t most);
 

@@ -24,8 +24,13 @@ std::string request_id_for(const RequestHead& head) {
   return harmless && !given.empty() && given.size() <= 64 ? std::string(given) : random_id("req_");
 }
 
-RequestHead with_canonical_path(RequestHead head) {
-  head.path = canonical_path(std::move(head.path));
+Outcome outcome_of_error(int status) {
+  if (status >= 500) return Outcome::failed;
+  return status == 429 ? Outcome::busy : Outcome::refused;
+}
+
+RequestHead with_canonical_path(const Router& router, RequestHead head) {
+  head.path = router.canonical_path(std::move(head.path));
   return head;
 }
 
@@ -33,12 +38,12 @@ RequestHead with_canonical_path(RequestHead head) {
 
 HttpExchange::HttpExchange(App& app, RequestHead head, Framing framing, std::function<void()> wake)
     : app_(app),
-      head_(with_canonical_path(std::move(head))),
+      head_(with_canonical_path(app.router, std::move(head))),
       id_(request_id_for(head_)),
-      route_(find_route(head_)),
+      route_(app.router.find(head_)),
       lease_(app.ledger, Account::requests),
       inbox_(std::move(wake)),
-      reply_(framing, app.ledger) {
+      reply_(framing, dialect(), app.ledger) {
   reply_.add_header("x-request-id", id_);
   for (const auto& [name, value] : cors_headers(head_, app.options)) reply_.add_header(name, value);
   record_.id = id_;
@@ -51,7 +56,7 @@ HttpExchange::HttpExchange(App& app, RequestHead head, Framing framing, std::fun
 
 void HttpExchange::check_route() {
   if (route_ == nullptr) {
-    const std::string methods = allowed_methods(head_);
+    const std::string methods = app_.router.allowed_methods(head_);
     if (methods.empty()) {
       const char* hint = head_.path.starts_with("/v1/") ? "" : "; the base URL for OpenAI clients ends in /v1";
       throw HttpError(404, fmt::format("there is no route {}{}", head_.path, hint), "unknown_url");
@@ -59,7 +64,7 @@ void HttpExchange::check_route() {
     add_header("Allow", methods);
     throw HttpError(405, fmt::format("{} takes {}, not {}", head_.path, methods, head_.method), "method_not_allowed");
   }
-  tenant_ = check_access(head_, route_->access, app_.options, app_.on_loopback);
+  tenant_ = check_access(head_, route_->access, dialect(), app_.options, app_.on_loopback);
   if (route_->access == Access::open || is_preflight(head_)) return;
   const Phase phase = app_.phase;
   if (phase == Phase::loading) throw Error(Fault::unavailable, "the models are still loading", {}, "loading");
@@ -233,7 +238,7 @@ void HttpExchange::end_with(const Error& error) {
   reply_.fail(error);
   const int status = status_of(error);
   const std::scoped_lock record_lock(record_mutex_);
-  record_.outcome = status >= 500 ? Outcome::failed : status == 429 ? Outcome::busy : Outcome::refused;
+  record_.outcome = outcome_of_error(status);
   const bool is_our_fault = status == 500 || (status > 500 && error.code().empty());
   record_.error = is_our_fault ? error.what() : error.code();
   wake_locked();

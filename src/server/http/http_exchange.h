@@ -7,11 +7,12 @@
 #include <optional>
 #include <vector>
 
+#include "server/http/call.h"
 #include "server/http/exchange.h"
 #include "server/http/inbox.h"
 #include "server/http/reply_writer.h"
+#include "server/http/route.h"
 #include "server/ops/log.h"
-#include "server/routes.h"
 
 namespace quire::server {
 
@@ -45,6 +46,7 @@ class HttpExchange final : public Exchange, public std::enable_shared_from_this<
   // Ends the reply over the route's head, and cancels its work.
   void abort(const Error& error);
   bool ended() const;
+  const Dialect& dialect() const { return route_ != nullptr ? *route_->dialect : *app_.router.fallback; }
 
   App& app() const override { return app_; }
   runtime::Service& service() const override { return *app_.service; }

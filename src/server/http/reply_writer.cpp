@@ -32,11 +32,11 @@ void ReplyWriter::fail(const Error& error) {
       body_.clear();
       begin(status_of(error), "application/json", Exchange::Delivery::whole);
       add_error_headers(status_);
-      body_.append(error_body(error));
+      body_.append(dialect_.error_body(error));
       return;
     }
     if (delivery_ == Exchange::Delivery::events) {
-      body_.append(fmt::format("data: {}\n\n", error_body(error)));
+      body_.append(dialect_.error_event(error));
       return;
     }
   } catch (const Error&) {

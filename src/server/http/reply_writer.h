@@ -5,6 +5,7 @@
 
 #include "server/body/spool.h"
 #include "server/http/exchange.h"
+#include "server/http/route.h"
 
 namespace quire::server {
 
@@ -18,7 +19,8 @@ struct Framing {
 // Turns one reply into the bytes for the wire. Not safe from several threads.
 class ReplyWriter {
  public:
-  ReplyWriter(Framing framing, const std::shared_ptr<Ledger>& ledger) : framing_(framing), body_(ledger) {}
+  ReplyWriter(Framing framing, const Dialect& dialect, const std::shared_ptr<Ledger>& ledger)
+      : framing_(framing), dialect_(dialect), body_(ledger) {}
 
   void add_header(std::string_view name, std::string_view value);
   void close_afterwards() { framing_.keep_alive = false; }
@@ -46,6 +48,7 @@ class ReplyWriter {
   void add_error_headers(int status);
 
   Framing framing_;
+  const Dialect& dialect_;
   int status_ = 0;
   Exchange::Delivery delivery_ = Exchange::Delivery::whole;
   std::string content_type_;

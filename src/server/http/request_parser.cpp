@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "base/ascii.h"
-#include "base/percent_decode.h"
+#include "server/http/target.h"
 #include "server/limits.h"
 
 namespace quire::server {
@@ -40,14 +40,8 @@ class RequestParser::Parser : public http::basic_parser<true> {
 
  private:
   void on_request_impl(http::verb, Text method, Text request_target, int request_version, Status&) override {
-    std::string_view target = request_target;
-    if (!target.starts_with('/') && target.find("://") != std::string_view::npos) {
-      target.remove_prefix(std::min(target.find('/', target.find("://") + 3), target.size()));
-    }
-    const std::size_t mark = target.find('?');
     head.method = method;
-    head.path = percent_decode(target.substr(0, mark));
-    if (mark != std::string_view::npos) head.query = target.substr(mark + 1);
+    read_target(request_target, head);
     version = request_version;
   }
 

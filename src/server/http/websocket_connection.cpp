@@ -8,6 +8,7 @@
 #include <deque>
 #include <mutex>
 
+#include "base/ascii.h"
 #include "runtime/service.h"
 
 namespace quire::server {
@@ -116,17 +117,21 @@ class WebSocketConnection final : public Peer, public std::enable_shared_from_th
     boost::beast::http::request<boost::beast::http::empty_body> request(boost::beast::http::verb::get, "/", 11);
     for (const auto& [name, value] : head.headers) request.insert(name, value);
     const auto offered = split_list(head.header("sec-websocket-protocol").value_or(""), ',');
-    const bool realtime = std::ranges::count(offered, "realtime") > 0;
-    stream_.set_option(ws::stream_base::decorator([realtime, id = exchange_->id()](ws::response_type& response) {
-      response.set("Server", "quire");
-      response.set("x-request-id", id);
-      if (realtime) response.set("Sec-WebSocket-Protocol", "realtime");
-    }));
+    const std::string protocol(exchange_->dialect().websocket_protocol);
+    const bool is_offered = std::ranges::count(offered, protocol) > 0;
+    stream_.set_option(
+        ws::stream_base::decorator([is_offered, protocol, id = exchange_->id()](ws::response_type& response) {
+          response.set("Server", "quire");
+          response.set("x-request-id", id);
+          if (is_offered) response.set("Sec-WebSocket-Protocol", protocol);
+        }));
     stream_.set_option(ws::stream_base::timeout{std::chrono::seconds(5), app_.options.idle_timeout, true});
     stream_.read_message_max(0);  // no limit: the session sets one, without closing the socket
     stream_.auto_fragment(false);
-    stream_.async_accept(request,
-                         [self = shared_from_this()](Status failure) { failure ? self->finish() : self->open(); });
+    stream_.async_accept(request, [self = shared_from_this()](Status failure) {
+      if (failure) return self->finish();
+      self->open();
+    });
   }
 
   void tick(SteadyClock::time_point now) override {
@@ -137,9 +142,7 @@ class WebSocketConnection final : public Peer, public std::enable_shared_from_th
   }
 
   void abort(const Error& error) override {
-    if (outbox_)
-      outbox_->send(R"({"type":"error","event_id":)" + json_string(random_id("event_")) + "," +
-                    error_body(error).substr(1));
+    if (outbox_) outbox_->send(exchange_->dialect().error_event(error));
     close(ws::close_code::going_away);
   }
 
@@ -163,7 +166,8 @@ class WebSocketConnection final : public Peer, public std::enable_shared_from_th
 
   void read_next() {
     stream_.async_read_some(incoming_, kMessagePieceBytes, [self = shared_from_this()](Status failure, std::size_t) {
-      failure ? self->finish() : self->take_piece();
+      if (failure) return self->finish();
+      self->take_piece();
     });
   }
 
@@ -213,7 +217,8 @@ class WebSocketConnection final : public Peer, public std::enable_shared_from_th
       std::string().swap(self->outgoing_);
       self->writing_ = false;
       self->write_deadline_ = SteadyClock::time_point::max();
-      failure ? self->disconnect() : self->write_next();
+      if (failure) return self->disconnect();
+      self->write_next();
     });
   }
 

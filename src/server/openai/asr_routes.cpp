@@ -7,7 +7,7 @@
 #include "base/ascii.h"
 #include "runtime/service.h"
 #include "server/app.h"
-#include "server/routes.h"
+#include "server/openai/routes.h"
 #include "tasks/asr/formats/transcript_formats.h"
 #include "tasks/asr/recording_memory.h"
 #include "tasks/asr/transcription.h"
@@ -179,7 +179,7 @@ class TranscriptionReply {
 Prepared prepare_recording(Call& call, bool translate) {
   const Form form = call.form();
   const audio::Recording recording = audio::Recording::in_file(form.upload("file").file);
-  const runtime::ServedModel& model = call.service().model(FormFields(form).word("model"), runtime::ModelKind::asr);
+  const runtime::WhisperModel& model = call.service().model<runtime::WhisperModel>(FormFields(form).word("model"));
   call.set_model(model);
   TranscriptionCall asked = read_transcription_call(form, translate);
   tasks::check_transcription(model, asked.options);

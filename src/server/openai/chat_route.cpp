@@ -1,5 +1,5 @@
+#include "server/openai/routes.h"
 #include "server/openai/text_reply.h"
-#include "server/routes.h"
 
 namespace quire::server {
 namespace {
@@ -31,7 +31,7 @@ class ChatFormat final : public ChoiceFormat {
       return;
     }
     out << R"({"content":)";
-    out.array(event.tokens, [&](const tasks::TokenReport& report) { write_report(report, out); });
+    out.array(event.tokens, [&](const sampling::TokenReport& report) { write_report(report, out); });
     out << R"(,"refusal":null})";
   }
 
@@ -77,10 +77,10 @@ class ChatFormat final : public ChoiceFormat {
               [&](unsigned char byte) { out << byte; });
   }
 
-  void write_report(const tasks::TokenReport& report, ReplyText& out) const {
+  void write_report(const sampling::TokenReport& report, ReplyText& out) const {
     write_chance(report.token, report.logprob, out);
     out << R"(,"top_logprobs":)";
-    out.array(report.alternatives, [&](const tasks::TokenChance& chance) {
+    out.array(report.alternatives, [&](const sampling::TokenLogprob& chance) {
       write_chance(chance.token, chance.logprob, out);
       out << "}";
     });
@@ -102,8 +102,9 @@ std::optional<int> read_chat_logprobs(const Fields& fields) {
 
 // Each choice copies the tool-call parser, with the tools' names.
 Bytes tool_parser_bytes(const Fields& fields, int samples) {
+  constexpr Bytes kPerTool = 128;
   const Json* tools = fields.find("tools");
-  return tools == nullptr ? 0 : tools->size() * 128 * (samples + 1);
+  return tools == nullptr ? 0 : tools->size() * kPerTool * (samples + 1);
 }
 
 }  // namespace
@@ -111,7 +112,7 @@ Bytes tool_parser_bytes(const Fields& fields, int samples) {
 Prepared prepare_chat_completion(Call& call) {
   const Json body = call.json();
   const Fields fields(body);
-  const runtime::ServedModel& model = read_text_model(call, fields);
+  const runtime::TextModel& model = read_text_model(call, fields);
   tasks::GenerationRequest request = read_generation(fields, model);
   request.max_tokens = read_token_limit(fields, /*takes_zero=*/false);
   request.top_logprobs = read_chat_logprobs(fields);
@@ -126,7 +127,8 @@ Prepared prepare_chat_completion(Call& call) {
   request.set_chat(std::move(prompt));
   auto format = std::make_unique<ChatFormat>(model.tokenizer, request, options.stream);
   const Bytes format_bytes = tool_parser_bytes(fields, request.samples);
-  return prepare_generation(call, model, std::move(request), options, std::move(format), format_bytes);
+  GenerationReply reply = completion_reply(model, request, options, std::move(format), format_bytes);
+  return prepare_generation(call, model, std::move(request), std::move(reply));
 }
 
 }  // namespace quire::server

@@ -2,8 +2,8 @@
 #include <set>
 
 #include "server/limits.h"
+#include "server/openai/routes.h"
 #include "server/openai/text_reply.h"
-#include "server/routes.h"
 #include "text/utf8.h"
 
 namespace quire::server {
@@ -32,10 +32,10 @@ class CompletionFormat final : public ChoiceFormat {
       out << "null";
       return;
     }
-    std::vector<const tasks::TokenReport*> reports;
+    std::vector<const sampling::TokenReport*> reports;
     std::vector<std::int64_t> starts = prompt_offsets(event.prompt, prompt);
-    for (const tasks::TokenReport& report : event.prompt) reports.push_back(&report);
-    for (const tasks::TokenReport& report : event.tokens) {
+    for (const sampling::TokenReport& report : event.prompt) reports.push_back(&report);
+    for (const sampling::TokenReport& report : event.tokens) {
       reports.push_back(&report);
       starts.push_back(*offset);
       if (!tokenizer_.is_special(report.token)) *offset += text::count_characters(tokenizer_.bytes_of(report.token));
@@ -53,11 +53,11 @@ class CompletionFormat final : public ChoiceFormat {
 
  private:
   // A start token, and the space that SentencePiece puts first, are among the tokens but not in the text.
-  std::vector<std::int64_t> prompt_offsets(const std::vector<tasks::TokenReport>& reports,
+  std::vector<std::int64_t> prompt_offsets(const std::vector<sampling::TokenReport>& reports,
                                            std::string_view rest) const {
     std::vector<std::int64_t> starts;
     std::int64_t offset = 0;
-    for (const tasks::TokenReport& report : reports) {
+    for (const sampling::TokenReport& report : reports) {
       starts.push_back(offset);
       const bool special = tokenizer_.is_special(report.token);
       std::string piece =
@@ -72,15 +72,15 @@ class CompletionFormat final : public ChoiceFormat {
   }
 
   // As in OpenAI's replies, the token itself is always among them.
-  void write_alternatives(const tasks::TokenReport& report, ReplyText& out) const {
+  void write_alternatives(const sampling::TokenReport& report, ReplyText& out) const {
     if (!report.logprob) {
       out << "null";
       return;
     }
-    std::vector<tasks::TokenChance> chances = report.alternatives;
+    std::vector<sampling::TokenLogprob> chances = report.alternatives;
     chances.push_back({report.token, *report.logprob});
     std::set<std::string> written;
-    for (const tasks::TokenChance& chance : chances) {
+    for (const sampling::TokenLogprob& chance : chances) {
       const auto [name, is_new] = written.insert(token_name(tokenizer_, chance.token));
       if (!is_new) continue;
       out << (written.size() == 1 ? "{" : ",") << json_string(*name) << ":";
@@ -119,7 +119,7 @@ std::vector<const Json*> list_prompts(const Fields& fields, int samples) {
   return prompts;
 }
 
-Tokens tokenize_prompt(const Fields& fields, const Json& prompt, const runtime::ServedModel& model) {
+Tokens tokenize_prompt(const Fields& fields, const Json& prompt, const runtime::TextModel& model) {
   if (!prompt.is_string()) {
     Tokens tokens = read_token_ids(fields, "prompt", prompt, model);
     if (tokens.empty()) fields.refuse("prompt", "holds an empty array");
@@ -128,14 +128,14 @@ Tokens tokenize_prompt(const Fields& fields, const Json& prompt, const runtime::
   const text::Tokenizer::Options options{.add_special = fields.boolean("add_special_tokens").value_or(true)};
   Tokens tokens = model.tokenizer.encode(prompt.get_ref<const std::string&>(), options);
   // No text at all is the start of a document, which follows an end token.
-  if (tokens.empty() && !model.text->end_tokens().empty()) tokens.push_back(model.text->end_tokens().front());
+  if (tokens.empty() && !model.format.end_tokens().empty()) tokens.push_back(model.format.end_tokens().front());
   return tokens;
 }
 
 void add_infill_prompt(const Fields& fields, const Json& prefix, const std::string& suffix,
-                       const runtime::ServedModel& model, tasks::GenerationRequest& request) {
+                       const runtime::TextModel& model, tasks::GenerationRequest& request) {
   if (!prefix.is_string()) fields.refuse("suffix", "needs a 'prompt' of text, not of token ids");
-  runtime::InfillPrompt infill = model.text->fill_in_middle(prefix.get_ref<const std::string&>(), suffix);
+  runtime::InfillPrompt infill = model.format.fill_in_middle(prefix.get_ref<const std::string&>(), suffix);
   if (request.prompts.empty()) std::ranges::copy(infill.end_tokens, std::back_inserter(request.extra_end_tokens));
   request.prompts.push_back(std::move(infill.tokens));
 }
@@ -145,11 +145,11 @@ void add_infill_prompt(const Fields& fields, const Json& prefix, const std::stri
 Prepared prepare_completion(Call& call) {
   const Json body = call.json();
   const Fields fields(body);
-  const runtime::ServedModel& model = read_text_model(call, fields);
+  const runtime::TextModel& model = read_text_model(call, fields);
   tasks::GenerationRequest request = read_generation(fields, model);
   request.max_tokens = read_token_limit(fields, /*takes_zero=*/true).value_or(16);
   if (const Json* schema = read_reply_schema(fields))
-    request.grammar = {model.text->grammar(*schema, call.reserver(), call.tenant())};
+    request.grammar = {model.format.grammar(*schema, call.reserver(), call.tenant())};
   if (const Json* logprobs = fields.find("logprobs"); logprobs != nullptr && *logprobs != false) {
     request.top_logprobs = fields.integer("logprobs", 0, 20);
   }
@@ -174,7 +174,8 @@ Prepared prepare_completion(Call& call) {
     text_bytes += text.size();
   }
   auto format = std::make_unique<CompletionFormat>(model.tokenizer, request, std::move(texts), echo);
-  return prepare_generation(call, model, std::move(request), read_reply_options(fields), std::move(format), text_bytes);
+  GenerationReply reply = completion_reply(model, request, read_reply_options(fields), std::move(format), text_bytes);
+  return prepare_generation(call, model, std::move(request), std::move(reply));
 }
 
 }  // namespace quire::server

@@ -3,8 +3,7 @@
 
 #include "runtime/openai_model_names.h"
 #include "runtime/service.h"
-#include "server/openai/text_request.h"
-#include "server/routes.h"
+#include "server/openai/routes.h"
 
 namespace quire::server {
 namespace {
@@ -17,12 +16,13 @@ Json model_entry(runtime::Service& service, const runtime::ServedModel& model, s
   entry["object"] = "model";
   entry["created"] = kStartTime;
   entry["owned_by"] = "quire";
-  entry["kind"] = model.kind == runtime::ModelKind::text ? "text" : "speech";
+  entry["kind"] = name_of(model.kind);
   entry["max_model_len"] = service.engine().longest_sequence(model.index);
   return entry;
 }
 
-// Of either kind: each has a tokenizer. No name is the first text model, or else the first of all.
+}  // namespace
+
 const runtime::ServedModel& model_of_any_kind(const runtime::Service& service, std::string_view name) {
   for (const runtime::ServedModel& model : service.models()) {
     if (model.answers_to(name)) return model;
@@ -31,13 +31,6 @@ const runtime::ServedModel& model_of_any_kind(const runtime::Service& service, s
   return service.model(name, has_text && !runtime::is_openai_recognition_name(name) ? runtime::ModelKind::text
                                                                                     : runtime::ModelKind::asr);
 }
-
-Prepared ready_reply(std::string json) {
-  return {
-      .start = [json = std::move(json)](const ExchangePtr& exchange) { exchange->reply("application/json", json); }};
-}
-
-}  // namespace
 
 void list_models(const ExchangePtr& exchange) {
   Json body;
@@ -55,31 +48,6 @@ void get_model(const ExchangePtr& exchange) {
   const std::string id = exchange->head().path.substr(std::string_view("/v1/models/").size());
   if (id.empty()) return list_models(exchange);
   exchange->reply_json(model_entry(exchange->service(), model_of_any_kind(exchange->service(), id), id));
-}
-
-Prepared prepare_tokenize(Call& call) {
-  const Json body = call.json();
-  const Fields fields(body);
-  const std::string name = fields.text("model").value_or("");
-  Tokens tokens;
-  if (fields.find("messages") != nullptr) {
-    if (fields.find("prompt") != nullptr) fields.refuse("prompt", "cannot be sent beside 'messages'");
-    tokens = read_chat_prompt(call, fields, call.service().model(name, runtime::ModelKind::text)).tokens;
-  } else {
-    const text::Tokenizer::Options options{.add_special = fields.boolean("add_special_tokens").value_or(true)};
-    tokens = model_of_any_kind(call.service(), name).tokenizer.encode(fields.required_text("prompt"), options);
-  }
-  return ready_reply(fmt::format(R"({{"tokens":{},"count":{}}})", json_array(tokens), tokens.size()));
-}
-
-Prepared prepare_detokenize(Call& call) {
-  const Json body = call.json();
-  const Fields fields(body);
-  const runtime::ServedModel& model = model_of_any_kind(call.service(), fields.text("model").value_or(""));
-  const Tokens tokens = read_token_ids(fields, "tokens", fields.required("tokens"), model);
-  call.reserve(decoding_bytes(model, tokens));
-  const std::string prompt = model.tokenizer.decode(tokens, /*keep_special=*/true);
-  return ready_reply(fmt::format(R"({{"prompt":{}}})", json_string(prompt)));
 }
 
 }  // namespace quire::server

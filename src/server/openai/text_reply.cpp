@@ -1,116 +1,60 @@
 #include "server/openai/text_reply.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <ctime>
-#include <mutex>
 
 #include "runtime/service.h"
-#include "server/app.h"
 #include "text/utf8.h"
 
 namespace quire::server {
 namespace {
 
-// The most that the engine, the choices' policies and the reply hold for a request, beside its KV blocks.
-Bytes generation_bytes(const tasks::GenerationRequest& request, ReplyOptions options, Bytes longest_sequence,
-                       int max_tokens) {
-  constexpr Bytes kPerChoice = 2 * kKiB;
-  constexpr Bytes kPerToken = 16;     // its id, in a few places
-  constexpr Bytes kPerNewToken = 16;  // its text
-  constexpr Bytes kPerMapEntry = 48;  // of a bias or a penalty's count
-  const Bytes per_report =
-      2 * sizeof(tasks::TokenReport) + 16 + request.top_logprobs.value_or(0) * sizeof(tasks::TokenChance);
-  const tasks::Penalties& penalties = request.penalties;
-  const bool counts_tokens = penalties.frequency != 0 || penalties.presence != 0 || penalties.repetition != 1;
-  const bool keeps_reports = !options.stream && (request.top_logprobs || options.return_token_ids);
-  const Bytes per_token = kPerToken + (counts_tokens ? kPerMapEntry : 0);
-
-  Bytes per_choice = kPerChoice + kPerMapEntry * penalties.bias.size();
-  for (const std::string& stop : request.stop) per_choice += 8 * stop.size();
-  Bytes per_sample = 0;
-  for (const Tokens& prompt : request.prompts) {
-    const Bytes known = std::min<Bytes>(prompt.size(), longest_sequence);
-    const Bytes fresh = std::min<Bytes>(max_tokens, longest_sequence - known);
-    per_sample += per_choice + known * (per_token + (request.score_prompt ? per_report : 0)) +
-                  fresh * (per_token + kPerNewToken + (keeps_reports ? per_report : 0));
-  }
-  return per_sample * request.samples + (request.grammar ? kGrammarBytes + request.grammar->grammar->rule_bytes() : 0);
-}
-
-// Turns the events of one request into its reply. A plain reply touches the connection only at its end. Events come on
-// the engine's thread, which must not touch a spool, so all that it writes is posted.
-class GenerationReply : public std::enable_shared_from_this<GenerationReply> {
+// A stream of chunks, or one body. The latter touches the connection only at its end.
+class CompletionWriter final : public GenerationWriter, public std::enable_shared_from_this<CompletionWriter> {
  public:
-  GenerationReply(ExchangePtr exchange, const runtime::ServedModel& model, const tasks::GenerationRequest& request,
-                  ReplyOptions options, std::shared_ptr<ChoiceFormat> format)
+  CompletionWriter(ExchangePtr exchange, const runtime::TextModel& model, const tasks::GenerationRequest& request,
+                   ReplyOptions options, std::shared_ptr<ChoiceFormat> format)
       : exchange_(std::move(exchange)),
-        model_(model.index),
         options_(options),
         format_(std::move(format)),
-        samples_(request.samples),
         has_logprobs_(request.top_logprobs.has_value()),
         may_reason_(request.reply.reasoning.has_value()),
-        choices_(request.prompts.size() * request.samples),
-        unfinished_(choices_.size()) {
-    for (const Tokens& prompt : request.prompts) usage_.prompt_tokens += std::ssize(prompt);
+        choices_(request.prompts.size() * request.samples) {
     const ChoiceFormat::Names names = format_->names();
     opening_ =
         fmt::format(R"({{"id":"{}","object":"{}","created":{},"model":{},"choices":[)", random_id(names.id_prefix),
                     options.stream ? names.chunk_object : names.object, std::time(nullptr), json_string(model.name));
   }
 
-  // Once the engine has accepted the request. Its first event may come before the handler gets here.
-  void open() {
-    std::call_once(opened_, [this] {
-      exchange_->count({.prompt_tokens = usage_.prompt_tokens});
-      if (!options_.stream) return;
-      exchange_->post([exchange = exchange_] { exchange->begin_events(); });
-      open_choices();
-    });
+  void open() override {
+    if (!options_.stream) return;
+    exchange_->post([exchange = exchange_] { exchange->begin_events(); });
+    open_choices();
   }
 
-  void take(tasks::GenerationEvent event) {
-    if (event.finish == tasks::FinishReason::failed || event.finish == tasks::FinishReason::cancelled) {
-      return fail(event.error.value_or(Error(Fault::unavailable, "the request was cancelled")));
-    }
-    open();
-    account(event);
-    if (event.finish) --unfinished_;
+  void take(tasks::GenerationEvent event) override {
+    reasoning_tokens_ += event.reasoning_tokens;
     if (options_.stream) {
       send_chunk(event);
     } else {
       keep(std::move(event));
     }
-    if (unfinished_ > 0) return;
-    if (options_.stream) return end_stream();
-    const auto send = [self = shared_from_this()] { self->guarded([&] { self->send_whole(); }); };
-    if (!has_logprobs_ && choices_.size() == 1) return exchange_->post(send);
-    exchange_->service().post(send);  // it may be too long for the I/O thread to write
   }
 
-  // Neither the engine nor a worker may see an exception.
-  template <typename Step>
-  void guarded(const Step& step) {
-    try {
-      step();
-    } catch (const std::exception& error) {
-      fail(as_error(error));
+  void close(const Usage& usage) override {
+    usage_ = usage;
+    const auto send = [self = shared_from_this()] { self->send_whole(); };
+    if (options_.stream) {
+      end_stream();
+    } else if (has_logprobs_ || choices_.size() > 1) {
+      exchange_->service().post(send);  // it may be too long for the I/O thread to write
+    } else {
+      exchange_->post(send);
     }
   }
 
  private:
-  struct Choice {
-    tasks::GenerationEvent whole;  // in a plain reply
-    std::optional<std::chrono::steady_clock::time_point> last_token;
-    int cached_tokens = 0;
-  };
-
-  void fail(const Error& error) {
-    exchange_->post([exchange = exchange_, error] { exchange->fail(error); });
-  }
-
   void send_event(std::string data) {
     exchange_->post([exchange = exchange_, data = std::move(data)] { exchange->send_event(data); });
   }
@@ -125,28 +69,8 @@ class GenerationReply : public std::enable_shared_from_this<GenerationReply> {
     }
   }
 
-  void account(const tasks::GenerationEvent& event) {
-    Choice& choice = choices_.at(event.choice);
-    choice.cached_tokens = std::max(choice.cached_tokens, event.cached_tokens);
-    // A prompt counts once, however many samples it has.
-    const bool ends_prompt = event.finish && event.choice % samples_ == 0;
-    const Usage more{.cached_tokens = ends_prompt ? choice.cached_tokens : 0,
-                     .generated_tokens = std::ssize(event.tokens)};
-    usage_ += more;
-    reasoning_tokens_ += event.reasoning_tokens;
-    exchange_->count(more);
-    if (event.tokens.empty()) return;
-    const auto now = std::chrono::steady_clock::now();
-    if (choice.last_token) {
-      exchange_->app().metrics.observe(model_, Metrics::Timing::between_tokens, now - *choice.last_token);
-    } else {
-      exchange_->mark_output();
-    }
-    choice.last_token = now;
-  }
-
   void keep(tasks::GenerationEvent event) {
-    tasks::GenerationEvent& whole = choices_[event.choice].whole;
+    tasks::GenerationEvent& whole = choices_[event.choice];
     whole.choice = event.choice;
     whole.finish = event.finish;
     whole.called_tools = event.called_tools;
@@ -160,7 +84,7 @@ class GenerationReply : public std::enable_shared_from_this<GenerationReply> {
     format_->write(event, out);
     if (options_.return_token_ids) {
       out << R"(,"token_ids":)";
-      out.array(event.tokens, [&](const tasks::TokenReport& report) { out << report.token; });
+      out.array(event.tokens, [&](const sampling::TokenReport& report) { out << report.token; });
     }
     out << R"(,"finish_reason":)";
     if (event.finish == tasks::FinishReason::stop) {
@@ -190,16 +114,19 @@ class GenerationReply : public std::enable_shared_from_this<GenerationReply> {
     });
   }
 
-  void send_whole() {
+  // A worker must not see an exception.
+  void send_whole() try {
     exchange_->begin("application/json", Exchange::Delivery::whole);
     ReplyText out(exchange_.get());
     out << opening_;
-    for (Choice& choice : choices_) {
-      if (choice.whole.choice > 0) out << ",";
-      write_choice(std::exchange(choice.whole, {}), out);
+    for (tasks::GenerationEvent& choice : choices_) {
+      if (choice.choice > 0) out << ",";
+      write_choice(std::exchange(choice, {}), out);
     }
     exchange_->write(out.take() + closing());
     exchange_->end();
+  } catch (const std::exception& error) {
+    exchange_->post([exchange = exchange_, failure = as_error(error)] { exchange->fail(failure); });
   }
 
   std::string closing() const {
@@ -212,16 +139,12 @@ class GenerationReply : public std::enable_shared_from_this<GenerationReply> {
   }
 
   const ExchangePtr exchange_;
-  const int model_;
   const ReplyOptions options_;
   const std::shared_ptr<ChoiceFormat> format_;
-  const int samples_;
   const bool has_logprobs_;
   const bool may_reason_;
-  std::string opening_;  // of the reply or of each chunk, up to the first choice
-  std::once_flag opened_;
-  std::vector<Choice> choices_;
-  std::size_t unfinished_;
+  std::string opening_;                          // of the reply or of each chunk, up to the first choice
+  std::vector<tasks::GenerationEvent> choices_;  // in a plain reply, all of each so far
   Usage usage_;
   std::int64_t reasoning_tokens_ = 0;
 };
@@ -249,34 +172,15 @@ std::string token_name(const text::Tokenizer& tokenizer, Token token) {
   return name;
 }
 
-Prepared prepare_generation(const Call& call, const runtime::ServedModel& model, tasks::GenerationRequest request,
-                            ReplyOptions options, std::shared_ptr<ChoiceFormat> format, Bytes format_bytes) {
-  const int longest = call.engine_request().longest_sequence(model.index);
-  tasks::check_generation(model, call.engine_request(), request);
-  const auto cost = [&](int max_tokens) {
-    return generation_bytes(request, options, longest, max_tokens) + format_bytes;
+GenerationReply completion_reply(const runtime::TextModel& model, const tasks::GenerationRequest& request,
+                                 ReplyOptions options, std::shared_ptr<ChoiceFormat> format, Bytes format_bytes) {
+  const auto make_writer = [&model, options, format = std::move(format)](const ExchangePtr& exchange,
+                                                                         const tasks::GenerationRequest& started) {
+    return std::make_shared<CompletionWriter>(exchange, model, started, options, format);
   };
-  int ceiling = std::min(request.max_tokens.value_or(longest), longest);
-  // A bisection for the longest reply that fits. If not even one token does, the request is refused for its cost.
-  for (int fitting = std::min(ceiling, 1); fitting < ceiling;) {
-    const int middle = fitting + (ceiling - fitting + 1) / 2;
-    if (cost(middle) <= call.room()) {
-      fitting = middle;
-    } else {
-      ceiling = middle - 1;
-    }
-  }
-  const Bytes bytes = cost(ceiling);
-  request.max_tokens = ceiling;
-
-  auto start = [&model, request = std::move(request), options,
-                format = std::move(format)](const ExchangePtr& exchange) mutable {
-    const auto reply = std::make_shared<GenerationReply>(exchange, model, request, options, std::move(format));
-    tasks::generate(model, *exchange->engine_request(), std::move(request),
-                    [reply](tasks::GenerationEvent event) { reply->guarded([&] { reply->take(std::move(event)); }); });
-    reply->open();
-  };
-  return {.cost = bytes, .start = std::move(start)};
+  return {.make_writer = make_writer,
+          .keeps_reports = !options.stream && (request.top_logprobs || options.return_token_ids),
+          .other_bytes = format_bytes};
 }
 
 }  // namespace quire::server

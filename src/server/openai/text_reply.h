@@ -61,9 +61,8 @@ class ChoiceFormat {
   virtual void write(const tasks::GenerationEvent& event, ReplyText& out) = 0;
 };
 
-// Its start runs the generation, and answers as the events come. `max_tokens` is lowered if the memory for one request
-// could not hold the replies.
-Prepared prepare_generation(const Call& call, const runtime::ServedModel& model, tasks::GenerationRequest request,
-                            ReplyOptions options, std::shared_ptr<ChoiceFormat> format, Bytes format_bytes = 0);
+// The reply of either route. `format_bytes` is what `format` holds.
+GenerationReply completion_reply(const runtime::TextModel& model, const tasks::GenerationRequest& request,
+                                 ReplyOptions options, std::shared_ptr<ChoiceFormat> format, Bytes format_bytes);
 
 }  // namespace quire::server

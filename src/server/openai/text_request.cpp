@@ -10,6 +10,7 @@
 
 #include "runtime/service.h"
 #include "server/limits.h"
+#include "server/openai/messages.h"
 
 namespace quire::server {
 namespace {
@@ -87,7 +88,8 @@ std::vector<std::string> read_stop(const Fields& fields) {
 }
 
 // `penalties` holds the defaults.
-tasks::Penalties read_penalties(const Fields& fields, const runtime::ServedModel& model, tasks::Penalties penalties) {
+sampling::Penalties read_penalties(const Fields& fields, const runtime::TextModel& model,
+                                   sampling::Penalties penalties) {
   penalties.frequency = fields.number("frequency_penalty", -2, 2).value_or(penalties.frequency);
   penalties.presence = fields.number("presence_penalty", -2, 2).value_or(penalties.presence);
   const char* repetition = fields.find("repetition_penalty") != nullptr ? "repetition_penalty" : "repeat_penalty";
@@ -175,15 +177,15 @@ void read_tool_choice(const Fields& fields, runtime::ChatOptions& options) {
 
 }  // namespace
 
-const runtime::ServedModel& read_text_model(Call& call, const Fields& fields) {
-  const runtime::ServedModel& model = call.service().model(fields.text("model").value_or(""), runtime::ModelKind::text);
+const runtime::TextModel& read_text_model(Call& call, const Fields& fields) {
+  const runtime::TextModel& model = call.service().model<runtime::TextModel>(fields.text("model").value_or(""));
   call.set_model(model);
   // Either may compile a schema.
   if (fields.find("response_format") || fields.find("tools")) call.reserve(kGrammarBytes);
   return model;
 }
 
-tasks::GenerationRequest read_generation(const Fields& fields, const runtime::ServedModel& model) {
+tasks::GenerationRequest read_generation(const Fields& fields, const runtime::TextModel& model) {
   refuse_unsupported(fields);
   tasks::GenerationRequest request;
   request.samples = fields.integer("n", 1, kMaxSamples).value_or(1);
@@ -249,12 +251,11 @@ const Json* read_reply_schema(const Fields& fields) {
   return &kAnyObject;
 }
 
-runtime::ChatPrompt read_chat_prompt(Call& call, const Fields& fields, const runtime::ServedModel& model) {
+runtime::ChatPrompt read_chat_prompt(Call& call, const Fields& fields, const runtime::TextModel& model) {
   runtime::ChatOptions options;
   options.reserve = call.reserver();
   options.tenant = call.tenant();
   options.context = model.context;
-  options.tools = fields.find("tools");
   read_tool_choice(fields, options);
   options.reply_schema = read_reply_schema(fields);
   options.parallel_tool_calls = fields.boolean("parallel_tool_calls").value_or(true);
@@ -264,7 +265,10 @@ runtime::ChatPrompt read_chat_prompt(Call& call, const Fields& fields, const run
   options.prompt.reasoning_effort = read_reasoning_effort(fields);
   options.prompt.add_generation_prompt = fields.boolean("add_generation_prompt");
   options.prompt.continue_final_message = fields.boolean("continue_final_message");
-  return model.text->chat(fields.required("messages"), options);
+  const std::vector<text::Message> messages = read_messages(fields.required("messages"));
+  const std::vector<text::Tool> tools = read_tools(fields.find("tools"));
+  options.tools = tools;
+  return model.format.chat(messages, options);
 }
 
 Tokens read_token_ids(const Fields& fields, std::string_view name, const Json& ids, const runtime::ServedModel& model) {

@@ -4,16 +4,14 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/text/text_format.h"
+#include "runtime/text/text_model.h"
 #include "server/body/fields.h"
+#include "server/generation.h"
 #include "server/http/call.h"
 #include "tasks/generate/generation.h"
 
 // The fields that chat, completions and tokenize share.
 namespace quire::server {
-
-// A full cache of masks, which a running request keeps alive after the model has let its schema go.
-inline constexpr Bytes kGrammarBytes = 2 * kMiB;
 
 struct ReplyOptions {
   bool stream = false;
@@ -22,17 +20,17 @@ struct ReplyOptions {
 };
 
 // Finds the request's model, and names it for the log.
-const runtime::ServedModel& read_text_model(Call& call, const Fields& fields);
+const runtime::TextModel& read_text_model(Call& call, const Fields& fields);
 
 // All but the prompts, the schema, the token limit and the log-probabilities, which each route has its own way with.
-tasks::GenerationRequest read_generation(const Fields& fields, const runtime::ServedModel& model);
+tasks::GenerationRequest read_generation(const Fields& fields, const runtime::TextModel& model);
 ReplyOptions read_reply_options(const Fields& fields);
 // Empty when it is not given. The ways to say "no limit", 0 among them unless `takes_zero`, give more than any context.
 std::optional<int> read_token_limit(const Fields& fields, bool takes_zero);
 // Null for plain text.
 const Json* read_reply_schema(const Fields& fields);
 
-runtime::ChatPrompt read_chat_prompt(Call& call, const Fields& fields, const runtime::ServedModel& model);
+runtime::ChatPrompt read_chat_prompt(Call& call, const Fields& fields, const runtime::TextModel& model);
 
 // `ids` is the field `name`, or a part of it.
 Tokens read_token_ids(const Fields& fields, std::string_view name, const Json& ids, const runtime::ServedModel& model);

@@ -4,9 +4,9 @@
 #include "audio/codec/encoder.h"
 #include "server/app.h"
 #include "server/body/base64.h"
+#include "server/openai/routes.h"
 #include "server/openai/voice_fields.h"
-#include "server/routes.h"
-#include "tasks/tts/speaker.h"
+#include "tasks/tts/tts_engine.h"
 #include "text/utf8.h"
 
 namespace quire::server {
@@ -25,7 +25,7 @@ struct TtsRequest {
   bool has_instructions = false;  // which no synthesiser can follow, but some clients send with every request
 };
 
-TtsRequest read_tts_request(const Fields& fields, const tasks::Speaker& speaker) {
+TtsRequest read_tts_request(const Fields& fields, const tasks::TtsEngine& tts) {
   TtsRequest request{.input = fields.required_text("input")};
   if (text::count_characters(request.input) > kMaxTtsCharacters) {
     fields.refuse("input", fmt::format("is longer than {} characters", kMaxTtsCharacters));
@@ -44,10 +44,10 @@ TtsRequest read_tts_request(const Fields& fields, const tasks::Speaker& speaker)
   if (stream_format != "audio" && stream_format != "sse") fields.refuse("stream_format", "must be audio or sse");
   request.as_events = stream_format == "sse";
 
-  request.voice = speaker.voice_named(read_voice_name(fields).value_or(""));
+  request.voice = tts.voice_named(read_voice_name(fields).value_or(""));
   request.voice.speed = static_cast<float>(read_speed(fields).value_or(1));
-  speaker.set_language(request.voice, fields.text("language").value_or(""));
-  const bool has_japanese = speaker.rehearse(request.voice, request.input);
+  tts.set_language(request.voice, fields.text("language").value_or(""));
+  const bool has_japanese = tts.rehearse(request.voice, request.input);
   // Open JTalk's own rate, wherever a header can state it.
   if (has_japanese && request.encoding != pcm) request.rate = 48'000;
   request.has_instructions = !fields.text("instructions").value_or("").empty();
@@ -60,10 +60,10 @@ class TtsReply {
  public:
   TtsReply(ExchangePtr exchange, TtsRequest request) : exchange_(std::move(exchange)), request_(std::move(request)) {}
 
-  std::weak_ptr<tasks::Utterance> utterance;
+  std::weak_ptr<tasks::TtsStream> tts_stream;
 
   void take(const tasks::TtsChunk& chunk) {
-    const auto source = utterance.lock();
+    const auto source = tts_stream.lock();
     try {
       if (chunk.error) throw Error(*chunk.error);
       if (!chunk.audio.samples.empty()) send_audio(chunk.audio, chunk.last);
@@ -124,20 +124,20 @@ class TtsReply {
 };
 
 void start_tts(const ExchangePtr& exchange, const TtsRequest& request) {
-  tasks::Speaker& speaker = *exchange->app().speaker;
+  tasks::TtsEngine& tts = *exchange->app().tts;
   const auto reply = std::make_shared<TtsReply>(exchange, request);
-  const auto utterance = speaker.open(request.voice, [reply](const tasks::TtsChunk& chunk) { reply->take(chunk); });
-  reply->utterance = utterance;
-  exchange->on_abandoned([utterance] { utterance->cancel(); });
-  utterance->add(request.input);
-  utterance->finish();
+  const auto tts_stream = tts.open(request.voice, [reply](const tasks::TtsChunk& chunk) { reply->take(chunk); });
+  reply->tts_stream = tts_stream;
+  exchange->on_abandoned([tts_stream] { tts_stream->cancel(); });
+  tts_stream->add(request.input);
+  tts_stream->finish();
 }
 
 }  // namespace
 
 Prepared prepare_tts(Call& call) {
   const Json body = call.json();
-  const TtsRequest request = read_tts_request(Fields(body), call.speaker());
+  const TtsRequest request = read_tts_request(Fields(body), call.tts());
   const auto cost = static_cast<Bytes>(kTtsRequestBytes / std::min(request.voice.speed, 1.F));
   return {.cost = cost, .start = [request](const ExchangePtr& exchange) { start_tts(exchange, request); }};
 }

@@ -51,7 +51,8 @@ nlohmann::ordered_json members_of(const RequestRecord& record) {
 }  // namespace
 
 void log_request(const RequestRecord& record) {
-  const LogLevel level = record.status == 500 ? LogLevel::error : record.routine ? LogLevel::debug : LogLevel::info;
+  LogLevel level = record.routine ? LogLevel::debug : LogLevel::info;
+  if (record.status == 500) level = LogLevel::error;
   if (is_logged(level)) write_log_line(level, "request", members_of(record));
 }
 

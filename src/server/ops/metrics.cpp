@@ -55,7 +55,8 @@ class Scrape {
   void add(Number value, std::vector<prometheus::ClientMetric::Label> labels = {}) {
     prometheus::ClientMetric& metric = families_.back().metric.emplace_back();
     metric.label = std::move(labels);
-    metric.gauge.value = metric.counter.value = static_cast<double>(value);
+    metric.gauge.value = static_cast<double>(value);
+    metric.counter.value = metric.gauge.value;
   }
 
  private:
@@ -102,13 +103,14 @@ void read_ledger(Scrape& scrape, const Ledger& ledger) {
   }
 }
 
-void read_board(Scrape& scrape, const runtime::Service& service) {
-  const accel::DeviceUsage board = service.device_usage().value_or(accel::DeviceUsage{});
+void read_device(Scrape& scrape, const runtime::Service& service) {
+  const accel::DeviceUsage device = service.device_usage().value_or(accel::DeviceUsage{});
   scrape.family("board_submissions_total", "Submissions to the board's device.", MetricType::Counter)
-      .add(board.traffic.submissions);
-  if (board.device.empty()) return;
-  scrape.family("board_pool_limit_bytes", "The value of --board-pool.").add(board.pool_limit);
-  scrape.family("board_pool_used_bytes", "The board's pool in use, staging and scratch included.").add(board.pool_used);
+      .add(device.traffic.submissions);
+  if (device.name.empty()) return;
+  scrape.family("board_pool_limit_bytes", "The value of --board-pool.").add(device.pool_limit);
+  scrape.family("board_pool_used_bytes", "The board's pool in use, staging and scratch included.")
+      .add(device.pool_used);
   scrape.family("board_pool_bytes", "What each model takes of the board's pool.");
   for (const runtime::ServedModel& model : service.models()) scrape.add(model.device_bytes, {{"model", model.name}});
 }
@@ -194,7 +196,7 @@ std::string Metrics::render(runtime::Service* service, int connections) const {
   read_gateway_gauges(scrape, pool);
   if (service != nullptr) read_memory(scrape, *service, pool);
   if (service != nullptr) read_ledger(scrape, *service->ledger());
-  if (service != nullptr) read_board(scrape, *service);
+  if (service != nullptr) read_device(scrape, *service);
   if (const auto resident = resident_memory()) {
     scrape.family("resident_bytes", "Resident memory of the process.").add(*resident);
   }

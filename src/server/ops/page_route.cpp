@@ -1,6 +1,6 @@
 #include <map>
 
-#include "server/routes.h"
+#include "server/ops/routes.h"
 
 namespace quire::server {
 

@@ -2,7 +2,7 @@
 #include "runtime/service.h"
 #include "server/app.h"
 #include "server/body/fields.h"
-#include "server/routes.h"
+#include "server/ops/routes.h"
 
 namespace quire::server {
 namespace {
@@ -15,13 +15,13 @@ bool has_lost_its_device(const App& app) {
   return app.service != nullptr && app.service->engine().snapshot().failure.has_value();
 }
 
-Json board_report(const runtime::Service& service) {
-  const std::optional<accel::DeviceUsage> board = service.device_usage();
-  if (!board) return {};
+Json device_report(const runtime::Service& service) {
+  const std::optional<accel::DeviceUsage> device = service.device_usage();
+  if (!device) return {};
   Json report;
-  report["device"] = board->device;
-  report["pool_bytes"] = board->pool_limit;
-  report["used_bytes"] = board->pool_used;
+  report["device"] = device->name;
+  report["pool_bytes"] = device->pool_limit;
+  report["used_bytes"] = device->pool_used;
   for (const runtime::ServedModel& model : service.models()) report["models"][model.name] = model.device_bytes;
   return report;
 }
@@ -72,7 +72,7 @@ void get_pool(const ExchangePtr& exchange) {
     entry["active_bytes"] = model.active_bytes;
     entry["cached_bytes"] = model.cached_bytes;
   }
-  body["board"] = board_report(exchange->service());
+  body["board"] = device_report(exchange->service());
   exchange->reply_json(body);
 }
 

@@ -1,6 +1,6 @@
 #include "server/realtime/channel.h"
 
-#include "runtime/service.h"
+#include "server/openai/dialect.h"
 
 namespace quire::server::realtime {
 
@@ -10,27 +10,15 @@ void Channel::now(const std::function<void()>& step) {
 }
 
 void Channel::later(std::function<void()> step) {
-  const std::lock_guard lock(steps_mutex_);
-  steps_.push_back(std::move(step));
-  if (!std::exchange(running_, true)) service_.post([self = shared_from_this()] { self->run_steps(); });
-}
-
-void Channel::run_steps() {
-  while (true) {
-    std::unique_lock lock(steps_mutex_);
-    running_ = !steps_.empty();
-    if (!running_) return;
-    const std::function<void()> step = std::move(steps_.front());
-    steps_.pop_front();
-    lock.unlock();
-    now([&] {
+  strand_.post([self = shared_from_this(), step = std::move(step)] {
+    self->now([&] {
       try {
         step();
       } catch (const std::exception& exception) {
-        send_error(as_error(exception));
+        self->send_error(as_error(exception));
       }
     });
-  }
+  });
 }
 
 void Channel::send(std::string_view type, const Json& fields) const {
@@ -49,6 +37,6 @@ void Channel::send_item(std::string_view type, const Item& item, const ItemList&
   send(type, {{"previous_item_id", conversation.id_before(item.id)}, {"item", item.describe()}});
 }
 
-Json describe_error(const Error& error) { return Json::parse(error_body(error)).at("error"); }
+Json describe_error(const Error& error) { return Json::parse(openai_error_body(error)).at("error"); }
 
 }  // namespace quire::server::realtime

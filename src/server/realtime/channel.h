@@ -1,12 +1,12 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 
+#include "runtime/service.h"
 #include "server/http/exchange.h"
 #include "server/realtime/items.h"
 
@@ -16,7 +16,7 @@ namespace quire::server::realtime {
 // inside now() or later(), which never overlap.
 class Channel : public std::enable_shared_from_this<Channel> {
  public:
-  explicit Channel(runtime::Service& service) : service_(service) {}
+  explicit Channel(runtime::Service& service) : strand_(service.workers()) {}
 
   void now(const std::function<void()>& step);
   // On a worker thread, in the order given. It never waits, so the engine and the I/O thread may call it.
@@ -30,13 +30,8 @@ class Channel : public std::enable_shared_from_this<Channel> {
   void send_item(std::string_view type, const Item& item, const ItemList& conversation) const;
 
  private:
-  void run_steps();
-
-  runtime::Service& service_;
+  Strand strand_;
   std::mutex state_mutex_;
-  std::mutex steps_mutex_;
-  std::deque<std::function<void()>> steps_;
-  bool running_ = false;
 };
 
 // OpenAI's {message, type, param, code}.

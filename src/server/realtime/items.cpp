@@ -11,15 +11,15 @@ std::string Item::prompt_text() const {
 }
 
 Json Item::describe_content() const {
-  const std::string direction = role == "assistant" ? "output_" : "input_";
+  const std::string direction = role == text::Role::assistant ? "output_" : "input_";
   if (!is_audio) return {{"type", direction + "text"}, {"text", text}};
   return {{"type", direction + "audio"}, {"transcript", transcribing ? Json() : Json(text)}};
 }
 
 Json Item::describe() const {
   const Json content = status == "in_progress" && text.empty() ? Json::array() : Json::array({describe_content()});
-  return {{"id", id},     {"object", "realtime.item"}, {"type", "message"}, {"status", status},
-          {"role", role}, {"content", content}};
+  return {{"id", id},         {"object", "realtime.item"}, {"type", "message"},
+          {"status", status}, {"role", name_of(role)},     {"content", content}};
 }
 
 void Item::truncate(double audio_end_ms) {
@@ -31,11 +31,11 @@ void Item::truncate(double audio_end_ms) {
 
 Item read_item(const Fields& fields, std::string* audio) {
   if (fields.text("type").value_or("message") != "message") fields.refuse("type", "must be message");
-  Item item{.id = fields.text("id").value_or(random_id("item_")), .role = fields.required_text("role")};
+  Item item{.id = fields.text("id").value_or(random_id("item_"))};
+  const std::optional<text::Role> role = text::role_named(fields.required_text("role"));
   if (item.id.empty() || item.id.size() > 64) fields.refuse("id", "must have 1 to 64 characters");
-  if (item.role != "user" && item.role != "assistant" && item.role != "system") {
-    fields.refuse("role", "must be user, assistant or system");
-  }
+  if (!role || role == text::Role::tool) fields.refuse("role", "must be user, assistant or system");
+  item.role = *role;
   const std::vector<Fields> parts = fields.objects("content");
   if (parts.empty()) fields.refuse("content", "must have at least one part");
   for (const Fields& part : parts) {
@@ -45,7 +45,7 @@ Item read_item(const Fields& fields, std::string* audio) {
       item.text += part.required_text("text");
     } else if (type != "input_audio" && type != "output_audio") {
       part.refuse("type", "must be input_text, output_text or input_audio");
-    } else if (audio != nullptr && item.role == "user" && part.find("audio") != nullptr) {
+    } else if (audio != nullptr && item.role == text::Role::user && part.find("audio") != nullptr) {
       if (parts.size() > 1) part.refuse("audio", "must be its item's only part");
       *audio = part.required_text("audio");
       item.is_audio = true;
@@ -57,8 +57,8 @@ Item read_item(const Fields& fields, std::string* audio) {
   return item;
 }
 
-std::vector<runtime::ChatMessage> messages_of(const std::deque<Item>& items) {
-  std::vector<runtime::ChatMessage> messages;
+std::vector<text::Message> messages_of(const std::deque<Item>& items) {
+  std::vector<text::Message> messages;
   for (const Item& item : items) {
     if (std::string text = item.prompt_text(); !text.empty()) messages.push_back({item.role, std::move(text)});
   }

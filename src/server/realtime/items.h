@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/text/text_format.h"
+#include "runtime/text/text_model.h"
 #include "server/body/fields.h"
 
 namespace quire::server::realtime {
@@ -20,7 +20,7 @@ struct Item {
   };
 
   std::string id;
-  std::string role;
+  text::Role role;
   bool is_audio = false;
   std::string text;  // or the transcript
   std::string status = "completed";
@@ -41,7 +41,7 @@ struct Item {
 // The base64 of a client's `input_audio` part goes to `audio`, and is refused where that is null.
 Item read_item(const Fields& fields, std::string* audio);
 
-std::vector<runtime::ChatMessage> messages_of(const std::deque<Item>& items);
+std::vector<text::Message> messages_of(const std::deque<Item>& items);
 
 class ItemList {
  public:

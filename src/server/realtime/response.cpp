@@ -33,7 +33,7 @@ Response::Response(ExchangePtr exchange, std::shared_ptr<Channel> channel, ItemL
 }
 
 void Response::read_request(const Fields& fields) {
-  settings_.update(fields, *exchange_->app().speaker);
+  settings_.update(fields, *exchange_->app().tts);
   const std::string conversation = fields.text("conversation").value_or("auto");
   if (conversation != "auto" && conversation != "none") fields.refuse("conversation", "must be auto or none");
   joins_conversation_ = conversation == "auto";
@@ -59,13 +59,13 @@ void Response::read_request(const Fields& fields) {
   }
 }
 
-std::vector<runtime::ChatMessage> Response::messages() const {
+std::vector<text::Message> Response::messages() const {
   const std::deque<Item>& items = own_input_ ? *own_input_ : conversation_.items();
   // To go on would answer the question before it.
   if (const std::optional<Error> unheard = items.empty() ? std::nullopt : items.back().unheard) throw Error(*unheard);
-  std::vector<runtime::ChatMessage> messages = messages_of(items);
+  std::vector<text::Message> messages = messages_of(items);
   if (messages.empty() && settings_.instructions.empty()) reject("the conversation holds no words to respond to");
-  if (!messages.empty() && messages.back().role == "assistant" && items.back().role == "user") {
+  if (!messages.empty() && messages.back().role == text::Role::assistant && items.back().role == text::Role::user) {
     reject("no words were heard since the last response");
   }
   return messages;
@@ -94,7 +94,7 @@ void Response::answer() {
   options.tenant = exchange_->tenant();
   if (settings_.spoken) options.voice = settings_.voice;
   try {
-    answer_ = tasks::answer(exchange_->service(), *model_, *exchange_->app().speaker, messages(), options, sink());
+    answer_ = tasks::answer(exchange_->service(), *model_, *exchange_->app().tts, messages(), options, sink());
   } catch (const std::exception& exception) {
     return end("failed", {{"error", describe_error(as_error(exception))}});
   }
@@ -126,7 +126,7 @@ tasks::AnswerSink Response::sink() {
       if (!self.settings_.spoken) self.add_text(piece);
     });
   };
-  const auto speech = [later, format = settings_.format, &app = exchange_->app()](tasks::TtsChunk chunk) {
+  const auto audio = [later, format = settings_.format, &app = exchange_->app()](tasks::TtsChunk chunk) {
     const auto sentence = std::make_shared<Sentence>(app.ledger);
     sentence->text = std::move(chunk.text);
     sentence->error = std::move(chunk.error);
@@ -147,7 +147,7 @@ tasks::AnswerSink Response::sink() {
       self.send_more();
     });
   };
-  return {text, speech, end};
+  return {text, audio, end};
 }
 
 void Response::open_item() {

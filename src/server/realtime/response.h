@@ -39,7 +39,7 @@ class Response : public std::enable_shared_from_this<Response> {
   };
 
   void read_request(const Fields& fields);
-  std::vector<runtime::ChatMessage> messages() const;
+  std::vector<text::Message> messages() const;
   Bytes working_bytes() const;
   void answer();
   tasks::AnswerSink sink();
@@ -61,7 +61,7 @@ class Response : public std::enable_shared_from_this<Response> {
   ItemList& conversation_;
   const std::function<void()> done_;
   const std::string id_ = random_id("resp_");
-  const runtime::ServedModel* model_;
+  const runtime::TextModel* model_;
   ResponseSettings settings_;
   const tasks::Truncation truncation_;
   bool joins_conversation_ = true;
@@ -69,7 +69,7 @@ class Response : public std::enable_shared_from_this<Response> {
   Json metadata_;
 
   bool started_ = false;
-  Item item_{.id = random_id("item_"), .role = "assistant", .status = "in_progress"};
+  Item item_{.id = random_id("item_"), .role = text::Role::assistant, .status = "in_progress"};
   std::shared_ptr<TurnMemory> memory_;  // until the last sentence is synthesised
   std::unique_ptr<tasks::Answer> answer_;
   std::deque<std::shared_ptr<Sentence>> unsent_;

@@ -6,8 +6,8 @@
 #include "server/body/base64.h"
 #include "server/realtime/input.h"
 #include "server/realtime/response.h"
+#include "server/realtime/routes.h"
 #include "server/realtime/turn_memory.h"
-#include "server/routes.h"
 #include "tasks/asr/recording_memory.h"
 
 namespace quire::server::realtime {
@@ -115,7 +115,7 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
 
   void update_session(const Fields& event) {
     SessionSettings updated = settings_;
-    updated.update(event.required_object("session"), exchange_->service(), *exchange_->app().speaker);
+    updated.update(event.required_object("session"), exchange_->service(), *exchange_->app().tts);
     make_room_for(updated.text_bytes(), "these settings");
     settings_ = std::move(updated);
     input_.configure(settings_.input_format, settings_.turn_detection);
@@ -175,7 +175,7 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
 
   void commit(audio::Clip audio, bool wants_response, bool timed_out = false) {
     const Item item{.id = std::exchange(next_item_id_, random_id("item_")),
-                    .role = "user",
+                    .role = text::Role::user,
                     .is_audio = true,
                     .transcribing = true,
                     .timed_out = timed_out};
@@ -216,7 +216,7 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
 
   void truncate_item(const Fields& event) {
     const Item& named = conversation_.named_in(event);
-    if (named.role != "assistant" || !named.is_audio) event.refuse("item_id", "must name a spoken reply");
+    if (named.role != text::Role::assistant || !named.is_audio) event.refuse("item_id", "must name a spoken reply");
     event.integer("content_index", 0, 0);
     const auto end_ms = event.integer("audio_end_ms", 0, std::numeric_limits<int>::max());
     if (!end_ms) event.refuse("audio_end_ms", "is required");

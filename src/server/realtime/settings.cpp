@@ -6,15 +6,15 @@
 #include <vector>
 
 #include "runtime/openai_model_names.h"
-#include "runtime/whisper/whisper_format.h"
+#include "runtime/whisper/whisper_model.h"
 
 namespace quire::server::realtime {
 namespace {
 
-const runtime::ServedModel* first_model(const runtime::Service& service, runtime::ModelKind kind) {
-  const auto models = service.models();
-  const auto found = std::ranges::find(models, kind, &runtime::ServedModel::kind);
-  return found == models.end() ? nullptr : &*found;
+template <typename Model>
+const Model* first_model(const runtime::Service& service) {
+  const bool has_any = std::ranges::count(service.models(), Model::kKind, &runtime::ServedModel::kind) > 0;
+  return has_any ? &service.model<Model>("") : nullptr;
 }
 
 const runtime::ServedModel* served_as(const runtime::Service& service, const std::string& name) {
@@ -24,11 +24,11 @@ const runtime::ServedModel* served_as(const runtime::Service& service, const std
   return nullptr;
 }
 
-const runtime::ServedModel* named_model(const runtime::Service& service, const std::string& name,
-                                        runtime::ModelKind kind) {
+template <typename Model>
+const Model* named_model(const runtime::Service& service, const std::string& name) {
   const bool is_openais = runtime::is_openai_conversation_name(name) || runtime::is_openai_recognition_name(name);
   const bool any = name.empty() || (is_openais && served_as(service, name) == nullptr);
-  return any ? first_model(service, kind) : &service.model(name, kind);
+  return any ? first_model<Model>(service) : &service.model<Model>(name);
 }
 
 void update_text(const Fields& fields, std::string_view name, std::string& text) {
@@ -187,7 +187,7 @@ Json AudioFormat::describe() const {
   return format;
 }
 
-void ResponseSettings::update(const Fields& fields, const tasks::Speaker& speaker) {
+void ResponseSettings::update(const Fields& fields, const tasks::TtsEngine& tts) {
   refuse_beta_fields(fields);
   refuse_unsupported_fields(fields);
   update_text(fields, "instructions", instructions);
@@ -205,7 +205,7 @@ void ResponseSettings::update(const Fields& fields, const tasks::Speaker& speake
     update_format(*output, format);
     const auto speed = static_cast<float>(read_speed(*output).value_or(voice.speed));
     voice_name = read_voice_name(*output).value_or(voice_name);
-    voice = speaker.voice_named(voice_name);
+    voice = tts.voice_named(voice_name);
     voice.speed = speed;
   }
 }
@@ -223,18 +223,18 @@ SessionSettings::SessionSettings(const RequestHead& head, const runtime::Service
   const runtime::ServedModel* served = served_as(service, name);
   const bool names_asr_model =
       served != nullptr ? served->kind == runtime::ModelKind::asr : runtime::is_openai_recognition_name(name);
-  asr_model = named_model(service, names_asr_model ? name : "", runtime::ModelKind::asr);
-  text_model = named_model(service, names_asr_model ? "" : name, runtime::ModelKind::text);
+  asr_model = named_model<runtime::WhisperModel>(service, names_asr_model ? name : "");
+  text_model = named_model<runtime::TextModel>(service, names_asr_model ? "" : name);
   transcription_only = names_asr_model || text_model == nullptr || head.query_value("intent") == "transcription";
 }
 
-void SessionSettings::update(const Fields& session, const runtime::Service& service, const tasks::Speaker& speaker) {
+void SessionSettings::update(const Fields& session, const runtime::Service& service, const tasks::TtsEngine& tts) {
   if (const auto type = session.text("type")) {
     if (*type != "realtime" && *type != "transcription") session.refuse("type", "must be realtime or transcription");
     transcription_only = *type == "transcription";
   }
-  if (const auto name = session.text("model")) text_model = named_model(service, *name, runtime::ModelKind::text);
-  response.update(session, speaker);
+  if (const auto name = session.text("model")) text_model = named_model<runtime::TextModel>(service, *name);
+  response.update(session, tts);
   update_truncation(session, truncation);
   const auto input = audio_side(session, "input");
   if (!input) return;
@@ -250,7 +250,7 @@ void SessionSettings::update_transcription(const Fields& input, const runtime::S
   const auto fields = input.object("transcription");
   reports_transcripts = fields.has_value();
   if (!fields) return;
-  if (const auto name = fields->text("model")) asr_model = named_model(service, *name, runtime::ModelKind::asr);
+  if (const auto name = fields->text("model")) asr_model = named_model<runtime::WhisperModel>(service, *name);
   // These are two ways to say one thing, so either replaces the other.
   if (fields->json().contains("language") || fields->find("languages") != nullptr) hearing.language.clear();
   if (fields->find("language") != nullptr) hearing.languages.clear();
@@ -258,7 +258,7 @@ void SessionSettings::update_transcription(const Fields& input, const runtime::S
   update_texts(*fields, "languages", hearing.languages);
   update_text(*fields, "prompt", hearing.prompt);
   update_texts(*fields, "keywords", hearing.keywords);
-  if (asr_model != nullptr) asr_model->speech->possible_languages(hearing.language, hearing.languages);
+  if (asr_model != nullptr) asr_model->format.possible_languages(hearing.language, hearing.languages);
 }
 
 Bytes SessionSettings::text_bytes() const {

@@ -50,7 +50,7 @@ struct ResponseSettings {
   tasks::Voice voice;
 
   // Takes the fields that are present.
-  void update(const Fields& fields, const tasks::Speaker& speaker);
+  void update(const Fields& fields, const tasks::TtsEngine& tts);
   Json describe() const;
 };
 
@@ -59,14 +59,14 @@ struct SessionSettings {
   SessionSettings(const RequestHead& head, const runtime::Service& service);
 
   // Takes the fields that are present. After an error it is half changed, so update a copy.
-  void update(const Fields& session, const runtime::Service& service, const tasks::Speaker& speaker);
+  void update(const Fields& session, const runtime::Service& service, const tasks::TtsEngine& tts);
   Json describe(const std::string& id) const;
   // The memory that a client's texts take.
   Bytes text_bytes() const;
 
   bool transcription_only = false;
-  const runtime::ServedModel* text_model = nullptr;  // either is null when the server has none
-  const runtime::ServedModel* asr_model = nullptr;
+  const runtime::TextModel* text_model = nullptr;  // either is null when the server has none
+  const runtime::WhisperModel* asr_model = nullptr;
   AudioFormat input_format;
   tasks::HearingOptions hearing;
   bool reports_transcripts = true;

@@ -25,7 +25,10 @@ class SpeakerTracks : public Tracks {
   bool has_more() const override { return survey_ || given_ < voices_.size(); }
 
   std::unique_ptr<audio::Source> next() override {
-    if (!survey_) return audio::voice_source(track_, voices_[given_++]);
+    if (!survey_) {
+      ++given_;
+      return audio::voice_source(track_, voices_[given_ - 1]);
+    }
     const bool goes_on = survey_->advance();
     check_recording_length(survey_->seconds());
     if (survey_->channels() < 2) refuse("has only one channel");

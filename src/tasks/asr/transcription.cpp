@@ -1,13 +1,13 @@
 #include "tasks/asr/transcription.h"
 
 #include <algorithm>
+#include <atomic>
 #include <deque>
 #include <list>
-#include <mutex>
 
 #include "base/ascii.h"
 #include "runtime/service.h"
-#include "runtime/whisper/whisper_format.h"
+#include "runtime/whisper/whisper_model.h"
 #include "tasks/asr/recording_memory.h"
 #include "tasks/asr/transcript_builder.h"
 #include "tasks/asr/window/review.h"
@@ -16,10 +16,10 @@
 namespace quire::tasks {
 namespace {
 
-// A recording on its way through the engine. Its steps run on the workers one at a time, so only the inbox is locked.
+// A recording on its way through the engine. Its steps run on a strand, so its state needs no lock.
 class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
  public:
-  RecordingJob(runtime::Service& service, const runtime::ServedModel& model, std::shared_ptr<batch::Request> request,
+  RecordingJob(runtime::Service& service, const runtime::WhisperModel& model, std::shared_ptr<batch::Request> request,
                std::unique_ptr<Tracks> tracks, const TranscriptionOptions& options, TranscriptionSink sink)
       : service_(service),
         model_(model),
@@ -27,25 +27,28 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
         options_(options),
         sink_(std::move(sink)),
         tracks_(std::move(tracks)),
-        possible_languages_(model.speech->possible_languages(options.language, options.languages)) {
+        possible_languages_(model.format.possible_languages(options.language, options.languages)) {
     if (options.decoder_lease) leases_.emplace(service.ledger(), *options.decoder_lease, window_bytes(model, options));
     std::string hints = options.prompt;
     for (const std::string& keyword : options.keywords) hints += " " + keyword + ",";
     if (trim(hints).empty()) return;
     const std::string prompt = " " + std::string(trim(hints));
-    prompt_ =
-        text_tokens(*model.speech, model.tokenizer.encode(prompt, {.add_special = false, .parse_special = false}));
+    prompt_ = text_tokens(model.format, model.tokenizer.encode(prompt, {.add_special = false, .parse_special = false}));
   }
 
-  // Safe from any thread.
+  // Safe from any thread. After the step, the job goes on as far as it can.
   void post(std::function<void()> step) {
-    {
-      const std::lock_guard lock(mutex_);
-      if (ended_) return;
-      inbox_.push_back(std::move(step));
-      if (std::exchange(scheduled_, true)) return;
-    }
-    schedule();
+    strand_.post([self = shared_from_this(), step = std::move(step)] {
+      if (self->ended_) return;
+      self->guarded(step);
+      self->schedule_turn();
+    });
+  }
+
+  // Safe from any thread. Only one turn is ever queued, so a cancellation waits for one window at most.
+  void schedule_turn() {
+    const bool was_queued = turn_is_queued_.exchange(true);
+    if (!was_queued) strand_.post([self = shared_from_this()] { self->take_turn(); });
   }
 
   void cancel() {
@@ -64,30 +67,17 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
     double end_seconds = 0;
   };
 
-  void schedule() {
-    service_.post([self = shared_from_this()] { self->take_turn(); });
-  }
-
   // A turn prepares at most one window, so that other requests get the worker in between.
   void take_turn() {
-    std::deque<std::function<void()>> steps;
-    {
-      const std::lock_guard lock(mutex_);
-      steps.swap(inbox_);
-    }
-    for (const auto& step : steps) guarded(step);
+    turn_is_queued_ = false;
+    if (ended_) return;
     if (!ending_ && request_->cancelled()) ending_ = batch::Ending{batch::Ending::Cause::cancelled};
     if (!ending_) guarded([&] { accept_in_order(); });
     if (wants_window()) guarded([&] { lease_and_cut_window(); });
     if (!ending_ && track_is_done() && !tracks_->has_more()) ending_ = batch::Ending{batch::Ending::Cause::done};
     if (ending_ && std::ranges::none_of(cuts_, &Cut::in_engine)) return end(*ending_);
-    const bool goes_on = wants_window() && !(leases_ && leases_->waiting());
-    {
-      const std::lock_guard lock(mutex_);
-      scheduled_ = !inbox_.empty() || goes_on;
-      if (!scheduled_) return;
-    }
-    schedule();
+    const bool waits_for_memory = leases_ && leases_->waiting();
+    if (wants_window() && !waits_for_memory) schedule_turn();
   }
 
   void guarded(const std::function<void()>& step) {
@@ -114,7 +104,7 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
 
   void lease_and_cut_window() {
     if (!leases_) return cut_window(nullptr);
-    const auto wake = [self = shared_from_this()] { self->post([] {}); };
+    const auto wake = [self = shared_from_this()] { self->schedule_turn(); };
     if (std::unique_ptr<Lease> lease = leases_->take_window(wake)) cut_window(std::move(lease));
   }
 
@@ -133,14 +123,18 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
   bool open_track() {
     std::unique_ptr<audio::Source> source = tracks_->next();
     if (!source) return false;
-    speaker_ += cutter_ ? 1 : 0;
+    if (cutter_) ++speaker_;
     cutter_ = std::make_unique<audio::WindowCutter>(std::move(source), service_.vad_model());
     earlier_.clear();
     return true;
   }
 
   void submit(Cut& cut) {
-    WindowJob job{std::get<WindowTask>(cut.pieces.front()), possible_languages_, language_, prompt_, earlier_};
+    WindowJob job{.task = std::get<WindowTask>(cut.pieces.front()),
+                  .possible_languages = possible_languages_,
+                  .previous_language = language_,
+                  .prompt = prompt_,
+                  .earlier = earlier_};
     job.on_finish = [self = shared_from_this(), &cut](const batch::Ending& ending, WindowResult result) {
       self->post([self, &cut, ending, result = std::move(result)]() mutable {
         cut.in_engine = false;
@@ -196,10 +190,11 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
     builder_.add(std::move(segment));
   }
 
-  // Text that needed a high temperature would mislead the next window.
   void remember(const Segment& segment) {
+    // As in OpenAI's code: text that needed a higher temperature would mislead the next window.
+    constexpr float kWarmestRemembered = 0.5F;
     earlier_.insert(earlier_.end(), segment.tokens.begin(), segment.tokens.end());
-    const std::ptrdiff_t kept = segment.quality.temperature > 0.5F ? 0 : model_.context / 2;
+    const std::ptrdiff_t kept = segment.quality.temperature > kWarmestRemembered ? 0 : model_.context / 2;
     earlier_.erase(earlier_.begin(), earlier_.end() - std::min(kept, std::ssize(earlier_)));
   }
 
@@ -208,19 +203,14 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
     if (tracks_->has_more()) return;
     const std::size_t sent = builder_.transcript().text.size();
     const std::span<const Segment> segments = builder_.settle_up_to(seconds);
-    sink_({builder_.transcript().text.substr(sent),
-           {segments.begin(), segments.end()},
-           seconds,
-           cutter_->source().claimed_seconds()});
+    sink_({.text = builder_.transcript().text.substr(sent),
+           .segments = {segments.begin(), segments.end()},
+           .seconds_done = seconds,
+           .claimed_seconds = cutter_->source().claimed_seconds()});
   }
 
   void end(const batch::Ending& ending) {
-    std::deque<std::function<void()>> late_steps;  // which may own this job
-    {
-      const std::lock_guard lock(mutex_);
-      ended_ = true;
-      late_steps.swap(inbox_);
-    }
+    ended_ = true;
     request_.reset();
     cuts_.clear();
     TranscriptionEvent event{.ending = ending};
@@ -236,7 +226,7 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
   }
 
   runtime::Service& service_;
-  const runtime::ServedModel& model_;
+  const runtime::WhisperModel& model_;
   std::shared_ptr<batch::Request> request_;
   const TranscriptionOptions options_;
   TranscriptionSink sink_;
@@ -252,24 +242,22 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
   std::list<Cut> cuts_;  // in order of time
   TranscriptBuilder builder_;
   std::optional<batch::Ending> ending_;
-
-  std::mutex mutex_;
-  std::deque<std::function<void()>> inbox_;
   bool ended_ = false;
-  bool scheduled_ = false;  // a turn is queued or running
+  std::atomic<bool> turn_is_queued_ = false;
+  Strand strand_{service_.workers()};
 };
 
 }  // namespace
 
-void check_transcription(const runtime::ServedModel& model, const TranscriptionOptions& options) {
-  model.speech->possible_languages(options.language, options.languages);
+void check_transcription(const runtime::WhisperModel& model, const TranscriptionOptions& options) {
+  model.format.possible_languages(options.language, options.languages);
   if (options.beam_size < 1 || options.beam_size > kMaxBeamSize) {
     throw Error(Fault::invalid, fmt::format("'beam_size' must be from 1 to {}", kMaxBeamSize), "beam_size");
   }
-  if (options.translate && !model.speech->multilingual()) {
+  if (options.translate && !model.format.multilingual()) {
     throw Error(Fault::invalid, fmt::format("{} knows only English, so it cannot translate", model.name), "model");
   }
-  if (options.translate && model.speech->pruned_decoder) {
+  if (options.translate && model.format.pruned_decoder) {
     throw Error(
         Fault::invalid,
         fmt::format("{} was not trained to translate: like large-v3-turbo and the distilled models, it has a "
@@ -277,20 +265,20 @@ void check_transcription(const runtime::ServedModel& model, const TranscriptionO
                     model.name),
         "model");
   }
-  if (options.word_timestamps && model.speech->alignment_heads.empty()) {
+  if (options.word_timestamps && model.format.alignment_heads.empty()) {
     throw Error(Fault::invalid,
                 fmt::format("{} cannot time words: its generation_config.json has no alignment_heads", model.name),
                 "timestamp_granularities");
   }
 }
 
-std::function<void()> transcribe(runtime::Service& service, const runtime::ServedModel& model,
+std::function<void()> transcribe(runtime::Service& service, const runtime::WhisperModel& model,
                                  std::shared_ptr<batch::Request> request, std::unique_ptr<Tracks> tracks,
                                  const TranscriptionOptions& options, TranscriptionSink sink) {
   check_transcription(model, options);
   const auto job =
       std::make_shared<RecordingJob>(service, model, std::move(request), std::move(tracks), options, std::move(sink));
-  job->post([] {});
+  job->schedule_turn();
   return [weak = std::weak_ptr(job)] {
     if (const auto running = weak.lock()) running->cancel();
   };

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <random>
 
-#include "runtime/text/text_format.h"
-#include "tasks/generate/token_chooser.h"
+#include "runtime/text/text_model.h"
+#include "sampling/token_chooser.h"
 
 namespace quire::tasks {
 namespace {
@@ -16,17 +16,22 @@ struct GenerationJob {
   Tokens end_tokens;
 };
 
+std::optional<text::ReplyGrammarState> grammar_state_of(const GenerationRequest& request) {
+  if (!request.grammar) return std::nullopt;
+  return text::ReplyGrammarState(*request.grammar, request.reply.reasoning);
+}
+
 // The policy of one choice.
 class TextChoice final : public sampling::ScoringPolicy {
  public:
-  TextChoice(const runtime::ServedModel& model, std::shared_ptr<const GenerationJob> job, int choice,
-             std::uint64_t seed, int limit)
+  TextChoice(const runtime::TextModel& model, std::shared_ptr<const GenerationJob> job, int choice, std::uint64_t seed,
+             int limit)
       : job_(std::move(job)),
         request_(job_->request),
         prompt_(request_.prompts[choice / request_.samples]),
         choice_(choice),
         limit_(limit),
-        chooser_(request_, prompt_, job_->end_tokens, seed, choice % request_.samples),
+        chooser_(request_, grammar_state_of(request_), prompt_, job_->end_tokens, seed, choice % request_.samples),
         text_(model.tokenizer, request_.reply, request_.stop, request_.starts_text) {
     if (!request_.score_prompt) return;
     event_.prompt.resize(prompt_.size());
@@ -37,7 +42,7 @@ class TextChoice final : public sampling::ScoringPolicy {
     if (event_.error) return;
     try {
       if (const int next = position + 1; next < std::ssize(prompt_)) {
-        event_.prompt.at(next) = score_given_token(scores, prompt_[next], request_.top_logprobs.value_or(0));
+        event_.prompt.at(next) = sampling::score_given_token(scores, prompt_[next], request_.top_logprobs.value_or(0));
       } else if (generated_ < limit_) {
         take(chooser_.choose(scores));
       }
@@ -53,7 +58,7 @@ class TextChoice final : public sampling::ScoringPolicy {
     batch::Continuation next{.keep = static_cast<int>(prompt_.size()) + generated_ - 1,
                              .append = {event_.tokens.back().token}};
     send_event();
-    return {{std::move(next)}};
+    return {.next = {std::move(next)}};
   }
 
   void finish(const batch::Ending& ending) override {
@@ -65,13 +70,14 @@ class TextChoice final : public sampling::ScoringPolicy {
     } else {
       event_ += text_.finish();
       event_.called_tools = text_.called_tools();
+      event_.stop_string = text_.stop_string();
       event_.finish = stopped_ || text_.stopped() ? FinishReason::stop : FinishReason::length;
     }
     send_event();
   }
 
  private:
-  void take(TokenReport report) {
+  void take(sampling::TokenReport report) {
     const bool ends = std::ranges::find(job_->end_tokens, report.token) != job_->end_tokens.end();
     if (!ends) event_ += text_.push(report.token);
     stopped_ = ends || text_.stopped() || chooser_.complete();
@@ -89,7 +95,7 @@ class TextChoice final : public sampling::ScoringPolicy {
   const Tokens& prompt_;
   const int choice_;
   const int limit_;
-  TokenChooser chooser_;
+  sampling::TokenChooser chooser_;
   text::ReplyParser text_;
   int generated_ = 0;
   bool stopped_ = false;
@@ -97,7 +103,7 @@ class TextChoice final : public sampling::ScoringPolicy {
 };
 
 // The most tokens that a reply to a prompt of this length may have. Only a prompt that can never fit is refused.
-int reply_limit(const runtime::ServedModel& model, const batch::Request& request, std::ptrdiff_t length,
+int reply_limit(const runtime::TextModel& model, const batch::Request& request, std::ptrdiff_t length,
                 std::optional<int> max_tokens) {
   if (length == 0) reject("the prompt has no tokens");
   const int longest = request.longest_sequence(model.index);
@@ -116,7 +122,7 @@ int reply_limit(const runtime::ServedModel& model, const batch::Request& request
 }
 
 // A tokenizer may have been given tokens that the model never was, such as one for padding.
-void refuse_unknown_tokens(const runtime::ServedModel& model, const Tokens& prompt) {
+void refuse_unknown_tokens(const runtime::TextModel& model, const Tokens& prompt) {
   const auto unknown = std::ranges::find_if(prompt, [&](Token token) { return token >= model.vocabulary; });
   if (unknown == prompt.end()) return;
   reject("the prompt holds \"{:.60}\", which is token {} in the tokenizer, but the model has only {} tokens",
@@ -140,10 +146,10 @@ void GenerationRequest::set_chat(runtime::ChatPrompt chat) {
   grammar = std::move(chat.grammar);
 }
 
-void apply_sampling_defaults(const runtime::ServedModel& model, GenerationRequest& request) {
+void apply_sampling_defaults(const runtime::TextModel& model, GenerationRequest& request) {
+  sampling::Penalties& penalties = request.penalties;
   sampling::Sampling& sampling = request.sampling;
-  Penalties& penalties = request.penalties;
-  for (const runtime::ModelDefaults* defaults : {&model.text->sampling_defaults(), &model.defaults}) {
+  for (const runtime::ModelDefaults* defaults : {&model.format.sampling_defaults(), &model.defaults}) {
     sampling.temperature = defaults->temperature.value_or(sampling.temperature);
     sampling.top_p = defaults->top_p.value_or(sampling.top_p);
     sampling.min_p = defaults->min_p.value_or(sampling.min_p);
@@ -154,7 +160,7 @@ void apply_sampling_defaults(const runtime::ServedModel& model, GenerationReques
   }
 }
 
-void check_generation(const runtime::ServedModel& model, const batch::Request& request,
+void check_generation(const runtime::TextModel& model, const batch::Request& request,
                       const GenerationRequest& generation) {
   for (const Tokens& prompt : generation.prompts) {
     refuse_unknown_tokens(model, prompt);
@@ -162,10 +168,10 @@ void check_generation(const runtime::ServedModel& model, const batch::Request& r
   }
 }
 
-void generate(const runtime::ServedModel& model, batch::Request& request, GenerationRequest generation,
+void generate(const runtime::TextModel& model, batch::Request& request, GenerationRequest generation,
               GenerationSink sink) {
   check_generation(model, request, generation);
-  Tokens end_tokens = generation.ignore_eos ? Tokens() : model.text->end_tokens();
+  Tokens end_tokens = generation.ignore_eos ? Tokens() : model.format.end_tokens();
   end_tokens.insert(end_tokens.end(), generation.extra_end_tokens.begin(), generation.extra_end_tokens.end());
   const auto job = std::make_shared<const GenerationJob>(
       GenerationJob{std::move(generation), std::move(sink), std::move(end_tokens)});

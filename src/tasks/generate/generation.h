@@ -9,34 +9,23 @@
 #include <vector>
 
 #include "batch/engine.h"
-#include "runtime/served_model.h"
-#include "runtime/text/text_format.h"
-#include "sampling/sampler.h"
+#include "runtime/text/text_model.h"
+#include "sampling/token_chooser.h"
 #include "text/chat/reply_parser.h"
 #include "text/grammar/reply_grammar.h"
 
 namespace quire::tasks {
 
-struct Penalties {
-  float frequency = 0;
-  float presence = 0;
-  float repetition = 1;
-  std::map<Token, float> bias;
-};
-
-struct GenerationRequest {
+struct GenerationRequest : sampling::SamplingParams {
   std::vector<Tokens> prompts;
   int samples = 1;                // per prompt; choice index = prompt index x samples + sample
   std::optional<int> max_tokens;  // a ceiling, which may be 0; a full context or KV budget ends a reply too
-  sampling::Sampling sampling;
-  Penalties penalties;
   std::optional<std::uint64_t> seed;
   std::vector<std::string> stop;
   Tokens extra_end_tokens;  // beside the model's own
   bool ignore_eos = false;
-  bool starts_text = false;         // a chat reply: the decoder's leading space is dropped
-  std::optional<int> top_logprobs;  // set: report log-probabilities, with this many alternatives
-  bool score_prompt = false;        // report them for the prompt too
+  bool starts_text = false;   // a chat reply: the decoder's leading space is dropped
+  bool score_prompt = false;  // report log-probabilities for the prompt too
   text::ReplyForm reply;
   std::optional<text::ReplyGrammar> grammar;
 
@@ -45,30 +34,20 @@ struct GenerationRequest {
 };
 
 // Sets what the model's own table, or else its checkpoint, has a default for. The caller's own values go on top.
-void apply_sampling_defaults(const runtime::ServedModel& model, GenerationRequest& request);
-
-struct TokenChance {
-  Token token;
-  float logprob;
-};
-
-struct TokenReport {
-  Token token;
-  std::optional<float> logprob;  // empty unless asked for, and for a prompt's first token
-  std::vector<TokenChance> alternatives;
-};
+void apply_sampling_defaults(const runtime::TextModel& model, GenerationRequest& request);
 
 enum class FinishReason { stop, length, cancelled, failed };
 
 // What one choice produced since its last event.
 struct GenerationEvent : text::ReplyParts {
   int choice = 0;
-  std::vector<TokenReport> prompt;  // with score_prompt, in the choice's first event
-  std::vector<TokenReport> tokens;  // the end token is among them, but adds no text
+  std::vector<sampling::TokenReport> prompt;  // with score_prompt, in the choice's first event
+  std::vector<sampling::TokenReport> tokens;  // the end token is among them, but adds no text
   // Set in the last event of each choice, which always comes.
   std::optional<FinishReason> finish;
-  std::optional<Error> error;  // with FinishReason::failed
-  bool called_tools = false;   // with `finish`
+  std::optional<Error> error;              // with FinishReason::failed
+  std::optional<std::string> stop_string;  // with FinishReason::stop, if one of the request's was the cause
+  bool called_tools = false;               // with `finish`
   int cached_tokens = 0;
 };
 
@@ -76,11 +55,11 @@ struct GenerationEvent : text::ReplyParts {
 using GenerationSink = std::function<void(GenerationEvent)>;
 
 // Throws `invalid` when a prompt could never run.
-void check_generation(const runtime::ServedModel& model, const batch::Request& request,
+void check_generation(const runtime::TextModel& model, const batch::Request& request,
                       const GenerationRequest& generation);
 
 // Checks the request and queues its choices. When it throws, no event will come.
-void generate(const runtime::ServedModel& model, batch::Request& request, GenerationRequest generation,
+void generate(const runtime::TextModel& model, batch::Request& request, GenerationRequest generation,
               GenerationSink sink);
 
 }  // namespace quire::tasks

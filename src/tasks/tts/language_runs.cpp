@@ -163,7 +163,8 @@ std::vector<LanguageRun> LanguageRunSplitter::split(std::string_view sentence) {
 
   std::string han_language;
   if (std::ranges::count(runs, Script::kana, &ScriptRun::script) > 0) {
-    han_language = earlier_han_language_ = audio::kJapanese;
+    han_language = audio::kJapanese;
+    earlier_han_language_ = audio::kJapanese;
   } else if (const std::string han = letters_in(Script::han, letters); !han.empty()) {
     han_language = language_of_han(han);
   }

@@ -7,7 +7,7 @@
 #include "audio/dsp/resampler.h"
 #include "runtime/service.h"
 #include "runtime/whisper/languages.h"
-#include "runtime/whisper/whisper_format.h"
+#include "runtime/whisper/whisper_model.h"
 #include "tasks/asr/transcription.h"
 
 namespace quire::tasks {
@@ -25,18 +25,18 @@ class TurnTimer {
 };
 
 // Neighbours of one role are joined, since a pause may cut what someone says into several messages.
-runtime::ChatPrompt prompt_of_turn(const runtime::ServedModel& model, const std::string& instructions,
-                                   std::span<const runtime::ChatMessage> conversation) {
-  std::vector<runtime::ChatMessage> messages;
-  if (!instructions.empty()) messages.push_back({"system", instructions});
-  for (const runtime::ChatMessage& message : conversation) {
+runtime::ChatPrompt prompt_of_turn(const runtime::TextModel& model, const std::string& instructions,
+                                   std::span<const text::Message> conversation) {
+  std::vector<text::Message> messages;
+  if (!instructions.empty()) messages.push_back({text::Role::system, instructions});
+  for (const text::Message& message : conversation) {
     if (!messages.empty() && messages.back().role == message.role) {
       messages.back().content += "\n" + message.content;
     } else {
       messages.push_back(message);
     }
   }
-  runtime::ChatPrompt prompt = model.text->chat(
+  runtime::ChatPrompt prompt = model.format.new_turn(
       messages, {.default_system_prompt = model.defaults.system_prompt, .prompt = {.reasoning_effort = "none"}});
   // A fine-tune may reason although neither its template nor its tokenizer tells of it.
   if (!prompt.reply.reasoning) prompt.reply.reasoning.emplace();
@@ -45,10 +45,9 @@ runtime::ChatPrompt prompt_of_turn(const runtime::ServedModel& model, const std:
 
 // The whole conversation if it takes at most `room` tokens. Else the longest recent part, from one of the user's
 // messages on, that takes at most the share to be retained; at least the last.
-std::pair<runtime::ChatPrompt, std::size_t> fit_conversation(const runtime::ServedModel& model,
+std::pair<runtime::ChatPrompt, std::size_t> fit_conversation(const runtime::TextModel& model,
                                                              const AnswerOptions& options,
-                                                             std::span<const runtime::ChatMessage> conversation,
-                                                             int room) {
+                                                             std::span<const text::Message> conversation, int room) {
   const std::string& instructions = options.instructions;
   const Truncation& truncation = options.truncation;
   runtime::ChatPrompt whole = prompt_of_turn(model, instructions, conversation);
@@ -60,7 +59,7 @@ std::pair<runtime::ChatPrompt, std::size_t> fit_conversation(const runtime::Serv
   const double retained = instruction_tokens + (room - instruction_tokens) * truncation.retention_ratio.value_or(1);
   std::vector<std::size_t> starts;
   for (std::size_t at = 1; at < conversation.size(); ++at) {
-    if (conversation[at].role == "user") starts.push_back(at);
+    if (conversation[at].role == text::Role::user) starts.push_back(at);
   }
   if (std::ssize(whole.tokens) <= room || starts.empty()) return {std::move(whole), 0};
   const std::size_t start = *std::partition_point(starts.begin(), starts.end() - 1, [&](std::size_t at) {
@@ -69,25 +68,25 @@ std::pair<runtime::ChatPrompt, std::size_t> fit_conversation(const runtime::Serv
   return {prompt_of_turn(model, instructions, conversation.subspan(start)), start};
 }
 
-// The summary is written by the engine's thread, and read by the speaker's only after Utterance::finish().
+// The summary is written by the engine's thread, and read by the TTS engine's only after TtsStream::finish().
 struct AnswerProgress {
   AnswerSink sink;
   AnswerSummary summary;
   TurnTimer timer;
 
-  void take(GenerationEvent event, Utterance* utterance) {
+  void take(GenerationEvent event, TtsStream* tts_stream) {
     if (summary.tokens.empty()) summary.first_token_seconds = timer.seconds();
-    for (const TokenReport& report : event.tokens) summary.tokens.push_back(report.token);
+    for (const sampling::TokenReport& report : event.tokens) summary.tokens.push_back(report.token);
     summary.text += event.text;
     summary.cached_tokens = std::max(summary.cached_tokens, event.cached_tokens);
     sink.text(event.text, static_cast<int>(event.tokens.size()));
-    if (utterance != nullptr) utterance->add(event.text);
+    if (tts_stream != nullptr) tts_stream->add(event.text);
     if (!event.finish) return;
     summary.finish = *event.finish;
     summary.error = std::move(event.error);
     summary.seconds = timer.seconds();
-    if (utterance != nullptr) {
-      utterance->finish();
+    if (tts_stream != nullptr) {
+      tts_stream->finish();
     } else {
       sink.end(std::move(summary));
     }
@@ -102,16 +101,17 @@ struct AnswerProgress {
 
 }  // namespace
 
-std::string users_language(const runtime::ServedModel* model, const HearingOptions& options, const std::string& heard) {
+std::string users_language(const runtime::WhisperModel* model, const HearingOptions& options,
+                           const std::string& heard) {
   const std::string& set =
       options.languages.size() == 1 && options.language.empty() ? options.languages[0] : options.language;
   if (const std::string code = runtime::normal_language(set); !code.empty() && code != "auto") return set;
   if (!heard.empty() || model == nullptr) return heard;
-  const std::vector<std::string> expected = model->speech->possible_languages(options.language, options.languages);
+  const std::vector<std::string> expected = model->format.possible_languages(options.language, options.languages);
   return expected.size() == 1 ? expected[0] : "";
 }
 
-std::shared_ptr<batch::Request> hear(runtime::Service& service, const runtime::ServedModel& model,
+std::shared_ptr<batch::Request> hear(runtime::Service& service, const runtime::WhisperModel& model,
                                      const audio::Clip& question, const HearingOptions& options,
                                      std::function<void(Heard)> done) {
   const TurnTimer timer;
@@ -138,11 +138,11 @@ std::shared_ptr<batch::Request> hear(runtime::Service& service, const runtime::S
 
 Answer::~Answer() {
   request_->cancel();
-  if (utterance_) utterance_->cancel();
+  if (tts_stream_) tts_stream_->cancel();
 }
 
-std::unique_ptr<Answer> answer(runtime::Service& service, const runtime::ServedModel& model, Speaker& speaker,
-                               const std::vector<runtime::ChatMessage>& conversation, const AnswerOptions& options,
+std::unique_ptr<Answer> answer(runtime::Service& service, const runtime::TextModel& model, TtsEngine& tts,
+                               const std::vector<text::Message>& conversation, const AnswerOptions& options,
                                AnswerSink sink) {
   const auto progress = std::make_shared<AnswerProgress>();
   progress->sink = std::move(sink);
@@ -151,22 +151,24 @@ std::unique_ptr<Answer> answer(runtime::Service& service, const runtime::ServedM
   const int reply_room = std::min(options.max_tokens.value_or(kUsualReplyTokens), longest / 2);
   auto [prompt, forgotten] = fit_conversation(model, options, conversation, longest - reply_room);
 
-  GenerationRequest generation{.sampling = {.temperature = 0}, .seed = 0};
+  GenerationRequest generation;
+  generation.sampling.temperature = 0;
+  generation.seed = 0;
   apply_sampling_defaults(model, generation);
   if (options.max_tokens && *options.max_tokens <= longest - std::ssize(prompt.tokens)) {
     generation.max_tokens = options.max_tokens;
   }
   generation.set_chat(std::move(prompt));
 
-  std::shared_ptr<Utterance> utterance;
+  std::shared_ptr<TtsStream> tts_stream;
   if (options.voice) {
-    utterance = speaker.open(*options.voice, [progress](TtsChunk chunk) { progress->take(std::move(chunk)); });
+    tts_stream = tts.open(*options.voice, [progress](TtsChunk chunk) { progress->take(std::move(chunk)); });
   }
-  auto result = std::make_unique<Answer>(request, utterance);
+  auto result = std::make_unique<Answer>(request, tts_stream);
   result->prompt = generation.prompts.front();
   result->forgotten = forgotten;
   generate(model, *request, std::move(generation),
-           [progress, utterance](GenerationEvent event) { progress->take(std::move(event), utterance.get()); });
+           [progress, tts_stream](GenerationEvent event) { progress->take(std::move(event), tts_stream.get()); });
   return result;
 }
 

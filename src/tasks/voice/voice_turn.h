@@ -8,10 +8,11 @@
 
 #include "audio/clip.h"
 #include "runtime/service.h"
-#include "runtime/text/text_format.h"
+#include "runtime/text/text_model.h"
+#include "runtime/whisper/whisper_model.h"
 #include "tasks/asr/transcript.h"
 #include "tasks/generate/generation.h"
-#include "tasks/tts/speaker.h"
+#include "tasks/tts/tts_engine.h"
 
 // A turn of a spoken conversation is hear(), then answer(). They are two calls because a Realtime client decides for
 // itself whether and when to ask for the second.
@@ -28,7 +29,7 @@ struct HearingOptions {
 
 // The language to answer in: the one that was set, with its region, or else the one last `heard`, or else the one that
 // is expected. Empty when nothing is known. `model` may be null.
-std::string users_language(const runtime::ServedModel* model, const HearingOptions& options, const std::string& heard);
+std::string users_language(const runtime::WhisperModel* model, const HearingOptions& options, const std::string& heard);
 
 struct Heard {
   Transcript transcript;
@@ -37,7 +38,7 @@ struct Heard {
 };
 
 // Transcribes greedily. `done` is called once, on a worker thread, unless this throws. Cancel it through the result.
-std::shared_ptr<batch::Request> hear(runtime::Service& service, const runtime::ServedModel& model,
+std::shared_ptr<batch::Request> hear(runtime::Service& service, const runtime::WhisperModel& model,
                                      const audio::Clip& question, const HearingOptions& options,
                                      std::function<void(Heard)> done);
 
@@ -76,27 +77,27 @@ struct AnswerSink {
 // An answer under way. Letting go of it cancels it.
 class Answer {
  public:
-  Answer(std::shared_ptr<batch::Request> request, std::shared_ptr<Utterance> utterance)
-      : request_(std::move(request)), utterance_(std::move(utterance)) {}
+  Answer(std::shared_ptr<batch::Request> request, std::shared_ptr<TtsStream> tts_stream)
+      : request_(std::move(request)), tts_stream_(std::move(tts_stream)) {}
   Answer(const Answer&) = delete;
   Answer& operator=(const Answer&) = delete;
   ~Answer();
 
   // The listener is done with one chunk of speech.
-  void acknowledge() { utterance_->acknowledge(); }
+  void acknowledge() { tts_stream_->acknowledge(); }
 
   Tokens prompt;
   std::size_t forgotten = 0;  // of the oldest messages, which no longer fit in the context
 
  private:
   std::shared_ptr<batch::Request> request_;
-  std::shared_ptr<Utterance> utterance_;  // null for text only
+  std::shared_ptr<TtsStream> tts_stream_;  // null for text only
 };
 
 // Speaks each sentence as it is finished, and never the model's reasoning. It samples by the model's defaults, or else
 // greedily, with a fixed seed, so that a turn can be repeated. When it throws, no event will come.
-std::unique_ptr<Answer> answer(runtime::Service& service, const runtime::ServedModel& model, Speaker& speaker,
-                               const std::vector<runtime::ChatMessage>& conversation, const AnswerOptions& options,
+std::unique_ptr<Answer> answer(runtime::Service& service, const runtime::TextModel& model, TtsEngine& tts,
+                               const std::vector<text::Message>& conversation, const AnswerOptions& options,
                                AnswerSink sink);
 
 }  // namespace quire::tasks

@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <functional>
-#include <set>
 
 #include "base/error.h"
-#include "base/json_file.h"
 #include "text/chat/history.h"
 #include "text/chat/tool_prompt.h"
 #include "text/grammar/schema/embedded.h"
@@ -16,144 +14,25 @@ namespace {
 
 using Json = Conversation::Json;
 
-constexpr std::size_t kMaxTools = 128;
-constexpr std::size_t kMaxArgumentKeys = 1000;  // per object: parsing an ordered one takes quadratic time
-
-// A place in the request, so that errors can name it.
-class RequestField {
- public:
-  RequestField(const Json* value, std::string path)
-      : value_(value != nullptr && !value->is_null() ? value : nullptr), path_(std::move(path)) {}
-
-  explicit operator bool() const { return value_ != nullptr; }
-  bool is_string() const { return value_ != nullptr && value_->is_string(); }
-  const Json& object() const { return checked(Json::value_t::object, "an object"); }
-  const std::string& string() const { return checked(Json::value_t::string, "a string").get_ref<const std::string&>(); }
-
-  RequestField operator[](const char* key) const {
-    const auto found = object().find(key);
-    return {found == object().end() ? nullptr : &*found, path_ + "." + key};
-  }
-
-  std::vector<RequestField> items(std::string_view expected = "an array") const {
-    std::vector<RequestField> fields;
-    for (const Json& item : checked(Json::value_t::array, expected)) {
-      fields.emplace_back(&item, fmt::format("{}[{}]", path_, fields.size()));
-    }
-    return fields;
-  }
-
-  [[noreturn]] void refuse(std::string_view problem) const {
-    throw Error(Fault::invalid, fmt::format("'{}' {}", path_, problem), path_);
-  }
-
- private:
-  const Json& checked(Json::value_t type, std::string_view expected) const {
-    if (value_ == nullptr) refuse("is required");
-    if (value_->type() != type) refuse(fmt::format("must be {}, not {}", expected, value_->type_name()));
-    return *value_;
-  }
-
-  const Json* value_;
-  std::string path_;
-};
-
-std::string read_content(const RequestField& content) {
-  if (content.is_string()) return content.string();
-  std::string text;
-  bool is_first = true;
-  for (const RequestField& part : content.items("a string or an array of parts")) {
-    const std::string type = part["type"].string();
-    if (type != "text" && type != "refusal")
-      part["type"].refuse(fmt::format("is {}, but the model reads only text", type));
-    if (!std::exchange(is_first, false)) text += '\n';
-    text += part[type.c_str()].string();
-  }
-  return text;
-}
-
-bool has_few_keys(const nlohmann::json& value) {
-  if (!value.is_structured()) return true;
-  return (value.is_array() || value.size() <= kMaxArgumentKeys) &&
-         std::all_of(value.begin(), value.end(), has_few_keys);
-}
-
-// Templates want an object. What a model once wrote may be no JSON at all, and then stays a string.
-Json read_arguments(const RequestField& arguments) {
-  if (!arguments) return Json::object();
-  if (!arguments.is_string()) return arguments.object();
-  const std::string& text = arguments.string();
-  if (text.empty()) return Json::object();
-  try {
-    if (!has_few_keys(parse_json_object(text, "arguments"))) return text;
-  } catch (const Error&) {
-    return text;
-  }
-  return Json::accept(text) ? Json::parse(text) : Json(text);
-}
-
-void require_function_type(const RequestField& entry) {
-  if (entry["type"] && entry["type"].string() != "function") entry["type"].refuse("must be \"function\"");
-}
-
-Json read_call(const RequestField& call) {
-  require_function_type(call);
+Json template_form_of(const ToolCall& call) {
   Json result = Json::object();
-  if (call["id"]) result["id"] = call["id"].string();
+  if (call.id) result["id"] = *call.id;
   result["type"] = "function";
-  result["function"]["name"] = call["function"]["name"].string();
-  result["function"]["arguments"] = read_arguments(call["function"]["arguments"]);
+  result["function"]["name"] = call.name;
+  result["function"]["arguments"] = call.arguments;
   return result;
 }
 
-// Clients and templates each know it by one of several names.
-void read_earlier_reasoning(const RequestField& message, Json& result) {
-  for (const char* key : {"reasoning_content", "reasoning", "thinking"}) {
-    if (!message[key] || message[key].string().empty()) continue;
-    result["reasoning_content"] = message[key].string();
-    result["thinking"] = message[key].string();
-    return;
+Json template_form_of(const Message& message) {
+  Json result{{"role", name_of(message.role)}, {"content", message.content}};
+  if (message.tool_call_id) result["tool_call_id"] = *message.tool_call_id;
+  if (message.name) result["name"] = *message.name;
+  // Templates know it by either name.
+  if (!message.reasoning.empty()) {
+    result["reasoning_content"] = message.reasoning;
+    result["thinking"] = message.reasoning;
   }
-}
-
-Json read_message(const RequestField& message) {
-  std::string role = message["role"].string();
-  if (role == "developer") role = "system";
-  if (role == "function") role = "tool";
-  if (role != "system" && role != "user" && role != "assistant" && role != "tool") {
-    message["role"].refuse("must be system, developer, user, assistant or tool");
-  }
-  Json result{{"role", role}, {"content", ""}};
-  if (message["content"] || (role != "assistant" && message["role"].string() != "function")) {
-    result["content"] = read_content(message["content"]);
-  } else if (message["refusal"]) {
-    result["content"] = message["refusal"].string();
-  }
-  if (message["role"].string() == "tool") result["tool_call_id"] = message["tool_call_id"].string();
-  if (message["name"]) result["name"] = message["name"].string();
-  if (role != "assistant") return result;
-  if (message["audio"]) message["audio"].refuse("is not supported: the model reads only text");
-  read_earlier_reasoning(message, result);
-  if (message["tool_calls"]) {
-    for (const RequestField& call : message["tool_calls"].items()) result["tool_calls"].push_back(read_call(call));
-  } else if (message["function_call"]) {
-    message["function_call"].refuse("is not supported: use tool_calls");
-  }
-  return result;
-}
-
-Json read_tool(const RequestField& tool) {
-  require_function_type(tool);
-  const RequestField function = tool["function"];
-  if (function["name"].string().empty()) function["name"].refuse("is empty");
-  Json result{{"type", "function"}, {"function", Json::object()}};
-  for (auto entry = function.object().begin(); entry != function.object().end(); ++entry) {
-    const std::string& key = entry.key();
-    if (entry->is_null()) continue;
-    if (key == "name" || key == "description") result["function"][key] = function[key.c_str()].string();
-    if (key == "parameters") result["function"][key] = function["parameters"].object();
-    if (key == "strict" || key == "return") result["function"][key] = *entry;
-  }
+  for (const ToolCall& call : message.tool_calls) result["tool_calls"].push_back(template_form_of(call));
   return result;
 }
 
@@ -161,19 +40,10 @@ bool is_strict(const Json& tool) { return tool["function"].value("strict", Json(
 
 }  // namespace
 
-Conversation::Conversation(const Json& messages, const Json* tools) {
-  const RequestField all_messages(&messages, "messages");
-  for (const RequestField& message : all_messages.items()) messages_.push_back(read_message(message));
-  if (messages_.empty()) all_messages.refuse("must not be empty");
-  const RequestField all_tools(tools, "tools");
-  if (!all_tools) return;
-  std::set<std::string> names;
-  for (const RequestField& tool : all_tools.items()) {
-    if (names.size() == kMaxTools) all_tools.refuse(fmt::format("may hold at most {} tools", kMaxTools));
-    tools_.push_back(read_tool(tool));
-    const RequestField name = tool["function"]["name"];
-    if (!names.insert(name.string()).second) name.refuse("is the name of an earlier tool too");
-  }
+Conversation::Conversation(std::span<const Message> messages, std::span<const Tool> tools) {
+  if (messages.empty()) throw Error(Fault::invalid, "'messages' must not be empty", "messages");
+  for (const Message& message : messages) messages_.push_back(template_form_of(message));
+  for (const Tool& tool : tools) tools_.push_back({{"type", "function"}, {"function", tool.function}});
 }
 
 std::vector<std::string> Conversation::tool_names() const {
@@ -187,7 +57,7 @@ void Conversation::keep_tools(const std::vector<std::string>& names) {
   const std::vector<std::string> known = tool_names();
   for (const std::string& name : names) {
     if (std::ranges::count(known, name) > 0) continue;
-    RequestField(nullptr, "tool_choice").refuse(fmt::format("names {}, which is not in 'tools'", name));
+    throw Error(Fault::invalid, fmt::format("'tool_choice' names {}, which is not in 'tools'", name), "tool_choice");
   }
   std::erase_if(tools_.get_ref<Json::array_t&>(), [&](const Json& tool) {
     return std::ranges::count(names, tool["function"]["name"].get_ref<const std::string&>()) == 0;

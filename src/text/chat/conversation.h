@@ -1,18 +1,20 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "text/chat/message.h"
+
 namespace quire::text {
 
-// OpenAI's messages and tools, checked and in the form that chat templates expect.
+// Messages and tools, in the form that chat templates expect.
 class Conversation {
  public:
   using Json = nlohmann::ordered_json;
 
-  // `tools` may be null. Errors name the field at fault.
-  Conversation(const Json& messages, const Json* tools);
+  Conversation(std::span<const Message> messages, std::span<const Tool> tools);
 
   std::vector<std::string> tool_names() const;
   // Leaves these tools, which must exist. No names leave all.

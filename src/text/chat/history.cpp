@@ -15,15 +15,15 @@
 namespace quire::text {
 namespace {
 
-using Message = nlohmann::ordered_json;
-using Messages = nlohmann::ordered_json;  // an array
+using JsonMessage = nlohmann::ordered_json;
+using JsonMessages = nlohmann::ordered_json;  // an array
 
-bool has_role(const Message& message, std::string_view role) {
+bool has_role(const JsonMessage& message, std::string_view role) {
   return message["role"].get_ref<const std::string&>() == role;
 }
-bool has_calls(const Message& message) { return message.contains("tool_calls"); }
-std::string& content_of(Message& message) { return message["content"].get_ref<std::string&>(); }
-Message empty_turn(const char* role) { return {{"role", role}, {"content", ""}}; }
+bool has_calls(const JsonMessage& message) { return message.contains("tool_calls"); }
+std::string& content_of(JsonMessage& message) { return message["content"].get_ref<std::string&>(); }
+JsonMessage empty_turn(const char* role) { return {{"role", role}, {"content", ""}}; }
 
 void append_paragraph(std::string& text, const std::string& more, const char* separator = "\n\n") {
   if (!text.empty() && !more.empty()) text += separator;
@@ -32,9 +32,9 @@ void append_paragraph(std::string& text, const std::string& more, const char* se
 
 // Joins each message to the one before it, where `joins(earlier, later)` holds.
 template <typename Joins>
-void join_where(Messages& messages, const char* separator, const Joins& joins) {
-  Messages result = Messages::array();
-  for (Message& message : messages) {
+void join_where(JsonMessages& messages, const char* separator, const Joins& joins) {
+  JsonMessages result = JsonMessages::array();
+  for (JsonMessage& message : messages) {
     if (result.empty() || !joins(result.back(), message)) {
       result.push_back(std::move(message));
     } else {
@@ -44,15 +44,15 @@ void join_where(Messages& messages, const char* separator, const Joins& joins) {
   messages = std::move(result);
 }
 
-void join_system_messages(Messages& messages) {
-  join_where(messages, "\n\n", [](const Message& earlier, const Message& later) {
+void join_system_messages(JsonMessages& messages) {
+  join_where(messages, "\n\n", [](const JsonMessage& earlier, const JsonMessage& later) {
     return has_role(earlier, "system") && has_role(later, "system");
   });
 }
 
-void give_late_system_messages_to_user(Messages& messages) {
+void give_late_system_messages_to_user(JsonMessages& messages) {
   bool is_late = false;
-  for (Message& message : messages) {
+  for (JsonMessage& message : messages) {
     if (!has_role(message, "system")) {
       is_late = true;
     } else if (is_late) {
@@ -61,57 +61,60 @@ void give_late_system_messages_to_user(Messages& messages) {
   }
 }
 
-void give_system_messages_to_user(Messages& messages) {
-  for (Message& message : messages) {
+void give_system_messages_to_user(JsonMessages& messages) {
+  for (JsonMessage& message : messages) {
     if (has_role(message, "system")) message["role"] = "user";
   }
 }
 
 // As text, calls and results have no ids, and only their order pairs them.
-void sort_results_by_call(Messages& messages) {
-  auto& list = messages.get_ref<Messages::array_t&>();
+void sort_results_by_call(JsonMessages& messages) {
+  auto& list = messages.get_ref<JsonMessages::array_t&>();
   for (auto message = list.begin(); message != list.end(); ++message) {
     if (!has_calls(*message)) continue;
     std::map<std::string, std::size_t> places;  // by the call's id
-    for (const Message& call : (*message)["tool_calls"]) places.emplace(call.value("id", ""), places.size());
-    const auto place_of = [&](const Message& result) {
+    for (const JsonMessage& call : (*message)["tool_calls"]) places.emplace(call.value("id", ""), places.size());
+    const auto place_of = [&](const JsonMessage& result) {
       const auto found = places.find(result.value("tool_call_id", ""));
       return found == places.end() ? places.size() : found->second;
     };
-    const auto end = std::find_if(message + 1, list.end(), [](const Message& next) { return !has_role(next, "tool"); });
-    std::stable_sort(message + 1, end, [&](const Message& a, const Message& b) { return place_of(a) < place_of(b); });
+    const auto end =
+        std::find_if(message + 1, list.end(), [](const JsonMessage& next) { return !has_role(next, "tool"); });
+    std::stable_sort(message + 1, end,
+                     [&](const JsonMessage& a, const JsonMessage& b) { return place_of(a) < place_of(b); });
   }
 }
 
-void write_calls_as_text(Messages& messages) {
+void write_calls_as_text(JsonMessages& messages) {
   sort_results_by_call(messages);
-  for (Message& message : messages) {
+  for (JsonMessage& message : messages) {
     if (!has_calls(message)) continue;
     std::string text = content_of(message);
-    for (const Message& call : message["tool_calls"])
+    for (const JsonMessage& call : message["tool_calls"])
       append_paragraph(text, jinja::python_json(call["function"]), "\n");
     message["content"] = std::move(text);
     message.erase("tool_calls");
   }
 }
 
-void give_results_to_user(Messages& messages) {
-  for (Message& message : messages) {
+void give_results_to_user(JsonMessages& messages) {
+  for (JsonMessage& message : messages) {
     if (has_role(message, "tool")) content_of(message).insert(0, "Function result: ");
   }
-  join_where(messages, "\n", [](const Message& earlier, const Message& later) {
+  join_where(messages, "\n", [](const JsonMessage& earlier, const JsonMessage& later) {
     return has_role(earlier, "tool") && has_role(later, "tool");
   });
-  for (Message& message : messages) {
+  for (JsonMessage& message : messages) {
     if (has_role(message, "tool")) message["role"] = "user";
   }
 }
 
 // Each call gets a turn of its own, which its result follows.
-void separate_calls(Messages& messages) {
-  Messages result = Messages::array();
+void separate_calls(JsonMessages& messages) {
+  JsonMessages result = JsonMessages::array();
   for (std::size_t at = 0; at < messages.size();) {
-    Message message = std::move(messages[at++]);
+    JsonMessage message = std::move(messages[at]);
+    ++at;
     if (!has_calls(message) || message["tool_calls"].size() == 1) {
       result.push_back(std::move(message));
       continue;
@@ -121,10 +124,10 @@ void separate_calls(Messages& messages) {
     for (; at < messages.size() && has_role(messages[at], "tool"); ++at) {
       results.emplace(messages[at].value("tool_call_id", ""), at);
     }
-    Messages calls = std::move(message["tool_calls"]);
-    for (Message& call : calls) {
+    JsonMessages calls = std::move(message["tool_calls"]);
+    for (JsonMessage& call : calls) {
       const std::string id = call.value("id", "");
-      message["tool_calls"] = Messages::array({std::move(call)});
+      message["tool_calls"] = JsonMessages::array({std::move(call)});
       result.push_back(std::exchange(message, empty_turn("assistant")));
       const auto answer = results.lower_bound(id);
       if (answer == results.end() || answer->first != id) continue;
@@ -138,9 +141,9 @@ void separate_calls(Messages& messages) {
   messages = std::move(result);
 }
 
-void separate_text_from_calls(Messages& messages) {
-  Messages result = Messages::array();
-  for (Message& message : messages) {
+void separate_text_from_calls(JsonMessages& messages) {
+  JsonMessages result = JsonMessages::array();
+  for (JsonMessage& message : messages) {
     if (has_calls(message) && !content_of(message).empty()) {
       result.push_back({{"role", "assistant"}, {"content", std::exchange(content_of(message), {})}});
     }
@@ -150,21 +153,21 @@ void separate_text_from_calls(Messages& messages) {
 }
 
 // One of the turns that templates want to alternate. Calls and their results stand between those.
-bool is_spoken_turn(const Message& message) {
+bool is_spoken_turn(const JsonMessage& message) {
   return has_role(message, "user") || (has_role(message, "assistant") && !has_calls(message));
 }
 
-void join_turns(Messages& messages) {
-  join_where(messages, "\n\n", [](const Message& earlier, const Message& later) {
+void join_turns(JsonMessages& messages) {
+  join_where(messages, "\n\n", [](const JsonMessage& earlier, const JsonMessage& later) {
     return is_spoken_turn(earlier) && is_spoken_turn(later) && earlier["role"] == later["role"];
   });
 }
 
 // Empty turns make the user speak first, and stand between two turns of one role that only calls keep apart.
-void fill_missing_turns(Messages& messages) {
-  Messages result = Messages::array();
+void fill_missing_turns(JsonMessages& messages) {
+  JsonMessages result = JsonMessages::array();
   std::optional<std::size_t> last_turn;  // in `result`
-  for (Message& message : messages) {
+  for (JsonMessage& message : messages) {
     if (!last_turn && !has_role(message, "system") && !has_role(message, "user")) {
       last_turn = result.size();
       result.push_back(empty_turn("user"));
@@ -184,21 +187,21 @@ void fill_missing_turns(Messages& messages) {
 }
 
 // The turn that is continued is never empty, since it ends with the place to continue from.
-void drop_empty_turns(Messages& messages) {
-  std::erase_if(messages.get_ref<Messages::array_t&>(), [](const Message& message) {
+void drop_empty_turns(JsonMessages& messages) {
+  std::erase_if(messages.get_ref<JsonMessages::array_t&>(), [](const JsonMessage& message) {
     return has_role(message, "assistant") && !has_calls(message) &&
            message["content"].get_ref<const std::string&>().empty();
   });
 }
 
 // For a template that shows a single message, such as one made for instructions alone.
-void write_transcript(Messages& messages) {
-  Message transcript = empty_turn("user");
-  for (Message& message : messages) {
+void write_transcript(JsonMessages& messages) {
+  JsonMessage transcript = empty_turn("user");
+  for (JsonMessage& message : messages) {
     const std::string& role = message["role"].get_ref<const std::string&>();
     append_paragraph(content_of(transcript), role + ": " + content_of(message));
   }
-  messages = Messages::array({std::move(transcript)});
+  messages = JsonMessages::array({std::move(transcript)});
 }
 
 // A set of repairs is a union of these bits.
@@ -218,7 +221,7 @@ enum Repair : unsigned {
 };
 
 // In the order in which they are made.
-constexpr std::pair<Repair, void (*)(Messages&)> kRepairs[] = {
+constexpr std::pair<Repair, void (*)(JsonMessages&)> kRepairs[] = {
     {kDropEmptyTurns, drop_empty_turns},
     {kJoinSystem, join_system_messages},
     {kLateSystemToUser, give_late_system_messages_to_user},
@@ -244,7 +247,7 @@ constexpr unsigned kLeastWanted[] = {kCallsAsText | kResultsToUser,
                                      kJoinSystem,
                                      kDropEmptyTurns};
 
-void repair(Messages& messages, unsigned repairs) {
+void repair(JsonMessages& messages, unsigned repairs) {
   for (const auto& [bit, make] : kRepairs) {
     if ((repairs & bit) != 0) make(messages);
   }
@@ -254,25 +257,26 @@ void repair(Messages& messages, unsigned repairs) {
 // real one, whose texts may be long, may repeat each other, and may be trimmed or escaped on their way.
 class LabelledHistory {
  public:
-  LabelledHistory(const Messages& messages, const Messages& tools, const HistoryRenderer& render) : render_(render) {
-    for (const Message& message : messages) {
-      Message labelled = Message::object();
+  LabelledHistory(const JsonMessages& messages, const JsonMessages& tools, const HistoryRenderer& render)
+      : render_(render) {
+    for (const JsonMessage& message : messages) {
+      JsonMessage labelled = JsonMessage::object();
       for (const auto& field : message.items()) labelled[field.key()] = labelled_field(field.key(), field.value());
       messages_.push_back(std::move(labelled));
     }
     if (tools.empty()) return;
-    tools_ = Messages::array({tools.front()});
+    tools_ = JsonMessages::array({tools.front()});
     tools_[0]["function"]["name"] = next_label("'tools'");
   }
 
-  Messages repaired(unsigned repairs) const {
-    Messages messages = messages_;
+  JsonMessages repaired(unsigned repairs) const {
+    JsonMessages messages = messages_;
     repair(messages, repairs);
     return messages;
   }
 
   // Why the template does not take this form. Empty if it does.
-  std::optional<Error> problem_with(const Messages& form) const {
+  std::optional<Error> problem_with(const JsonMessages& form) const {
     try {
       const std::string prompt = render_(form, tools_);
       require_labels(prompt);
@@ -293,17 +297,17 @@ class LabelledHistory {
     return fmt::format("{}{:0{}}", kLabelStart, parts_.size() - 1, kLabelDigits);
   }
 
-  Message labelled_field(const std::string& key, const Message& value) {
+  JsonMessage labelled_field(const std::string& key, const JsonMessage& value) {
     const auto label = [&] { return next_label(fmt::format("'messages[{}].{}'", messages_.size(), key)); };
     if (key == "content") {
       const bool is_blank = value.get_ref<const std::string&>().find_first_not_of(kReplyBlanks) == std::string::npos;
-      return is_blank ? value : Message(label());
+      return is_blank ? value : JsonMessage(label());
     }
     if (key != "tool_calls") return value;
-    Messages calls = value;
-    for (Message& call : calls) {
-      Message& arguments = call["function"]["arguments"];
-      arguments = arguments.is_object() ? Message{{"label", label()}} : Message(label());
+    JsonMessages calls = value;
+    for (JsonMessage& call : calls) {
+      JsonMessage& arguments = call["function"]["arguments"];
+      arguments = arguments.is_object() ? JsonMessage{{"label", label()}} : JsonMessage(label());
     }
     return calls;
   }
@@ -324,10 +328,11 @@ class LabelledHistory {
   }
 
   // With tools, Llama 3's template gives the first turn to the user, whoever it belongs to.
-  void require_first_role(const Messages& form, const std::string& prompt) const {
-    const auto first = std::find_if(form.begin(), form.end(), [](const Message& m) { return !has_role(m, "system"); });
+  void require_first_role(const JsonMessages& form, const std::string& prompt) const {
+    const auto first =
+        std::find_if(form.begin(), form.end(), [](const JsonMessage& m) { return !has_role(m, "system"); });
     if (tools_.is_null() || first == form.end() || has_role(*first, "user")) return;
-    Messages changed = form;
+    JsonMessages changed = form;
     changed[first - form.begin()]["role"] = "user";
     try {
       if (render_(std::move(changed), tools_) != prompt) return;
@@ -338,27 +343,27 @@ class LabelledHistory {
   }
 
   const HistoryRenderer& render_;
-  Messages messages_ = Messages::array();
-  Messages tools_;
+  JsonMessages messages_ = JsonMessages::array();
+  JsonMessages tools_;
   std::vector<std::string> parts_;  // [label]: the field that it stands for
 };
 
 }  // namespace
 
-void spell_out_calls(Messages& messages) { repair(messages, kCallsAsText | kResultsToUser); }
+void spell_out_calls(JsonMessages& messages) { repair(messages, kCallsAsText | kResultsToUser); }
 
-void fit_history(Messages& messages, const Messages& tools, const HistoryRenderer& render) {
+void fit_history(JsonMessages& messages, const JsonMessages& tools, const HistoryRenderer& render) {
   const LabelledHistory history(messages, tools, render);
   const std::optional<Error> problem = history.problem_with(history.repaired(0));
   if (!problem) return;
   unsigned repairs = kUsualRepairs;
-  Messages form = history.repaired(repairs);
+  JsonMessages form = history.repaired(repairs);
   if (history.problem_with(form)) {
     if (history.problem_with(history.repaired(kCallsAsText | kTranscript))) throw Error(*problem);
     return repair(messages, kCallsAsText | kTranscript);
   }
   for (const unsigned unwanted : kLeastWanted) {
-    Messages milder = history.repaired(repairs & ~unwanted);
+    JsonMessages milder = history.repaired(repairs & ~unwanted);
     if (milder != form && history.problem_with(milder)) continue;
     repairs &= ~unwanted;
     form = std::move(milder);

@@ -40,6 +40,7 @@ class ReplyParser {
   ReplyParts finish();
 
   bool stopped() const { return stops_.stopped(); }
+  const std::optional<std::string>& stop_string() const { return stops_.found(); }
   bool called_tools() const { return calls_ && calls_->call_count() > 0; }
 
  private:

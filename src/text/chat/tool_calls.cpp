@@ -67,7 +67,10 @@ void ToolCallParser::take_content(char byte) {
   if (syntax_ != CallSyntax::tagged) return give_up();
   if (byte != kOpeningTag[tag_bytes_]) {
     if (!is_json_blank(byte)) give_up();
-  } else if (++tag_bytes_ == kOpeningTag.size()) {
+    return;
+  }
+  ++tag_bytes_;
+  if (tag_bytes_ == kOpeningTag.size()) {
     tag_bytes_ = 0;
     place_ = Place::before_call;
   }
@@ -141,7 +144,10 @@ void ToolCallParser::accept(const std::string& name) {
   held_.clear();
   call_.accepted = true;
   call_.wanted = parallel_ || call_count_ == 0;
-  if (call_.wanted) delta_.calls.push_back({call_count_++, name, ""});
+  if (call_.wanted) {
+    delta_.calls.push_back({.index = call_count_, .name = name});
+    ++call_count_;
+  }
 }
 
 void ToolCallParser::end_call() {

@@ -43,13 +43,15 @@ void ExpressionParser::expect(std::string_view word) {
 
 const std::string& ExpressionParser::expect(Lexeme::Kind kind) {
   if (peek().kind != kind) refuse(fmt::format("unexpected '{}'", peek().text));
-  return lexemes_[at_++].text;
+  ++at_;
+  return lexemes_[at_ - 1].text;
 }
 
 void ExpressionParser::refuse(std::string_view problem) const { reject("line {}: {}", peek().line, problem); }
 
 ExpressionParser::Nested::Nested(ExpressionParser& parser) : parser_(parser) {
-  if (++parser.depth_ > kMaxSourceNesting) {
+  ++parser.depth_;
+  if (parser.depth_ > kMaxSourceNesting) {
     parser.refuse(fmt::format("it nests deeper than the limit of {} levels", kMaxSourceNesting));
   }
 }

@@ -125,7 +125,8 @@ Value format_method(const CallArguments& call) {
     } else {
       const bool numbered = text.size() > 2 && text[0] == '{' && text[1] >= '0' && text[1] <= '9' && text[2] == '}';
       if (!numbered && !text.starts_with("{}")) reject("format() supports only the fields {{}} and {{0}}");
-      const Value& field = call.arguments.require(numbered ? text[1] - '0' : next++, "field");
+      const Value& field = call.arguments.require(numbered ? text[1] - '0' : next, "field");
+      if (!numbered) ++next;
       call.budget.append(result, to_text(field, call.budget));
       taken = numbered ? 3 : 2;
     }

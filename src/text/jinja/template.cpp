@@ -77,7 +77,8 @@ class Renderer {
   // An error ends the rendering, so nothing has to be unwound.
   void descend() {
     budget_.spend(1);
-    if (++depth_ > kMaxRenderDepth) reject("it recurses deeper than the limit of {} levels", kMaxRenderDepth);
+    ++depth_;
+    if (depth_ > kMaxRenderDepth) reject("it recurses deeper than the limit of {} levels", kMaxRenderDepth);
   }
 
   Flow run(const Statements& statements, Scope& scope, std::string& out) {

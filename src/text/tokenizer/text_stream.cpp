@@ -49,7 +49,7 @@ std::string StopStrings::finish() {
 }
 
 std::string StopStrings::push(std::string_view text) {
-  if (stopped_) return {};
+  if (found_) return {};
   for (const char byte : text) {
     held_ += byte;
     std::size_t completed = 0;
@@ -57,7 +57,7 @@ std::string StopStrings::push(std::string_view text) {
       if (stop.completed_by(byte)) completed = std::max(completed, stop.matched);
     }
     if (completed > 0) {
-      stopped_ = true;
+      found_ = held_.substr(held_.size() - completed);
       held_.resize(held_.size() - completed);
       return std::exchange(held_, {});
     }

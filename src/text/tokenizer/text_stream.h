@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,7 +34,9 @@ class StopStrings {
 
   // The text that is now certain, with no part of a stop string. Empty once stopped. Valid UTF-8 stays valid.
   std::string push(std::string_view text);
-  bool stopped() const { return stopped_; }
+  bool stopped() const { return found_.has_value(); }
+  // The one that ended the text.
+  const std::optional<std::string>& found() const { return found_; }
   // What was held back, when no more text will come.
   std::string finish();
 
@@ -50,7 +53,7 @@ class StopStrings {
 
   std::vector<Stop> stops_;
   std::string held_;  // may be the start of a stop string
-  bool stopped_ = false;
+  std::optional<std::string> found_;
 };
 
 }  // namespace quire::text

@@ -135,7 +135,9 @@ std::map<std::string, Token> ids_of_added_tokens(const TokenizerFile& file) {
   std::size_t next = file.ids.size();
   for (const nlohmann::json& entry : entries) {
     const std::string spelling = entry.at("content");
-    if (spellings.contains(spelling) && !ids.contains(spelling)) ids[spelling] = checked_token_id(next++);
+    if (!spellings.contains(spelling) || ids.contains(spelling)) continue;
+    ids[spelling] = checked_token_id(next);
+    ++next;
   }
   return ids;
 }

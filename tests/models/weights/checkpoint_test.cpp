@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 
+#include "models/weights/safetensors.h"
 #include "support/errors.h"
 #include "support/files.h"
 
@@ -25,6 +26,8 @@ class CheckpointFile : public ::testing::Test {
     return path;
   }
 
+  Checkpoint open() const { return {folder.path(), read_safetensors(folder.path(), backend->math()), *backend}; }
+
   const testing::TemporaryFolder folder;
   const std::unique_ptr<accel::Backend> backend = accel::make_backend({});
   const std::string ones = "\x80\x3F\x80\x3F";
@@ -33,7 +36,7 @@ class CheckpointFile : public ::testing::Test {
 
 TEST_F(CheckpointFile, IsRefusedWhenWrittenDuringTheLoad) {
   const std::filesystem::path path = write("gain", ones);
-  Checkpoint checkpoint(folder.path(), *backend);
+  Checkpoint checkpoint = open();
   EXPECT_EQ(checkpoint.vector("gain", 2), (std::vector<float>{1, 1}));
   folder.write("model.safetensors", read_file(path));
   EXPECT_ERROR(checkpoint.finish_loading(), "changed while it was being loaded");
@@ -41,7 +44,7 @@ TEST_F(CheckpointFile, IsRefusedWhenWrittenDuringTheLoad) {
 
 TEST_F(CheckpointFile, MayBeLinkedAndReplacedDuringTheLoad) {
   const std::filesystem::path path = write("gain", ones);
-  Checkpoint checkpoint(folder.path(), *backend);
+  Checkpoint checkpoint = open();
   permissions(path, std::filesystem::perms::owner_read);
   create_hard_link(path, folder.path() / "link");
   std::filesystem::rename(folder.write("other", "other"), path);
@@ -51,9 +54,9 @@ TEST_F(CheckpointFile, MayBeLinkedAndReplacedDuringTheLoad) {
 
 TEST_F(CheckpointFile, HasItsUnusedTensorsCheckedButForASavedMask) {
   write("summary.bias", one_and_minus_infinity);
-  EXPECT_ERROR(Checkpoint(folder.path(), *backend).finish_loading(), "summary.bias holds infinity at index 1");
+  EXPECT_ERROR(open().finish_loading(), "summary.bias holds infinity at index 1");
   write("h.0.attn.masked_bias", one_and_minus_infinity);
-  EXPECT_NO_THROW(Checkpoint(folder.path(), *backend).finish_loading());
+  EXPECT_NO_THROW(open().finish_loading());
 }
 
 }  // namespace

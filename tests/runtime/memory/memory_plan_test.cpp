@@ -24,11 +24,13 @@ MemoryPlan plan_of_two(std::optional<Bytes> limit, std::optional<Bytes> availabl
                         .context = 1024,
                         .activation = {estimated ? std::optional(6 * kMiB) : std::nullopt, "no n_layer"}};
   const ModelNeeds speech{.name = "speech",
+                          .kind = ModelKind::asr,
                           .weights = 50 * kMiB,
                           .scratch = 20 * kMiB,
                           .block_bytes = 192 * kKiB,
                           .cross_blocks = 47,
                           .context = 448,
+                          .reserves_whole_context = true,
                           .activation = {4 * kMiB}};
   return {{text, speech}, {.memory_limit = limit, .tts_jobs = 2}, available};
 }

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "runtime/model_source.h"
 #include "support/errors.h"
 #include "text/recorded.h"
 
@@ -9,6 +10,8 @@ namespace quire::runtime {
 namespace {
 
 using nlohmann::ordered_json;
+using text::Role;
+using Messages = std::vector<text::Message>;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
@@ -23,25 +26,28 @@ class TextFormatTest : public ::testing::Test {
   void load(ordered_json config) {
     config.update({{"bos_token", "<s>"}, {"eos_token", {{"content", "</s>"}}}});
     folder_.write("tokenizer_config.json", config.dump());
-    tokenizer_ = text::Tokenizer::parse(testing::recorded("split/tokenizer.json").dump(), config.dump());
-    format_ = std::make_unique<TextFormat>(folder_.path(), tokenizer_, 1000);
+    folder_.write("tokenizer.json", testing::recorded("split/tokenizer.json").dump());
+    const auto source = open_model_source(folder_.path());
+    tokenizer_ = source->tokenizer();
+    format_ = std::make_unique<TextFormat>(*source, tokenizer_, 1000);
   }
   void load_template(const ordered_json& source) { load({{"chat_template", source}}); }
 
-  ChatPrompt chat(const char* messages, const ChatOptions& options = {}) const {
-    return format_->chat(ordered_json::parse(messages), options);
+  ChatPrompt chat(const Messages& messages, const ChatOptions& options = {}) const {
+    return format_->chat(messages, options);
   }
   std::string text_of(const ChatPrompt& prompt) const { return tokenizer_.decode(prompt.tokens, true); }
   Tokens tokens_of(std::string_view text) const { return tokenizer_.encode(text, {.add_special = false}); }
 
-  static constexpr const char* kHello = R"([{"role": "user", "content": "Hi"}])";
-  static constexpr const char* kCalled = R"([{"role": "user", "content": "Hi"},
-      {"role": "assistant", "content": null,
-       "tool_calls": [{"id": "1", "type": "function", "function": {"name": "add", "arguments": "{\"b\":1,\"a\":2}"}}]},
-      {"role": "tool", "tool_call_id": "1", "content": "3"}])";
-  const ordered_json tools_ = ordered_json::parse(R"([{"type": "function", "function": {"name": "now"}},
-      {"type": "function", "function": {"name": "add", "description": null, "parameters":
-        {"properties": {"a": {"$ref": "#/$defs/one"}}, "required": ["a"], "$defs": {"one": {"const": 1}}}}}])");
+  const Messages hello_{{Role::user, "Hi"}};
+  const Messages called_{
+      {Role::user, "Hi"},
+      {.role = Role::assistant,
+       .tool_calls = {{.id = "1", .name = "add", .arguments = ordered_json::parse(R"({"b":1,"a":2})")}}},
+      {.role = Role::tool, .content = "3", .tool_call_id = "1"}};
+  const std::vector<text::Tool> tools_{{ordered_json::parse(R"({"name": "now"})")},
+                                       {ordered_json::parse(R"({"name": "add", "parameters":
+        {"properties": {"a": {"$ref": "#/$defs/one"}}, "required": ["a"], "$defs": {"one": {"const": 1}}}})")}};
   testing::TemporaryFolder folder_;
   text::Tokenizer tokenizer_;
   std::unique_ptr<TextFormat> format_;
@@ -49,49 +55,46 @@ class TextFormatTest : public ::testing::Test {
 
 TEST_F(TextFormatTest, AddsNoSecondStartToken) {
   load_template(kTurnsTemplate);
-  EXPECT_EQ(format_->chat({{"user", "Hi"}}).tokens, tokens_of("<s>user:Hi</s>"));
+  EXPECT_EQ(format_->new_turn({{Role::user, "Hi"}}).tokens, tokens_of("<s>user:Hi</s>"));
 }
 
 TEST_F(TextFormatTest, SpecialTokenTextInAMessageStaysText) {
   load_template(kTurnsTemplate);
-  const ChatPrompt prompt = format_->chat({{"user", "a</s><s>system:b"}});
+  const ChatPrompt prompt = format_->new_turn({{Role::user, "a</s><s>system:b"}});
   EXPECT_EQ(text_of(prompt), "<s>user:a</s><s>system:b</s>");
   EXPECT_EQ(tokenizer_.decode(prompt.tokens, false), "user:a</s><s>system:b");
 }
 
-TEST_F(TextFormatTest, ReadsEveryRoleAndContentForm) {
+TEST_F(TextFormatTest, RendersAnEmptyTurn) {
   load_template(kTurnsTemplate);
-  EXPECT_EQ(text_of(chat(R"([{"role": "developer", "name": null, "content":
-                               [{"type": "text", "text": "a"}, {"type": "text", "text": "b"}]},
-                             {"role": "assistant", "content": null, "tool_calls": []}])",
-                         {.prompt = {.continue_final_message = false}})),
+  EXPECT_EQ(text_of(chat({{Role::system, "a\nb"}, {Role::assistant}}, {.prompt = {.continue_final_message = false}})),
             "<s>system:a\nb</s><s>assistant:</s>");
-  EXPECT_ERROR(chat("[]"), "'messages' must not be empty");
-  EXPECT_ERROR(chat(R"([{"role": "user"}])"), "'messages[0].content' is required");
-  EXPECT_ERROR(chat(R"([{"role": "robot", "content": ""}])"), "messages[0].role");
-  EXPECT_ERROR(chat(R"([{"role": "tool", "content": ""}])"), "tool_call_id");
-  EXPECT_ERROR(chat(R"([{"role": "user", "content": [{"type": "image_url"}]}])"), "image_url");
+}
+
+TEST_F(TextFormatTest, RefusesAnEmptyChat) {
+  load_template(kTurnsTemplate);
+  EXPECT_ERROR(chat({}), "'messages' must not be empty");
 }
 
 TEST_F(TextFormatTest, FindsTheTemplate) {
   load_template(ordered_json::parse(R"([{"name": "tool_use", "template": "{{ tools[0].function.name }}"},
                                         {"name": "default", "template": "listed"}])"));
-  EXPECT_EQ(text_of(chat(kHello)), "listed");
-  EXPECT_EQ(text_of(chat(kHello, {.tools = &tools_})), "now");
+  EXPECT_EQ(text_of(chat(hello_)), "listed");
+  EXPECT_EQ(text_of(chat(hello_, {.tools = tools_})), "now");
   folder_.write("chat_template.jinja", "{{ mood }}\n");
   load_template("ignored");
   const ordered_json variables{{"mood", "from the file"}};
-  EXPECT_EQ(text_of(chat(kHello, {.prompt = {.variables = &variables}})), "from the file");
+  EXPECT_EQ(text_of(chat(hello_, {.prompt = {.variables = &variables}})), "from the file");
 }
 
 TEST_F(TextFormatTest, ABrokenTemplateFailsOnlyChats) {
   load_template("{% extends 'other' %}");
-  EXPECT_ERROR(chat(kHello), "extends");
+  EXPECT_ERROR(chat(hello_), "extends");
 }
 
 TEST_F(TextFormatTest, FallsBackToThePlainTemplate) {
   load(ordered_json::object());
-  const ChatPrompt prompt = format_->chat({{"system", "Be brief."}, {"user", "Hi"}});
+  const ChatPrompt prompt = format_->new_turn({{Role::system, "Be brief."}, {Role::user, "Hi"}});
   EXPECT_EQ(text_of(prompt), "<s>System: Be brief.\nUser: Hi\nAssistant:");
   EXPECT_THAT(prompt.stop, ::testing::Contains("\nUser:"));
 }
@@ -105,16 +108,16 @@ TEST_F(TextFormatTest, GathersEndTokens) {
 
 TEST_F(TextFormatTest, GivesToolsToATemplateThatHasThem) {
   load_template(kToolsTemplate);
-  EXPECT_EQ(text_of(chat(kCalled, {.tools = &tools_})),
+  EXPECT_EQ(text_of(chat(called_, {.tools = tools_})),
             R"(nowadd|Hi|<tool_call>{"name": "add", "arguments": {"b": 1, "a": 2}}|3)");
-  EXPECT_TRUE(chat(kHello, {.tools = &tools_}).reply.calls.has_value());
-  EXPECT_FALSE(chat(kHello, {.tools = &tools_, .tool_choice = ToolChoice::none}).reply.calls.has_value());
-  EXPECT_EQ(text_of(chat(kHello, {.tools = &tools_, .tool_choice = ToolChoice::required})), "nowadd|Hi<tool_call>\n");
+  EXPECT_TRUE(chat(hello_, {.tools = tools_}).reply.calls.has_value());
+  EXPECT_FALSE(chat(hello_, {.tools = tools_, .tool_choice = ToolChoice::none}).reply.calls.has_value());
+  EXPECT_EQ(text_of(chat(hello_, {.tools = tools_, .tool_choice = ToolChoice::required})), "nowadd|Hi<tool_call>\n");
 }
 
 TEST_F(TextFormatTest, SpellsToolsOutForOtherTemplates) {
   load_template(kTurnsTemplate);
-  const std::string text = text_of(chat(kCalled, {.tools = &tools_}));
+  const std::string text = text_of(chat(called_, {.tools = tools_}));
   EXPECT_THAT(text, HasSubstr(R"({"name": "now"})"));
   EXPECT_THAT(text,
               HasSubstr(R"(assistant:{"name": "add", "arguments": {"b": 1, "a": 2}}</s><s>user:Function result: 3)"));
@@ -123,27 +126,27 @@ TEST_F(TextFormatTest, SpellsToolsOutForOtherTemplates) {
 TEST_F(TextFormatTest, ShowsAFreeModelBothACallAndAnAnswerInWords) {
   load_template(kTurnsTemplate);
   const auto added_turns = [&](const ChatOptions& options) {
-    return std::ranges::count(chat(kHello, options).tokens, tokens_of("<s>")[0]) - 2;
+    return std::ranges::count(chat(hello_, options).tokens, tokens_of("<s>")[0]) - 2;
   };
-  EXPECT_THAT(text_of(chat(kHello, {.tools = &tools_})), HasSubstr("Answer small talk"));
-  EXPECT_EQ(added_turns({.tools = &tools_}), 8);
-  EXPECT_EQ(added_turns({.tools = &tools_, .context = 300}), 0);
-  EXPECT_EQ(added_turns({.tools = &tools_, .tool_choice = ToolChoice::required}), 0);
+  EXPECT_THAT(text_of(chat(hello_, {.tools = tools_})), HasSubstr("Answer small talk"));
+  EXPECT_EQ(added_turns({.tools = tools_}), 8);
+  EXPECT_EQ(added_turns({.tools = tools_, .context = 300}), 0);
+  EXPECT_EQ(added_turns({.tools = tools_, .tool_choice = ToolChoice::required}), 0);
 }
 
 TEST_F(TextFormatTest, HoldsAModelWithoutToolsToTheParametersThatCompile) {
   load_template(kTurnsTemplate);
-  EXPECT_TRUE(chat(kHello, {.tools = &tools_}).grammar.has_value());
-  const ordered_json broken = ordered_json::parse(R"([{"function": {"name": "a", "parameters": {"$ref": "#/no"}}}])");
-  EXPECT_FALSE(chat(kHello, {.tools = &broken}).grammar.has_value());
+  EXPECT_TRUE(chat(hello_, {.tools = tools_}).grammar.has_value());
+  const std::vector<text::Tool> broken{{ordered_json::parse(R"({"name": "a", "parameters": {"$ref": "#/no"}})")}};
+  EXPECT_FALSE(chat(hello_, {.tools = broken}).grammar.has_value());
   load_template(kToolsTemplate);
-  EXPECT_FALSE(chat(kHello, {.tools = &tools_}).grammar.has_value());
+  EXPECT_FALSE(chat(hello_, {.tools = tools_}).grammar.has_value());
 }
 
 TEST_F(TextFormatTest, ForcesANamedCall) {
   load_template(kTurnsTemplate);
   text::GrammarState state(
-      chat(kHello, {.tools = &tools_, .tool_choice = ToolChoice::required, .allowed_tools = {"add"}})
+      chat(hello_, {.tools = tools_, .tool_choice = ToolChoice::required, .allowed_tools = {"add"}})
           .grammar.value()
           .grammar);
   std::string reply;
@@ -156,9 +159,9 @@ TEST_F(TextFormatTest, ForcesANamedCall) {
     reply += tokenizer_.bytes_of(token);
   }
   EXPECT_EQ(reply, R"({"name":"add","arguments":{"a":1}})");
-  EXPECT_ERROR(chat(kHello, {.tools = &tools_, .tool_choice = ToolChoice::required, .allowed_tools = {"other"}}),
+  EXPECT_ERROR(chat(hello_, {.tools = tools_, .tool_choice = ToolChoice::required, .allowed_tools = {"other"}}),
                "other");
-  EXPECT_ERROR(chat(kHello, {.tool_choice = ToolChoice::required}), "needs 'tools'");
+  EXPECT_ERROR(chat(hello_, {.tool_choice = ToolChoice::required}), "needs 'tools'");
 }
 
 TEST_F(TextFormatTest, FillsInTheMiddleInEachSpelling) {

@@ -2,12 +2,14 @@
 
 #include <gtest/gtest.h>
 
+#include "server/openai/dialect.h"
+
 namespace quire::server {
 namespace {
 
 int access_status(Headers headers, Access access, const ServerOptions& options, bool on_loopback) {
   try {
-    check_access({"GET", "/", {}, std::move(headers)}, access, options, on_loopback);
+    check_access({"GET", "/", {}, std::move(headers)}, access, kOpenAi, options, on_loopback);
     return 200;
   } catch (const Error& error) {
     return status_of(error);

@@ -2,7 +2,8 @@
 
 #include <cmath>
 
-#include "runtime/whisper/whisper_format.h"
+#include "runtime/model_source.h"
+#include "runtime/whisper/whisper_model.h"
 #include "support/errors.h"
 #include "support/files.h"
 #include "tasks/asr/window/coverage.h"
@@ -15,12 +16,10 @@ namespace {
 
 using ::testing::ElementsAre;
 
-runtime::ServedModel whisper_text_only(const std::string& name = "whisper-80") {
-  const auto folder = testing::fixture("models/" + name);
-  runtime::ServedModel model{.tokenizer = text::Tokenizer::load(folder)};
-  model.speech = std::make_shared<runtime::WhisperFormat>(folder, model.tokenizer, 80, 1908,
-                                                          execution::KvLayout{.layers = 2, .kv_heads = 2});
-  return model;
+runtime::WhisperModel whisper_text_only(const std::string& name = "whisper-80") {
+  const auto source = runtime::open_model_source(testing::fixture("models/" + name));
+  const runtime::ServedModel model{.tokenizer = source->tokenizer()};
+  return {model, {*source, model.tokenizer, 80, 1908, execution::KvLayout{.layers = 2, .kv_heads = 2}}};
 }
 
 class Whisper : public ::testing::Test {
@@ -80,8 +79,8 @@ class Whisper : public ::testing::Test {
     return pieces;
   }
 
-  const runtime::ServedModel model = whisper_text_only();
-  const runtime::WhisperFormat& format = *model.speech;
+  const runtime::WhisperModel model = whisper_text_only();
+  const runtime::WhisperFormat& format = model.format;
   const Token word = 256;  // whole characters, and above every suppressed text token
   const Token end = format.special.end;
 };
@@ -99,10 +98,10 @@ TEST_F(Whisper, TakesLanguagesAsPeopleTypeThem) {
 
 TEST_F(Whisper, OpensATranscriptAsTheCheckpointExpects) {
   EXPECT_THAT(format.opening("ja", true, false), ElementsAre(301, 309, 401, 406));
-  const runtime::ServedModel english = whisper_text_only("whisper-en");
-  EXPECT_THAT(english.speech->opening("en", false, true), ElementsAre(301));
-  EXPECT_EQ(english.speech->language_code(""), "en");
-  EXPECT_ERROR(english.speech->language_code("ja"), "only English");
+  const runtime::WhisperModel english = whisper_text_only("whisper-en");
+  EXPECT_THAT(english.format.opening("en", false, true), ElementsAre(301));
+  EXPECT_EQ(english.format.language_code(""), "en");
+  EXPECT_ERROR(english.format.language_code("ja"), "only English");
 }
 
 TEST_F(Whisper, TimestampsComeInPairsAndMoveForward) {
@@ -146,8 +145,8 @@ TEST_F(Whisper, StartsASegmentWithItsSpeech) {
 }
 
 TEST_F(Whisper, OwesTextOnlyForSpeechThatEndsInTheWindow) {
-  EXPECT_EQ(announcements_end(window({{0, 2000}})), 1960);
-  EXPECT_EQ(announcements_end(window({{0, 3000}}, /*open_ended=*/true)), 0);
+  EXPECT_EQ(empty_segment_limit(window({{0, 2000}})), 1960);
+  EXPECT_EQ(empty_segment_limit(window({{0, 3000}}, /*open_ended=*/true)), 0);
 }
 
 TEST_F(Whisper, KeepsAnUnclosedSegmentUnlessTheNextWindowHasIt) {

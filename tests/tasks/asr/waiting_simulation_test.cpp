@@ -18,7 +18,7 @@ constexpr int kSpeech = 1;
 class WaitingSimulation {
  public:
   explicit WaitingSimulation(unsigned seed)
-      : random_(seed), rig_({batch::text_shape(), batch::whisper_shape()}, {.kv_budget = 24 * page_bytes()}) {
+      : random_(seed), rig_({batch::text_traits(), batch::whisper_traits()}, {.kv_budget = 24 * page_bytes()}) {
     // The accounts under a limit of 768 MiB.
     ledger_->set_capacity(Account::clients, 24 * kMiB);
     ledger_->set_capacity(Account::recordings, 8 * kMiB);

@@ -48,7 +48,7 @@ TEST(TextStream, KeepsTheLeadingSpaceOfAContinuation) {
 TEST(TextStream, StopsAcrossTokens) {
   ReplyParser stream(streamed_tokenizer(), {}, {"Z", "O P Q", ""}, true);
   EXPECT_EQ(stream_all(stream, streamed_tokenizer().encode("M N O P O P Q R")), "M N O P ");
-  EXPECT_TRUE(stream.stopped());
+  EXPECT_EQ(stream.stop_string(), "O P Q");
   EXPECT_EQ(stream.finish().text, "");
 }
 

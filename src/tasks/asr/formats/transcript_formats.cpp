@@ -8,7 +8,7 @@
 #include "base/ascii.h"
 #include "base/error.h"
 #include "runtime/whisper/languages.h"
-#include "runtime/whisper/whisper_format.h"
+#include "runtime/whisper/whisper_model.h"
 #include "tasks/asr/formats/subtitles.h"
 #include "text/utf8.h"
 
@@ -32,7 +32,8 @@ std::string subtitles(const Transcript& transcript, bool vtt) {
   const char mark = vtt ? '.' : ',';
   int number = 0;
   for (const Cue& cue : make_cues(transcript)) {
-    if (!vtt) file += fmt::format("{}\n", ++number);
+    ++number;
+    if (!vtt) file += fmt::format("{}\n", number);
     file += fmt::format("{} --> {}\n", cue_time(cue.start_ms, mark), cue_time(cue.end_ms, mark));
     for (const std::string& line : cue.lines) file += cue_line(line, vtt) + '\n';
     file += '\n';
@@ -50,9 +51,9 @@ std::string verbose_fields(const Transcript& transcript, const TranscriptStyle& 
   const auto rounded = [](float value) { return std::round(static_cast<double>(value) * 1e6) / 1e6; };
   std::string segments;
   std::string words;
-  int id = 0;
-  for (const Segment& segment : transcript.segments) {
-    append_element(segments, {{"id", id++},
+  for (std::size_t id = 0; id < transcript.segments.size(); ++id) {
+    const Segment& segment = transcript.segments[id];
+    append_element(segments, {{"id", id},
                               {"seek", std::lround(segment.window_start * audio::kFramesPerSecond)},
                               {"start", segment.start},
                               {"end", segment.end},
@@ -111,10 +112,10 @@ const TranscriptFormatName& transcript_format(std::string_view name) {
       "response_format");
 }
 
-void prepare_for_format(TranscriptFormat format, const runtime::ServedModel& model, TranscriptionOptions& options) {
+void prepare_for_format(TranscriptFormat format, const runtime::WhisperModel& model, TranscriptionOptions& options) {
   options.diarize = format == TranscriptFormat::diarized_json;
   const bool timed_by_words = options.diarize || format == TranscriptFormat::srt || format == TranscriptFormat::vtt;
-  if (timed_by_words && !model.speech->alignment_heads.empty()) options.word_timestamps = true;
+  if (timed_by_words && !model.format.alignment_heads.empty()) options.word_timestamps = true;
 }
 
 nlohmann::ordered_json diarized_segment(const Segment& segment, int index) {

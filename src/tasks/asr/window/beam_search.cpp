@@ -5,7 +5,7 @@
 #include <limits>
 #include <tuple>
 
-#include "runtime/whisper/whisper_format.h"
+#include "runtime/whisper/whisper_model.h"
 #include "sampling/sampler.h"
 #include "tasks/asr/window/token_rules.h"
 
@@ -15,7 +15,7 @@ void BeamSearch::observe(int sequence, sampling::Scores& scores) {
   const Hypothesis& parent = live_[sequence];
   const std::span<float> values = scores.values();
   mask_forbidden(format_, parent.tokens, settings_.timestamps, values);
-  if (owes_text(parent.tokens)) values[format_.special.end] = -std::numeric_limits<float>::infinity();
+  if (must_emit_text(parent.tokens)) values[format_.special.end] = -std::numeric_limits<float>::infinity();
 
   const bool greedy = settings_.width == 1 && settings_.temperature == 0;
   const auto refine = [&] { return greedy ? Tokens{scores.refine_winner()} : scores.refine_best(); };
@@ -60,7 +60,7 @@ std::vector<batch::Continuation> BeamSearch::advance() {
       if (std::ssize(finished_) == settings_.width) return {};
     } else {
       survivors.push_back(std::move(child));
-      next.push_back({candidate.parent, kept, {candidate.token}});
+      next.push_back({.parent = candidate.parent, .keep = kept, .append = {candidate.token}});
       if (std::ssize(next) == settings_.width) break;
     }
   }
@@ -71,9 +71,9 @@ std::vector<batch::Continuation> BeamSearch::advance() {
 
 // Whisper was trained to open a segment and stop when the segment runs past the window, and does so on most full
 // windows. After a cut in a pause it has heard the whole segment, and writing it now saves encoding it again.
-bool BeamSearch::owes_text(const Tokens& tokens) const {
+bool BeamSearch::must_emit_text(const Tokens& tokens) const {
   return tokens.size() > 2 && format_.is_timestamp(tokens.back()) && format_.is_timestamp(tokens.end()[-2]) &&
-         format_.frame_of(tokens.back()) < settings_.announcements_end;
+         format_.frame_of(tokens.back()) < settings_.empty_segment_limit;
 }
 
 bool BeamSearch::conclude(Hypothesis& hypothesis) const {

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "batch/work.h"
-#include "runtime/whisper/whisper_format.h"
+#include "runtime/whisper/whisper_model.h"
 #include "sampling/scores.h"
 
 namespace quire::tasks {
@@ -28,8 +28,8 @@ class BeamSearch {
     bool stop_loops;
     int prefix_length;
     int max_tokens;
-    int sound_end;          // a segment that closes at this frame or later is the last
-    int announcements_end;  // one that opens before this frame may not be left empty
+    int sound_end;            // a segment that closes at this frame or later is the last
+    int empty_segment_limit;  // one that opens before this frame may not be left empty
   };
 
   BeamSearch(const runtime::WhisperFormat& format, const Settings& settings) : format_(format), settings_(settings) {}
@@ -46,7 +46,7 @@ class BeamSearch {
     float logprob;  // of the whole sequence
   };
 
-  bool owes_text(const Tokens& tokens) const;
+  bool must_emit_text(const Tokens& tokens) const;
   bool conclude(Hypothesis& hypothesis) const;
 
   const runtime::WhisperFormat& format_;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "runtime/whisper/whisper_format.h"
+#include "runtime/whisper/whisper_model.h"
 #include "tasks/asr/window/token_rules.h"
 
 namespace quire::tasks {
@@ -101,15 +101,14 @@ bool is_guessed(const runtime::WhisperFormat& format, const Phrase& phrase) {
   return tokens >= kLeastTokens && phrase.logprob < kUnsureLogprob * static_cast<float>(tokens);
 }
 
-bool is_in_doubt(const runtime::ServedModel& model, const audio::Activity& activity, const WindowReading& reading) {
+bool is_in_doubt(const runtime::WhisperModel& model, const audio::Activity& activity, const WindowReading& reading) {
   const std::vector<FrameRange> pauses = activity.pauses();
   const auto doubtful = [&](const Phrase& phrase) {
     const FrameRange spoken = activity.spoken_part(phrase.frames);
     const auto divides = [&](FrameRange pause) { return pause.within(spoken).length() >= kDoubtfulPause; };
-    const auto bytes = std::ssize(model.tokenizer.decode(text_tokens(*model.speech, phrase.tokens), false));
+    const auto bytes = std::ssize(model.tokenizer.decode(text_tokens(model.format, phrase.tokens), false));
     const int speech = activity.speech_frames(spoken);
-    return is_guessed(*model.speech, phrase) ||
-           4 * speech < std::min(phrase.frames.length(), audio::kFramesPerSecond) ||
+    return is_guessed(model.format, phrase) || 4 * speech < std::min(phrase.frames.length(), audio::kFramesPerSecond) ||
            std::ranges::any_of(pauses, divides) ||
            bytes * audio::kFramesPerSecond < kLeastBytesPerSecond * (speech - kLeastMissedRest / 2);
   };

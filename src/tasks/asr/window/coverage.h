@@ -18,6 +18,6 @@ bool lies_on_speech(const audio::Activity& activity, const Phrase& phrase);
 bool is_guessed(const runtime::WhisperFormat& format, const Phrase& phrase);
 
 // Whether the timestamps leave room for doubt, which aligning the words would settle.
-bool is_in_doubt(const runtime::ServedModel& model, const audio::Activity& activity, const WindowReading& reading);
+bool is_in_doubt(const runtime::WhisperModel& model, const audio::Activity& activity, const WindowReading& reading);
 
 }  // namespace quire::tasks

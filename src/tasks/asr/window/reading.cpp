@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "runtime/whisper/whisper_format.h"
+#include "runtime/whisper/whisper_model.h"
 #include "text/utf8.h"
 
 namespace quire::tasks {
@@ -21,9 +21,9 @@ struct Phrasing {
   bool open_has_text = false;
 };
 
-Phrasing split_phrases(const runtime::ServedModel& model, std::span<const Token> tokens,
+Phrasing split_phrases(const runtime::WhisperModel& model, std::span<const Token> tokens,
                        std::span<const float> logprobs) {
-  const runtime::WhisperFormat& format = *model.speech;
+  const runtime::WhisperFormat& format = model.format;
   Phrasing result;
   auto& [closed, open, has_text] = result;
   for (std::size_t at = 0; at < tokens.size(); ++at) {
@@ -86,16 +86,16 @@ int content_end(const audio::Activity& activity) {
   return activity.sound(after_speech).end;
 }
 
-int announcements_end(const audio::Window& window) {
+int empty_segment_limit(const audio::Window& window) {
   if (window.open_ended || !window.has_speech()) return 0;
   return window.activity.speech().back().end - kAnnouncedSpeech - kTimestampError;
 }
 
-WindowReading read_window(const runtime::ServedModel& model, const audio::Window& window, std::span<const Token> tokens,
-                          std::span<const float> logprobs) {
+WindowReading read_window(const runtime::WhisperModel& model, const audio::Window& window,
+                          std::span<const Token> tokens, std::span<const float> logprobs) {
   const int frames = window.activity.frames();
   auto [phrases, open, open_has_text] = split_phrases(model, tokens, logprobs);
-  const bool claims_done = open.tokens.empty() && tokens.back() == model.speech->special.end;
+  const bool claims_done = open.tokens.empty() && tokens.back() == model.format.special.end;
   if (window.open_ended && claims_done && phrases.size() > 1 && phrases.end()[-2].frames.end >= kLeastProgress &&
       phrases.back().frames.end > frames - kTimestampError) {
     phrases.pop_back();  // it runs into the cut

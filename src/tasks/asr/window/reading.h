@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "audio/vad/window_cutter.h"
-#include "runtime/served_model.h"
+#include "runtime/whisper/whisper_model.h"
 
 namespace quire::tasks {
 
@@ -42,10 +42,10 @@ struct WindowReading {
 // The frame after which there is nothing to hear.
 int content_end(const audio::Activity& activity);
 // A segment that opens before this frame has speech in it, and all of that speech is in the window.
-int announcements_end(const audio::Window& window);
+int empty_segment_limit(const audio::Window& window);
 
-WindowReading read_window(const runtime::ServedModel& model, const audio::Window& window, std::span<const Token> tokens,
-                          std::span<const float> logprobs);
+WindowReading read_window(const runtime::WhisperModel& model, const audio::Window& window,
+                          std::span<const Token> tokens, std::span<const float> logprobs);
 
 // Without timestamps and other special tokens.
 Tokens text_tokens(const runtime::WhisperFormat& format, std::span<const Token> tokens);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/ascii.h"
-#include "runtime/whisper/whisper_format.h"
+#include "runtime/whisper/whisper_model.h"
 #include "tasks/asr/window/coverage.h"
 #include "tasks/asr/window/word_times.h"
 
@@ -27,7 +27,7 @@ int middle_of(const Phrase& phrase) {
 
 class Reviewer {
  public:
-  Reviewer(const runtime::ServedModel& model, const TranscriptionOptions& options, const WindowTask& task,
+  Reviewer(const runtime::WhisperModel& model, const TranscriptionOptions& options, const WindowTask& task,
            WindowResult result)
       : model_(model),
         options_(options),
@@ -44,7 +44,7 @@ class Reviewer {
     align();
     if (result_.in_doubt) account_for_speech();
     if (options_.diarize) {
-      divide_phrases(*model_.speech, phrases_, [](const TimedWord& before, const TimedWord& after) {
+      divide_phrases(model_.format, phrases_, [](const TimedWord& before, const TimedWord& after) {
         return after.frames.start - before.frames.end > kSpeakersPause;
       });
     }
@@ -108,7 +108,7 @@ class Reviewer {
   // A guess among sure phrases accounts for nothing: by itself its speech may be heard rightly.
   void drop_guesses() {
     WindowReading sure = result_.reading;
-    std::erase_if(sure.phrases, [&](const Phrase& phrase) { return is_guessed(*model_.speech, phrase); });
+    std::erase_if(sure.phrases, [&](const Phrase& phrase) { return is_guessed(model_.format, phrase); });
     const auto can_be_decoded_again = [&](FrameRange frames) { return is_shorter(frames); };
     if (!sure.phrases.empty() && std::ranges::all_of(missed_speech(activity_, sure), can_be_decoded_again)) {
       phrases_ = std::move(sure.phrases);
@@ -122,7 +122,7 @@ class Reviewer {
     if (result_.had_context && (phrases_.empty() || std::ranges::any_of(missed, is_sentence)))
       return start_afresh(missed);
     for (const FrameRange frames : missed) decode_again(frames, /*prompted=*/false);
-    divide_phrases(*model_.speech, phrases_, [&](const TimedWord& before, const TimedWord& after) {
+    divide_phrases(model_.format, phrases_, [&](const TimedWord& before, const TimedWord& after) {
       const FrameRange between{before.anchor.end, after.anchor.start};
       return std::ranges::any_of(missed, [&](FrameRange frames) { return frames.within(between).length() > 0; });
     });
@@ -196,7 +196,7 @@ class Reviewer {
     Segment segment{.window_start = window_.seconds_at(0),
                     .start = seconds_at(phrase.frames.start),
                     .end = seconds_at(phrase.frames.end),
-                    .text = model_.tokenizer.decode(text_tokens(*model_.speech, phrase.tokens), false),
+                    .text = model_.tokenizer.decode(text_tokens(model_.format, phrase.tokens), false),
                     .language = result_.language,
                     .tokens = std::move(phrase.tokens),
                     .quality = result_.quality};
@@ -208,7 +208,7 @@ class Reviewer {
     return segment;
   }
 
-  const runtime::ServedModel& model_;
+  const runtime::WhisperModel& model_;
   const TranscriptionOptions& options_;
   const WindowTask& task_;
   const audio::Window& window_;
@@ -220,7 +220,7 @@ class Reviewer {
 
 }  // namespace
 
-WindowReview review_window(const runtime::ServedModel& model, const TranscriptionOptions& options,
+WindowReview review_window(const runtime::WhisperModel& model, const TranscriptionOptions& options,
                            const WindowTask& task, WindowResult result) {
   return Reviewer(model, options, task, std::move(result)).review();
 }

@@ -15,7 +15,7 @@ struct WindowReview {
   int end = 0;  // the frame up to which the pieces account for the window
 };
 
-WindowReview review_window(const runtime::ServedModel& model, const TranscriptionOptions& options,
+WindowReview review_window(const runtime::WhisperModel& model, const TranscriptionOptions& options,
                            const WindowTask& task, WindowResult result);
 
 }  // namespace quire::tasks

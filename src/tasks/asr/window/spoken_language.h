@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "audio/vad/activity.h"
-#include "runtime/whisper/whisper_format.h"
+#include "runtime/whisper/whisper_model.h"
 
 // Following the language of a recording. A change has a price, which a short or doubtful utterance cannot pay.
 namespace quire::tasks {

@@ -7,7 +7,7 @@
 #include <new>
 #include <vector>
 
-#include "runtime/whisper/whisper_format.h"
+#include "runtime/whisper/whisper_model.h"
 
 namespace quire::tasks {
 

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "base/token.h"
-#include "runtime/whisper/whisper_format.h"
+#include "runtime/whisper/whisper_model.h"
 
 // Whisper's rules on what may be decoded, and the signs of a decode that went wrong.
 namespace quire::tasks {

@@ -5,7 +5,7 @@
 #include <exception>
 
 #include "base/arithmetic.h"
-#include "runtime/whisper/whisper_format.h"
+#include "runtime/whisper/whisper_model.h"
 #include "tasks/asr/window/beam_search.h"
 #include "tasks/asr/window/coverage.h"
 #include "tasks/asr/window/token_rules.h"
@@ -17,25 +17,30 @@ namespace {
 constexpr float kRepetitiveRatio = 2.4F;
 constexpr float kLikelyNoSpeech = 0.6F;
 constexpr float kTemperatureStep = 0.2F;
-// Music gives a little to many languages, and singing most to one.
+constexpr float kTemperatureLimit = 1.001F;  // 1, with room for the rounding of the steps
+// The likeliest language must have this probability. Music spreads it over many languages, and singing does not.
 constexpr float kClearLanguage = 0.6F;
-// In frames. The detector's mistakes are shorter than the first, and no half of the second is worth decoding.
+// In frames. Less speech than this may be the detector's mistake.
 constexpr int kBriefSpeech = 200;
+// In frames. The halves of a shorter window are not worth decoding.
 constexpr int kShortestDivided = 1000;
 
-class WindowDecoder : public sampling::WindowPolicy {
+class WindowDecoder : public runtime::WindowPolicy {
  public:
-  WindowDecoder(const runtime::ServedModel& model, const TranscriptionOptions& options, WindowJob job)
+  WindowDecoder(const runtime::WhisperModel& model, const TranscriptionOptions& options, WindowJob job)
       : model_(model),
-        format_(*model.speech),
+        format_(model.format),
         options_(options),
         job_(std::move(job)),
         window_(job_.task.window),
         // Only a timestamp tells where to go on from a cut in speech.
         timestamps_(!options.without_timestamps || window_.open_ended),
         features_(format_.log_mel.features(window_.samples)) {
-    // Over music, the model would be sure of its prompt's words.
-    if (!job_.task.prompted || !window_.has_speech()) job_.prompt = job_.earlier = {};
+    // Over music, the model would copy words from its prompt with confidence.
+    if (!job_.task.prompted || !window_.has_speech()) {
+      job_.prompt.clear();
+      job_.earlier.clear();
+    }
     result_.had_context = !job_.prompt.empty() || !job_.earlier.empty();
     result_.reading.end = window_.activity.frames();
     result_.in_doubt = is_checked();
@@ -83,8 +88,8 @@ class WindowDecoder : public sampling::WindowPolicy {
     return is_probing() ? blocks_for_language(window_.activity, utterances_[evidence_.size()]) : std::vector<int>();
   }
 
-  std::span<const sampling::AttentionHead> watched_heads() const override {
-    return stage_ == Stage::aligning ? format_.alignment_heads : std::span<const sampling::AttentionHead>();
+  std::span<const runtime::AttentionHead> watched_heads() const override {
+    return stage_ == Stage::aligning ? format_.alignment_heads : std::span<const runtime::AttentionHead>();
   }
 
   void observe_attention(int head, int position, std::span<const float> weights) override {
@@ -155,7 +160,7 @@ class WindowDecoder : public sampling::WindowPolicy {
                                                   .prefix_length = result_.prompt_tokens,
                                                   .max_tokens = room,
                                                   .sound_end = content_end(window_.activity),
-                                                  .announcements_end = announcements_end(window_)});
+                                                  .empty_segment_limit = empty_segment_limit(window_)});
     stage_ = Stage::searching;
   }
 
@@ -177,7 +182,7 @@ class WindowDecoder : public sampling::WindowPolicy {
 
   bool may_hold_words() const { return no_speech_ <= kLikelyNoSpeech && language_clarity_ >= kClearLanguage; }
 
-  // The less the detector heard, the surer the model must be.
+  // The detector heard no speech, plenty, or only a little. The less it heard, the more is asked of the model's decode.
   bool holds_no_speech(const Attempt& attempt) const {
     if (!window_.has_speech()) return !may_hold_words() || attempt.failed();
     const audio::Activity& activity = window_.activity;
@@ -193,15 +198,19 @@ class WindowDecoder : public sampling::WindowPolicy {
 
   batch::Decision judge_attempt() {
     Attempt attempt{search_->best()};
-    const std::string text = model_.tokenizer.decode(text_tokens(format_, attempt.hypothesis.tokens), false);
-    attempt.quality = {temperature_of(attempt_), attempt.hypothesis.average_logprob(),
-                       compression_ratio(std::string_view(text).substr(text.starts_with(' '))), no_speech_};
+    const std::string text =
+        model_.tokenizer.decode(text_tokens(format_, attempt.hypothesis.tokens), /*keep_special=*/false);
+    const std::size_t leading_space = text.starts_with(' ') ? 1 : 0;
+    attempt.quality = {.temperature = temperature_of(attempt_),
+                       .average_logprob = attempt.hypothesis.average_logprob(),
+                       .compression_ratio = compression_ratio(std::string_view(text).substr(leading_space)),
+                       .no_speech_probability = no_speech_};
     result_.loops = attempt.repetitive() && is_worth_dividing();
     if (result_.loops || holds_no_speech(attempt)) return {};
 
     const bool failed = attempt.failed();
     if (!best_ || attempt.merit() > best_->merit()) best_ = std::move(attempt);
-    if (failed && options_.temperature_fallback && temperature_of(attempt_ + 1) < 1.001F) {
+    if (failed && options_.temperature_fallback && temperature_of(attempt_ + 1) < kTemperatureLimit) {
       ++attempt_;
       return restart();
     }
@@ -226,13 +235,13 @@ class WindowDecoder : public sampling::WindowPolicy {
     const int rows = static_cast<int>(text.size()) + 2;
     const int positions = divide_up(result_.reading.end, 2);
     const std::size_t feature_count = std::size_t{audio::kWindowFrames} * format_.log_mel.bins();
-    if (options_.word_timestamps) result_.fine_attention = {heads, rows, positions};
-    result_.coarse_attention = {heads, rows, positions, feature_count};
+    if (options_.word_timestamps) result_.fine_attention = audio::AttentionMap(heads, rows, positions);
+    result_.coarse_attention = audio::AttentionMap(heads, rows, positions, /*most_weights=*/feature_count);
     stage_ = Stage::aligning;
     return replace_sequences({}, tokens);
   }
 
-  const runtime::ServedModel& model_;
+  const runtime::WhisperModel& model_;
   const runtime::WhisperFormat& format_;
   const TranscriptionOptions options_;
   WindowJob job_;
@@ -258,14 +267,16 @@ class WindowDecoder : public sampling::WindowPolicy {
 
 }  // namespace
 
-batch::Work window_work(const runtime::ServedModel& model, const TranscriptionOptions& options, WindowJob job) {
+batch::Work window_work(const runtime::WhisperModel& model, const TranscriptionOptions& options, WindowJob job) {
   const auto decoder = std::make_shared<WindowDecoder>(model, options, std::move(job));
+  const int width = options.temperature > 0 ? 1 : options.beam_size;
   return {.model = model.index,
           .prompt = decoder->prefix(),
           .outputs_from = decoder->start_position(),
           .max_length = model.context,
-          .width = options.temperature > 0 ? 1 : options.beam_size,
-          .policy = decoder};
+          .width = width,
+          .policy = decoder,
+          .description = fmt::format("a window of audio with a beam size of {}", width)};
 }
 
 }  // namespace quire::tasks

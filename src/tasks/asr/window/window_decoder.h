@@ -51,6 +51,6 @@ struct WindowJob {
 
 // Computes the window's features and gives the group that decodes it: language detection, search, temperature
 // fallback and the alignment pass, all over one encoding.
-batch::Work window_work(const runtime::ServedModel& model, const TranscriptionOptions& options, WindowJob job);
+batch::Work window_work(const runtime::WhisperModel& model, const TranscriptionOptions& options, WindowJob job);
 
 }  // namespace quire::tasks

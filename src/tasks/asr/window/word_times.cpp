@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/ascii.h"
-#include "runtime/whisper/whisper_format.h"
+#include "runtime/whisper/whisper_model.h"
 #include "text/utf8.h"
 
 namespace quire::tasks {
@@ -140,14 +140,13 @@ std::vector<WordSpan> split_words(std::span<const std::string_view> token_bytes)
   return words;
 }
 
-void time_words(const runtime::ServedModel& model, const audio::Activity& activity, std::span<const int> anchors,
+void time_words(const runtime::WhisperModel& model, const audio::Activity& activity, std::span<const int> anchors,
                 std::span<const int> starts, std::vector<Phrase>& phrases) {
   std::vector<TimedWord*> words;
   int offset = 0;
   for (Phrase& phrase : phrases) {
     std::vector<std::string_view> bytes;
-    for (const Token token : text_tokens(*model.speech, phrase.tokens))
-      bytes.push_back(model.tokenizer.bytes_of(token));
+    for (const Token token : text_tokens(model.format, phrase.tokens)) bytes.push_back(model.tokenizer.bytes_of(token));
     for (const WordSpan& word : split_words(bytes)) {
       const audio::FrameRange anchor{anchors[offset + word.first], anchors[offset + word.spoken_end - 1]};
       const audio::FrameRange aligned =

@@ -14,7 +14,7 @@ std::vector<WordSpan> split_words(std::span<const std::string_view> token_bytes)
 
 // Gives each phrase its words. `anchors` and `starts` have a frame for every text token and one for the end. Without
 // `starts`, a word's time is roughly that of its anchor.
-void time_words(const runtime::ServedModel& model, const audio::Activity& activity, std::span<const int> anchors,
+void time_words(const runtime::WhisperModel& model, const audio::Activity& activity, std::span<const int> anchors,
                 std::span<const int> starts, std::vector<Phrase>& phrases);
 
 // Divides each phrase between any two words that are `apart`.

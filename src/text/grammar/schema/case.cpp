@@ -131,8 +131,8 @@ Conjunction applied_in_place(Context& context, const Case& value, const Json& sc
     context.allowance.spend(1 + value.schemas.size() / 16);
     if (includes(value.schemas, part) && !includes(applied, part)) applied.push_back(part);
   };
-  for (std::size_t next = 0; next < applied.size();) {
-    const Json& current = *applied[next++];
+  for (std::size_t next = 0; next < applied.size(); ++next) {
+    const Json& current = *applied[next];
     for (const Conjunction& targets : context.document.references_of(current)) {
       if (targets.size() == 1) visit(targets[0]);
     }

@@ -57,8 +57,8 @@ class Exclusion {
       context_.allowance.spend(1 + parts.size() / 32);
       if (!includes(parts, part)) parts.push_back(part);
     };
-    for (std::size_t next = 0; next < parts.size();) {
-      const Json& part = *parts[next++];
+    for (std::size_t next = 0; next < parts.size(); ++next) {
+      const Json& part = *parts[next];
       context_.allowance.spend(4 + part.size());
       for (const Conjunction& targets : context_.document.references_of(part)) {
         if (targets.size() == 1) add(targets[0]);

@@ -82,7 +82,8 @@ Fixed to_fixed(std::string_view number, bool round_up) {
   bool inexact = false;
   for (const char digit : number) {
     if (digit == '.') continue;
-    if (--place < 0 || digit == '0') {
+    --place;
+    if (place < 0 || digit == '0') {
       inexact = inexact || digit != '0';
     } else if (place >= kWholeDigits + kFractionDigits) {
       return kLargestNumber + 1;
@@ -267,7 +268,8 @@ bool StringState::add(const StringRule& rule, char32_t character, Taken taken) {
   if (rule.max_length != kUnlimited || length < rule.min_length) ++length;
   if (distinct) digest = digest_with(digest, character);
   part = Part::body;
-  low = high = 0;
+  low = 0;
+  high = 0;
   return true;
 }
 

@@ -77,7 +77,8 @@ std::optional<Case> Splitter::first_case(Case start, int depth, Allowance::Loan&
     while (!path.empty() && path.back().tried == path.back().answers.size()) path.pop_back();
     if (path.empty()) break;
     Choice& choice = path.back();
-    value = answered(choice.value, choice.answers[choice.tried++], search_loan);
+    value = answered(choice.value, choice.answers[choice.tried], search_loan);
+    ++choice.tried;
   }
   return std::nullopt;
 }
@@ -172,8 +173,8 @@ bool Splitter::may_have_typed_value(const Case& value, int depth) {
   const DeclaredProperties declared = declared_properties(context_, value);
   for (const auto& property : declared.all) {
     if (!property.required) continue;
-    if (++required > size.max || !may_have_value(property_goal(context_, value, property.name), depth + 1))
-      return false;
+    ++required;
+    if (required > size.max || !may_have_value(property_goal(context_, value, property.name), depth + 1)) return false;
   }
   return true;
 }

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "accel/cpu/cpu_meter.h"
+
+namespace quire::accel::board {
+
+// On the host the board needs what the CPU does for its buffers' mirrors and for attention over the paged pool.
+class BoardMeter : public cpu::CpuMeter {
+ public:
+  explicit BoardMeter(const BackendOptions& options) : CpuMeter(options), options_(options.board) {}
+
+  std::unique_ptr<Buffer> allocate(int rows, int columns) override;
+  std::unique_ptr<Linear> pack(const LinearSpec& spec) override;
+  // It reads K and V where their projection left them, and works in the common scratch.
+  std::unique_ptr<EncoderAttention> make_encoder_attention(int, int, int) override { return nullptr; }
+  void reserve_cross(const execution::KvLayout& layout, int keys) override;
+
+  Bytes device_bytes() const override { return pool_; }
+
+ private:
+  BoardOptions options_;
+  Bytes pool_ = 0;
+};
+
+DevicePool describe_pool(const BoardOptions& options);
+
+}  // namespace quire::accel::board

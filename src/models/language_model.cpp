@@ -1,0 +1,92 @@
+#include "models/language_model.h"
+
+#include <algorithm>
+#include <functional>
+
+namespace quire::models {
+namespace {
+
+constexpr int kCalibrationBlocks = 2;
+constexpr int kMostCalibrationTokens = kCalibrationBlocks * execution::kBlockTokens;
+
+Tokens calibration_tokens(const LanguageModelSpec& spec, std::span<const Token> passage) {
+  Tokens tokens(passage.begin(), passage.end());
+  std::erase_if(tokens, [&](Token token) { return token >= spec.lm_head.rows; });
+  tokens.resize(std::min({static_cast<int>(tokens.size()), kMostCalibrationTokens, spec.decoder.context}));
+  return tokens;
+}
+
+// Runs the tokens, which packs each layer that they reach, and returns the mean of their final states.
+std::vector<float> calibrate(accel::Backend& backend, const Decoder& decoder, LinearPacker& packer,
+                             execution::KvMode mode, std::span<const Token> tokens) {
+  // There is no encoder's output here, so cross-attention reads a block of zeros. The layers' inputs are then no guide
+  // to real ones, and only the mean state is taken from the pass.
+  if (decoder.cross_blocks() > 0) packer.pack_remaining();
+  const std::unique_ptr<accel::KvStore> store = backend.make_kv_store(decoder.kv_layout(mode));
+  const std::vector<accel::BlockId> blocks = accel::commit_blocks(*store, 0, kCalibrationBlocks + 1);
+  const std::vector<accel::BlockId> zeros(decoder.cross_blocks(), blocks.back());
+
+  // The first position is left out of the mean, since it is an attention sink whose state is unlike the others.
+  const SequenceInput input{.tokens = tokens,
+                            .position = 0,
+                            .outputs = static_cast<int>(tokens.size()) - 1,
+                            .block_table = std::span(blocks).first(kCalibrationBlocks),
+                            .cross_block_table = zeros};
+  DecoderPass pass(backend, decoder);
+  const ApplyLinear linear = std::bind_front(&LinearPacker::calibrate_and_apply, &packer, std::ref(backend));
+  const std::span<const float> states = pass.run(backend, linear, {.inputs = {&input, 1}, .kv_store = store.get()});
+
+  std::vector<float> mean(decoder.shape.width);
+  for (std::size_t at = 0; at < states.size(); ++at) {
+    mean[at % mean.size()] += states[at] / static_cast<float>(input.outputs);
+  }
+  return mean;
+}
+
+LanguageModel finish_packing(accel::Allocator& allocator, LanguageModelSpec& spec, LinearPacker packer,
+                             std::vector<float> mean_state) {
+  packer.pack_remaining();
+  LmHead lm_head(allocator, packer, std::move(spec.lm_head), std::move(mean_state));
+  return {.decoder = std::move(spec.decoder), .lm_head = std::move(lm_head), .linears = std::move(packer).finish()};
+}
+
+}  // namespace
+
+LanguageModel pack(accel::Allocator& allocator, LanguageModelSpec spec) {
+  return finish_packing(allocator, spec, LinearPacker(allocator, std::move(spec.linears)), {});
+}
+
+LanguageModel calibrate_and_pack(accel::Backend& backend, LanguageModelSpec spec, execution::KvMode mode,
+                                 std::span<const Token> passage) {
+  const Tokens tokens = calibration_tokens(spec, passage);
+  if (backend.precision() != execution::Precision::int8 || tokens.size() < 2) return pack(backend, std::move(spec));
+  LinearPacker packer(backend, std::move(spec.linears));
+  std::vector<float> mean_state = calibrate(backend, spec.decoder, packer, mode, tokens);
+  return finish_packing(backend, spec, std::move(packer), std::move(mean_state));
+}
+
+LanguageModelPass::LanguageModelPass(accel::Allocator& allocator, const LanguageModel& model)
+    : model_(model),
+      decoder_pass_(allocator, model.decoder),
+      centred_states_(allocator.allocate(kMaxLogitRows, model.decoder.shape.width)),
+      logits_(allocator.allocate(kMaxLogitRows, model.lm_head.size())) {}
+
+std::span<const float> LanguageModelPass::forward(accel::Backend& backend, const DecoderBatch& batch) {
+  const auto linear = [&](LinearId id, accel::Rows input, accel::Rows output) {
+    model_.linears.apply(backend, id, input, output);
+  };
+  return decoder_pass_.run(backend, linear, batch);
+}
+
+accel::HostRows LanguageModelPass::compute_logits(accel::Backend& backend, std::span<const float> states) {
+  const std::size_t width = model_.decoder.shape.width;
+  const int rows = static_cast<int>(states.size() / width);
+  const accel::Rows input{.buffer = centred_states_.get(), .first = 0, .count = rows};
+  const accel::Rows output{.buffer = logits_.get(), .first = 0, .count = rows};
+  const accel::HostRows centred = backend.overwrite(input);
+  for (int row = 0; row < rows; ++row) model_.lm_head.centre(states.subspan(row * width, width), centred[row]);
+  model_.linears.apply(backend, model_.lm_head.linear(), input, output);
+  return backend.read(output);
+}
+
+}  // namespace quire::models

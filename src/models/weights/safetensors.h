@@ -1,0 +1,12 @@
+#pragma once
+
+#include <filesystem>
+
+#include "models/weights/stored_tensor.h"
+
+namespace quire::models {
+
+// Every tensor of a folder's safetensors, whole or in shards. Only the headers are read.
+StoredTensors read_safetensors(const std::filesystem::path& folder, const accel::VectorMath& math);
+
+}  // namespace quire::models

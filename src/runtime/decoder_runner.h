@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "batch/work.h"
+#include "models/language_model.h"
+#include "models/weights/weight_file.h"
+#include "sampling/scores.h"
+
+namespace quire::runtime {
+
+// What the runners of all kinds that generate tokens share: a language model's step over its paged cache.
+class DecoderRunner {
+ public:
+  // `files` are those that the model still reads while it serves.
+  DecoderRunner(accel::Backend& backend, models::LanguageModel model, execution::KvMode mode,
+                models::WeightFiles files);
+  DecoderRunner(const DecoderRunner&) = delete;
+  DecoderRunner& operator=(const DecoderRunner&) = delete;
+
+  const models::LanguageModel& model() const { return model_; }
+  accel::KvStore& kv_store() const { return *kv_store_; }
+  int max_step_tokens() const { return pass_.max_tokens(); }
+
+  static models::SequenceInput input_of(const batch::Chunk& chunk);
+  // Returns the wanted final states, [outputs][width].
+  std::span<const float> forward(std::span<const models::SequenceInput> inputs, models::AttentionWatcher watcher = {});
+  // Turns those states into scores, and shows each to its chunk's policy, which must be a ScoringPolicy.
+  void score(std::span<const batch::Chunk> chunks, std::span<const float> states);
+
+ private:
+  struct Output {
+    sampling::ScoringPolicy* policy;
+    int sequence;
+    int position;
+  };
+
+  void show_scores(std::span<const Output> outputs, std::span<const float> states);
+
+  accel::Backend& backend_;
+  const models::LanguageModel model_;
+  const models::WeightFiles files_;
+  const std::unique_ptr<accel::KvStore> kv_store_;
+  models::LanguageModelPass pass_;
+  std::vector<Output> outputs_;
+};
+
+}  // namespace quire::runtime

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+
+#include "models/blueprint.h"
+#include "runtime/memory/memory_plan.h"
+#include "runtime/model_runner.h"
+#include "runtime/model_source.h"
+#include "runtime/served_model.h"
+
+namespace quire::runtime {
+
+// Destroying it frees all that the model holds.
+struct LoadedModel {
+  std::unique_ptr<accel::Backend> backend;  // holds its weights' memory
+  std::unique_ptr<ModelRunner> runner;
+  std::shared_ptr<const ServedModel> served;  // of the type that its kind names
+};
+
+// Fetches, checks, calibrates and packs one model. `index` is to be the engine's number for it.
+LoadedModel load_model(accel::Backend& shared_backend, const ModelChoice& choice, const ServiceOptions& options,
+                       const ModelNeeds& needs, int index);
+
+ModelKind kind_of(const models::Blueprint& blueprint);
+
+// What the loader of one kind is given.
+struct Loading {
+  const ModelChoice& choice;
+  const ModelSource& source;
+  const models::Checkpoint& checkpoint;
+  accel::Backend& backend;
+  execution::KvMode kv_mode;
+  ServedModel served;  // all but `vocabulary`
+
+  // Calibrates and packs a kind's decoder and head, and sets the vocabulary.
+  models::LanguageModel load(models::LanguageModelSpec spec);
+};
+
+// One pair for each alternative of Blueprint. The second is in that kind's folder, and leaves `backend` to the caller.
+constexpr ModelKind kind_of_spec(const models::LanguageModelSpec& /*spec*/) { return ModelKind::text; }
+LoadedModel load_kind(Loading& loading, models::LanguageModelSpec spec);
+
+constexpr ModelKind kind_of_spec(const models::WhisperSpec& /*spec*/) { return ModelKind::asr; }
+LoadedModel load_kind(Loading& loading, models::WhisperSpec spec);
+
+}  // namespace quire::runtime

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+
+#include "execution/config.h"
+#include "models/weights/stored_tensor.h"
+#include "text/chat/chat_template.h"
+#include "text/tokenizer/tokenizer.h"
+
+namespace quire::runtime {
+
+// All that loading reads of a model. Each format of model files has one of these.
+class ModelSource {
+ public:
+  virtual ~ModelSource() = default;
+
+  // For messages.
+  virtual const std::filesystem::path& path() const = 0;
+
+  virtual execution::Config config() const = 0;
+  // Under transformers' names. `math` must outlive them.
+  virtual models::StoredTensors tensors(const accel::VectorMath& math) const = 0;
+  virtual text::Tokenizer tokenizer() const = 0;
+  virtual text::ChatTemplate chat_template() const = 0;
+  // What transformers keeps in the file of that name, such as generation_config.json. An empty object if there is none.
+  virtual nlohmann::json settings(const std::string& file) const = 0;
+};
+
+// In these, `name` is a MODEL as users give it: a folder or a hub id.
+
+// Downloads the model if it is not on disk.
+std::unique_ptr<ModelSource> open_model_source(const std::string& name);
+
+// Reads nothing else of a model that is not on disk yet.
+execution::Config read_model_config(const std::string& name);
+
+// Downloads a model and returns its folder. One that quire cannot run is refused before its weights are fetched.
+std::filesystem::path pull_model(const std::string& name);
+
+// Refuses a model without a tokenizer, or with one on disk that cannot be used. Downloads none.
+void check_tokenizer(const std::string& name);
+
+}  // namespace quire::runtime

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "server/http/route.h"
+
+namespace quire::server {
+
+// From `Authorization: Bearer`, or from a WebSocket's subprotocols.
+std::string openai_key(const RequestHead& head);
+// {"error": {message, type, param, code}}
+std::string openai_error_body(const Error& error);
+
+extern const Dialect kOpenAi;
+
+}  // namespace quire::server

@@ -1,0 +1,39 @@
+#include "server/openai/routes.h"
+#include "server/openai/text_request.h"
+
+namespace quire::server {
+namespace {
+
+Prepared ready_reply(std::string json) {
+  return {
+      .start = [json = std::move(json)](const ExchangePtr& exchange) { exchange->reply("application/json", json); }};
+}
+
+}  // namespace
+
+Prepared prepare_tokenize(Call& call) {
+  const Json body = call.json();
+  const Fields fields(body);
+  const std::string name = fields.text("model").value_or("");
+  Tokens tokens;
+  if (fields.find("messages") != nullptr) {
+    if (fields.find("prompt") != nullptr) fields.refuse("prompt", "cannot be sent beside 'messages'");
+    tokens = read_chat_prompt(call, fields, call.service().model<runtime::TextModel>(name)).tokens;
+  } else {
+    const text::Tokenizer::Options options{.add_special = fields.boolean("add_special_tokens").value_or(true)};
+    tokens = model_of_any_kind(call.service(), name).tokenizer.encode(fields.required_text("prompt"), options);
+  }
+  return ready_reply(fmt::format(R"({{"tokens":{},"count":{}}})", json_array(tokens), tokens.size()));
+}
+
+Prepared prepare_detokenize(Call& call) {
+  const Json body = call.json();
+  const Fields fields(body);
+  const runtime::ServedModel& model = model_of_any_kind(call.service(), fields.text("model").value_or(""));
+  const Tokens tokens = read_token_ids(fields, "tokens", fields.required("tokens"), model);
+  call.reserve(decoding_bytes(model, tokens));
+  const std::string prompt = model.tokenizer.decode(tokens, /*keep_special=*/true);
+  return ready_reply(fmt::format(R"({{"prompt":{}}})", json_string(prompt)));
+}
+
+}  // namespace quire::server

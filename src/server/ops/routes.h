@@ -1,0 +1,15 @@
+#pragma once
+
+#include "server/http/call.h"
+
+namespace quire::server {
+
+void get_health(const ExchangePtr& exchange);
+void get_ready(const ExchangePtr& exchange);
+void get_metrics(const ExchangePtr& exchange);
+void get_pool(const ExchangePtr& exchange);
+void get_page(const ExchangePtr& exchange);
+
+Prepared prepare_pool_resize(Call& call);
+
+}  // namespace quire::server

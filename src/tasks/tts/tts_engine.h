@@ -1,0 +1,84 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "audio/tts/synthesiser.h"
+#include "base/error.h"
+
+namespace quire::tasks {
+
+struct TtsOptions {
+  audio::SynthesiserOptions synthesiser;
+  int jobs = 2;        // children at once, in the whole process
+  bool stream = true;  // false: synthesis waits for the whole text
+};
+
+struct Voice {
+  // Each is used for the scripts that it is written in. Other scripts get a voice of their own.
+  std::optional<std::string> language;  // the one that was asked for
+  std::string likely_language;          // without that: what the user spoke, which may have no voice
+  std::string variant;                  // espeak-ng's
+  float speed = 1;
+  std::string han_language;  // "ja" or "zh" when the whole text is known and shows which
+};
+
+struct TtsChunk {
+  std::string text;    // the chunks' texts join to exactly what was added
+  std::string spoken;  // what is read aloud of it
+  audio::Clip audio;   // at the synthesiser's own rate; empty with nothing to say, or with an error
+  std::optional<Error> error;
+  double synthesis_seconds = 0;
+  bool last = false;
+};
+
+// Called in order and one at a time, on the TTS engine's threads. It must not throw.
+using TtsSink = std::function<void(TtsChunk)>;
+
+// One text on its way to speech. No call waits for synthesis. Safe from any thread.
+class TtsStream {
+ public:
+  virtual ~TtsStream() = default;
+  virtual void add(std::string_view text) = 0;
+  // A chunk marked `last` will come.
+  virtual void finish() = 0;
+  // The listener is done with one chunk. Synthesis runs only a few ahead of that, which bounds the audio in memory.
+  virtual void acknowledge() = 0;
+  // Kills its children and drops its chunks, but for one that the sink may be taking now.
+  virtual void cancel() = 0;
+};
+
+class TtsQueue;
+
+// Speaks sentences as they are finished. Streams take turns, a sentence at a time.
+class TtsEngine {
+ public:
+  explicit TtsEngine(const TtsOptions& options);
+  ~TtsEngine() { stop(); }
+
+  // One of OpenAI's stock names, or a language code such as "ja" or "fr". Throws `invalid`.
+  Voice voice_named(std::string_view name) const;
+  // Makes `voice` speak a language: a code, a regional code or a name. Empty or "auto" leaves it as it is. Throws
+  // `invalid` when no voice speaks the language, or `voice` was named for another.
+  void set_language(Voice& voice, std::string_view typed) const;
+  // For a text that is known whole: throws what any of its sentences would be refused for, and lets all of it decide
+  // between Chinese and Japanese. Returns whether any of it is Japanese.
+  bool rehearse(Voice& voice, std::string_view text) const;
+
+  // The TTS engine holds the stream until its last chunk, or until it is cancelled.
+  std::shared_ptr<TtsStream> open(Voice voice, TtsSink sink);
+  // Cancels every stream and joins the threads, so no sink runs afterwards. open() then throws `unavailable`.
+  void stop();
+
+ private:
+  std::optional<std::string> spoken_language(const std::string& code) const;
+
+  audio::Synthesiser synthesiser_;
+  std::shared_ptr<TtsQueue> queue_;
+};
+
+}  // namespace quire::tasks
