@@ -22,7 +22,7 @@ namespace {
 }  // namespace
 
 File File::open(const std::filesystem::path& path) {
-  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  const int descriptor = TEMP_FAILURE_RETRY(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (descriptor < 0) fail_with_errno(Fault::invalid, "open", path);
   return {descriptor, path};
 }
