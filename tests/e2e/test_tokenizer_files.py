@@ -1,4 +1,4 @@
-"""The forms in which a tokenizer is saved, from a folder. tests/text/tokenizer/tokenizer_test.cpp has the details of each."""
+"""The forms in which a tokenizer is saved, from a folder. The tests in tests/text/tokenizer have the details."""
 
 import json
 import shutil

@@ -1,5 +1,6 @@
 #include "server/http/target.h"
 
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 namespace quire::server {
@@ -43,7 +44,7 @@ TEST(Target, GivesARouteNoOtherSpelling) {
 TEST(Target, TakesAnyByte) {
   for (int byte = 1; byte < 256; ++byte) {
     const std::string text(1, static_cast<char>(byte));
-    EXPECT_EQ(head_of_target("/a" + text + "?" + text).path, text == "?" ? "/a" : "/a" + text) << byte;
+    EXPECT_EQ(head_of_target(fmt::format("/a{0}?{0}", text)).path, text == "?" ? "/a" : "/a" + text) << byte;
   }
 }
 
