@@ -127,13 +127,13 @@ struct FakeCardMixer : CardMixer {
 
 TEST(MixerLevels, SetsWhatTheCardHasAndRestoresEachChannel) {
   FakeCardMixer mixer;
-  mixer.controls = {{{"TtsEngine"}, {-100, 100, {-20, 10}, {0, 1}}},
+  mixer.controls = {{{"Speaker"}, {-100, 100, {-20, 10}, {0, 1}}},
                     {{"PCM"}, {0, 255, {255}, {0}}},
                     {{"Mic", true}, {0, 20, {3}, {0}}}};
   const auto before = mixer.controls;
   {
     const MixerLevels levels(mixer, 75, 85);
-    EXPECT_EQ(mixer.controls[{"TtsEngine"}], (MixerSetting{-100, 100, {50, 50}, {1, 1}}));
+    EXPECT_EQ(mixer.controls[{"Speaker"}], (MixerSetting{-100, 100, {50, 50}, {1, 1}}));
     EXPECT_EQ(mixer.controls[{"PCM"}], (MixerSetting{0, 255, {255}, {1}}));
     EXPECT_EQ((mixer.controls[{"Mic", true}]), (MixerSetting{0, 20, {17}, {0}}));
   }

@@ -17,6 +17,11 @@ from spoken import FRANCE, JAPANESE_VOICE, espeak_that, silence, synthesised
 REAL_PAIR = ("-m", WHISPER_TINY, "-m", SMOLLM2)
 TINY_PAIR = ("-m", TINY_MODELS / "whisper-80", "-m", TINY_MODELS / "qwen2")
 CUE_BYTES = 48000  # half a second
+VERSION_1_KEYS = """
+    wav speech_model chat_model speech_stream speech_jobs max_new_tokens played recording language transcript reply
+    spoken_text ended_by_cap error seconds chunks forgotten_messages cached_tokens transcript_tokens prompt_tokens
+    chat_tokens
+"""
 
 
 def sound_card(folder, microphone, log):
@@ -115,6 +120,15 @@ def test_silence_gets_no_reply(tmp_path):
     recorded, report = turn(tmp_path)
     assert (report["transcript"], report["chat_tokens"], report["recording"]["seconds"]) == ("", [], 10)
     assert traffic[CUE_BYTES:] == recorded
+
+
+def test_a_report_has_the_keys_of_format_version_1(tmp_path):
+    converse(tmp_path, b"", *TINY_PAIR, "--speech-jobs", 1)
+    _, report = turn(tmp_path)
+    assert report["speech_model"] == str(TINY_MODELS / "whisper-80")
+    assert report["chat_model"] == str(TINY_MODELS / "qwen2")
+    assert report["speech_jobs"] == 1
+    assert set(report) >= set(VERSION_1_KEYS.split())
 
 
 def test_enter_stops_the_recording_and_ctrl_c_exits(tmp_path):

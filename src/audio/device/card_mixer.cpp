@@ -103,7 +103,7 @@ std::unique_ptr<CardMixer> open_alsa_mixer(const std::string& device) {
 }
 
 MixerLevels::MixerLevels(CardMixer& mixer, int speaker_percent, int capture_percent) : mixer_(mixer) {
-  set({{"Master"}, {"TtsEngine"}, {"PCM"}, {"Headphone"}}, speaker_percent);
+  set({{"Master"}, {"Speaker"}, {"PCM"}, {"Headphone"}}, speaker_percent);
   set({{"Capture", true}, {"Mic", true}}, capture_percent);
 }
 

@@ -115,10 +115,10 @@ void save_report(const std::filesystem::path& question_file, const TurnReport& r
   const tasks::AnswerSummary answer = report.answer.value_or(tasks::AnswerSummary{});
   const ReportJson json{
       {"wav", question_file.filename()},
-      {"asr_model", report.asr_model},
+      {"speech_model", report.asr_model},
       {"chat_model", report.chat_model},
       {"speech_stream", report.tts.stream},
-      {"tts_jobs", report.tts.jobs},
+      {"speech_jobs", report.tts.jobs},
       {"max_new_tokens", or_null(report.max_new_tokens)},
       {"played", report.played},
       {"recording",
