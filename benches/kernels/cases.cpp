@@ -122,7 +122,7 @@ class FilledCache {
       : blocks_each_(divide_up(keys, kBlockTokens)),
         sequences_(std::max<Bytes>(fewest, divide_up(kUncachedBytes, blocks_each_ * layout.block_bytes()))),
         store_(backend.make_kv_store(layout)),
-        blocks_(accel::commit_blocks(*store_, 0, sequences_ * blocks_each_)) {
+        blocks_(accel::allocate_blocks(*store_, 0, sequences_ * blocks_each_)) {
     const SharedBuffer kv = noise_rows(backend, kBlockTokens, 2 * layout.kv_heads * layout.head_size);
     for (int index = 0; index < layout.layers; ++index) backend.store_cross(layer(index), blocks_, 0, all_rows(kv));
     for (const accel::BlockId block : std::span(blocks_).subspan(1)) store_->copy(blocks_[0], block);

@@ -4,8 +4,13 @@
 #include "accel/board/board_meter.h"
 #include "accel/cpu/cpu_backend.h"
 #include "accel/cpu/cpu_meter.h"
+#include "base/host.h"
 
 namespace quire::accel {
+
+int BackendOptions::chosen_threads() const { return threads ? *threads : usable_processors(); }
+
+Isa BackendOptions::chosen_isa() const { return isa ? *isa : supported_isas().back(); }
 
 std::unique_ptr<Backend> make_backend(const BackendOptions& options) {
   if (options.kind == BackendKind::board) return board::open(options);

@@ -21,8 +21,8 @@ class KvStore : public execution::BlockStore {
   execution::KvLayout layout_;
 };
 
-// Commits blocks [first, first + count) and returns their table, for a pass that runs outside the engine.
-inline std::vector<BlockId> commit_blocks(KvStore& store, BlockId first, int count) {
+// Allocates blocks [first, first + count) and returns their table, for a pass that runs outside the engine.
+inline std::vector<BlockId> allocate_blocks(KvStore& store, BlockId first, int count) {
   std::vector<BlockId> table;
   for (BlockId block = first; block < first + count; ++block) {
     store.allocate(block);

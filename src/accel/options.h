@@ -52,6 +52,9 @@ struct BackendOptions {
   std::optional<int> threads;  // empty: all usable processors
   std::optional<Isa> isa;      // empty: the fastest
   BoardOptions board;
+
+  int chosen_threads() const;
+  Isa chosen_isa() const;
 };
 
 execution::KvMode default_kv_mode(BackendKind kind, execution::Precision precision);

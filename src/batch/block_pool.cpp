@@ -11,7 +11,7 @@ BlockPool::BlockPool(std::span<const EngineModel> models, std::optional<Bytes> b
 }
 
 // The id leaves the list only once the store has agreed, so a refusal loses none.
-BlockId BlockPool::ModelBlocks::commit_one() {
+BlockId BlockPool::ModelBlocks::allocate_in_store() {
   if (released.empty()) {
     released.push_back(ids_made);
     ++ids_made;
@@ -25,7 +25,7 @@ BlockId BlockPool::ModelBlocks::commit_one() {
 BlockId BlockPool::allocate(int model) {
   ModelBlocks& blocks = models_[model];
   if (blocks.spare.empty()) {
-    blocks.spare.push_back(blocks.commit_one());
+    blocks.spare.push_back(blocks.allocate_in_store());
     spare_bytes_ += blocks.block_bytes;
   }
   const BlockId block = blocks.spare.back();

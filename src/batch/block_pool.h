@@ -12,7 +12,7 @@ namespace quire::batch {
 // Hands out the block ids of every model, against one budget in bytes.
 //
 // An id is in one of three states. A held block belongs to a sequence or to the prefix cache. A spare block is free
-// but still committed, so its next use costs no page faults; spares are kept only while they fit the budget beside the
+// but keeps its memory, so its next use costs no page faults; spares are kept only while they fit the budget beside the
 // held blocks. A released block has no memory.
 class BlockPool {
  public:
@@ -43,7 +43,7 @@ class BlockPool {
     BlockId ids_made = 0;
 
     Bytes spare_bytes() const { return spare.size() * block_bytes; }
-    BlockId commit_one();
+    BlockId allocate_in_store();
   };
 
   void fit_spares_to_budget();

@@ -56,7 +56,7 @@ double attention_error(accel::Backend& backend, const AttentionCheck& shape, std
   const std::unique_ptr<accel::KvStore> store = backend.make_kv_store(
       {.layers = 1, .kv_heads = shape.kv_heads, .head_size = kCheckedHeadSize, .mode = execution::KvMode::fp32});
   const std::vector<accel::BlockId> blocks =
-      accel::commit_blocks(*store, 0, divide_up(shape.keys, execution::kBlockTokens));
+      accel::allocate_blocks(*store, 0, divide_up(shape.keys, execution::kBlockTokens));
 
   const auto qkv = backend.allocate(shape.keys, (shape.query_heads + 2 * shape.kv_heads) * kCheckedHeadSize);
   const auto output = backend.allocate(shape.keys, shape.query_heads * kCheckedHeadSize);

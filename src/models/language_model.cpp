@@ -23,7 +23,7 @@ std::vector<float> calibrate(accel::Backend& backend, const Decoder& decoder, Li
   // to real ones, and only the mean state is taken from the pass.
   if (decoder.cross_blocks() > 0) packer.pack_remaining();
   const std::unique_ptr<accel::KvStore> store = backend.make_kv_store(decoder.kv_layout(mode));
-  const std::vector<accel::BlockId> blocks = accel::commit_blocks(*store, 0, kCalibrationBlocks + 1);
+  const std::vector<accel::BlockId> blocks = accel::allocate_blocks(*store, 0, kCalibrationBlocks + 1);
   const std::vector<accel::BlockId> zeros(decoder.cross_blocks(), blocks.back());
 
   // The first position is left out of the mean, since it is an attention sink whose state is unlike the others.

@@ -22,12 +22,7 @@ TokenReport report_chances(const Scores& scores, Token token, std::span<const To
 TokenChooser::TokenChooser(const SamplingParams& params, std::optional<text::ReplyGrammarState> grammar,
                            std::span<const Token> prompt, std::span<const Token> end_tokens, std::uint64_t seed,
                            int sample)
-    : params_(params),
-      end_tokens_(end_tokens),
-      seed_(seed),
-      sample_(sample),
-      penalises_(params.penalties.counts_tokens()),
-      grammar_(std::move(grammar)) {
+    : params_(params), end_tokens_(end_tokens), seed_(seed), sample_(sample), grammar_(std::move(grammar)) {
   if (params.penalties.repetition == 1) return;
   for (const Token token : prompt) counts_[token] = 0;
 }
@@ -37,7 +32,7 @@ TokenReport TokenChooser::choose(Scores& scores) {
   adjust(scores);
   TokenReport report = pick(scores);
   ++chosen_;
-  if (penalises_) ++counts_[report.token];
+  if (params_.penalties.counts_tokens()) ++counts_[report.token];
   if (grammar_) {
     grammar_->advance(report.token);
     complete_ = grammar_->complete();

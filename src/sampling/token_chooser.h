@@ -60,7 +60,6 @@ class TokenChooser {
   std::uint64_t seed_;
   int sample_;
   int chosen_ = 0;
-  bool penalises_;
   std::map<Token, int> counts_;  // in the reply; 0 for a token that only the prompt holds
   std::optional<text::ReplyGrammarState> grammar_;
   bool complete_ = false;

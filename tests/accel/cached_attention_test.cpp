@@ -50,7 +50,7 @@ SpecWithStore spec_of(Heads heads, KvMode mode) {
 class Blocks {
  public:
   Blocks(const SpecWithStore& spec, int tokens, int leftover = kNanByte)
-      : table_(commit_blocks(spec.store->blocks, spec.store->taken, divide_up(tokens, kBlockTokens))) {
+      : table_(allocate_blocks(spec.store->blocks, spec.store->taken, divide_up(tokens, kBlockTokens))) {
     spec.store->taken += static_cast<BlockId>(table_.size());
     std::ranges::reverse(table_);
     for (const BlockId block : table_)

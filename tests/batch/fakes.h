@@ -41,25 +41,25 @@ inline ModelTraits encoder_only_traits() {
   return {.encoder_stages = 5, .preemptible = false, .shares_prefixes = false, .streams = false};
 }
 
-// Touching a block that is not committed fails the test.
+// Touching a block that is not allocated fails the test.
 class FakeStore : public execution::BlockStore {
  public:
   using Slots = std::array<State, execution::kBlockTokens>;
 
   void allocate(BlockId block) override {
     if (block >= std::ssize(blocks_)) blocks_.resize(block + 1);
-    EXPECT_FALSE(is_committed(block));
+    EXPECT_FALSE(is_allocated(block));
     blocks_[block] = std::make_unique<Slots>();
   }
   void release(BlockId block) override {
-    EXPECT_TRUE(is_committed(block));
+    EXPECT_TRUE(is_allocated(block));
     blocks_[block].reset();
   }
   void copy(BlockId from, BlockId to) override { slots(to) = slots(from); }
 
-  bool is_committed(BlockId block) const { return blocks_.at(block) != nullptr; }
+  bool is_allocated(BlockId block) const { return blocks_.at(block) != nullptr; }
   Slots& slots(BlockId block) const {
-    if (!is_committed(block)) throw std::logic_error("a block is used while it is not committed");
+    if (!is_allocated(block)) throw std::logic_error("a block is used while it is not allocated");
     return *blocks_[block];
   }
 

@@ -30,19 +30,19 @@ void note_finish(CheckingPolicy& policy, std::vector<std::string>& order, const 
   policy.on_finish = [&order, name](const Ending&) { order.push_back(name); };
 }
 
-TEST(BlockPool, KeepsASpareCommittedUntilAnotherModelOrASmallerBudgetNeedsItsBytes) {
+TEST(BlockPool, KeepsASpareAllocatedUntilAnotherModelOrASmallerBudgetNeedsItsBytes) {
   HashingRunner small_model(text_traits(1));
   HashingRunner large_model(text_traits(2));
   BlockPool pool(std::vector{small_model.engine_model("small"), large_model.engine_model("large")}, blocks(2));
   const BlockId small = pool.allocate(0);
   pool.free(0, small);
-  EXPECT_TRUE(small_model.store.is_committed(small));
+  EXPECT_TRUE(small_model.store.is_allocated(small));
   const BlockId large = pool.allocate(1);
-  EXPECT_FALSE(small_model.store.is_committed(small));
+  EXPECT_FALSE(small_model.store.is_allocated(small));
   pool.free(1, large);
-  EXPECT_TRUE(large_model.store.is_committed(large));
+  EXPECT_TRUE(large_model.store.is_allocated(large));
   pool.set_budget(blocks(1));
-  EXPECT_FALSE(large_model.store.is_committed(large));
+  EXPECT_FALSE(large_model.store.is_allocated(large));
   EXPECT_EQ(pool.allocate(0), small);
 }
 

@@ -56,8 +56,8 @@ class Loaded {
         calibrate_and_pack(*backend_, std::move(spec), mode, Tokens{5, 80, 31, 270, 44, 261}));
     pass_ = std::make_unique<LanguageModelPass>(*backend_, *model_);
     store_ = backend_->make_kv_store(model_->decoder.kv_layout(mode));
-    blocks_ = accel::commit_blocks(*store_, 0, kBlocks);
-    cross_blocks_ = accel::commit_blocks(*store_, kBlocks, model_->decoder.cross_blocks());
+    blocks_ = accel::allocate_blocks(*store_, 0, kBlocks);
+    cross_blocks_ = accel::allocate_blocks(*store_, kBlocks, model_->decoder.cross_blocks());
     if (whisper != nullptr) encode(*whisper);
   }
 

@@ -11,7 +11,6 @@
 #include "accel/cpu/host_kv_store.h"
 #include "accel/cpu/paged_attention.h"
 #include "base/error.h"
-#include "base/host.h"
 
 namespace quire::accel::board {
 namespace {
@@ -20,8 +19,7 @@ namespace {
 struct OpenBoard {
   explicit OpenBoard(const BackendOptions& backend)
       : options(backend.board),
-        workers(cpu::kernels_for(backend.isa.value_or(supported_isas().back())),
-                backend.threads ? *backend.threads : usable_processors()),
+        workers(cpu::kernels_for(backend.chosen_isa()), backend.chosen_threads()),
         paged(workers),
         queue(options) {
     spdlog::info("the board is {}{}", queue.device().name(),

@@ -26,7 +26,7 @@ void BoardMeter::reserve_cross(const execution::KvLayout& layout, int keys) {
 }
 
 DevicePool describe_pool(const BoardOptions& options) {
-  return {.backend = "board",
+  return {.backend = std::string(name_of(BackendKind::board)),
           .size_option = "--board-pool",
           .limit = options.pool,
           .reserved = kCommonBytes,

@@ -6,7 +6,6 @@
 #include "accel/cpu/host_buffer.h"
 #include "accel/cpu/host_kv_store.h"
 #include "accel/cpu/packed_linear.h"
-#include "base/host.h"
 
 namespace quire::accel::cpu {
 namespace {
@@ -17,9 +16,7 @@ constexpr Bytes kUnplannedSlabBytes = 256 * kMiB;
 }  // namespace
 
 CpuBackend::Shared::Shared(const BackendOptions& options)
-    : workers(kernels_for(options.isa.value_or(supported_isas().back())),
-              options.threads ? *options.threads : usable_processors()),
-      paged(workers) {}
+    : workers(kernels_for(options.chosen_isa()), options.chosen_threads()), paged(workers) {}
 
 CpuBackend::CpuBackend(const BackendOptions& options)
     : CpuBackend(std::make_shared<Shared>(options), options.precision, kUnplannedSlabBytes) {}

@@ -6,14 +6,11 @@
 #include "accel/cpu/host_buffer.h"
 #include "accel/cpu/packed_linear.h"
 #include "accel/cpu/paged_attention.h"
-#include "base/host.h"
 
 namespace quire::accel::cpu {
 
 CpuMeter::CpuMeter(const BackendOptions& options)
-    : math_(Isa::portable),
-      precision_(options.precision),
-      threads_(options.threads ? *options.threads : usable_processors()) {}
+    : math_(Isa::portable), precision_(options.precision), threads_(options.chosen_threads()) {}
 
 std::unique_ptr<Buffer> CpuMeter::allocate(int rows, int columns) {
   buffers_ += HostBuffer::bytes_for(rows, columns);

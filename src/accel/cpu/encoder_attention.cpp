@@ -79,7 +79,7 @@ class FloatEncoderAttention : public EncoderAttention {
   FloatEncoderAttention(Workers& workers, const EncoderShape& shape)
       : paged_(workers),
         store_(float_layout(shape)),
-        blocks_(commit_blocks(store_, 0, divide_up(shape.rows, execution::kBlockTokens))),
+        blocks_(allocate_blocks(store_, 0, divide_up(shape.rows, execution::kBlockTokens))),
         spec_{.cache = {.store = &store_, .layer = 0},
               .query_heads = shape.heads,
               .scale = 1 / std::sqrt(static_cast<float>(shape.head_size))},

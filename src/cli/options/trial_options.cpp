@@ -56,7 +56,7 @@ TrialReport TrialOptions::describe(const diagnostics::Trial& trial) const {
   report["model"] = choice.name;
   report["wav"] = wav;
   report["backend"] = name_of(backend.kind);
-  report["isa"] = name_of(backend.isa.value_or(accel::supported_isas().back()));
+  report["isa"] = name_of(backend.chosen_isa());
   report["precision"] = name_of(service.precision_of(choice));
   report["kv_cache_mode"] = name_of(service.kv_mode_of(choice));
   if (device) {

@@ -4,7 +4,6 @@
 #include <array>
 
 #include "base/error.h"
-#include "base/host.h"
 #include "execution/estimate/estimate.h"
 #include "models/footprint.h"
 #include "runtime/loader.h"
@@ -52,7 +51,7 @@ ModelNeeds needs_of(const execution::Config& config, const ModelChoice& model, c
   const models::Footprint footprint = models::footprint_of(std::move(blueprint), backend, kv_mode, model.context);
   check_model_table(model, kind, footprint);
   const std::uint64_t vocabulary = config.find(execution::Field::vocabulary).value_or(kUsualVocabulary);
-  const int threads = options.backend.threads.value_or(usable_processors());
+  const int threads = options.backend.chosen_threads();
   return {.name = model.name,
           .kind = kind,
           .weights = footprint.weights,
