@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "accel/device_usage.h"
+#include "accel/grid.h"
 #include "accel/kv_store.h"
 #include "accel/options.h"
 #include "base/bytes.h"
@@ -57,6 +58,11 @@ struct Matrix {
   int rows = 0;
   int columns = 0;
   std::function<void(int first, int count, float* out)> read;
+  // Its file has rounded it already, so it must not be rounded to fewer than 8 bits again.
+  bool quantized = false;
+  // Set if the rounded values can be had as they are. `read_grid` then fills [count][blocks in a row].
+  std::optional<GridFormat> grid;
+  std::function<void(int first, int count, GridBlock* out)> read_grid;
 };
 
 struct Projection {
@@ -86,6 +92,7 @@ struct LinearSpec {
   // The inputs of an ordinary sequence, before the norm, or none. They tell a backend that rounds where to spend its
   // range.
   std::vector<std::vector<float>> samples;
+  bool sensitive = false;  // it keeps 8 bits at int4
 
   int inputs() const { return parts.front().weight.columns; }
   int outputs() const {
@@ -99,6 +106,8 @@ struct LinearSpec {
 class Linear {
  public:
   virtual ~Linear() = default;
+  // All that packing wrote, if that is in the host's memory. It holds no pointer, so it may be saved and put back.
+  virtual std::span<std::byte> memory() { return {}; }
 };
 
 // Unmasked attention over one input's rows, which hold Q, K and V side by side.
@@ -155,6 +164,8 @@ class Allocator {
   // Zeroed.
   virtual std::unique_ptr<Buffer> allocate(int rows, int columns) = 0;
   virtual std::unique_ptr<Linear> pack(const LinearSpec& spec) = 0;
+  // As pack(), for a caller that will fill the layer's memory() with what an earlier pack() wrote.
+  virtual std::unique_ptr<Linear> reserve(const LinearSpec& spec) { return pack(spec); }
   virtual std::unique_ptr<EncoderAttention> make_encoder_attention(int rows, int heads, int head_size) = 0;
   // Announces a model whose decoder layers attend to `keys` rows of an encoder.
   virtual void reserve_cross(const execution::KvLayout& /*layout*/, int /*keys*/) {}

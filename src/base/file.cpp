@@ -52,6 +52,14 @@ Bytes File::size() const {
   return status.st_size;
 }
 
+std::string File::identity() const {
+  struct stat status {};
+  if (fstat(descriptor_, &status) != 0)
+    fail(Fault::internal, "cannot measure {}: {}", name_, std::generic_category().message(errno));
+  return fmt::format("{}:{}:{}.{}:{}.{}", status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
+                     status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+}
+
 void File::read_at(Bytes offset, void* out, std::size_t count) const {
   for (std::size_t done = 0; done < count;) {
     const ssize_t got =

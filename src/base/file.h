@@ -25,6 +25,8 @@ class File {
   int descriptor() const { return descriptor_; }
   const std::string& name() const { return name_; }
   Bytes size() const;
+  // Its inode, size and times. Among them is the time of its last change, which no program can set.
+  std::string identity() const;
 
   // Reads exactly `count` bytes. Safe from several threads.
   void read_at(Bytes offset, void* out, std::size_t count) const;

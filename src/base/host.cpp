@@ -1,5 +1,6 @@
 #include "base/host.h"
 
+#include <fmt/format.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -136,6 +137,13 @@ std::optional<Bytes> available_memory(const fs::path& root) {
 std::optional<Bytes> resident_memory() {
   const auto pages = number_in("/proc/self/statm", 1);
   return pages ? std::optional(*pages * page_bytes()) : std::nullopt;
+}
+
+std::string program_identity() {
+  std::error_code unreadable;
+  const std::filesystem::path program = "/proc/self/exe";
+  return fmt::format("{}:{}", file_size(program, unreadable),
+                     last_write_time(program, unreadable).time_since_epoch().count());
 }
 
 }  // namespace quire

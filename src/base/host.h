@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <string>
 
 #include "base/bytes.h"
 
@@ -15,5 +16,8 @@ int usable_processors(const std::filesystem::path& root = "/");
 std::optional<Bytes> available_memory(const std::filesystem::path& root = "/");
 
 std::optional<Bytes> resident_memory();
+
+// Differs from one build of this program to the next.
+std::string program_identity();
 
 }  // namespace quire

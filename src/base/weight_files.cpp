@@ -25,8 +25,10 @@ std::vector<std::string> shards_named_in(std::string_view index_text, const std:
 }
 
 void reject_without_weights(std::string_view model) {
-  reject("{} has no {}, nor a {}: quire reads only safetensors checkpoints, and no .bin or GGUF files", model,
-         kWeightsFile, kIndexFile);
+  reject(
+      "{} has no {}, nor a {}: quire reads safetensors and no .bin files, and a GGUF model is given as FILE.gguf or "
+      "OWNER/NAME:TAG",
+      model, kWeightsFile, kIndexFile);
 }
 
 }  // namespace quire

@@ -105,7 +105,8 @@ int BlockManager::adopt_prefix(Group& group) {
 void BlockManager::publish_prefix(Group& group) {
   if (!group.traits.shares_prefixes || !cache_.enabled()) return;
   Sequence& sequence = group.sequences[0];
-  while (shared_tokens(sequence) + kBlockTokens <= sequence.num_computed) {
+  while (shared_tokens(sequence) + kBlockTokens <=
+         std::min(sequence.num_computed, sequence.length() - sequence.num_drafted)) {
     BlockId& block = sequence.block_table[sequence.shared.size()];
     sequence.shared.push_back(cache_.publish(next_key(group), block));
     block = sequence.shared.back()->block;
@@ -122,6 +123,25 @@ void BlockManager::unshare_rewound(Group& group) {
 void BlockManager::release(Group& group) {
   for (Sequence& sequence : group.sequences) truncate(sequence, 0, group.work.model);
   for (BlockId block : std::exchange(group.cross_block_table, {})) pool_.free(group.work.model, block);
+}
+
+int BlockManager::reserve_for_guesses(Group& group, int count) {
+  Sequence& sequence = group.sequences[0];
+  const auto room = [&] { return static_cast<int>(sequence.block_table.size()) * kBlockTokens - sequence.length(); };
+  try {
+    while (room() < count && pool_.within_budget(active_bytes() + group.traits.block_bytes)) {
+      grow(sequence.block_table, static_cast<int>(sequence.block_table.size()) + 1, group.work.model);
+    }
+  } catch (const Error&) {
+    // The system refused the memory, and guesses can do without it.
+    return std::min(count, room());
+  }
+  return std::min(count, room());
+}
+
+void BlockManager::release_unneeded(Group& group) {
+  Sequence& sequence = group.sequences[0];
+  truncate(sequence, divide_up(sequence.length(), kBlockTokens), group.work.model);
 }
 
 void BlockManager::truncate(Sequence& sequence, int blocks, int model) {

@@ -36,6 +36,11 @@ class BlockManager {
   void unshare_rewound(Group& group);
   void release(Group& group);
 
+  // Lends blocks for up to `count` guesses, from what is free under the budget. Returns how many guesses then fit.
+  int reserve_for_guesses(Group& group, int count);
+  // Takes back those that hold none of the sequence's tokens.
+  void release_unneeded(Group& group);
+
   Bytes active_bytes() const { return pool_.held_bytes() - cache_.cached_bytes(); }
   bool over_budget() const { return !pool_.within_budget(active_bytes()); }
   const BlockPool& pool() const { return pool_; }

@@ -102,11 +102,15 @@ class Engine::Loop {
   }
 
   void run_step() {
-    const Step& step = plan_.step;
+    Step& step = plan_.step;
     for (const BlockCopy& copy : plan_.copies) models_[copy.owner->work.model].store->copy(copy.from, copy.to);
     Runner& runner = *models_[step.model].runner;
     const Clock::time_point start = Clock::now();
-    const std::optional<Error> error = attempt([&] { step.run_on(runner); });
+    const std::optional<Error> error = attempt([&] {
+      step.draft_on(runner);
+      step.draft_seconds = std::chrono::duration<double>(Clock::now() - start).count();
+      step.run_on(runner);
+    });
     const std::chrono::duration<double> elapsed = Clock::now() - start;
     if (error) return fail_step(*error);
     {

@@ -27,6 +27,7 @@ struct ModelTraits {
   bool shares_prefixes = true;
   // Whether somebody waits for each token, so that other work must keep its steps short.
   bool streams = true;
+  bool has_draft_model = false;
 };
 
 struct EngineModel {
@@ -50,6 +51,8 @@ struct Snapshot {
     Bytes active_bytes = 0;
     Bytes cached_bytes = 0;
     std::uint64_t preemptions = 0;
+    std::uint64_t drafted_tokens = 0;
+    std::uint64_t accepted_tokens = 0;
   };
   std::optional<Bytes> budget;
   Bytes active_bytes = 0;

@@ -18,6 +18,8 @@ void check_decision(const Group& group, const Decision& decision) {
   if (std::ssize(decision.next) > group.work.width) {
     fail(Fault::internal, "a policy chose {} sequences for a width of {}", decision.next.size(), group.work.width);
   }
+  if (decision.draft.chances.size() != decision.draft.tokens.size())
+    fail(Fault::internal, "a draft needs a chance for each token");
   for (const auto& [parent, keep, append] : decision.next) {
     if (parent < 0 || parent >= group.live_count || keep < 0 || keep > group.sequences[parent].length() ||
         append.empty() || keep + std::ssize(append) > group.work.max_length) {
@@ -96,6 +98,7 @@ void Group::apply_decision(const Decision& decision, std::vector<BlockCopy>& cop
     sequence.num_computed = continuation.keep;
     want_outputs(sequence, decision.outputs_from);
   }
+  draft = decision.draft;
   generating = true;
 }
 

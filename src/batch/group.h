@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/hit_rate.h"
 #include "batch/engine.h"
 #include "batch/prefix_cache.h"
 #include "batch/work.h"
@@ -24,6 +25,7 @@ struct Sequence {
   Tokens tokens;
   int num_computed = 0;   // leading tokens whose K/V is in the blocks
   int num_scheduled = 0;  // tokens in the step that is being planned
+  int num_drafted = 0;    // last tokens that are guesses, from a step's plan until its decision
   int next_output = 0;    // the first position that the policy wants and has not been shown
   std::vector<BlockId> block_table;
   std::vector<PrefixCache::Entry*> shared;  // the cache's entries for the leading blocks, which nobody may write to
@@ -42,6 +44,8 @@ struct BlockCopy {
   BlockId from;
   BlockId to;
 };
+
+inline constexpr float kUsualDraftModelHits = 0.6F;
 
 // A sequence group: one Work, from its submission to its ending.
 struct Group {
@@ -68,6 +72,10 @@ struct Group {
   bool preempted = false;       // at least once
   int cached_tokens = 0;        // of its prompt, which the prefix cache supplied
   std::uint64_t last_step = 0;  // the number of the latest step that it was in
+
+  Proposal draft;                 // of its last decision
+  bool drafted_by_model = false;  // the guesses of its current step
+  HitRate draft_model_hits{kUsualDraftModelHits};
 };
 
 using Groups = std::vector<std::unique_ptr<Group>>;

@@ -24,7 +24,7 @@ bool is_well_formed(const Work& work, const ModelTraits& traits) {
 }  // namespace
 
 Scheduler::Scheduler(std::vector<EngineModel> models, const EngineOptions& options)
-    : models_(std::move(models)), blocks_(models_, options), planner_(models_.size()), preemptions_(models_.size()) {}
+    : models_(std::move(models)), blocks_(models_, options), planner_(models_.size()), records_(models_.size()) {}
 
 void Scheduler::check(const Work& work, std::optional<Bytes> budget) const {
   const std::string& name = models_.at(work.model).name;
@@ -126,7 +126,11 @@ void Scheduler::plan(Plan& plan) {
   if (all_have_blocks) admit_waiting(plan.admitted);
 
   plan.has_step = planner_.plan(running_, plan.step);
-  if (!plan.has_step) blocks_.shed_spares();
+  if (plan.has_step) {
+    add_guesses(plan.step);
+  } else {
+    blocks_.shed_spares();
+  }
   plan.ended = std::exchange(ended_, {});
   plan.copies = std::exchange(copies_, {});
 }
@@ -148,7 +152,7 @@ std::vector<Scheduler::Prioritised> Scheduler::running_by_priority() const {
 // Preemption by recomputation: the group gives up its blocks, keeps its tokens, and waits at the head of its queue.
 void Scheduler::preempt(Group& group) {
   group.preempted = true;
-  ++preemptions_[group.work.model];
+  ++records_[group.work.model].preemptions;
   auto& queue = waiting_[group.request.get()];
   queue.push_front(stop_running(group));
 }
@@ -280,13 +284,68 @@ void Scheduler::admit_waiting(std::vector<RequestState*>& admitted) {
   }
 }
 
+// Guesses come last, and their blocks go back before the next plan. So they never keep anybody waiting for memory.
+void Scheduler::add_guesses(Step& step) {
+  const std::vector<DraftPlanner::Share> shares = records_[step.model].draft_planner.plan(step);
+  for (std::size_t index = 0; index < shares.size(); ++index) {
+    Group& group = *step.groups[index];
+    const int count = shares[index].count == 0 ? 0 : blocks_.reserve_for_guesses(group, shares[index].count);
+    group.drafted_by_model = shares[index].by_model && count > 0;
+    if (!group.drafted_by_model) group.draft_model_hits.fade();
+    if (count == 0) continue;
+
+    Sequence& sequence = group.sequences[0];
+    sequence.num_drafted = count;
+    sequence.tokens.resize(sequence.length() + count);
+    if (group.drafted_by_model) {
+      step.draftings.push_back({.chunk = index,
+                                .job = {.tokens = sequence.tokens,
+                                        .count = count,
+                                        .block_table = sequence.block_table,
+                                        .tenant = group.request->tenant,
+                                        .least_confidence = shares[index].least_confidence,
+                                        .expected_tokens = group.draft.expected_tokens}});
+    } else {
+      std::copy_n(group.draft.tokens.begin(), count, sequence.tokens.end() - count);
+    }
+    Chunk& chunk = step.chunks[index];
+    chunk.tokens = std::span(sequence.tokens).subspan(chunk.position);
+    chunk.outputs = 1 + count;
+    chunk.block_table = sequence.block_table;
+    chunk.drafted = count;
+  }
+}
+
+// Keeps the guesses that were right. Only now may their blocks enter the prefix cache.
+void Scheduler::settle_guesses(Group& group, int accepted) {
+  Sequence& sequence = group.sequences[0];
+  const int drafted = std::exchange(sequence.num_drafted, 0);
+  if (accepted < 0 || accepted > drafted)
+    fail(Fault::internal, "a policy accepted {} of {} guesses", accepted, drafted);
+  if (drafted == 0 && !group.drafted_by_model) return;
+  records_[group.work.model].drafted_tokens += drafted;
+  records_[group.work.model].accepted_tokens += accepted;
+  if (std::exchange(group.drafted_by_model, false)) {
+    for (int guess = 0; guess < std::min(drafted, accepted + 1); ++guess)
+      group.draft_model_hits.record(guess < accepted);
+  }
+  sequence.tokens.resize(sequence.length() - drafted + accepted);
+  sequence.num_computed = sequence.length();
+  blocks_.release_unneeded(group);
+  blocks_.publish_prefix(group);
+}
+
 void Scheduler::commit(const Step& step, double seconds) {
+  records_[step.model].draft_planner.record(step, seconds);
   planner_.record(step, seconds);
   if (step.slice) step.groups.front()->encoded_stages += step.slice->count;
   auto chunk = step.chunks.begin();
   for (Group* group : step.groups) {
     for (; chunk != step.chunks.end() && chunk->policy == group->work.policy.get(); ++chunk) {
       Sequence& sequence = group->sequences[chunk->sequence];
+      // A draft model may have made fewer guesses than it was asked for.
+      sequence.tokens.resize(sequence.length() - sequence.num_drafted + chunk->drafted);
+      sequence.num_drafted = chunk->drafted;
       sequence.num_computed += static_cast<int>(chunk->tokens.size());
       sequence.next_output = std::max(sequence.next_output, sequence.num_computed);
     }
@@ -295,12 +354,13 @@ void Scheduler::commit(const Step& step, double seconds) {
 }
 
 void Scheduler::apply_decision(Group& group, const Decision& decision) {
-  if (decision.next.empty()) {
-    const auto oldest = std::ranges::find(running_, group.request, [](const auto& other) { return other->request; });
-    if (oldest->get() == &group) send_to_back(*group.request);
-    return end(stop_running(group), {.cause = Ending::Cause::done});
-  }
   try {
+    settle_guesses(group, decision.accepted);
+    if (decision.next.empty()) {
+      const auto oldest = std::ranges::find(running_, group.request, [](const auto& other) { return other->request; });
+      if (oldest->get() == &group) send_to_back(*group.request);
+      return end(stop_running(group), {.cause = Ending::Cause::done});
+    }
     group.apply_decision(decision, copies_);
     blocks_.unshare_rewound(group);
   } catch (const Error& error) {
@@ -320,7 +380,9 @@ Snapshot Scheduler::snapshot() const {
                                .block_bytes = pool().block_bytes(model),
                                .active_bytes = pool().held_bytes(model) - cache.cached_bytes(model),
                                .cached_bytes = cache.cached_bytes(model),
-                               .preemptions = preemptions_[model]});
+                               .preemptions = records_[model].preemptions,
+                               .drafted_tokens = records_[model].drafted_tokens,
+                               .accepted_tokens = records_[model].accepted_tokens});
   }
   return snapshot;
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "batch/block_manager.h"
+#include "batch/draft_planner.h"
 #include "batch/engine.h"
 #include "batch/group.h"
 #include "batch/step_planner.h"
@@ -93,6 +94,8 @@ class Scheduler {
   bool grow_running();
   bool fits_without_lower_priorities(const Prioritised& waiter, std::span<const Prioritised> running) const;
   bool preempt_for(const Prioritised& waiter, std::span<const Prioritised> running);
+  void add_guesses(Step& step);
+  void settle_guesses(Group& group, int accepted);
   void admit(Group& group);
   void admit_waiting(std::vector<RequestState*>& admitted);
 
@@ -104,7 +107,13 @@ class Scheduler {
   Groups running_;  // in order of admission
   std::vector<Plan::Ended> ended_;
   std::vector<BlockCopy> copies_;
-  std::vector<std::uint64_t> preemptions_;  // [model]
+  struct ModelRecord {
+    DraftPlanner draft_planner;
+    std::uint64_t preemptions = 0;
+    std::uint64_t drafted_tokens = 0;
+    std::uint64_t accepted_tokens = 0;
+  };
+  std::vector<ModelRecord> records_;  // [model]
   std::uint64_t last_turn_ = 0;
   int running_requests_ = 0;
   bool has_cancellations_ = false;

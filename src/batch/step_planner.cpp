@@ -51,6 +51,16 @@ bool is_ordinary(const Group* group) { return !group->work.background; }
 
 }  // namespace
 
+void Step::draft_on(Runner& runner) {
+  for (auto& [index, job] : draftings) {
+    runner.draft(job);
+    Chunk& chunk = chunks[index];
+    chunk.drafted = job.count;
+    chunk.outputs = 1 + job.count;
+    chunk.tokens = chunk.tokens.first(1 + job.count);
+  }
+}
+
 void Step::run_on(Runner& runner) const {
   if (slice) {
     runner.encode(*slice);
@@ -67,6 +77,8 @@ bool StepPlanner::plan(const Groups& running, Step& step) {
   step.slice.reset();
   step.chunks.clear();
   step.groups.clear();
+  step.draftings.clear();
+  step.draft_seconds = 0;
   if (Group* encoder = model->next_encoder(); encoder != nullptr && model->encoder_goes_first(*encoder)) {
     plan_slice(*model, *encoder, step);
   } else {

@@ -16,6 +16,16 @@ struct Step {
   std::vector<Chunk> chunks;
   std::vector<Group*> groups;  // in the order of their chunks
 
+  // The chunks whose guesses the draft model is to fill in.
+  struct Drafting {
+    std::size_t chunk;
+    DraftJob job;
+  };
+  std::vector<Drafting> draftings;
+  double draft_seconds = 0;  // the part of the step's time that those took
+
+  // First this, which cuts each of those chunks to the guesses that were made.
+  void draft_on(Runner& runner);
   void run_on(Runner& runner) const;
 };
 

@@ -24,11 +24,26 @@ struct Continuation {
   Tokens append;
 };
 
+// With its own token, a sequence then fills one pass over the head.
+inline constexpr int kLongestDraft = 15;
+
+// Guesses of the tokens that follow a decision. The engine may add some to the sequence for one step, if it expects to
+// gain by that, and the policy is then shown the output of each.
+struct Proposal {
+  Tokens tokens;
+  std::vector<float> chances;  // for each: that it is right, if those before it are
+  int room = 0;                // the most guesses that the policy can use, its own or a draft model's
+  int expected_tokens = 0;     // that it will yet generate
+};
+
 struct Decision {
   // Becomes the group's sequences, in this order: at most `width` of them. None means that the group is done.
   std::vector<Continuation> next;
   // The first position whose output is wanted. By default only each sequence's last one is.
   std::optional<int> outputs_from;
+  // How many of the last step's guesses were right. Those count as tokens of the sequence, and the rest are dropped.
+  int accepted = 0;
+  Proposal draft;  // only for a group of width 1
 };
 
 struct Ending {
@@ -70,6 +85,18 @@ struct Chunk {
   int outputs;  // how many of the last tokens' outputs the policy wants
   BlockTable block_table;
   BlockTable cross_block_table;  // the encoder's K and V, which all sequences of the group attend to
+  int drafted = 0;               // how many of the last tokens are guesses
+};
+
+// Asks a model's draft model to fill in the last `count` of a sequence's tokens.
+struct DraftJob {
+  std::span<Token> tokens;  // from position 0
+  int count;                // the runner lowers it to the number that it made
+  BlockTable block_table;
+  int tenant;
+  float least_confidence;  // it stops once it gives all its guesses so far less than this chance
+  int expected_tokens;     // as in Proposal
+  bool caught_up = false;  // set by the runner if it first had to read much of the sequence
 };
 
 // Stages [first, first + count) of the encoder, for one group. The last stages fill the cross blocks, if it has any.
@@ -85,6 +112,7 @@ class Runner {
  public:
   virtual ~Runner() = default;
   virtual void encode(const EncoderSlice& /*slice*/) { fail(Fault::internal, "the model has no encoder"); }
+  virtual void draft(DraftJob& /*job*/) { fail(Fault::internal, "the model has no draft model"); }
   // Computes the chunks and shows the wanted outputs to their policies. A group's chunks are adjacent.
   virtual void decode(std::span<const Chunk> /*chunks*/) { fail(Fault::internal, "the model has no decoder"); }
 };

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "accel/backend.h"
-#include "runtime/model_source.h"
+#include "runtime/sources/model_source.h"
 
 // Checks of a backend that need no reference model.
 namespace quire::diagnostics {

@@ -8,7 +8,7 @@
 namespace quire::execution {
 
 std::string_view name_of(Precision precision) {
-  return std::array{"int8", "fp16", "fp32"}[static_cast<int>(precision)];
+  return std::array{"int4", "int8", "fp16", "fp32"}[static_cast<int>(precision)];
 }
 
 std::string_view name_of(KvMode mode) { return std::array{"fp16", "fp32", "int8", "turbo4"}[static_cast<int>(mode)]; }

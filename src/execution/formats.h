@@ -8,7 +8,10 @@
 // How weights and K/V are stored, and so how large they are. The pool, the kernels and the estimator all ask here.
 namespace quire::execution {
 
-enum class Precision { int8, fp16, fp32 };
+enum class Precision { int4, int8, fp16, fp32 };
+
+// At these, products are sums of integers, and a weight that is stored quantised keeps its own format.
+constexpr bool is_integer(Precision precision) { return precision == Precision::int4 || precision == Precision::int8; }
 
 // int8 keeps one byte per element and an fp16 scale per head vector. turbo4 keeps K like that, and V in 4 bits.
 enum class KvMode { fp16, fp32, int8, turbo4 };

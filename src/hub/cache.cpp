@@ -128,11 +128,38 @@ std::vector<fs::path> Cache::damaged_weights(const std::string& commit) const {
   std::vector<fs::path> damaged;
   std::error_code no_snapshot;
   for (const fs::directory_entry& link : fs::directory_iterator(snapshot(commit), no_snapshot)) {
-    if (link.path().extension() != ".safetensors" || !link.is_symlink()) continue;
-    const fs::path blob = folder_ / "blobs" / fs::read_symlink(link).filename();
-    if (fs::exists(blob) && !is_intact(File::open(blob), {.etag = blob.filename()})) damaged.push_back(blob);
+    if (link.path().extension() != ".safetensors") continue;
+    if (const std::optional<fs::path> blob = damaged_blob_of(link)) damaged.push_back(*blob);
   }
   return damaged;
+}
+
+std::optional<fs::path> Cache::damaged_blob_of(const fs::path& link) const {
+  if (!fs::is_symlink(link)) return std::nullopt;
+  const fs::path blob = folder_ / "blobs" / fs::read_symlink(link).filename();
+  if (!fs::exists(blob) || is_intact(File::open(blob), {.etag = blob.filename()})) return std::nullopt;
+  return blob;
+}
+
+std::vector<std::string> Cache::known_commits() const {
+  std::vector<fs::directory_entry> snapshots;
+  std::error_code none;
+  if (id_.revision == "main") snapshots.assign(fs::directory_iterator(folder_ / "snapshots", none), {});
+  std::ranges::sort(snapshots, std::greater(),
+                    [&](const fs::directory_entry& entry) { return entry.last_write_time(none); });
+  std::vector<std::string> commits;
+  if (const std::optional<std::string> named = commit()) commits.push_back(*named);
+  for (const fs::directory_entry& entry : snapshots) commits.push_back(entry.path().filename());
+  return commits;
+}
+
+std::vector<std::string> Cache::files_in(const std::string& commit) const {
+  std::vector<std::string> names;
+  std::error_code absent;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(snapshot(commit), absent)) {
+    if (entry.is_regular_file(absent)) names.push_back(entry.path().lexically_relative(snapshot(commit)));
+  }
+  return names;
 }
 
 void Cache::fetch(Remote& remote, const RemoteFile& file) const {

@@ -21,12 +21,19 @@ class Cache {
   void set_commit(const std::string& commit) const;
   std::filesystem::path snapshot(const std::string& commit) const { return folder_ / "snapshots" / commit; }
 
+  // That commit, if there is one. For the main revision, then every other snapshot, the newest first.
+  std::vector<std::string> known_commits() const;
+  // The names of a snapshot's files that are whole.
+  std::vector<std::string> files_in(const std::string& commit) const;
+
   // Whether the commit has the file on the hub. Empty when the cache cannot tell.
   std::optional<bool> is_published(const std::string& commit, const std::string& name) const;
   void record_absent(const std::string& commit, const std::string& name) const;
 
   // The blobs of the snapshot's safetensors that do not match the checksum in their name.
   std::vector<std::filesystem::path> damaged_weights(const std::string& commit) const;
+  // The same for one file of a snapshot.
+  std::optional<std::filesystem::path> damaged_blob_of(const std::filesystem::path& link) const;
 
   // Puts the file in its snapshot, downloading whatever part of its blob is missing.
   void fetch(Remote& remote, const RemoteFile& file) const;

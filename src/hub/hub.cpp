@@ -10,6 +10,7 @@
 #include "base/tokenizer_files.h"
 #include "base/weight_files.h"
 #include "hub/cache.h"
+#include "hub/gguf_names.h"
 #include "hub/remote.h"
 
 namespace quire::hub {
@@ -52,7 +53,10 @@ bool has_optional_files(const Cache& cache, const std::string& commit, bool thor
 }
 
 [[noreturn]] void fail_without_config(const std::string& source) {
-  fail(Fault::not_found, "{} is not a folder, and the hub has no model of that name with a config.json", source);
+  fail(Fault::not_found,
+       "{0} is not a folder, and the hub has no model of that name with a config.json. For a GGUF repository, add the "
+       "quantisation, as in {0}:Q4_K_M",
+       source);
 }
 
 [[noreturn]] void reject_without_tokenizer(const std::string& source) {
@@ -184,6 +188,12 @@ std::optional<std::string> Reader::read(const std::string& name) {
 std::string Reader::read_config() {
   if (auto text = read(kConfigFile)) return std::move(*text);
   if (remote_) fail_without_config(source_);
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(source_, ignored)) {
+    if (has_gguf_extension(entry.path().native()))
+      fail(Fault::not_found, "the folder {} has no {}: for a GGUF model, give its file, such as {}", source_,
+           kConfigFile, entry.path().native());
+  }
   fail(Fault::not_found, "the folder {} has no {}", source_, kConfigFile);
 }
 

@@ -7,11 +7,13 @@
 #include <array>
 #include <charconv>
 #include <chrono>
+#include <nlohmann/json.hpp>
 #include <thread>
 #include <utility>
 
 #include "base/ascii.h"
 #include "base/error.h"
+#include "base/json_file.h"
 #include "base/plain_path.h"
 
 namespace quire::hub {
@@ -24,6 +26,7 @@ constexpr std::chrono::milliseconds kFirstRetryDelay{200};
 constexpr long kConnectSeconds = 20;
 constexpr long kStallSeconds = 60;
 constexpr long kMaxRedirects = 10;
+constexpr Bytes kMostListingBytes = 16 * kMiB;
 
 std::optional<Bytes> leading_number(std::string_view text) {
   Bytes value = 0;
@@ -43,7 +46,8 @@ std::string status_in_words(const Reply& reply) {
 // One request, and the last reply to it.
 struct Remote::Exchange {
   std::string name;
-  Sink sink;  // none: HEAD
+  Sink sink;                // none: HEAD
+  bool is_listing = false;  // of the repository, and `name` is only for messages
   bool follow = true;
   Bytes next = 0;            // the first byte that is still wanted
   std::optional<Bytes> end;  // one past the last
@@ -109,7 +113,9 @@ void Remote::perform(Exchange& exchange) {
   if (curl == nullptr) fail(Fault::internal, "cannot start libcurl");
   const std::unique_ptr<char, void (*)(void*)> revision(curl_easy_escape(curl, id_.revision.c_str(), 0), curl_free);
   const std::string url =
-      fmt::format("{}/{}/resolve/{}/{}", settings_.endpoint, id_.repository, revision.get(), exchange.name);
+      exchange.is_listing
+          ? fmt::format("{}/api/models/{}/revision/{}", settings_.endpoint, id_.repository, revision.get())
+          : fmt::format("{}/{}/resolve/{}/{}", settings_.endpoint, id_.repository, revision.get(), exchange.name);
   const std::string range = fmt::format("{}-{}", exchange.next, exchange.end ? std::to_string(*exchange.end - 1) : "");
   std::array<char, CURL_ERROR_SIZE> message{};
 
@@ -273,6 +279,45 @@ std::optional<FileStart> Remote::read_start(const std::string& name, Bytes count
   if (is_hex(exchange.reply.header("x-repo-commit"), kSha1Digits))
     pin(std::string(exchange.reply.header("x-repo-commit")));
   return start;
+}
+
+std::string Remote::read_range(const std::string& name, Bytes offset, Bytes count) {
+  std::string range;
+  Exchange exchange{.name = name, .next = offset, .end = offset + count};
+  // A server that ignores ranges starts from 0.
+  exchange.sink = [&](Bytes at, std::string_view bytes) {
+    range.resize(std::max(at, offset) - offset);
+    range += bytes.substr(std::min<Bytes>(bytes.size(), offset - std::min(at, offset)));
+  };
+  request(exchange);
+  if (!found(exchange)) fail(Fault::not_found, "{} of {} is gone from {}", name, id_.repository, settings_.endpoint);
+  return range;
+}
+
+RemoteListing Remote::list() {
+  std::string text;
+  Exchange exchange{.name = "list of files", .is_listing = true};
+  exchange.sink = [&](Bytes at, std::string_view bytes) {
+    if (at > kMostListingBytes)
+      reject("the list of the files of {} is above {}", id_.repository, format_bytes(kMostListingBytes));
+    text.resize(at);
+    text += bytes;
+  };
+  request(exchange);
+  const nlohmann::json model = found(exchange) ? parse_json_object(text, settings_.endpoint) : nlohmann::json::object();
+  const nlohmann::json commit = model.value("sha", nlohmann::json());
+  if (!commit.is_string() || !is_plain_name(commit.get<std::string>())) {
+    fail(Fault::not_found,
+         "{} does not list the files of {}: check the name, or give the file's whole name after the colon",
+         settings_.endpoint, id_.repository);
+  }
+  RemoteListing listing{.commit = commit};
+  for (const nlohmann::json& file : model.value("siblings", nlohmann::json())) {
+    const auto name = file.find("rfilename");
+    if (name != file.end() && name->is_string() && is_plain_path(name->get<std::string>()))
+      listing.names.push_back(*name);
+  }
+  return listing;
 }
 
 void Remote::download(const std::string& name, Bytes offset, const Sink& sink) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/bytes.h"
 #include "hub/hub.h"
@@ -19,6 +20,11 @@ struct RemoteFile {
   std::string commit;
   std::string etag;  // the SHA-256 of a large file, git's SHA-1 of a small one
   std::optional<Bytes> bytes;
+};
+
+struct RemoteListing {
+  std::string commit;
+  std::vector<std::string> names;
 };
 
 // One repository on the hub, over one reused connection. A fault that may pass is tried again a few times, after
@@ -39,6 +45,10 @@ class Remote {
   // Empty when the repository has no such file.
   std::optional<RemoteFile> find(const std::string& name);
   std::optional<FileStart> read_start(const std::string& name, Bytes count);
+  // Fewer bytes only if the file ends first.
+  std::string read_range(const std::string& name, Bytes offset, Bytes count);
+  // The files whose names are plain paths.
+  RemoteListing list();
   // From `offset` to the end, resuming after a broken connection. A server that ignores ranges starts again from 0.
   void download(const std::string& name, Bytes offset, const Sink& sink);
 

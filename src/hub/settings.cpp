@@ -39,6 +39,7 @@ Settings Settings::from_environment() {
   const std::string home = first_variable({"HF_HOME"}).value_or(caches + "/huggingface");
   Settings settings;
   settings.cache = expand_home(first_variable({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}).value_or(home + "/hub"));
+  settings.user_caches = expand_home(caches);
   settings.endpoint = first_variable({"HF_ENDPOINT"}).value_or("https://huggingface.co");
   while (settings.endpoint.ends_with('/')) settings.endpoint.pop_back();
   if (const auto token = first_variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"})) {
@@ -55,13 +56,25 @@ Settings Settings::from_environment() {
 
 ModelId ModelId::parse(const std::string& source) {
   if (std::filesystem::is_regular_file(source)) {
-    reject("{} is a file: give the model's folder, which holds config.json and the safetensors", source);
+    reject("{} is a file, and not a GGUF one: give the model's folder, which holds config.json and the safetensors",
+           source);
   }
-  const std::size_t at = source.find('@');
-  ModelId id{source.substr(0, at), at == std::string::npos ? "main" : source.substr(at + 1)};
+  // The tag and the revision may come in either order.
+  std::string rest = source;
+  std::string tag;
+  const std::size_t colon = rest.find(':');
+  if (colon != std::string::npos) {
+    const std::size_t end = std::min(rest.find('@', colon), rest.size());
+    tag = rest.substr(colon + 1, end - colon - 1);
+    rest.erase(colon, end - colon);
+  }
+  const std::size_t at = rest.find('@');
+  ModelId id{
+      .repository = rest.substr(0, at), .revision = at == std::string::npos ? "main" : rest.substr(at + 1), .tag = tag};
   // The cache spells a slash as "--", so the hub allows no name with that in it.
   if (!is_plain_path(id.repository) || std::ranges::count(id.repository, '/') > 1 ||
-      id.repository.find("--") != std::string::npos || !is_plain_path(id.revision)) {
+      id.repository.find("--") != std::string::npos || !is_plain_path(id.revision) ||
+      (colon != std::string::npos && !is_plain_path(tag))) {
     fail(Fault::not_found, "'{}' is neither a folder nor a hub id such as openai/whisper-base", source);
   }
   return id;

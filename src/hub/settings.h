@@ -8,7 +8,8 @@ namespace quire::hub {
 // The variables of huggingface_hub, with its defaults.
 struct Settings {
   std::filesystem::path cache;
-  std::string endpoint;  // without a trailing slash
+  std::filesystem::path user_caches;  // $XDG_CACHE_HOME, or its default
+  std::string endpoint;               // without a trailing slash
   std::string token;
   std::string certificates;  // empty: the system's
   bool token_disabled = false;
@@ -20,6 +21,7 @@ struct Settings {
 struct ModelId {
   std::string repository;  // OWNER/NAME, or a bare NAME
   std::string revision;
+  std::string tag;  // picks a GGUF file, or is empty
 
   // Throws `not_found` for what can only be a path.
   static ModelId parse(const std::string& source);

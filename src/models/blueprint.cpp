@@ -61,4 +61,11 @@ Blueprint read_blueprint(const execution::Config& config, Checkpoint& checkpoint
   return blueprint;
 }
 
+execution::Precision precision_for(const Blueprint& blueprint, execution::Precision asked) {
+  constexpr int kLargeWhisperWidth = 1280;
+  const auto* whisper = std::get_if<WhisperSpec>(&blueprint);
+  const bool needs_int8 = whisper != nullptr && whisper->encoder.shape.width < kLargeWhisperWidth;
+  return asked == execution::Precision::int4 && needs_int8 ? execution::Precision::int8 : asked;
+}
+
 }  // namespace quire::models

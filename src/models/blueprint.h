@@ -16,4 +16,7 @@ using Blueprint = std::variant<LanguageModelSpec, WhisperSpec>;
 // Refuses, by name, a family, an option or a tensor that does not fit.
 Blueprint read_blueprint(const execution::Config& config, Checkpoint& checkpoint);
 
+// The precision that a model runs at when `asked` is. Only the large Whisper models hear as well at int4.
+execution::Precision precision_for(const Blueprint& blueprint, execution::Precision asked);
+
 }  // namespace quire::models

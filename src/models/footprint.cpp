@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "models/layers/sensitivity.h"
+
 namespace quire::models {
 namespace {
 
@@ -10,10 +12,11 @@ namespace {
 Footprint build_on(accel::Meter& meter, LanguageModelSpec spec, execution::KvMode mode, std::optional<int> longest) {
   const execution::KvLayout layout = spec.decoder.kv_layout(mode);
   const int context = std::min(spec.decoder.context, longest.value_or(spec.decoder.context));
+  const Bytes sensitive = meter.precision() == execution::Precision::int4 ? sensitive_layers_bytes(spec.linears) : 0;
   const LanguageModel model = pack(meter, std::move(spec));
   const LanguageModelPass pass(meter, model);
   meter.reserve_attention(context, layout.head_size);
-  return {.weights = model.lm_head.host_bytes(),
+  return {.weights = model.lm_head.host_bytes() + sensitive,
           .scratch = pass.host_bytes(),
           .block_bytes = layout.block_bytes(),
           .cross_blocks = model.decoder.cross_blocks(),
@@ -21,7 +24,8 @@ Footprint build_on(accel::Meter& meter, LanguageModelSpec spec, execution::KvMod
 }
 
 Footprint build_on(accel::Meter& meter, WhisperSpec spec, execution::KvMode mode, std::optional<int> longest) {
-  const PackedLinears linears = LinearPacker(meter, std::move(spec.encoder_linears)).finish();
+  PackedCache no_cache;
+  const PackedLinears linears = LinearPacker(meter, std::move(spec.encoder_linears), no_cache).finish();
   const WhisperEncoderPass pass(meter, spec.encoder, linears, spec.language_model.decoder.kv_layout(mode));
   Footprint footprint = build_on(meter, std::move(spec.language_model), mode, longest);
   footprint.reserves_whole_context = true;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "models/layers/sensitivity.h"
+
 namespace quire::models {
 namespace {
 
@@ -16,12 +18,9 @@ Tokens calibration_tokens(const LanguageModelSpec& spec, std::span<const Token> 
   return tokens;
 }
 
-// Runs the tokens, which packs each layer that they reach, and returns the mean of their final states.
-std::vector<float> calibrate(accel::Backend& backend, const Decoder& decoder, LinearPacker& packer,
-                             execution::KvMode mode, std::span<const Token> tokens) {
-  // There is no encoder's output here, so cross-attention reads a block of zeros. The layers' inputs are then no guide
-  // to real ones, and only the mean state is taken from the pass.
-  if (decoder.cross_blocks() > 0) packer.pack_remaining();
+// Runs the tokens, and returns the mean of their final states.
+std::vector<float> run_passage(accel::Backend& backend, const Decoder& decoder, const ApplyLinear& linear,
+                               execution::KvMode mode, std::span<const Token> tokens) {
   const std::unique_ptr<accel::KvStore> store = backend.make_kv_store(decoder.kv_layout(mode));
   const std::vector<accel::BlockId> blocks = accel::allocate_blocks(*store, 0, kCalibrationBlocks + 1);
   const std::vector<accel::BlockId> zeros(decoder.cross_blocks(), blocks.back());
@@ -33,7 +32,6 @@ std::vector<float> calibrate(accel::Backend& backend, const Decoder& decoder, Li
                             .block_table = std::span(blocks).first(kCalibrationBlocks),
                             .cross_block_table = zeros};
   DecoderPass pass(backend, decoder);
-  const ApplyLinear linear = std::bind_front(&LinearPacker::calibrate_and_apply, &packer, std::ref(backend));
   const std::span<const float> states = pass.run(backend, linear, {.inputs = {&input, 1}, .kv_store = store.get()});
 
   std::vector<float> mean(decoder.shape.width);
@@ -43,26 +41,59 @@ std::vector<float> calibrate(accel::Backend& backend, const Decoder& decoder, Li
   return mean;
 }
 
+// Whether anything will be rounded that calibration could fit.
+bool gains_by_calibration(const LanguageModelSpec& spec) {
+  const auto is_on_grid = [](const accel::Projection& part) { return part.weight.grid.has_value(); };
+  const auto is_all_on_grid = [&](const accel::LinearSpec& linear) {
+    return std::ranges::all_of(linear.parts, is_on_grid);
+  };
+  return !spec.lm_head.grid || !std::ranges::all_of(spec.linears.specs, is_all_on_grid);
+}
+
+void mark_sensitive_layers(accel::Backend& backend, LanguageModelSpec& spec, execution::KvMode mode,
+                           std::span<const Token> tokens, PackedCache& cache) {
+  std::vector<std::uint8_t> sensitive(spec.linears.specs.size());
+  if (!cache.restores() && sensitive_layers_bytes(spec.linears) > 0) {
+    SensitivityProbe probe(backend, spec.linears);
+    run_passage(backend, spec.decoder, std::bind_front(&SensitivityProbe::measure_and_apply, &probe), mode, tokens);
+    sensitive = probe.most_sensitive();
+  }
+  cache.transfer(sensitive);
+  for (std::size_t linear = 0; linear < sensitive.size(); ++linear)
+    spec.linears.specs[linear].sensitive |= sensitive[linear] != 0;
+}
+
 LanguageModel finish_packing(accel::Allocator& allocator, LanguageModelSpec& spec, LinearPacker packer,
-                             std::vector<float> mean_state) {
+                             std::vector<float> mean_state, PackedCache& cache) {
   packer.pack_remaining();
   LmHead lm_head(allocator, packer, std::move(spec.lm_head), std::move(mean_state));
+  lm_head.transfer(cache);
   return {.decoder = std::move(spec.decoder), .lm_head = std::move(lm_head), .linears = std::move(packer).finish()};
 }
 
 }  // namespace
 
 LanguageModel pack(accel::Allocator& allocator, LanguageModelSpec spec) {
-  return finish_packing(allocator, spec, LinearPacker(allocator, std::move(spec.linears)), {});
+  PackedCache no_cache;
+  return finish_packing(allocator, spec, LinearPacker(allocator, std::move(spec.linears), no_cache), {}, no_cache);
 }
 
 LanguageModel calibrate_and_pack(accel::Backend& backend, LanguageModelSpec spec, execution::KvMode mode,
-                                 std::span<const Token> passage) {
+                                 std::span<const Token> passage, PackedCache& cache) {
   const Tokens tokens = calibration_tokens(spec, passage);
-  if (backend.precision() != execution::Precision::int8 || tokens.size() < 2) return pack(backend, std::move(spec));
-  LinearPacker packer(backend, std::move(spec.linears));
-  std::vector<float> mean_state = calibrate(backend, spec.decoder, packer, mode, tokens);
-  return finish_packing(backend, spec, std::move(packer), std::move(mean_state));
+  const bool calibrates = is_integer(backend.precision()) && tokens.size() >= 2 && gains_by_calibration(spec);
+  if (calibrates && backend.precision() == execution::Precision::int4)
+    mark_sensitive_layers(backend, spec, mode, tokens, cache);
+  LinearPacker packer(backend, std::move(spec.linears), cache);
+  std::vector<float> mean_state;
+  if (calibrates && !cache.restores()) {
+    // There is no encoder's output here, so cross-attention reads a block of zeros. The layers' inputs are then no
+    // guide to real ones, and only the mean state is taken from the pass.
+    if (spec.decoder.cross_blocks() > 0) packer.pack_remaining();
+    const ApplyLinear linear = std::bind_front(&LinearPacker::calibrate_and_apply, &packer, std::ref(backend));
+    mean_state = run_passage(backend, spec.decoder, linear, mode, tokens);
+  }
+  return finish_packing(backend, spec, std::move(packer), std::move(mean_state), cache);
 }
 
 LanguageModelPass::LanguageModelPass(accel::Allocator& allocator, const LanguageModel& model)

@@ -26,9 +26,10 @@ struct LanguageModel {
 // Packs the weights as they are. On a Meter it reads none.
 LanguageModel pack(accel::Allocator& allocator, LanguageModelSpec spec);
 
-// The same, but int8 weights are first fitted to the activations of `passage`, which is some ordinary text.
+// The same, but weights that are rounded to integers are first fitted to the activations of `passage`, which is some
+// ordinary text. With a cache that restores, nothing is read or run.
 LanguageModel calibrate_and_pack(accel::Backend& backend, LanguageModelSpec spec, execution::KvMode mode,
-                                 std::span<const Token> passage);
+                                 std::span<const Token> passage, PackedCache& cache);
 
 // The two halves of a step, and their scratch. The model must outlive it.
 class LanguageModelPass {

@@ -25,13 +25,19 @@ std::span<const float> DecoderRunner::forward(std::span<const models::SequenceIn
   return pass_.forward(backend_, {.inputs = inputs, .kv_store = kv_store_.get(), .watcher = std::move(watcher)});
 }
 
+std::span<float> DecoderRunner::rounded_logits(std::span<const float> state) {
+  return model_.lm_head.add_exact_terms(pass_.compute_logits(backend_, state)[0], state);
+}
+
 void DecoderRunner::score(std::span<const batch::Chunk> chunks, std::span<const float> states) {
   outputs_.clear();
   for (const batch::Chunk& chunk : chunks) {
     auto& policy = dynamic_cast<sampling::ScoringPolicy&>(*chunk.policy);
     const int end = chunk.position + static_cast<int>(chunk.tokens.size());
     for (int position = end - chunk.outputs; position < end; ++position) {
-      outputs_.push_back({.policy = &policy, .sequence = chunk.sequence, .position = position});
+      const auto guess =
+          position >= end - chunk.drafted ? std::optional(chunk.tokens[position - chunk.position]) : std::nullopt;
+      outputs_.push_back({.policy = &policy, .sequence = chunk.sequence, .position = position, .guess = guess});
     }
   }
 
@@ -56,6 +62,8 @@ void DecoderRunner::show_scores(std::span<const Output> outputs, std::span<const
     sampling::ScoringPolicy* policy = outputs[first].policy;
     if (first > 0 && outputs[first - 1].policy == policy) return;
     for (int row = first; row < rows && outputs[row].policy == policy; ++row) {
+      const std::optional<Token> guess = outputs[row].guess;
+      if (guess && !policy->accept_guess(*guess)) continue;
       const std::span<const float> state = states.subspan(row * width, width);
       sampling::Scores scores(model_.lm_head.add_exact_terms(scanned[row], state), state, model_.lm_head);
       policy->observe(outputs[row].sequence, outputs[row].position, scores);

@@ -27,6 +27,8 @@ class DecoderRunner {
   static models::SequenceInput input_of(const batch::Chunk& chunk);
   // Returns the wanted final states, [outputs][width].
   std::span<const float> forward(std::span<const models::SequenceInput> inputs, models::AttentionWatcher watcher = {});
+  // Of one state, at the head's own precision. They last until the next call.
+  std::span<float> rounded_logits(std::span<const float> state);
   // Turns those states into scores, and shows each to its chunk's policy, which must be a ScoringPolicy.
   void score(std::span<const batch::Chunk> chunks, std::span<const float> states);
 
@@ -35,6 +37,7 @@ class DecoderRunner {
     sampling::ScoringPolicy* policy;
     int sequence;
     int position;
+    std::optional<Token> guess;  // that the position holds
   };
 
   void show_scores(std::span<const Output> outputs, std::span<const float> states);

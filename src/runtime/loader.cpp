@@ -1,6 +1,14 @@
 #include "runtime/loader.h"
 
+#include <fmt/ranges.h>
+#include <spdlog/spdlog.h>
+
+#include <nlohmann/json.hpp>
 #include <string_view>
+
+#include "base/host.h"
+#include "runtime/memory/model_needs.h"
+#include "runtime/text/text_runner.h"
 
 namespace quire::runtime {
 namespace {
@@ -14,6 +22,68 @@ constexpr std::string_view kCalibrationPassage =
 // Published tokenizers may add a few tokens, such as a pad, that their model lacks.
 constexpr int kMostSpareTokens = 256;
 
+// Raise it when the layout of packed weights changes. A new build of the program counts as a change too.
+constexpr int kPackedFormatVersion = 1;
+
+// Floats are as quick to pack as to read back.
+models::PackedCache packed_cache_for(const ModelSource& source, const models::Checkpoint& checkpoint,
+                                     const text::Tokenizer& tokenizer, accel::Backend& backend,
+                                     execution::KvMode kv_mode, const ServiceOptions& options, Bytes bytes,
+                                     bool may_restore) {
+  if (options.weight_cache_folder.empty() || !is_integer(backend.precision())) return {};
+  const accel::Isa isa = options.backend.chosen_isa();
+  const std::string name = fmt::format("{}\n{} {} {}", weakly_canonical(source.path()).native(),
+                                       name_of(backend.precision()), name_of(isa), name_of(kv_mode));
+  const std::string key = fmt::format("quire packed weights {}\n{}\n{}\n{}\n{}\n{}\n", kPackedFormatVersion,
+                                      program_identity(), name, checkpoint.identity(), source.config().json().dump(),
+                                      fmt::join(tokenizer.encode(kCalibrationPassage), " "));
+  return {{.path = options.weight_cache_folder, .limit = options.weight_cache},
+          name,
+          key,
+          bytes,
+          may_restore,
+          backend.threads()};
+}
+
+LoadedModel load_once(accel::Backend& shared_backend, const ModelChoice& choice, const ServiceOptions& options,
+                      const ModelNeeds& needs, int index, bool may_restore) {
+  const std::unique_ptr<ModelSource> source = open_model_source(choice.source);
+  const text::Tokenizer tokenizer = source->tokenizer();
+  const execution::KvMode kv_mode = options.kv_mode_of(choice);
+  const Bytes own_weights = needs.weights - needs.draft_weights;
+  std::unique_ptr<accel::Backend> backend = shared_backend.for_model(needs.precision, own_weights);
+  models::Checkpoint checkpoint(source->path().string(), source->tensors(backend->math()), *backend);
+  models::Blueprint blueprint = models::read_blueprint(source->config(), checkpoint);
+  models::PackedCache cache =
+      packed_cache_for(*source, checkpoint, tokenizer, *backend, kv_mode, options, own_weights, may_restore);
+
+  Loading loading{.choice = choice,
+                  .source = *source,
+                  .checkpoint = checkpoint,
+                  .backend = *backend,
+                  .cache = cache,
+                  .kv_mode = kv_mode,
+                  .served = {.index = index,
+                             .kind = kind_of(blueprint),
+                             .name = choice.name,
+                             .aliases = choice.aliases,
+                             .unlisted_name = choice.unlisted_name,
+                             .defaults = choice.defaults,
+                             .path = source->path(),
+                             .context = needs.context,
+                             .weight_bytes = needs.weights,
+                             .scratch_bytes = needs.scratch,
+                             .device_bytes = needs.device,
+                             .tokenizer = tokenizer,
+                             .speculates = options.speculation}};
+  LoadedModel loaded = std::visit([&](auto& spec) { return load_kind(loading, std::move(spec)); }, blueprint);
+  loaded.backend = std::move(backend);
+  cache.commit();
+  spdlog::debug("{}: {} weights, {}", choice.name, needs.weight_format,
+                cache.restores() ? "restored from the cache" : "packed");
+  return loaded;
+}
+
 }  // namespace
 
 ModelKind kind_of(const models::Blueprint& blueprint) {
@@ -26,37 +96,27 @@ models::LanguageModel Loading::load(models::LanguageModelSpec spec) {
     reject("{}/tokenizer.json belongs to another model: it has {} tokens, and this one {}", source.path().native(),
            served.tokenizer.size(), served.vocabulary);
   }
-  return models::calibrate_and_pack(backend, std::move(spec), kv_mode, served.tokenizer.encode(kCalibrationPassage));
+  return models::calibrate_and_pack(backend, std::move(spec), kv_mode, served.tokenizer.encode(kCalibrationPassage),
+                                    cache);
 }
 
 LoadedModel load_model(accel::Backend& shared_backend, const ModelChoice& choice, const ServiceOptions& options,
                        const ModelNeeds& needs, int index) {
-  const std::unique_ptr<ModelSource> source = open_model_source(choice.source);
-  const text::Tokenizer tokenizer = source->tokenizer();
-  const execution::Config config = source->config();
-  std::unique_ptr<accel::Backend> backend = shared_backend.for_model(options.precision_of(choice), needs.weights);
-  models::Checkpoint checkpoint(source->path().string(), source->tensors(backend->math()), *backend);
-  models::Blueprint blueprint = models::read_blueprint(config, checkpoint);
-
-  Loading loading{.choice = choice,
-                  .source = *source,
-                  .checkpoint = checkpoint,
-                  .backend = *backend,
-                  .kv_mode = options.kv_mode_of(choice),
-                  .served = {.index = index,
-                             .kind = kind_of(blueprint),
-                             .name = choice.name,
-                             .aliases = choice.aliases,
-                             .unlisted_name = choice.unlisted_name,
-                             .defaults = choice.defaults,
-                             .path = source->path(),
-                             .context = needs.context,
-                             .weight_bytes = needs.weights,
-                             .scratch_bytes = needs.scratch,
-                             .device_bytes = needs.device,
-                             .tokenizer = tokenizer}};
-  LoadedModel loaded = std::visit([&](auto& spec) { return load_kind(loading, std::move(spec)); }, blueprint);
-  loaded.backend = std::move(backend);
+  if (needs.precision != options.precision_of(choice)) {
+    spdlog::info("{} runs at {}, since it would make more errors at {}", choice.name, name_of(needs.precision),
+                 name_of(options.precision_of(choice)));
+  }
+  LoadedModel loaded;
+  try {
+    loaded = load_once(shared_backend, choice, options, needs, index, /*may_restore=*/true);
+  } catch (const models::DamagedCacheEntry& damage) {
+    spdlog::warn("{}; packing the weights again", damage.what());
+    loaded = load_once(shared_backend, choice, options, needs, index, /*may_restore=*/false);
+  }
+  if (needs.draft_weights == 0) return loaded;
+  const ModelChoice draft = draft_choice_of(choice);
+  const ModelNeeds draft_needs = needs_of(read_model_outline(draft.source), draft, options);
+  attach_draft(loaded, load_model(shared_backend, draft, options, draft_needs, index));
   return loaded;
 }
 

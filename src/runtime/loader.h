@@ -5,14 +5,15 @@
 #include "models/blueprint.h"
 #include "runtime/memory/memory_plan.h"
 #include "runtime/model_runner.h"
-#include "runtime/model_source.h"
 #include "runtime/served_model.h"
+#include "runtime/sources/model_source.h"
 
 namespace quire::runtime {
 
 // Destroying it frees all that the model holds.
 struct LoadedModel {
   std::unique_ptr<accel::Backend> backend;  // holds its weights' memory
+  std::unique_ptr<LoadedModel> draft;       // a text model's, if it has one
   std::unique_ptr<ModelRunner> runner;
   std::shared_ptr<const ServedModel> served;  // of the type that its kind names
 };
@@ -29,6 +30,7 @@ struct Loading {
   const ModelSource& source;
   const models::Checkpoint& checkpoint;
   accel::Backend& backend;
+  models::PackedCache& cache;
   execution::KvMode kv_mode;
   ServedModel served;  // all but `vocabulary`
 

@@ -29,6 +29,7 @@ struct ServedModel {
   Bytes scratch_bytes;
   Bytes device_bytes;  // of a device's pool
   text::Tokenizer tokenizer;
+  bool speculates = false;  // whether its replies may be drafted
 
   bool answers_to(std::string_view id) const {
     return id == name || (!id.empty() && id == unlisted_name) || std::ranges::count(aliases, id) > 0;

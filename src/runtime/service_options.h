@@ -26,7 +26,7 @@ struct ModelDefaults {
 
 struct ModelChoice {
   std::string name;    // the id that clients use
-  std::string source;  // a hub id or a folder
+  std::string source;  // a hub id, a folder or a GGUF file
   std::vector<std::string> aliases;
   std::optional<execution::KvMode> kv_mode;  // beats the service's
   ModelDefaults defaults;
@@ -34,7 +34,14 @@ struct ModelChoice {
   std::optional<int> context;                     // most tokens in one sequence, up to the model's own limit
   std::string unlisted_name;                      // a folder's path: clients may use it, and no reply shows it
   std::map<std::string, std::string> origins;     // where each key of its table was set: "quire.toml:7: top_p"
+  std::optional<std::string> draft;               // the source of a small model that guesses its tokens
 };
+
+// A model's draft is stored as the model is.
+inline ModelChoice draft_choice_of(const ModelChoice& model) {
+  const std::string source = model.draft.value_or("");
+  return {.name = source, .source = source, .kv_mode = model.kv_mode, .precision = model.precision};
+}
 
 struct KvBudget {
   enum class Kind { automatic, none, fixed } kind = Kind::automatic;
@@ -52,6 +59,10 @@ struct ServiceOptions {
   Bytes max_spool = 16 * kGiB;
   int max_queue = 256;
   int tts_jobs = 0;  // synthesiser processes to set memory aside for
+  bool speculation = true;
+  std::optional<std::string> draft;  // for the first text model
+  std::string weight_cache_folder;   // empty: packed weights are not kept
+  Bytes weight_cache = 20 * kGiB;
 
   execution::Precision precision_of(const ModelChoice& model) const {
     return model.precision.value_or(backend.precision);

@@ -65,6 +65,8 @@ class ScoringPolicy : public batch::Policy {
  public:
   // Called for each wanted position, in order, before decide(). A position is never shown twice for one decision.
   virtual void observe(int sequence, int position, Scores& scores) = 0;
+  // Called before observe() for a position that holds a guess. It is shown only if this finds the guess right.
+  virtual bool accept_guess(Token /*guess*/) { return false; }
 };
 
 }  // namespace quire::sampling

@@ -48,6 +48,8 @@ class TokenChooser {
   TokenReport choose(Scores& scores);
   // The grammar lets nothing more follow.
   bool complete() const { return complete_; }
+  // As GrammarState::forced_text().
+  std::string forced_text(std::size_t most) const { return grammar_ ? grammar_->forced_text(most) : ""; }
 
  private:
   void adjust(Scores& scores) const;

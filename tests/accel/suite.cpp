@@ -63,6 +63,8 @@ std::vector<Target> all_targets() {
 
 std::vector<Target> float_targets() { return targets_at({Precision::fp32}); }
 
+std::vector<Target> int4_targets() { return targets_at({Precision::int4}); }
+
 std::vector<Target> attention_targets() {
   return with_boards(float_targets(), {"board", "board_plain", "board_cross", "board_cross_texel"});
 }

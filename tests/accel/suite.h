@@ -25,7 +25,9 @@ inline std::string target_name(const ::testing::TestParamInfo<Target>& info) { r
 std::vector<Target> all_targets();
 // For routines that no precision changes.
 std::vector<Target> float_targets();
-// Those, and each way in which the board attends to the paged pool.
+// Each instruction set at int4.
+std::vector<Target> int4_targets();
+// The float ones, and each way in which the board attends to the paged pool.
 std::vector<Target> attention_targets();
 // Each backend once, in fp16, for what takes long.
 std::vector<Target> half_targets();

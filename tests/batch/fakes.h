@@ -89,18 +89,31 @@ class CheckingPolicy : public Policy {
     }
   }
 
+  // A guess is right if it is even.
+  bool accept_guess(Token guess) {
+    has_rejected_ = has_rejected_ || guess % 2 != 0;
+    if (has_rejected_) return false;
+    beams_[0].states.push_back(mix(beams_[0].states.back(), guess));
+    ++accepted_;
+    return true;
+  }
+
   Decision decide() override {
+    has_rejected_ = false;
+    const int accepted = std::exchange(accepted_, 0);
     for (const Beam& beam : beams_) {
       if (beam.next_output != beam.length()) ADD_FAILURE() << "position " << beam.next_output << " was not shown";
     }
     if (on_decide) on_decide();
-    if (decisions_left_-- == 0 || beams_[0].length() == max_length_) return {};
+    if (decisions_left_-- == 0 || beams_[0].length() == max_length_) return {.accepted = accepted};
     Decision decision = random_ ? random_decision() : Decision{{{0, beams_[0].length(), {7}}}};
     std::vector<Beam> next;
     next.reserve(decision.next.size());
     for (const Continuation& one : decision.next)
       next.push_back(continued(beams_[one.parent], one, decision.outputs_from));
     beams_ = std::move(next);
+    decision.accepted = accepted;
+    if (make_draft) decision.draft = make_draft();
     return decision;
   }
 
@@ -113,6 +126,7 @@ class CheckingPolicy : public Policy {
   const State origin;
   int encoded_stages = 0;
   std::optional<Ending> ending;
+  std::function<Proposal()> make_draft;
   std::function<void()> on_decide;
   std::function<void(const Ending&)> on_finish;
 
@@ -146,6 +160,8 @@ class CheckingPolicy : public Policy {
   }
 
   std::vector<Beam> beams_;
+  int accepted_ = 0;
+  bool has_rejected_ = false;
   int decisions_left_;
   int width_;
   int max_length_;
@@ -164,6 +180,14 @@ class HashingRunner : public Runner {
     policy.encoded_stages += slice.count;
     if (policy.encoded_stages < traits_.encoder_stages) return;
     for (BlockId block : slice.cross_block_table) store.slots(block)[0] = policy.origin;
+  }
+
+  // Its guesses follow from their positions, and it often makes fewer than it is asked for.
+  void draft(DraftJob& job) override {
+    const std::span<Token> guesses = job.tokens.last(job.count);
+    const auto first = static_cast<Token>(job.tokens.size() - guesses.size());
+    job.count = std::min(job.count, first % 5);
+    for (int at = 0; at < job.count; ++at) guesses[at] = (first + at) % 4 == 0 ? 1 : 2;
   }
 
   void decode(std::span<const Chunk> chunks) override {
@@ -201,7 +225,8 @@ class HashingRunner : public Runner {
     for (const Token token : chunk.tokens) {
       *slot(position) = mix(state, token) - state;
       state += *slot(position);
-      if (position >= end - chunk.outputs) policy.observe(chunk.sequence, position, state);
+      const bool is_wrong_guess = position >= end - chunk.drafted && !policy.accept_guess(token);
+      if (position >= end - chunk.outputs && !is_wrong_guess) policy.observe(chunk.sequence, position, state);
       ++position;
     }
   }

@@ -33,8 +33,10 @@ class Rig {
     if (!plan.has_step) return false;
     if (during_step) during_step();
     for (const BlockCopy& copy : plan.copies) runners_[copy.owner->work.model].store.copy(copy.from, copy.to);
+    plan.step.draft_on(runners_[plan.step.model]);
     plan.step.run_on(runners_[plan.step.model]);
-    const double seconds = plan.step.slice ? plan.step.slice->count * stage_seconds : 0.003 + tokens() * token_seconds;
+    const double seconds =
+        plan.step.slice ? plan.step.slice->count * stage_seconds : weights_seconds + tokens() * token_seconds;
     now += seconds;
     scheduler.commit(plan.step, seconds);
     for (Group* group : plan.step.groups) {
@@ -72,6 +74,7 @@ class Rig {
   Scheduler scheduler;
   Plan plan;
   double now = 0;
+  double weights_seconds = 0.003;
   double token_seconds = 0.001;
   double stage_seconds = 0.01;
   std::function<void()> during_step;

@@ -11,10 +11,12 @@ namespace {
 // Random arrivals, cancellations and resizes against two text models and a speech model.
 class Simulation {
  public:
-  Simulation(unsigned seed, Bytes prefix_cache)
+  Simulation(unsigned seed, Bytes prefix_cache, bool speculates = false)
       : random_(seed),
         prefix_cache_(prefix_cache),
-        rig_({text_traits(1), text_traits(3, 24), whisper_traits(2)}, {pages(60), prefix_cache}) {
+        speculates_(speculates),
+        rig_({with_draft_model(text_traits(1), speculates), text_traits(3, 24), whisper_traits(2)},
+             {pages(60), prefix_cache}) {
     // Clients and operators do not wait for the end of a step.
     rig_.during_step = [this] {
       check_ledger();
@@ -34,7 +36,11 @@ class Simulation {
     EXPECT_EQ(idle.requests_running, 0);
     rig_.scheduler.set_budget(0);
     EXPECT_EQ(rig_.scheduler.pool().held_bytes() + rig_.scheduler.pool().spare_bytes(), 0);
-    for (const Snapshot::Model& model : idle.models) seen["preemptions"] += static_cast<int>(model.preemptions);
+    for (const Snapshot::Model& model : idle.models) {
+      seen["preemptions"] += static_cast<int>(model.preemptions);
+      seen["right guesses"] += static_cast<int>(model.accepted_tokens);
+      seen["wrong guesses"] += static_cast<int>(model.drafted_tokens - model.accepted_tokens);
+    }
   }
 
   std::map<std::string, int> seen;
@@ -52,6 +58,20 @@ class Simulation {
 
   static Bytes pages(int count) { return count * page_bytes(); }
   int below(int bound) { return static_cast<int>(random_() % bound); }
+
+  static ModelTraits with_draft_model(ModelTraits traits, bool has_one) {
+    traits.has_draft_model = has_one;
+    return traits;
+  }
+
+  Proposal random_draft() {
+    Proposal draft{.room = below(20)};
+    for (int count = below(20); count > 0; --count) {
+      draft.tokens.push_back(below(6) == 0 ? 1 : 2 * below(2));
+      draft.chances.push_back(0.99F);
+    }
+    return draft;
+  }
 
   bool step() {
     const bool stepped = rig_.step();
@@ -105,7 +125,9 @@ class Simulation {
     }
     for (int count = below(8) == 0 ? 3 : 1; count > 0; --count) {
       open_[++serial_] = {request, bytes, steps_};
-      rig_.add(work, below(8), request, random_())->on_finish = [this, serial = serial_](const Ending& ending) {
+      const auto policy = rig_.add(work, below(8), request, random_());
+      if (speculates_ && !window) policy->make_draft = [this] { return random_draft(); };
+      policy->on_finish = [this, serial = serial_](const Ending& ending) {
         const bool cancelled = ending.cause == Ending::Cause::cancelled;
         EXPECT_TRUE(cancelled ? open_[serial].request->is_cancelled : ending.cause == Ending::Cause::done);
         seen["prefix hits"] += ending.cached_tokens > 0;
@@ -146,6 +168,7 @@ class Simulation {
 
   std::mt19937 random_;
   Bytes prefix_cache_;
+  bool speculates_;
   Rig rig_;
   std::map<int, Open> open_;  // oldest first
   int events_left_ = 0;
@@ -168,6 +191,13 @@ TEST(Simulation, KeepsItsPromisesOver100000Events) {
   for (const char* what : {"preemptions", "prefix hits", "refusals", "steps while draining", "steps with a waiter"})
     EXPECT_GT(seen[what], 500) << what;
   for (const auto& [what, count] : seen) std::cout << what << ": " << count << '\n';
+}
+
+TEST(Simulation, KeepsItsPromisesWhileGuessing) {
+  Simulation simulation(5, kGiB, /*speculates=*/true);
+  simulation.run(20'000);
+  for (const char* what : {"right guesses", "wrong guesses", "prefix hits", "preemptions"})
+    EXPECT_GT(simulation.seen[what], 500) << what;
 }
 
 }  // namespace

@@ -27,8 +27,9 @@ SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|runtime error: ")
 
 
 def environment(extra=None):
-    """Ours, without the variables that would change an option."""
-    return {name: value for name, value in os.environ.items() if not name.startswith("QUIRE_")} | (extra or {})
+    """Ours, without the variables that would change an option. Nothing goes into the user's cache of packed weights."""
+    ours = {name: value for name, value in os.environ.items() if not name.startswith("QUIRE_")}
+    return ours | {"QUIRE_WEIGHT_CACHE": "0"} | (extra or {})
 
 
 def run_quire(*arguments, env=None, stdin="", timeout=300):

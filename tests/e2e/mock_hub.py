@@ -1,6 +1,7 @@
 """A Hugging Face hub on loopback. Like the real one, it redirects large files to a storage host."""
 
 import hashlib
+import json
 import re
 import threading
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ class Seen:
 
 
 def is_large(name):
-    return name.endswith(".safetensors")
+    return name.endswith((".safetensors", ".gguf"))
 
 
 def etag_of(name, body):
@@ -87,6 +88,12 @@ class MockHub:
             return 401, {"X-Error-Message": "The token has expired"}, b""
         if host == "storage":
             return self._content(self.files[name], wanted, {"ETag": '"the-storage-hosts-own"'})
+        if request.path == f"/api/models/{REPOSITORY}/revision/main":
+            return (
+                200,
+                {},
+                json.dumps({"sha": COMMIT, "siblings": [{"rfilename": name} for name in self.files]}).encode(),
+            )
         if not request.path.startswith(f"/{REPOSITORY}/resolve/"):
             return 401, {}, b""
         if self.token and authorization != f"Bearer {self.token}":

@@ -230,7 +230,7 @@ def test_several_at_once_download_once(hub):
         ("owner/other", None, "has no such model"),
         (f"{REPOSITORY}@v2", None, "has no revision v2"),
         ("./no/such/folder", None, "neither a folder nor a hub id"),
-        (REPOSITORY, WEIGHTS, "reads only safetensors"),
+        (REPOSITORY, WEIGHTS, "reads safetensors and no .bin files"),
         (REPOSITORY, "tokenizer.json", "has no tokenizer.json"),
     ],
 )

@@ -58,7 +58,7 @@ def test_a_context_bounds_prompts_replies_and_the_plan(start_server, tmp_path):
         ("qwen2", "top_p = nan", "from 0 to 1"),
         ("qwen2", "top_k = 0.5", "not an integer"),
         ("qwen2", "repetition_penalty = 0", "from 0.01 to 100"),
-        ("qwen2", 'precision = "int3"', "not one of int8, fp16, fp32"),
+        ("qwen2", 'precision = "int3"', "not one of int4, int8, fp16, fp32"),
         ("qwen2", "context = 513", "above the 512 tokens"),
         ("qwen2", 'system_promt = "Be brief."', "did you mean system_prompt"),
         ("qwen2", 'kv_cache_mode = "int8"\nkv-cache-mode = "fp32"', "set twice"),

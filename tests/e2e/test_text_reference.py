@@ -29,10 +29,11 @@ def test_fp32_gives_the_same_tokens(start_server, path):
     assert_same_tokens(tokens, expected["completions"] + expected["chats"])
 
 
-def test_int8_passes_the_accuracy_gate(start_server, path):
+def accuracy(start_server, path, precision):
+    """The share of positions with the same best token, and the mean change of the true token's log-probability."""
     expected = read_reference(path)
     model, windows = expected["model"], expected["scored"]
-    server = start_server("-m", model)
+    server = start_server("-m", model, "--precision", precision)
     reply = complete(server, prompt=[window["tokens"] for window in windows], echo=True, logprobs=1, max_tokens=0)
     # The alternatives come by name, so the expected tokens are named by the same server.
     names = {}
@@ -49,7 +50,17 @@ def test_int8_passes_the_accuracy_gate(start_server, path):
             agreements.append(text_of(max(top, key=top.get)) == names[best])
     change, agreement = sum(changes) / len(changes), sum(agreements) / len(agreements)
     print(f"{model}: top-1 agreement {agreement:.2%}, mean log-probability change {change:.4f}")
+    return agreement, change
+
+
+def test_int8_passes_the_accuracy_gate(start_server, path):
+    agreement, change = accuracy(start_server, path, "int8")
     assert agreement >= 0.96 and change <= 0.065
+
+
+def test_int4_stays_close_even_on_small_models(start_server, path):
+    agreement, change = accuracy(start_server, path, "int4")
+    assert agreement >= 0.8 and change <= 0.3
 
 
 def text_of(name):

@@ -53,7 +53,7 @@ class Loaded {
     auto* whisper = std::get_if<WhisperSpec>(&blueprint);
     LanguageModelSpec& spec = whisper != nullptr ? whisper->language_model : std::get<LanguageModelSpec>(blueprint);
     model_ = std::make_unique<LanguageModel>(
-        calibrate_and_pack(*backend_, std::move(spec), mode, Tokens{5, 80, 31, 270, 44, 261}));
+        calibrate_and_pack(*backend_, std::move(spec), mode, Tokens{5, 80, 31, 270, 44, 261}, no_cache_));
     pass_ = std::make_unique<LanguageModelPass>(*backend_, *model_);
     store_ = backend_->make_kv_store(model_->decoder.kv_layout(mode));
     blocks_ = accel::allocate_blocks(*store_, 0, kBlocks);
@@ -72,10 +72,11 @@ class Loaded {
   Floats encoder_output;
 
  private:
+  PackedCache no_cache_;
   static constexpr int kBlocks = 16;
 
   void encode(WhisperSpec& whisper) {
-    const PackedLinears linears = LinearPacker(*backend_, std::move(whisper.encoder_linears)).finish();
+    const PackedLinears linears = LinearPacker(*backend_, std::move(whisper.encoder_linears), no_cache_).finish();
     WhisperEncoderPass pass(*backend_, whisper.encoder, linears, store_->layout());
     pass.start(*backend_, audio::LogMel(whisper.encoder.mel_bins).features(test_signal()));
     for (int stage = 0; stage < pass.stages(); ++stage) pass.run_stage(*backend_, stage, *store_, cross_blocks_);

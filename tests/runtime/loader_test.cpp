@@ -23,7 +23,7 @@ TEST(Loader, FreesAModelWhileItsBackendAndOtherModelsLiveOn) {
   const std::unique_ptr<accel::Backend> backend = accel::make_backend(options.backend);
   const auto load = [&](const std::string& name) {
     const ModelChoice choice{.name = name, .source = testing::fixture("models") / name};
-    ModelNeeds needs = needs_of(read_model_config(choice.source), choice, options);
+    ModelNeeds needs = needs_of(read_model_outline(choice.source), choice, options);
     needs.weights = 256 * kMiB;  // so that the weights' mapping stands out from all others
     return load_model(*backend, choice, options, needs, 0);
   };

@@ -19,7 +19,7 @@ class GivenScores {
   explicit GivenScores(std::vector<float> values)
       : values_(std::move(values)),
         backend_(accel::make_backend({.precision = execution::Precision::fp32, .threads = 1})),
-        packer_(*backend_, {}),
+        packer_(*backend_, {}, no_cache_),
         lm_head_(*backend_, packer_,
                  {kWidth, kWidth, [](int, int rows, float* out) { std::fill_n(out, rows * kWidth, 0); }}, {}) {}
 
@@ -32,6 +32,7 @@ class GivenScores {
   std::vector<float> row_;
   std::vector<float> hidden_ = std::vector<float>(kWidth);
   std::unique_ptr<accel::Backend> backend_;
+  models::PackedCache no_cache_;
   models::LinearPacker packer_;
   models::LmHead lm_head_;
 };

@@ -37,7 +37,13 @@ std::unique_ptr<Buffer> CpuBackend::allocate(int rows, int columns) {
 }
 
 std::unique_ptr<Linear> CpuBackend::pack(const LinearSpec& spec) {
-  return std::make_unique<PackedLinear>(spec, precision_, shared_->workers, arena_);
+  auto linear = std::make_unique<PackedLinear>(spec, precision_, arena_);
+  linear->pack(spec, precision_, shared_->workers);
+  return linear;
+}
+
+std::unique_ptr<Linear> CpuBackend::reserve(const LinearSpec& spec) {
+  return std::make_unique<PackedLinear>(spec, precision_, arena_);
 }
 
 std::unique_ptr<EncoderAttention> CpuBackend::make_encoder_attention(int rows, int heads, int head_size) {

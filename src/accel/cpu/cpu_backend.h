@@ -22,6 +22,7 @@ class CpuBackend : public Backend {
 
   std::unique_ptr<Buffer> allocate(int rows, int columns) override;
   std::unique_ptr<Linear> pack(const LinearSpec& spec) override;
+  std::unique_ptr<Linear> reserve(const LinearSpec& spec) override;
   std::unique_ptr<EncoderAttention> make_encoder_attention(int rows, int heads, int head_size) override;
 
   HostRows read(Rows rows) override;

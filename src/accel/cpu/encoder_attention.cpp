@@ -11,7 +11,7 @@ namespace quire::accel::cpu {
 namespace {
 
 bool runs_in_int8(const EncoderShape& shape) {
-  return shape.precision == execution::Precision::int8 && shape.head_size == kEncoderHeadSize && shape.rows % 4 == 0;
+  return is_integer(shape.precision) && shape.head_size == kEncoderHeadSize && shape.rows % 4 == 0;
 }
 
 Bytes int8_head_bytes(int rows) {

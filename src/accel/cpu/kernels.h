@@ -15,6 +15,8 @@ inline constexpr int kRotationRun = 64;   // inputs under one Hadamard rotation;
 inline constexpr int kPanelColumns = 16;  // outputs that are stored together
 inline constexpr int kPanelPair = 2 * kPanelColumns;
 inline constexpr int kPlanes = 4;
+// Between planes: an odd number of cache lines, so that they fall in different sets of the cache.
+inline constexpr int kStaggerBytes = 9 * 64;
 inline constexpr int kSpan = 32;  // int8 inputs that AVX2 sums in 16 bits
 inline constexpr int kMaximumRun = 64;
 inline constexpr int kAttentionRows = 6;
@@ -38,6 +40,68 @@ constexpr int coded_row_bytes(int depth) { return depth + depth / kSpan * 4; }
 // Each row of a product starts on a cache line, so that a tile register loads it in one piece.
 constexpr int coded_row_stride(int depth) { return (coded_row_bytes(depth) + 63) / 64 * 64; }
 
+// An int4 weight is an index into a table of 16 int8 levels, so it stands for an int8 weight exactly. Each layer has a
+// bank of tables, and each patch of 4 outputs by 8 inputs chooses one. A patch is the 16 bytes that one byte shuffle
+// looks up: the low nibbles are a word of inputs, and the high ones the next word.
+// One span of a panel is [4 pairs of words][4 patches] choices, and then [4 pairs of words][16 outputs][4 inputs]
+// bytes.
+inline constexpr int kInt4Tables = 256;
+inline constexpr int kInt4Levels = 16;
+inline constexpr int kPatchOutputs = 4;
+inline constexpr int kPatchInputs = 8;
+inline constexpr int kPatchWeights = kPatchOutputs * kPatchInputs;
+inline constexpr int kInt4ChoiceBytes = kPanelColumns * kSpan / kPatchWeights;
+inline constexpr int kInt4SpanBytes = kInt4ChoiceBytes + kPanelColumns * kSpan / 2;
+// What an int4 product needs to expand one panel of each plane to int8.
+constexpr std::ptrdiff_t expanded_plane_bytes(int depth) {
+  return std::ptrdiff_t{depth} * kPanelColumns + kStaggerBytes;
+}
+
+// A panel on a grid is a run of blocks. Each has its scales, and then the codes of each group as words of
+// [16 outputs][4 inputs]: four words of nibbles in pairs, as for int4, and then a word for each further bit. Of those,
+// bit i of a byte belongs to word i, or with six bits, bits 2i and 2i + 1 to word i of that half of the group.
+// Eight-bit codes are simply their eight words.
+inline constexpr int kPanelWordBytes = 4 * kPanelColumns;
+constexpr int grid_group_bytes(GridCodes codes) {
+  const int bits = codes == GridCodes::bits8 ? 8 : codes == GridCodes::bits6 ? 6 : codes == GridCodes::bits5 ? 5 : 4;
+  return bits * kPanelWordBytes;
+}
+// The scales are [group][16 outputs], after the block's own [16 outputs] halves if it has two levels. Six-bit scales
+// and minimums are 16 fields in [3][16 outputs] words: five to a word, and the last in the three words' top two bits.
+constexpr int grid_scale_bytes(GridFormat format) {
+  if (format.scales == GridScales::half) return 2 * kGroupsPerBlock * kPanelColumns;
+  if (format.scales == GridScales::exponent) return kGroupsPerBlock * kPanelColumns;
+  if (format.scales == GridScales::two_level) return (2 + scales_per_block(format.codes)) * kPanelColumns;
+  return 4 * kPanelWordBytes;
+}
+constexpr std::ptrdiff_t grid_panel_bytes(GridFormat format, int depth) {
+  const std::ptrdiff_t blocks = (depth + kGridBlock - 1) / kGridBlock;
+  return blocks * grid_scale_bytes(format) + std::ptrdiff_t{depth} / kGridGroup * grid_group_bytes(format.codes);
+}
+
+// With these, the groups' scales are applied as integers, to sums over a run. A run is one group, or where sums are
+// narrow two, which take turns two inputs at a time so that each has a half of the sum to itself.
+constexpr bool has_integer_scales(GridFormat format) {
+  return format.scales == GridScales::two_level_with_minimum || format.codes == GridCodes::bits6;
+}
+constexpr int inputs_per_scale(GridCodes codes) { return kGridBlock / scales_per_block(codes); }
+// Where a block's codes, of weights or inputs, have that input of that group.
+constexpr int place_in_runs(int group, int input, int group_inputs, int groups_per_run) {
+  const int in_run = group % groups_per_run;
+  return (group - in_run) * group_inputs + (input / 2 * groups_per_run + in_run) * 2 + input % 2;
+}
+
+// One block of a row of inputs to weights on a grid. These cannot be rotated, so each group has a scale of its own.
+// A product's inputs are [blocks][rows] of these, so that what meets one block of weights lies together.
+struct alignas(64) InputBlock {
+  std::int8_t codes[kGridBlock];
+  // What each group's or run's sum starts from, to cancel the offset of unsigned weight codes.
+  std::int32_t starts[2 * kGroupsPerBlock];
+  float scales[kGroupsPerBlock];                  // with integer scales, only the block's own
+  std::int32_t multipliers[2 * kGroupsPerBlock];  // those integers, by run
+  float sums[kGroupsPerBlock];                    // as rounded, for weights with a minimum
+};
+
 // An int8 panel is [depth / 4][16 outputs][4 inputs], a float one [depth][16 outputs]. In a gated layer, a panel of the
 // gate comes before each panel that it gates. Panels are dealt out to the planes in turn, so that reading them in order
 // makes several long streams: one stream does not fill the memory bus.
@@ -48,11 +112,13 @@ struct PackedWeights {
   const std::byte* planes;
   std::ptrdiff_t plane_bytes;
   const float* bias;         // [columns]
-  const float* scales;       // [columns], int8 only
-  const std::int32_t* sums;  // [columns], int8 only: of each output's weights
+  const float* scales;       // [columns], int8 and int4 only
+  const std::int32_t* sums;  // likewise: of each output's weights
   Activation activation;
   bool gated;
   bool residual;
+  const std::byte* tables;  // int4 only: [kInt4Tables][kInt4Levels]
+  GridFormat grid;          // for multiply_on_grid(), which does not read `precision`
 };
 
 // Arbitrary fixed signs for a run's inputs, without which their mean would gather in one coefficient of the rotation.
@@ -60,13 +126,17 @@ constexpr float rotation_sign(int input) { return ((0x9e3779b97f4a7c15 >> (input
 
 struct Product {
   const PackedWeights* weights;
-  const std::byte* input;     // coded rows for int8 weights, else floats, [rows][depth]
-  const float* input_scales;  // [rows], int8 only
+  const std::byte* input;     // coded rows for int8 and int4, InputBlocks for a grid, or else rows of floats
+  const float* input_scales;  // [rows], for coded rows
   int rows;
   int first_column;  // this and the next are multiples of kPanelPair
   int end_column;
   HostRows output;
   bool prefetch_always;  // even for one or two rows, whose plain streams the processor could run ahead of by itself
+  std::byte* scratch;    // int4 only: kPlanes x expanded_plane_bytes()
+  // Set when the weights are one strip that was expanded from int4: where the next strip lies, to be prefetched.
+  const std::byte* next_int4;
+  std::ptrdiff_t int4_plane_bytes;
 };
 
 // One KV head of one layer. In each block it has K as [stored_size][32 tokens] and V as [32 tokens][stored_size],
@@ -133,10 +203,22 @@ struct Kernels {
   void (*narrow_to_halves)(const float* values, std::uint16_t* halves, int count);
 
   // Both take row x factors, rotate it in `scratch` (which may be `row`), round it to int8 and return its scale.
+  // `headroom`, at least 1, makes the codes that much smaller than they could be.
   float (*quantize_input)(const float* row, const float* factors, float* scratch, std::int8_t* codes, int depth);
   float (*quantize_weights)(const float* row, const float* factors, float* scratch, std::int8_t* codes, int depth,
-                            std::int32_t* sum);
+                            float headroom, std::int32_t* sum);
   void (*multiply)(const Product& product);
+
+  int weight_offset;  // that quantize_weights adds to each code: 0 or 128
+  // Whether a row of such codes keeps this set's sums exact. Those of quantize_weights always do.
+  bool (*keeps_sums_exact)(const std::int8_t* codes, int depth);
+  // The table for which errors[value][table] has the least sum over a patch's values. No sum may exceed 16 bits.
+  int (*choose_table)(const std::uint16_t* errors, const std::uint8_t* values);
+
+  int groups_per_run;
+  // `blocks` is the first of one row among `rows`.
+  void (*quantize_groups)(GridFormat format, const float* row, int depth, InputBlock* blocks, int rows);
+  void (*multiply_on_grid)(const Product& product);
 
   void (*store_token)(const HeadCache& cache, int position, const HeadVector& key, const float* value);
   void (*attend)(const AttentionTile& tile);

@@ -2,15 +2,18 @@
 
 #include <optional>
 
+#include "accel/cpu/packed_section.h"
 #include "accel/cpu/weight_arena.h"
-#include "accel/cpu/workers.h"
 
 namespace quire::accel::cpu {
 
 // A linear layer in the kernels' layout, and the way its work is split among threads.
 class PackedLinear : public Linear {
  public:
-  PackedLinear(const LinearSpec& spec, execution::Precision precision, Workers& workers, WeightArena& arena);
+  // Takes the layer's memory, and reads no weight.
+  PackedLinear(const LinearSpec& spec, execution::Precision precision, WeightArena& arena);
+  void pack(const LinearSpec& spec, execution::Precision precision, Workers& workers);
+  std::span<std::byte> memory() override { return memory_; }
 
   static Bytes bytes_for(const LinearSpec& spec, execution::Precision precision);
   static Bytes scratch_bytes_for(const LinearSpec& spec, execution::Precision precision, int threads);
@@ -19,15 +22,26 @@ class PackedLinear : public Linear {
   void apply(Workers& workers, HostRows input, int rows, HostRows output, const PackedLinear* next) const;
 
  private:
-  class Inputs;
+  struct Inputs;
+
+  const PackedWeights& first_weights() const { return sections_.front().weights(); }
+  int column_tasks(int threads) const;
+  int first_column(int task, int tasks) const { return task * (columns_ / kPanelPair) / tasks * kPanelPair; }
+  PrefetchRange start_of_task(int task, int tasks) const;
 
   void prepare_row(const Workers& workers, HostRows input, int row, float* joined, const Inputs& inputs,
                    int slot) const;
+  void multiply(const Kernels& kernels, const Inputs& inputs, int first, int end, HostRows output,
+                std::byte* scratch) const;
   void split_rows(Workers& workers, HostRows input, int rows, HostRows output) const;
   void split_columns(Workers& workers, HostRows input, int rows, HostRows output, const PackedLinear* next) const;
 
-  PackedWeights weights_;
-  const float* input_factors_;  // [depth]: what each channel is multiplied by before it is rounded
+  std::span<std::byte> memory_;
+  std::vector<PackedSection> sections_;  // side by side
+  int columns_ = 0;
+  bool on_grid_;
+  Bytes input_bytes_;      // of one prepared row
+  Bytes expansion_bytes_;  // of each thread's scratch
   std::optional<Norm> norm_;
   int input_columns_;
   int window_;

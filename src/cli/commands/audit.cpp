@@ -8,16 +8,16 @@
 #include "cli/io/output_file.h"
 #include "execution/audit/audit.h"
 #include "execution/audit/equations.h"
-#include "runtime/model_source.h"
+#include "runtime/sources/model_source.h"
 
 namespace quire::cli {
 namespace {
 
 execution::Config config_named_by(const std::filesystem::path& record, const std::string& reference) {
   const std::filesystem::path beside = record.parent_path() / reference;
-  if (std::filesystem::is_directory(beside)) return runtime::read_model_config(beside);
+  if (std::filesystem::is_directory(beside)) return runtime::read_model_outline(beside).config;
   if (std::filesystem::exists(beside) || beside.extension() == ".json") return execution::Config::read(beside);
-  return runtime::read_model_config(reference);
+  return runtime::read_model_outline(reference).config;
 }
 
 class AuditCommand final : public Command {

@@ -20,12 +20,13 @@ class InspectCommand final : public Command {
     options.value("max-tokens", "N", "Context of each sequence (default 8192)",
                   integer_into(max_tokens_, 1, std::numeric_limits<int>::max()));
     options.value("batch", "N", "Sequences at once (default 1)", integer_into(batch_, 1, kMaxInspectedBatch));
-    options.value("precision", "int8|fp16|fp32", "Count the weights at this precision, and not as stored",
+    options.value("precision", "int4|int8|fp16|fp32", "Count the weights at this precision, and not as stored",
                   precision_into(service_.asked_precision));
     options.value("kv-cache-mode", "fp16|fp32|int8|turbo4", "How K and V are stored", kv_mode_into(service_.kv_mode));
     options.value("threads", "N", "Compute threads, which each need scratch (default: every usable processor)",
                   threads_into(service_.backend.threads));
     add_pool_options(options, service_);
+    add_speculation_options(options, service_);
     add_spool_option(options, service_);
     add_board_sizing_options(options, service_.backend);
     tts_jobs_.declare(options);
@@ -56,7 +57,7 @@ class InspectCommand final : public Command {
  private:
   void write_record(const runtime::ModelChoice& model) {
     const std::string record =
-        execution::write_record(model.name, read_inspected_config(model.source), service_.kv_mode_of(model));
+        execution::write_record(model.name, read_inspected_outline(model.source).config, service_.kv_mode_of(model));
     if (!record_file_) {
       fmt::print("{}", record);
     } else {

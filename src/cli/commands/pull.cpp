@@ -2,7 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/options/service_options.h"
-#include "runtime/model_source.h"
+#include "runtime/sources/model_source.h"
 
 namespace quire::cli {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 class PullCommand final : public Command {
  public:
   void declare(Options& options) override {
-    options.arguments("MODEL", "Hub ids, each with an optional @REVISION", append_to(models_)).required = true;
+    options.arguments("MODEL", "Hub ids, each with an optional :TAG and @REVISION", append_to(models_)).required = true;
   }
 
   int run() override {

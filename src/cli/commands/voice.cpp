@@ -12,8 +12,8 @@
 #include "cli/options/service_options.h"
 #include "cli/options/tts_options.h"
 #include "cli/voice/report.h"
-#include "runtime/model_source.h"
 #include "runtime/service.h"
+#include "runtime/sources/model_source.h"
 #include "runtime/vad_model.h"
 #include "runtime/whisper/whisper_model.h"
 
@@ -57,7 +57,7 @@ double seconds_after(std::chrono::steady_clock::time_point start) {
 void add_missing_voice_model(runtime::ServiceOptions& options) {
   std::vector<runtime::ModelChoice>& models = options.models;
   if (models.size() != 1) return;
-  const bool hears = runtime::read_model_config(models[0].source).text("model_type") == "whisper";
+  const bool hears = runtime::read_model_outline(models[0].source).config.text("model_type") == "whisper";
   models.push_back(default_model(options, hears ? kDefaultTextModel : kDefaultAsrModel));
 }
 

@@ -5,16 +5,17 @@
 
 #include "base/error.h"
 #include "base/host.h"
+#include "hub/gguf_files.h"
 #include "hub/hub.h"
 #include "runtime/memory/model_needs.h"
-#include "runtime/model_source.h"
+#include "runtime/sources/model_source.h"
 
 namespace quire::cli {
 namespace {
 
 bool is_bare_config(const std::string& source) {
   const std::filesystem::path extension = std::filesystem::path(source).extension();
-  return !std::filesystem::is_directory(source) &&
+  return !std::filesystem::is_directory(source) && !hub::GgufFiles::are_named_by(source) &&
          (extension == ".json" || (extension.empty() && std::filesystem::exists(source)));
 }
 
@@ -37,7 +38,13 @@ std::vector<execution::TensorInfo> tensors_in(hub::Reader& reader, const std::st
   return tensors;
 }
 
-execution::Derived<Bytes> read_weights(const std::string& source, std::optional<execution::Precision> precision) {
+execution::Derived<Bytes> read_weights(const std::string& source, const runtime::ModelOutline& outline,
+                                       std::optional<execution::Precision> precision) {
+  if (outline.tensors) {
+    std::vector<execution::TensorInfo> tensors;
+    for (const auto& [name, tensor] : *outline.tensors) tensors.push_back(tensor);
+    return execution::weights_of(tensors, precision, "GGUF");
+  }
   if (is_bare_config(source)) return {std::nullopt, "a bare config has no safetensors: give the folder or the hub id"};
   try {
     hub::Reader reader(source);
@@ -52,18 +59,16 @@ execution::Derived<Bytes> read_weights(const std::string& source, std::optional<
 
 InspectedModel inspect_model(const runtime::ModelChoice& choice, const runtime::ServiceOptions& options,
                              execution::Workload workload) {
-  const execution::Config config = read_inspected_config(choice.source);
+  const runtime::ModelOutline outline = read_inspected_outline(choice.source);
+  const execution::Config& config = outline.config;
   workload.kv_mode = options.kv_mode_of(choice);
   if (choice.context) workload.context = std::min<std::uint64_t>(workload.context, *choice.context);
   const std::optional<execution::Precision> precision = choice.precision ? choice.precision : options.asked_precision;
-  InspectedModel model{choice.name,
-                       workload,
-                       precision,
-                       options.precision_of(choice),
+  InspectedModel model{choice.name, workload, precision,
                        execution::language_config(config).find(execution::Field::context),
-                       execution::estimate_memory(config, read_weights(choice.source, precision), workload)};
+                       execution::estimate_memory(config, read_weights(choice.source, outline, precision), workload)};
   try {
-    model.needs.value = runtime::needs_of(config, choice, options);
+    model.needs.value = runtime::needs_of(outline, choice, options);
     if (is_bare_config(choice.source)) return model;
     if (!model.estimate.weights.value) reject("{}", model.estimate.weights.basis);
     runtime::check_tokenizer(choice.source);
@@ -129,8 +134,9 @@ bool Inspection::complete() const {
   return std::ranges::all_of(models, [](const InspectedModel& model) { return model.estimate.complete(); });
 }
 
-execution::Config read_inspected_config(const std::string& source) {
-  return is_bare_config(source) ? execution::Config::read(source) : runtime::read_model_config(source);
+runtime::ModelOutline read_inspected_outline(const std::string& source) {
+  if (is_bare_config(source)) return {.config = execution::Config::read(source)};
+  return runtime::read_model_outline(source);
 }
 
 Inspection inspect_models(const runtime::ServiceOptions& options, execution::Workload workload) {

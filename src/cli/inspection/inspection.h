@@ -7,6 +7,7 @@
 #include "execution/estimate/advisor.h"
 #include "execution/estimate/estimate.h"
 #include "runtime/memory/memory_plan.h"
+#include "runtime/sources/model_source.h"
 
 // What `quire inspect` finds, and the two ways in which it is printed.
 namespace quire::cli {
@@ -15,7 +16,6 @@ struct InspectedModel {
   std::string name;
   execution::Workload workload;
   std::optional<execution::Precision> precision;  // of the estimate; empty: as stored
-  execution::Precision served_precision;
   std::optional<std::uint64_t> own_context;
   execution::Estimate estimate;
   std::optional<execution::Advice> advice;
@@ -54,7 +54,7 @@ struct Inspection {
 };
 
 // For a bare config.json too.
-execution::Config read_inspected_config(const std::string& source);
+runtime::ModelOutline read_inspected_outline(const std::string& source);
 
 // Each model's precision and KV mode come from `options`, and not from `workload`.
 Inspection inspect_models(const runtime::ServiceOptions& options, execution::Workload workload);

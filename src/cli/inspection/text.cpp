@@ -60,8 +60,9 @@ std::string model_section(const InspectedModel& model) {
 std::string served_precisions(const Inspection& inspection) {
   std::vector<std::string_view> names;
   for (const InspectedModel& model : inspection.models) {
-    const std::string_view name = name_of(model.served_precision);
-    if (model.needs.value && std::ranges::count(names, name) == 0) names.push_back(name);
+    if (!model.needs.value) continue;
+    const std::string_view name = model.needs.value->weight_format;
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
   }
   return fmt::format("{}", fmt::join(names, " and "));
 }

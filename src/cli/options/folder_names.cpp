@@ -7,6 +7,8 @@
 #include <string>
 #include <utility>
 
+#include "hub/gguf_names.h"
+
 namespace quire::cli {
 namespace {
 
@@ -27,8 +29,8 @@ void name_folders(std::vector<runtime::ModelChoice>& models) {
   }
   for (runtime::ModelChoice& model : models) {
     std::error_code ignored;
-    if (model.name != model.source || !std::filesystem::is_directory(model.source, ignored)) continue;
-    const std::string part = last_part_of(model.source);
+    if (model.name != model.source || !std::filesystem::exists(model.source, ignored)) continue;
+    const std::string part = hub::gguf_stem_of(last_part_of(model.source));
     if (part == model.name) continue;
     std::string name = part;
     for (int number = 2; taken.contains(name); ++number) name = fmt::format("{}-{}", part, number);

@@ -8,7 +8,9 @@
 #include <set>
 
 #include "cli/options/board_options.h"
+#include "hub/settings.h"
 #include "runtime/memory/kv_budget.h"
+#include "runtime/memory/model_needs.h"
 #include "runtime/service.h"
 
 namespace quire::cli {
@@ -58,7 +60,7 @@ runtime::ModelChoice parse_model_choice(const std::string& text) {
 
 Setter precision_into(std::optional<execution::Precision>& target) {
   using enum execution::Precision;
-  return choice_into(target, by_name({int8, fp16, fp32}));
+  return choice_into(target, by_name({int4, int8, fp16, fp32}));
 }
 
 Setter threads_into(std::optional<int>& target) { return integer_into(target, 1, 1024); }
@@ -70,19 +72,25 @@ Setter kv_mode_into(std::optional<execution::KvMode>& target) {
 
 void add_model_options(Options& options, std::vector<runtime::ModelChoice>& models) {
   const auto add = [&models](const std::string& text) { models.push_back(parse_model_choice(text)); };
-  options.list("model", "MODEL", "A hub id or a folder, optionally as NAME=SOURCE; may be repeated", add).letter = 'm';
+  options
+      .list("model", "MODEL",
+            "A hub id, a folder, FILE.gguf or OWNER/NAME:TAG, optionally as NAME=SOURCE; may be repeated", add)
+      .letter = 'm';
   options.take_model_table = [&models](runtime::ModelChoice model) { models.push_back(std::move(model)); };
 }
 
 void add_backend_options(Options& options, runtime::ServiceOptions& service) {
   accel::BackendOptions& backend = service.backend;
-  options.value("precision", "NAME", "Of the weights: int8 (default), fp16 or fp32",
+  options.value("precision", "NAME",
+                "Of the weights: int8 (default), int4, fp16 or fp32. A quantised file runs as stored at the first two",
                 precision_into(service.asked_precision));
   options.value("kv-cache-mode", "NAME",
                 "fp16 (default; fp32 at fp32 precision and on the board), fp32, int8 or turbo4",
                 kv_mode_into(service.kv_mode));
   options.value("threads", "N", "Compute threads (default: every usable processor)", threads_into(backend.threads));
   options.value("isa", "NAME", "auto (default), portable, avx2, avx512, amx or neon", isa_into(backend.isa));
+  options.value("weight-cache", "SIZE", "Packed weights kept on disk for a quick start (default 20GiB; 0 keeps none)",
+                size_into(service.weight_cache));
   add_board_options(options, backend);
 }
 
@@ -99,10 +107,17 @@ void add_spool_option(Options& options, runtime::ServiceOptions& service) {
                 size_into(service.max_spool));
 }
 
+void add_speculation_options(Options& options, runtime::ServiceOptions& service) {
+  options.value("speculation", "NAME", "auto (default) or off: guess tokens ahead, which changes no reply",
+                choice_into<bool>(service.speculation, {{"auto", true}, {"off", false}}));
+  options.value("draft", "MODEL", "A small model that guesses for the first text model", text_into(service.draft));
+}
+
 void add_service_options(Options& options, runtime::ServiceOptions& service) {
   add_model_options(options, service.models);
   add_backend_options(options, service);
   add_pool_options(options, service);
+  add_speculation_options(options, service);
 }
 
 runtime::ModelChoice default_model(const runtime::ServiceOptions& options, const std::string& source) {
@@ -126,6 +141,8 @@ void complete_service_options(runtime::ServiceOptions& options, const std::vecto
   if (options.memory_limit && options.kv_budget.kind == runtime::KvBudget::Kind::none) {
     fail(Fault::usage, "--kv-budget none cannot be used with --memory-limit, which must cap the KV cache");
   }
+  options.weight_cache_folder = hub::Settings::from_environment().user_caches / "quire";
+  runtime::assign_draft(options);
 }
 
 std::unique_ptr<runtime::Service> load_service(runtime::ServiceOptions options,

@@ -34,7 +34,9 @@ void add_backend_options(Options& options, runtime::ServiceOptions& service);
 void add_pool_options(Options& options, runtime::ServiceOptions& service);
 // --max-spool, for a server and its plan
 void add_spool_option(Options& options, runtime::ServiceOptions& service);
-// The models, the backend and the pool.
+// --speculation and --draft
+void add_speculation_options(Options& options, runtime::ServiceOptions& service);
+// The models, the backend, the pool and speculation.
 void add_service_options(Options& options, runtime::ServiceOptions& service);
 
 // One of the two default models, or the one that takes its place on the chosen backend.

@@ -57,7 +57,7 @@ TrialReport TrialOptions::describe(const diagnostics::Trial& trial) const {
   report["wav"] = wav;
   report["backend"] = name_of(backend.kind);
   report["isa"] = name_of(backend.chosen_isa());
-  report["precision"] = name_of(service.precision_of(choice));
+  report["precision"] = name_of(trial.backend().precision());
   report["kv_cache_mode"] = name_of(service.kv_mode_of(choice));
   if (device) {
     report["device"] = device->name;

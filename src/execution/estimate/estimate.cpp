@@ -4,7 +4,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
+
+#include "execution/gguf/ggml_type.h"
 
 namespace quire::execution {
 namespace {
@@ -20,17 +23,24 @@ Derived<Bytes> cross_attention_of(const KvGeometry& geometry, KvMode mode) {
 
 }  // namespace
 
-Derived<Bytes> weights_of(std::span<const TensorInfo> tensors, std::optional<Precision> precision) {
-  const Bytes width = precision == Precision::fp32 ? 4 : precision == Precision::fp16 ? 2 : 1;
+Derived<Bytes> weights_of(std::span<const TensorInfo> tensors, std::optional<Precision> precision,
+                          std::string_view format) {
+  const std::map<Precision, Bytes> bytes_per_32{
+      {Precision::int4, 17}, {Precision::int8, 32}, {Precision::fp16, 64}, {Precision::fp32, 128}};
   Bytes total = 0;
   std::set<std::string_view> types;
   for (const TensorInfo& tensor : tensors) {
-    const bool converted = precision && (tensor.dtype.starts_with('F') || tensor.dtype == "BF16");
-    const Bytes bytes = converted ? tensor.bytes * 8 / dtype_bits(tensor.dtype).value_or(8) * width : tensor.bytes;
+    const GgmlType* type = find_ggml_type(tensor.dtype);
+    const bool is_quantized = type != nullptr && type->block_values > 1;
+    const bool is_float = tensor.dtype.starts_with('F') || tensor.dtype == "BF16";
+    const bool converted = precision && (is_quantized ? !is_integer(*precision) : is_float);
+    const Bytes values = is_quantized ? tensor.bytes / type->block_bytes * type->block_values
+                                      : tensor.bytes * 8 / dtype_bits(tensor.dtype).value_or(8);
+    const Bytes bytes = converted ? checked_product({values, bytes_per_32.at(*precision)}) / 32 : tensor.bytes;
     total = checked_product({total + bytes});
     types.insert(tensor.dtype);
   }
-  return {total, fmt::format("safetensors headers: {} tensors of {}, {}", tensors.size(), fmt::join(types, " and "),
+  return {total, fmt::format("{} headers: {} tensors of {}, {}", format, tensors.size(), fmt::join(types, " and "),
                              precision ? fmt::format("counted as {}", name_of(*precision)) : "as stored")};
 }
 

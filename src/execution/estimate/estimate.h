@@ -30,7 +30,8 @@ struct Estimate {
 };
 
 // As stored, or with every floating-point element at `precision`.
-Derived<Bytes> weights_of(std::span<const TensorInfo> tensors, std::optional<Precision> precision);
+Derived<Bytes> weights_of(std::span<const TensorInfo> tensors, std::optional<Precision> precision,
+                          std::string_view format = "safetensors");
 
 Derived<Bytes> activation_reserve(const Config& config, const Workload& workload);
 

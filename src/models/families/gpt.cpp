@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "models/families/family.h"
+#include "models/weights/select_rows.h"
 
 namespace quire::models {
 namespace {
@@ -36,18 +37,8 @@ std::vector<accel::Projection> split_qkv(const accel::Projection& fused, const T
   std::vector<accel::Projection> parts;
   for (int part = 0; part < 3; ++part) {
     const auto stored_row = std::bind_front(storage.qkv_row, part);
-    // Rows that are neighbours in the file are read together.
-    const auto read = [stored = fused.weight, stored_row](int first, int count, float* out) {
-      for (int row = 0; row < count;) {
-        const int start = stored_row(first + row);
-        int run = 1;
-        while (row + run < count && stored_row(first + row + run) == start + run) ++run;
-        stored.read(start, run, out + static_cast<std::ptrdiff_t>(row) * stored.columns);
-        row += run;
-      }
-    };
     const int outputs = (part == 0 ? shape.query_heads : shape.kv_heads) * shape.head_size;
-    accel::Projection projection{.weight = {.rows = outputs, .columns = shape.width, .read = read}};
+    accel::Projection projection{.weight = select_rows(fused.weight, outputs, stored_row)};
     for (int row = 0; row < outputs && !fused.bias.empty(); ++row)
       projection.bias.push_back(fused.bias[stored_row(row)]);
     parts.push_back(std::move(projection));

@@ -116,7 +116,7 @@ LanguageModelSpec describe_variant(const execution::Config& config, Checkpoint& 
   const accel::Activation activation = read_activation(config, "hidden_act", "silu");
 
   LanguageModelSpec model{.decoder = {.shape = shape, .context = context}};
-  model.decoder.rope_frequencies.push_back(rotary_frequencies(config, shape.head_size));
+  model.decoder.rope_frequencies.push_back(rotary_frequencies(config, checkpoint, shape.head_size));
   read_embeddings(model, checkpoint, "embed_tokens.weight", "lm_head.weight",
                   read_size(config, Field::vocabulary, variant.vocabulary),
                   config.flag("tie_word_embeddings").value_or(false));

@@ -30,9 +30,21 @@ void stretch_as_llama3(const execution::Config& rope, std::vector<float>& freque
   }
 }
 
+// A GGUF file has Llama 3's stretching as a tensor, and not in its config.
+void divide_by_stored_factors(const execution::Config& config, Checkpoint& checkpoint,
+                              std::vector<float>& frequencies) {
+  const std::string name = "rope_freqs.weight";
+  if (checkpoint.rows_of(name) == 0) return;
+  const std::vector<float> factors = checkpoint.vector(name, static_cast<int>(frequencies.size()));
+  for (std::size_t at = 0; at < factors.size(); ++at) {
+    if (factors[at] <= 0) reject("{}: {} must be positive", config.origin(), name);
+    frequencies[at] /= factors[at];
+  }
+}
+
 }  // namespace
 
-std::vector<float> rotary_frequencies(const execution::Config& config, int head_size) {
+std::vector<float> rotary_frequencies(const execution::Config& config, Checkpoint& checkpoint, int head_size) {
   if (head_size % 2 != 0) reject("{}: a rotary embedding needs an even head size, not {}", config.origin(), head_size);
   refuse_flag(config, "rope_interleaved");
   std::optional<execution::Config> rope = config.child("rope_scaling");
@@ -47,6 +59,7 @@ std::vector<float> rotary_frequencies(const execution::Config& config, int head_
   for (int element = 0; element < head_size; element += 2) {
     frequencies.push_back(1 / std::pow(theta, static_cast<float>(element) / static_cast<float>(head_size)));
   }
+  divide_by_stored_factors(config, checkpoint, frequencies);
   if (!rope) return frequencies;
   const std::string type = rope->text(rope->has("rope_type") ? "rope_type" : "type").value_or("default");
   if (type == "linear") {

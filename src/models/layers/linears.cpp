@@ -15,9 +15,13 @@ void PackedLinears::apply(accel::Backend& backend, LinearId linear, accel::Rows 
   backend.linear(*linears_[linear], input, output, next);
 }
 
-LinearPacker::LinearPacker(accel::Allocator& allocator, LinearSpecs specs)
-    : allocator_(allocator), packed_(specs.specs.size()) {
+LinearPacker::LinearPacker(accel::Allocator& allocator, LinearSpecs specs, PackedCache& cache)
+    : allocator_(allocator), cache_(cache), packed_(specs.specs.size()) {
   for (accel::LinearSpec& spec : specs.specs) unpacked_.emplace_back(std::move(spec));
+}
+
+std::unique_ptr<accel::Linear> LinearPacker::pack(const accel::LinearSpec& spec) {
+  return cache_.restores() ? allocator_.reserve(spec) : allocator_.pack(spec);
 }
 
 void LinearPacker::calibrate_and_apply(accel::Backend& backend, LinearId linear, accel::Rows input,
@@ -26,7 +30,7 @@ void LinearPacker::calibrate_and_apply(accel::Backend& backend, LinearId linear,
   if (spec) {
     const accel::HostRows rows = backend.read(input);
     for (int row = 0; row < input.count; ++row) spec->samples.emplace_back(rows[row], rows[row] + spec->inputs());
-    packed_[linear] = allocator_.pack(*spec);
+    packed_[linear] = pack(*spec);
     spec.reset();
   }
   backend.linear(*packed_[linear], input, output);
@@ -35,19 +39,23 @@ void LinearPacker::calibrate_and_apply(accel::Backend& backend, LinearId linear,
 void LinearPacker::pack_remaining() {
   for (std::size_t linear = 0; linear < unpacked_.size(); ++linear) {
     std::optional<accel::LinearSpec>& spec = unpacked_[linear];
-    if (spec) packed_[linear] = allocator_.pack(*spec);
+    if (spec) packed_[linear] = pack(*spec);
     spec.reset();
   }
 }
 
 LinearId LinearPacker::append(const accel::LinearSpec& spec) {
-  packed_.push_back(allocator_.pack(spec));
+  packed_.push_back(pack(spec));
   return static_cast<LinearId>(packed_.size()) - 1;
 }
 
 PackedLinears LinearPacker::finish() && {
   pack_remaining();
-  return PackedLinears(std::move(packed_));
+  for (const std::unique_ptr<accel::Linear>& linear : packed_) {
+    // A Meter makes none.
+    if (linear) cache_.transfer(linear->memory());
+  }
+  return PackedLinears({std::make_move_iterator(packed_.begin()), std::make_move_iterator(packed_.end())});
 }
 
 }  // namespace quire::models

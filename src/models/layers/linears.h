@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "accel/backend.h"
+#include "models/weights/packed_cache.h"
 
 // A network's linear layers are kept in one table, in the order in which a forward pass uses them, and its other
 // layers name them by index. So one description of the network serves before and after its weights are packed.
@@ -37,7 +38,8 @@ class PackedLinears {
 // Loads a table. Each spec is let go once it is packed, with any copy that its matrices hold.
 class LinearPacker {
  public:
-  LinearPacker(accel::Allocator& allocator, LinearSpecs specs);
+  // A cache that restores spares all packing: the layers then have no values until finish().
+  LinearPacker(accel::Allocator& allocator, LinearSpecs specs, PackedCache& cache);
 
   // For a calibration pass. A layer that is not packed yet is first packed with `input` as its samples, so each is
   // fitted to what the rounded layers before it really produce.
@@ -49,9 +51,12 @@ class LinearPacker {
   PackedLinears finish() &&;
 
  private:
+  std::unique_ptr<accel::Linear> pack(const accel::LinearSpec& spec);
+
   accel::Allocator& allocator_;
-  std::vector<std::optional<accel::LinearSpec>> unpacked_;    // [linear]; empty once packed
-  std::vector<std::unique_ptr<const accel::Linear>> packed_;  // [linear]
+  PackedCache& cache_;
+  std::vector<std::optional<accel::LinearSpec>> unpacked_;  // [linear]; empty once packed
+  std::vector<std::unique_ptr<accel::Linear>> packed_;      // [linear]
 };
 
 }  // namespace quire::models

@@ -28,7 +28,7 @@ LmHead::LmHead(const accel::Allocator& allocator, LinearPacker& packer, accel::M
     : math_(allocator.math()),
       precision_(allocator.precision()),
       weight_(std::move(weight)),
-      mean_state_(std::move(mean_state)),
+      mean_state_(weight_.grid ? std::vector<float>() : std::move(mean_state)),
       mean_row_(mean_state_.empty() ? std::vector<float>(weight_.columns) : mean_of_some_rows(weight_)),
       offsets_(weight_.rows) {
   mean_state_.resize(weight_.columns);
@@ -43,9 +43,21 @@ LmHead::LmHead(const accel::Allocator& allocator, LinearPacker& packer, accel::M
       lengths[first + index] = std::sqrt(math_.dot(row, row.data()));
     }
   };
-  const accel::Matrix centred{.rows = weight_.rows, .columns = weight_.columns, .read = read_centred};
+  const auto read_and_measure_grid = [&](int first, int count, accel::GridBlock* blocks) {
+    weight_.read_grid(first, count, blocks);
+    std::vector<float> rows(static_cast<std::size_t>(count) * weight_.columns);
+    read_centred(first, count, rows.data());
+  };
+  accel::Matrix centred = weight_;
+  centred.read = read_centred;
+  centred.read_grid = read_and_measure_grid;
   linear_ = packer.append({.parts = {{.weight = centred}}});
   longest_row_ = std::ranges::max(lengths);
+}
+
+void LmHead::transfer(PackedCache& cache) {
+  for (std::vector<float>* values : {&mean_state_, &mean_row_, &offsets_}) cache.transfer(*values);
+  cache.transfer(std::as_writable_bytes(std::span(&longest_row_, 1)));
 }
 
 void LmHead::centre(std::span<const float> state, float* centred) const {
@@ -70,12 +82,15 @@ float LmHead::error_bound(std::span<const float> state) const {
   // Rounding a row and a state to int8 leaves an error of about 1.3% of |row| |state| / sqrt(width), which is the size
   // of the product of two unrelated vectors. This allows ten deviations of the difference of two such errors.
   constexpr float kInt8ErrorFactor = 0.18F;
+  constexpr float kInt4ErrorFactor = 1;  // the same, for an error of 7%
+  const bool is_int4 = precision_ == execution::Precision::int4 && !weight_.quantized;
   float squares = 0;
   for (std::size_t at = 0; at < state.size(); ++at) {
     const float centred = state[at] - mean_state_[at];
     squares += centred * centred;
   }
-  return kInt8ErrorFactor * longest_row_ * std::sqrt(squares / static_cast<float>(state.size()));
+  return (is_int4 ? kInt4ErrorFactor : kInt8ErrorFactor) * longest_row_ *
+         std::sqrt(squares / static_cast<float>(state.size()));
 }
 
 }  // namespace quire::models

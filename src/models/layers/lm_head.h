@@ -15,8 +15,11 @@ namespace quire::models {
 // rounded.
 class LmHead {
  public:
-  // Packs the centred rows at the end of the table. An empty `mean_state` leaves the head as it is.
+  // Packs the centred rows at the end of the table. An empty `mean_state`, or a grid, leaves the head as it is.
   LmHead(const accel::Allocator& allocator, LinearPacker& packer, accel::Matrix weight, std::vector<float> mean_state);
+
+  // What packing found out about the rows.
+  void transfer(PackedCache& cache);
 
   int size() const { return weight_.rows; }
   LinearId linear() const { return linear_; }

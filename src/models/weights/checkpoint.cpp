@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/pages.h"
+#include "models/weights/select_rows.h"
 
 namespace quire::models {
 namespace {
@@ -25,20 +26,54 @@ bool is_saved_mask(std::string_view name) { return name.ends_with(".attn.bias") 
 
 }  // namespace
 
+// The floats of the one matrix that was asked for last. Safe from several threads.
+class Checkpoint::WholeCopy {
+ public:
+  std::shared_ptr<const Pages> of(const std::string& name, const accel::Matrix& matrix) {
+    const std::scoped_lock lock(mutex_);
+    if (!floats_ || name != name_) {
+      floats_.reset();
+      const auto floats = std::make_shared<Pages>(sizeof(float) * matrix.rows * matrix.columns, Pages::Size::huge);
+      matrix.read(0, matrix.rows, floats->data<float>());
+      floats_ = floats;
+      name_ = name;
+    }
+    return floats_;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::string name_;
+  std::shared_ptr<const Pages> floats_;
+};
+
+Checkpoint::Checkpoint(std::string origin, const execution::TensorInfos& tensors)
+    : origin_(std::move(origin)), has_every_tensor_(false) {
+  for (const auto& [name, info] : tensors) add(name, {.info = info, .file = origin_});
+}
+
 Checkpoint::Checkpoint(std::string origin, const StoredTensors& tensors, accel::Backend& backend)
-    : origin_(std::move(origin)), backend_(&backend), precision_(backend.precision()) {
+    : origin_(std::move(origin)),
+      has_every_tensor_(false),
+      backend_(&backend),
+      precision_(backend.precision()),
+      whole_copy_(std::make_shared<WholeCopy>()) {
   for (const std::shared_ptr<StoredTensor>& tensor : tensors) {
-    const std::string name = without_prefix(tensor->name());
-    if (tensors_.contains(name)) reject("{} holds a second tensor {}", tensor->file()->file().name(), name);
-    tensors_[name] = {.stored = tensor};
+    add(tensor->name(), {.info = tensor->info(), .file = tensor->file()->file().name(), .stored = tensor});
     files_.insert(tensor->file());
   }
+}
+
+void Checkpoint::add(const std::string& stored_name, Tensor tensor) {
+  const std::string name = without_prefix(stored_name);
+  if (tensors_.contains(name)) reject("{} holds a second tensor {}", tensor.file, name);
+  tensors_[name] = std::move(tensor);
 }
 
 std::int64_t Checkpoint::rows_of(const std::string& name) const {
   const auto found = tensors_.find(name);
   if (found == tensors_.end()) return 0;
-  const std::vector<std::int64_t>& shape = found->second.stored->info().shape;
+  const std::vector<std::int64_t>& shape = found->second.info.shape;
   return shape.empty() ? 0 : shape.front();
 }
 
@@ -46,23 +81,37 @@ accel::Matrix Checkpoint::take(const std::string& name, const std::vector<std::i
                                execution::Precision precision) {
   const int rows = static_cast<int>(shape.front());
   const int columns = std::accumulate(shape.begin() + 1, shape.end(), 1, std::multiplies<int>());
-  if (backend_ == nullptr) return {.rows = rows, .columns = columns};  // only shapes are wanted
+  accel::Matrix matrix{.rows = rows, .columns = columns};
+  if (has_every_tensor_) return matrix;
 
   const auto found = tensors_.find(name);
-  if (found == tensors_.end()) reject("{} has no tensor {}, which its config.json calls for", origin_, name);
-  const std::shared_ptr<const StoredTensor> tensor = found->second.stored;
-  const std::string& origin = tensor->file()->file().name();
-  if (tensor->info().shape != shape) {
-    reject("{}: {} has shape [{}], but config.json implies [{}]", origin, name, fmt::join(tensor->info().shape, ", "),
+  if (found == tensors_.end()) reject("{} has no tensor {}, which its config calls for", origin_, name);
+  Tensor& tensor = found->second;
+  const execution::TensorInfo& info = tensor.info;
+  if (info.shape != shape) {
+    reject("{}: {} has shape [{}], but the config implies [{}]", tensor.file, name, fmt::join(info.shape, ", "),
            fmt::join(shape, ", "));
   }
-  if (!tensor->is_float()) {
-    reject("{}: {} is {}, and only F32, F16 and BF16 can be read", origin, name, tensor->info().dtype);
-  }
-  found->second.used = true;
-  return {.rows = rows, .columns = columns, .read = [tensor, columns, precision](int first, int count, float* out) {
-            tensor->read(Bytes(first) * columns, {out, Bytes(count) * columns}, precision);
-          }};
+  const std::optional<NumberType> type = NumberType::named(info.dtype);
+  if (!type)
+    reject("{}: {} is {}, and only F32, F16, BF16 and GGUF's quantised types can be read", tensor.file, name,
+           info.dtype);
+  // Its rows would be parts of a block.
+  if (type->is_quantized() && shape.size() != 2)
+    reject("{}: {} is {}, and only a matrix may be quantised", tensor.file, name, info.dtype);
+  tensor.used = true;
+  matrix.quantized = type->is_quantized();
+  matrix.grid = type->grid();
+  if (!tensor.stored) return matrix;
+
+  matrix.read = [stored = tensor.stored, columns, precision](int first, int count, float* out) {
+    stored->read(Bytes(first) * columns, {out, Bytes(count) * columns}, precision);
+  };
+  if (matrix.grid) matrix.read_grid = std::bind_front(&StoredTensor::read_grid, tensor.stored);
+  const int head = info.interleaved_head_size;
+  if (head == 0) return matrix;
+  return select_rows(matrix, rows,
+                     [head](int row) { return row / head * head + row % (head / 2) * 2 + row % head / (head / 2); });
 }
 
 std::vector<float> Checkpoint::vector(const std::string& name, int size) {
@@ -84,23 +133,17 @@ accel::Matrix Checkpoint::table(const std::string& name, int rows, int columns) 
 }
 
 accel::Matrix Checkpoint::transposed(const std::string& name, int rows, int columns) {
-  struct Copy {
-    std::once_flag made;
-    Pages floats;
+  const auto found = tensors_.find(name);
+  if (found != tensors_.end() && found->second.info.transposed) return matrix(name, rows, columns);
+  const accel::Matrix stored = take(name, {columns, rows}, precision_);
+  const auto read = [name, stored, copy = whole_copy_](int first, int count, float* out) {
+    const std::shared_ptr<const Pages> floats = copy->of(name, stored);
+    for (std::ptrdiff_t column = 0; column < stored.rows; ++column) {
+      const float* values = floats->data<float>() + column * stored.columns + first;
+      for (std::ptrdiff_t row = 0; row < count; ++row) out[row * stored.rows + column] = values[row];
+    }
   };
-  return {.rows = rows,
-          .columns = columns,
-          .read = [stored = take(name, {columns, rows}, precision_), copy = std::make_shared<Copy>()](
-                      int first, int count, float* out) {
-            std::call_once(copy->made, [&] {
-              copy->floats = Pages(sizeof(float) * stored.rows * stored.columns, Pages::Size::huge);
-              stored.read(0, stored.rows, copy->floats.data<float>());
-            });
-            for (std::ptrdiff_t column = 0; column < stored.rows; ++column) {
-              const float* values = copy->floats.data<float>() + column * stored.columns + first;
-              for (std::ptrdiff_t row = 0; row < count; ++row) out[row * stored.rows + column] = values[row];
-            }
-          }};
+  return {.rows = rows, .columns = columns, .read = read};
 }
 
 accel::Matrix Checkpoint::filters(const std::string& name, int outputs, int channels, int taps) {
@@ -138,17 +181,22 @@ void Checkpoint::refuse_unused_layers() const {
     // The rotary frequencies follow from the config too.
     const bool derived = is_saved_mask(name) || name.ends_with(".inv_freq");
     if (of_layer && !derived && !tensor.used) {
-      reject("{} holds {}, which has no place in the model that config.json describes",
-             tensor.stored->file()->file().name(), name);
+      reject("{} holds {}, which has no place in the model that its config describes", tensor.file, name);
     }
   }
+}
+
+std::string Checkpoint::identity() const {
+  std::set<std::string> identities;
+  for (const auto& file : files_) identities.insert(file->identity());
+  return fmt::format("{}", fmt::join(identities, " "));
 }
 
 WeightFiles Checkpoint::finish_loading() const {
   WeightFiles still_read;
   for (const auto& [name, tensor] : tensors_) {
     const StoredTensor& stored = *tensor.stored;
-    const bool passed_over = !tensor.used && stored.is_float() && !is_saved_mask(name);
+    const bool passed_over = !tensor.used && stored.holds_weights() && !is_saved_mask(name);
     if (stored.is_guarded() || passed_over) stored.read_the_rest(backend_->threads());
     if (stored.is_guarded()) still_read.insert(stored.file());
   }

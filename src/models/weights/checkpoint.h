@@ -17,10 +17,12 @@ class Checkpoint {
  public:
   // Has every tensor and no data: enough to measure a model from its config.
   Checkpoint() = default;
-  // `origin` names the model in messages. `backend` must outlive the matrices.
+  // Has these tensors and no data. `origin` names the model in messages.
+  Checkpoint(std::string origin, const execution::TensorInfos& tensors);
+  // `backend` must outlive the matrices.
   Checkpoint(std::string origin, const StoredTensors& tensors, accel::Backend& backend);
 
-  bool has(const std::string& name) const { return backend_ == nullptr || tensors_.contains(name); }
+  bool has(const std::string& name) const { return has_every_tensor_ || tensors_.contains(name); }
   // As stored, or 0 for a tensor that is not.
   std::int64_t rows_of(const std::string& name) const;
 
@@ -28,7 +30,7 @@ class Checkpoint {
   accel::Matrix matrix(const std::string& name, int rows, int columns);
   // A matrix whose rows are also read while the model serves. No other may be read after finish_loading().
   accel::Matrix table(const std::string& name, int rows, int columns);
-  // Stored as [columns][rows]. Its first read keeps a copy of the whole, until the matrix is destroyed.
+  // One that transformers stores as [columns][rows]. The last such matrix that was read is kept in memory, whole.
   accel::Matrix transposed(const std::string& name, int rows, int columns);
   // Stored as [outputs][channels][taps], given as [outputs][taps][channels].
   accel::Matrix filters(const std::string& name, int outputs, int channels, int taps);
@@ -41,22 +43,32 @@ class Checkpoint {
   // A layer's tensor that nothing took means that the config describes another model than the weights do.
   void refuse_unused_layers() const;
 
+  // Differs whenever one of the files has been written to, or replaced.
+  std::string identity() const;
+
   // Checks the values that loading has not read, and that no file changed meanwhile. Returns the tables' files.
   WeightFiles finish_loading() const;
 
  private:
   struct Tensor {
-    std::shared_ptr<StoredTensor> stored;
+    execution::TensorInfo info;
+    std::string file;                      // for messages
+    std::shared_ptr<StoredTensor> stored;  // null without data
     bool used = false;
   };
 
+  class WholeCopy;
+
+  void add(const std::string& stored_name, Tensor tensor);
   // Rows are the first dimension, and columns the rest. The values must fit `precision`.
   accel::Matrix take(const std::string& name, const std::vector<std::int64_t>& shape, execution::Precision precision);
 
   std::string origin_;
+  bool has_every_tensor_ = true;
   accel::Backend* backend_ = nullptr;
   execution::Precision precision_ = execution::Precision::fp32;  // of packed matrices
   WeightFiles files_;
+  std::shared_ptr<WholeCopy> whole_copy_;
   std::map<std::string, Tensor> tensors_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/weight_files.h"
+#include "execution/safetensors_header.h"
 
 namespace quire::models {
 namespace {

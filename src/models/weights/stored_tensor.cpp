@@ -24,7 +24,7 @@ float overflow_threshold(execution::Precision precision) {
   // Anything smaller rounds to a finite half.
   if (precision == execution::Precision::fp16) return 65520;
   // Rounding to int8 sums the squares of values that it has made up to 5,000 times as large, in fp32.
-  if (precision == execution::Precision::int8) return 1e14F;
+  if (is_integer(precision)) return 1e14F;
   return std::numeric_limits<float>::infinity();
 }
 
@@ -36,7 +36,12 @@ StoredTensor::StoredTensor(std::shared_ptr<const WeightFile> file, std::string n
       name_(std::move(name)),
       info_(std::move(info)),
       math_(math),
-      value_bytes_(info_.dtype == "F32" ? sizeof(float) : sizeof(std::uint16_t)) {}
+      type_(NumberType::named(info_.dtype)) {}
+
+const NumberType& StoredTensor::type() const {
+  if (!type_) fail(Fault::internal, "{} is {}, which holds no weights", name_, info_.dtype);
+  return *type_;
+}
 
 void StoredTensor::guard_rows() {
   row_values_ = info_.shape.back();
@@ -46,19 +51,10 @@ void StoredTensor::guard_rows() {
 std::size_t StoredTensor::values_per_piece() const { return std::max(kPieceValues / row_values_, 1UL) * row_values_; }
 
 void StoredTensor::read(Bytes first, std::span<float> out, execution::Precision precision) const {
-  thread_local std::vector<std::uint16_t> narrow;
-  const bool widens = value_bytes_ != sizeof(float);
   while (!out.empty()) {
     const std::span<float> piece = out.first(std::min(values_per_piece(), out.size()));
-    if (widens && narrow.size() < piece.size()) narrow.resize(piece.size());
-    const std::span<std::byte> stored =
-        widens ? std::as_writable_bytes(std::span(narrow).first(piece.size())) : std::as_writable_bytes(piece);
-    read_stored(first * value_bytes_, stored);
-    if (info_.dtype == "F16") {
-      math_.widen_halves(narrow.data(), piece);
-    } else if (widens) {
-      math_.widen_bfloats(narrow.data(), piece);
-    }
+    const std::span<const std::byte> stored = read_stored(first, piece.size());
+    type().decode(stored.data(), piece, math_);
     const bool checked_before = is_guarded() && compare_checksums(first / row_values_, stored);
     if (!checked_before) check_values(first, piece, precision);
     first += piece.size();
@@ -85,17 +81,36 @@ void StoredTensor::read_the_rest(accel::ThreadPool& threads) const {
   });
 }
 
-void StoredTensor::read_stored(Bytes offset, std::span<std::byte> out) const {
+std::span<const std::byte> StoredTensor::read_stored(Bytes first, Bytes values) const {
+  thread_local std::vector<std::byte> buffer;
+  const Bytes bytes = type().bytes_of(values);
+  if (buffer.size() < bytes) buffer.resize(bytes);
   try {
-    file_->file().read_at(info_.offset + offset, out.data(), out.size());
+    file_->file().read_at(info_.offset + type().bytes_of(first), buffer.data(), bytes);
   } catch (const Error& error) {
     file_->give_up(error.what());
+  }
+  return {buffer.data(), bytes};
+}
+
+void StoredTensor::read_grid(int first_row, int count, accel::GridBlock* blocks) const {
+  const auto columns = static_cast<int>(info_.shape.back());
+  const std::byte* stored = read_stored(Bytes(first_row) * columns, Bytes(count) * columns).data();
+  for (int row = first_row; row < first_row + count; ++row) {
+    for (int at = 0; at < columns; at += accel::kGridBlock, ++blocks) {
+      const int values = std::min(accel::kGridBlock, columns - at);
+      if (!type().read_grid_block(stored, values, *blocks)) {
+        reject("{}: row {} of the tensor {} has a scale that is NaN, infinite or absurd, so the checkpoint is damaged",
+               file_->file().name(), row, name_);
+      }
+      stored += type().bytes_of(values);
+    }
   }
 }
 
 // True if every row had been read before.
 bool StoredTensor::compare_checksums(Bytes first_row, std::span<const std::byte> rows) const {
-  const std::size_t row_bytes = row_values_ * value_bytes_;
+  const std::size_t row_bytes = type().bytes_of(row_values_);
   bool all_known = true;
   for (Bytes row = first_row; !rows.empty(); ++row, rows = rows.subspan(row_bytes)) {
     const std::string_view bytes(reinterpret_cast<const char*>(rows.data()), row_bytes);

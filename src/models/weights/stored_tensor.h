@@ -8,7 +8,8 @@
 #include <vector>
 
 #include "accel/backend.h"
-#include "execution/safetensors_header.h"
+#include "execution/tensor_info.h"
+#include "models/weights/number_type.h"
 #include "models/weights/weight_file.h"
 
 namespace quire::models {
@@ -23,7 +24,8 @@ class StoredTensor {
   const std::shared_ptr<const WeightFile>& file() const { return file_; }
   const std::string& name() const { return name_; }
   const execution::TensorInfo& info() const { return info_; }
-  bool is_float() const { return info_.dtype == "F32" || info_.dtype == "F16" || info_.dtype == "BF16"; }
+  // No other tensor may be read.
+  bool holds_weights() const { return type_.has_value(); }
 
   // For a matrix that is also read after loading, in whole rows. The first read of each row leaves a checksum, which
   // later reads must match. Times and sizes cannot vouch for a file: `cp -p` may leave both as they were.
@@ -32,12 +34,16 @@ class StoredTensor {
 
   // `first` counts values. Refuses one that weights of `precision` cannot hold. Safe from several threads.
   void read(Bytes first, std::span<float> out, execution::Precision precision) const;
+  // For a matrix with a grid: fills [count][blocks in a row]. Safe from several threads.
+  void read_grid(int first_row, int count, accel::GridBlock* blocks) const;
   // Reads all of the tensor but the rows that have their checksum.
   void read_the_rest(accel::ThreadPool& threads) const;
 
  private:
+  const NumberType& type() const;
   std::size_t values_per_piece() const;
-  void read_stored(Bytes offset, std::span<std::byte> out) const;
+  // Into a buffer of the calling thread's, until its next call.
+  std::span<const std::byte> read_stored(Bytes first, Bytes values) const;
   bool compare_checksums(Bytes first_row, std::span<const std::byte> rows) const;
   void check_values(Bytes first, std::span<const float> values, execution::Precision precision) const;
 
@@ -45,7 +51,7 @@ class StoredTensor {
   std::string name_;
   execution::TensorInfo info_;
   const accel::VectorMath& math_;
-  std::size_t value_bytes_;
+  std::optional<NumberType> type_;
   std::size_t row_values_ = 1;                                 // once guarded, of one row
   mutable std::vector<std::atomic<std::uint32_t>> checksums_;  // [rows]; 0 until the row is read
 };

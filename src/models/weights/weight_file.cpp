@@ -10,7 +10,8 @@
 
 namespace quire::models {
 
-WeightFile::WeightFile(const std::filesystem::path& path) : file_(File::open(path)), opened_(stamp()) {}
+WeightFile::WeightFile(const std::filesystem::path& path)
+    : file_(File::open(path)), opened_(stamp()), identity_(file_.identity()) {}
 
 WeightFile::Stamp WeightFile::stamp() const {
   struct stat status {};

@@ -19,6 +19,10 @@ class WeightFile {
 
   const File& file() const { return file_; }
 
+  // As the file was when it was opened. No program can write to it, or put another in its place, and leave this the
+  // same.
+  const std::string& identity() const { return identity_; }
+
   // For the end of loading. A new name, link or permission does not count as a write.
   void refuse_if_written_since_opened() const;
 
@@ -39,6 +43,7 @@ class WeightFile {
 
   File file_;
   Stamp opened_;
+  std::string identity_;
   mutable std::atomic<bool> lost_ = false;
 };
 

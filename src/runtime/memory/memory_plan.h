@@ -29,6 +29,9 @@ struct ModelNeeds {
   bool reserves_whole_context = false;
   // The estimator's reserve. Empty when it cannot read the config, though the family's defaults may let it load.
   execution::Derived<Bytes> activation;
+  execution::Precision precision = execution::Precision::int8;
+  std::string weight_format;  // in words: "int8", or "Q4_K, Q6_K as stored"
+  Bytes draft_weights = 0;    // the part of `weights` that is its draft's
 
   // In whole blocks, for at most `context` tokens.
   Bytes request_bytes(std::uint64_t tokens) const;

@@ -1,11 +1,15 @@
 #include "runtime/memory/model_needs.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "base/error.h"
 #include "execution/estimate/estimate.h"
 #include "models/footprint.h"
+#include "models/weights/number_type.h"
 #include "runtime/loader.h"
 
 namespace quire::runtime {
@@ -39,37 +43,77 @@ void check_model_table(const ModelChoice& model, ModelKind kind, const models::F
   }
 }
 
+std::string weight_format_of(const ModelOutline& outline, execution::Precision precision) {
+  std::set<std::string> kept;
+  std::set<std::string> decoded;
+  for (const auto& [name, tensor] : outline.tensors.value_or(execution::TensorInfos())) {
+    const std::optional<models::NumberType> type = models::NumberType::named(tensor.dtype);
+    if (type && type->is_quantized()) (type->grid() ? kept : decoded).insert(tensor.dtype);
+  }
+  if (!is_integer(precision) || (kept.empty() && decoded.empty())) return std::string(name_of(precision));
+  std::vector<std::string> parts;
+  if (!kept.empty()) parts.push_back(fmt::format("{} as stored", fmt::join(kept, ", ")));
+  if (!decoded.empty()) parts.push_back(fmt::format("{} decoded to int8", fmt::join(decoded, ", ")));
+  return fmt::format("{}", fmt::join(parts, "; "));
+}
+
+// Each of the model's blocks has the draft's K and V too.
+void add_draft(ModelNeeds& needs, const std::string& source, const ModelChoice& model, const ServiceOptions& options) {
+  const ModelNeeds draft = needs_of(read_model_outline(source), draft_choice_of(model), options);
+  if (draft.kind != ModelKind::text) fail(Fault::usage, "{} cannot be a draft: it is not a text model", source);
+  needs.draft_weights = draft.weights;
+  needs.weights += draft.weights;
+  needs.scratch += draft.scratch;
+  needs.device += draft.device;
+  needs.block_bytes += draft.block_bytes;
+}
+
 }  // namespace
 
-ModelNeeds needs_of(const execution::Config& config, const ModelChoice& model, const ServiceOptions& options) {
+ModelNeeds needs_of(const ModelOutline& outline, const ModelChoice& model, const ServiceOptions& options) {
+  const execution::Config& config = outline.config;
   const execution::KvMode kv_mode = options.kv_mode_of(model);
   accel::BackendOptions backend = options.backend;
-  backend.precision = options.precision_of(model);
-  models::Checkpoint no_data;
-  models::Blueprint blueprint = models::read_blueprint(config, no_data);
+  models::Blueprint blueprint = outline.blueprint();
+  backend.precision = models::precision_for(blueprint, options.precision_of(model));
   const ModelKind kind = kind_of(blueprint);
   const models::Footprint footprint = models::footprint_of(std::move(blueprint), backend, kv_mode, model.context);
   check_model_table(model, kind, footprint);
   const std::uint64_t vocabulary = config.find(execution::Field::vocabulary).value_or(kUsualVocabulary);
   const int threads = options.backend.chosen_threads();
-  return {.name = model.name,
-          .kind = kind,
-          .weights = footprint.weights,
-          .scratch = footprint.scratch + threads * vocabulary * kSamplerBytesPerToken,
-          .device = footprint.device,
-          .tokenizer = vocabulary * kTokenizerBytesPerToken,
-          .block_bytes = footprint.block_bytes,
-          .cross_blocks = footprint.cross_blocks,
-          .context = footprint.context,
-          .reserves_whole_context = footprint.reserves_whole_context,
-          .activation = reserve_for(config, footprint.context, kv_mode)};
+  ModelNeeds needs{.name = model.name,
+                   .kind = kind,
+                   .weights = footprint.weights,
+                   .scratch = footprint.scratch + threads * vocabulary * kSamplerBytesPerToken,
+                   .device = footprint.device,
+                   .tokenizer = vocabulary * kTokenizerBytesPerToken,
+                   .block_bytes = footprint.block_bytes,
+                   .cross_blocks = footprint.cross_blocks,
+                   .context = footprint.context,
+                   .reserves_whole_context = footprint.reserves_whole_context,
+                   .activation = reserve_for(config, footprint.context, kv_mode),
+                   .precision = backend.precision,
+                   .weight_format = weight_format_of(outline, backend.precision)};
+  if (model.draft && options.speculation) add_draft(needs, *model.draft, model, options);
+  return needs;
+}
+
+void assign_draft(ServiceOptions& options) {
+  if (!options.draft) return;
+  if (!options.speculation) fail(Fault::usage, "--draft cannot be used with --speculation off");
+  for (ModelChoice& model : options.models) {
+    if (kind_of(read_model_outline(model.source).blueprint()) != ModelKind::text) continue;
+    if (!model.draft) model.draft = options.draft;
+    return;
+  }
+  fail(Fault::usage, "--draft needs a text model to draft for");
 }
 
 std::vector<ModelNeeds> needs_of_all(const ServiceOptions& options) {
   std::vector<ModelNeeds> needs;
   needs.reserve(options.models.size());
   for (const ModelChoice& model : options.models)
-    needs.push_back(needs_of(read_model_config(model.source), model, options));
+    needs.push_back(needs_of(read_model_outline(model.source), model, options));
   return needs;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/model_source.h"
 #include "runtime/service_options.h"
+#include "runtime/sources/model_source.h"
 
 namespace quire::runtime {
 

@@ -1,5 +1,7 @@
+#include "runtime/text/text_runner.h"
+
 #include "runtime/decoder_runner.h"
-#include "runtime/loader.h"
+#include "runtime/text/draft_model.h"
 #include "runtime/text/text_model.h"
 
 namespace quire::runtime {
@@ -11,10 +13,21 @@ class TextRunner final : public ModelRunner {
       : decoder_(backend, std::move(model), mode, std::move(files)) {}
 
   batch::ModelTraits traits() const override {
-    return {.block_bytes = decoder_.kv_store().layout().block_bytes(), .max_step_tokens = decoder_.max_step_tokens()};
+    return {.block_bytes = draft_model_ ? draft_model_->block_bytes() : decoder_.kv_store().layout().block_bytes(),
+            .max_step_tokens = decoder_.max_step_tokens(),
+            .has_draft_model = draft_model_ != nullptr};
   }
 
-  execution::BlockStore* kv_store() override { return &decoder_.kv_store(); }
+  execution::BlockStore* kv_store() override {
+    if (draft_model_) return draft_model_.get();
+    return &decoder_.kv_store();
+  }
+
+  void adopt_draft(TextRunner& draft, double size_ratio) {
+    draft_model_ = std::make_unique<DraftModel>(decoder_, draft.decoder_, size_ratio);
+  }
+
+  void draft(batch::DraftJob& job) override { draft_model_->draft(job); }
 
   void decode(std::span<const batch::Chunk> chunks) override {
     inputs_.clear();
@@ -24,10 +37,31 @@ class TextRunner final : public ModelRunner {
 
  private:
   DecoderRunner decoder_;
+  std::unique_ptr<DraftModel> draft_model_;  // or null
   std::vector<models::SequenceInput> inputs_;
 };
 
+// The models of one family often differ in a few added tokens, which only cost a guess.
+void require_same_tokens(const ServedModel& model, const ServedModel& draft) {
+  const int shared = std::min(model.tokenizer.size(), draft.tokenizer.size());
+  int same = 0;
+  for (Token token = 0; token < shared; ++token)
+    same += model.tokenizer.bytes_of(token) == draft.tokenizer.bytes_of(token) ? 1 : 0;
+  constexpr double kLeastSameShare = 0.95;
+  if (same >= kLeastSameShare * model.tokenizer.size()) return;
+  reject("{} cannot draft for {}: their tokenizers differ, and agree on only {} of {} tokens", draft.name, model.name,
+         same, model.tokenizer.size());
+}
+
 }  // namespace
+
+void attach_draft(LoadedModel& model, LoadedModel draft) {
+  require_same_tokens(*model.served, *draft.served);
+  const auto draft_bytes = static_cast<double>(draft.served->weight_bytes);
+  const double size_ratio = static_cast<double>(model.served->weight_bytes) / draft_bytes - 1;
+  dynamic_cast<TextRunner&>(*model.runner).adopt_draft(dynamic_cast<TextRunner&>(*draft.runner), size_ratio);
+  model.draft = std::make_unique<LoadedModel>(std::move(draft));
+}
 
 LoadedModel load_kind(Loading& loading, models::LanguageModelSpec spec) {
   models::LanguageModel weights = loading.load(std::move(spec));

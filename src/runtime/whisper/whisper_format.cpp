@@ -6,7 +6,7 @@
 
 #include "base/ascii.h"
 #include "base/error.h"
-#include "runtime/model_source.h"
+#include "runtime/sources/model_source.h"
 #include "runtime/whisper/languages.h"
 
 namespace quire::runtime {

@@ -94,7 +94,7 @@ LoadedModel load_kind(Loading& loading, models::WhisperSpec spec) {
   const execution::KvLayout layout = spec.language_model.decoder.kv_layout(loading.kv_mode);
   models::LanguageModel weights = loading.load(std::move(spec.language_model));
   models::PackedLinears encoder_linears =
-      models::LinearPacker(loading.backend, std::move(spec.encoder_linears)).finish();
+      models::LinearPacker(loading.backend, std::move(spec.encoder_linears), loading.cache).finish();
   models::WeightFiles files = loading.checkpoint.finish_loading();
   LoadedModel loaded;
   loaded.runner = std::make_unique<WhisperRunner>(loading.backend, std::move(spec.encoder), std::move(encoder_linears),

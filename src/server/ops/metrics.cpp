@@ -91,6 +91,10 @@ void read_memory(Scrape& scrape, runtime::Service& service, const batch::Snapsho
   }
   scrape.family("preemptions_total", "Sequences that gave up their blocks, to resume later.", MetricType::Counter);
   for (const auto& model : pool.models) scrape.add(model.preemptions, {{"model", model.name}});
+  scrape.family("drafted_tokens_total", "Guessed tokens that the model checked.", MetricType::Counter);
+  for (const auto& model : pool.models) scrape.add(model.drafted_tokens, {{"model", model.name}});
+  scrape.family("accepted_tokens_total", "Guessed tokens that were right.", MetricType::Counter);
+  for (const auto& model : pool.models) scrape.add(model.accepted_tokens, {{"model", model.name}});
 }
 
 void read_ledger(Scrape& scrape, const Ledger& ledger) {

@@ -5,6 +5,7 @@
 
 #include "runtime/text/text_model.h"
 #include "sampling/token_chooser.h"
+#include "tasks/generate/drafter.h"
 
 namespace quire::tasks {
 namespace {
@@ -33,6 +34,7 @@ class TextChoice final : public sampling::ScoringPolicy {
         limit_(limit),
         chooser_(request_, grammar_state_of(request_), prompt_, job_->end_tokens, seed, choice % request_.samples),
         text_(model.tokenizer, request_.reply, request_.stop, request_.starts_text) {
+    if (model.speculates) drafter_.emplace(prompt_, model.tokenizer);
     if (!request_.score_prompt) return;
     event_.prompt.resize(prompt_.size());
     event_.prompt.front().token = prompt_.front();
@@ -52,16 +54,29 @@ class TextChoice final : public sampling::ScoringPolicy {
     }
   }
 
+  // A guess is right only if it is the very token that was chosen without it. So guesses change no reply.
+  bool accept_guess(Token guess) override {
+    has_rejected_ = has_rejected_ || is_done() || event_.tokens.back().token != guess;
+    if (has_rejected_) return false;
+    ++accepted_;
+    earlier_events_.push_back(std::exchange(event_, {}));
+    return true;
+  }
+
   batch::Decision decide() override {
+    send_earlier_events();
+    has_rejected_ = false;
+    const int accepted = std::exchange(accepted_, 0);
     // The last event waits for finish(), so that whoever gets it finds the blocks back in the pool.
-    if (event_.error || stopped_ || generated_ == limit_) return {};
+    if (is_done()) return {.accepted = accepted};
     batch::Continuation next{.keep = static_cast<int>(prompt_.size()) + generated_ - 1,
                              .append = {event_.tokens.back().token}};
-    send_event();
-    return {.next = {std::move(next)}};
+    send(std::exchange(event_, {}));
+    return {.next = {std::move(next)}, .accepted = accepted, .draft = draft()};
   }
 
   void finish(const batch::Ending& ending) override {
+    send_earlier_events();
     event_.cached_tokens = ending.cached_tokens;
     if (!event_.error) event_.error = ending.error;
     if (event_.error || ending.cause != batch::Ending::Cause::done) {
@@ -73,21 +88,41 @@ class TextChoice final : public sampling::ScoringPolicy {
       event_.stop_string = text_.stop_string();
       event_.finish = stopped_ || text_.stopped() ? FinishReason::stop : FinishReason::length;
     }
-    send_event();
+    send(std::exchange(event_, {}));
   }
 
  private:
+  bool is_done() const { return event_.error || stopped_ || generated_ == limit_; }
+
+  batch::Proposal draft() const {
+    if (!drafter_) return {};
+    // The step gives one token more than its guesses.
+    const int room = limit_ - generated_ - 1;
+    batch::Proposal draft = drafter_->draft(std::min(room, batch::kLongestDraft));
+    draft.room = room;
+    // A reply is taken to be half done, or short if it has just begun.
+    constexpr int kShortReplyTokens = 64;
+    draft.expected_tokens = std::min(room, std::max(generated_, kShortReplyTokens));
+    return draft;
+  }
+
   void take(sampling::TokenReport report) {
     const bool ends = std::ranges::find(job_->end_tokens, report.token) != job_->end_tokens.end();
     if (!ends) event_ += text_.push(report.token);
     stopped_ = ends || text_.stopped() || chooser_.complete();
+    if (drafter_ && !stopped_)
+      drafter_->push(report.token, std::bind_front(&sampling::TokenChooser::forced_text, &chooser_));
     event_.tokens.push_back(std::move(report));
     ++generated_;
   }
 
-  void send_event() {
-    event_.choice = choice_;
-    job_->sink(std::exchange(event_, {}));
+  void send(GenerationEvent event) {
+    event.choice = choice_;
+    job_->sink(std::move(event));
+  }
+
+  void send_earlier_events() {
+    for (GenerationEvent& event : std::exchange(earlier_events_, {})) send(std::move(event));
   }
 
   const std::shared_ptr<const GenerationJob> job_;
@@ -99,7 +134,13 @@ class TextChoice final : public sampling::ScoringPolicy {
   text::ReplyParser text_;
   int generated_ = 0;
   bool stopped_ = false;
-  GenerationEvent event_;  // the next to be sent
+  GenerationEvent event_;  // of the latest token
+
+  std::optional<Drafter> drafter_;
+  // Of the step under way.
+  int accepted_ = 0;
+  bool has_rejected_ = false;
+  std::vector<GenerationEvent> earlier_events_;
 };
 
 // The most tokens that a reply to a prompt of this length may have. Only a prompt that can never fit is refused.

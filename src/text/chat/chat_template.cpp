@@ -51,11 +51,21 @@ ChatTemplate::ChatTemplate(const std::filesystem::path& folder) {
       if (entry.key().ends_with("_token") && !spelling.empty()) special_tokens_[entry.key()] = spelling;
     }
   }
-  default_ = Source(template_named("default", folder, config));
-  for_tools_ = Source(template_named("tool_use", folder, config));
+  adopt(template_named("default", folder, config), template_named("tool_use", folder, config), folder);
+}
+
+ChatTemplate::ChatTemplate(std::string source, std::string source_for_tools,
+                           std::map<std::string, std::string> special_tokens, const std::string& origin)
+    : special_tokens_(std::move(special_tokens)) {
+  adopt(std::move(source), std::move(source_for_tools), origin);
+}
+
+void ChatTemplate::adopt(std::string source, std::string source_for_tools, const std::string& origin) {
+  default_ = Source(std::move(source));
+  for_tools_ = source_for_tools.empty() ? default_ : Source(std::move(source_for_tools));
   is_plain_ = default_.text.empty();
   has_tools_ = shows_tools();
-  if (!default_.parsed) spdlog::warn("{} cannot chat: in its template, {}", folder.native(), default_.problem);
+  if (!default_.parsed) spdlog::warn("{} cannot chat: in its template, {}", origin, default_.problem);
 }
 
 bool ChatTemplate::shows_tools() const {

@@ -16,6 +16,9 @@ class ChatTemplate {
  public:
   // A template that does not parse fails only when it is rendered: the model still completes plain text.
   explicit ChatTemplate(const std::filesystem::path& folder);
+  // Either source may be empty. `special_tokens` is by name, as for special_token(), and `origin` is for messages.
+  ChatTemplate(std::string source, std::string source_for_tools, std::map<std::string, std::string> special_tokens,
+               const std::string& origin);
 
   // `variables` has "messages" and "add_generation_prompt", and perhaps "tools" and others.
   std::string render(nlohmann::ordered_json variables) const;
@@ -41,6 +44,7 @@ class ChatTemplate {
     std::string problem;  // if it is not parsed
   };
 
+  void adopt(std::string source, std::string source_for_tools, const std::string& origin);
   bool shows_tools() const;
 
   std::map<std::string, std::string> special_tokens_;

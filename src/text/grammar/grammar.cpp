@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <climits>
 #include <limits>
 #include <map>
 #include <mutex>
@@ -206,6 +207,30 @@ void GrammarState::advance(Token token) {
   } else if (!schema::is_whole(grammar.rules, position_->readings)) {  // else an end token that is not special
     fail(Fault::internal, "the grammar does not allow token {}", token);
   }
+}
+
+std::string GrammarState::forced_text(std::size_t most) const {
+  const Grammar::Parts& grammar = *grammar_->parts_;
+  if (grammar.reach == Grammar::Reach::named_objects && !position_->is_in_named_object(grammar.rules)) return {};
+  const auto allows = [&](const schema::Readings& readings, int byte) {
+    return !schema::after_byte(grammar.rules, readings, static_cast<char>(byte)).empty();
+  };
+  std::string text;
+  schema::Readings readings = position_->readings;
+  while (text.size() < most && !schema::is_whole(grammar.rules, readings)) {
+    std::string choices;
+    for (int byte = '!'; byte <= UCHAR_MAX && choices.size() < 2; ++byte) {
+      if (allows(readings, byte)) choices += static_cast<char>(byte);
+    }
+    const bool wants_space = choices.empty() || text.ends_with(':') || text.ends_with(',');
+    if (wants_space && allows(readings, ' ')) choices = " ";
+    if (choices.size() != 1 || static_cast<unsigned char>(choices.front()) > '~') break;
+    text += choices;
+    readings = schema::after_byte(grammar.rules, readings, choices.front());
+  }
+  // Such a space is usually part of the token after it.
+  if (text.ends_with(' ')) text.pop_back();
+  return text;
 }
 
 bool GrammarState::complete() const {

@@ -47,6 +47,8 @@ class GrammarState {
   void advance(Token token);
   // Nothing more can follow.
   bool complete() const;
+  // Up to `most` bytes of ASCII that must come next, but for white space. That is put where people usually put it.
+  std::string forced_text(std::size_t most) const;
 
  private:
   struct Position;

@@ -46,6 +46,7 @@ class ReplyGrammarState {
   void mask(std::span<float> scores, std::span<const Token> end_tokens) const;
   void advance(Token token);
   bool complete() const { return in_value_ && value_.complete(); }
+  std::string forced_text(std::size_t most) const { return in_value_ ? value_.forced_text(most) : ""; }
 
  private:
   void mask_lead_in(std::span<float> scores, std::span<const Token> end_tokens) const;

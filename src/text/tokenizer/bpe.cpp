@@ -28,7 +28,7 @@ Bpe::Bpe(const TokenizerFile& file, bool byte_level) : byte_level_(byte_level) {
   fuse_unknown_ = setting_of(model, "fuse_unk", false);
   ignore_merges_ = setting_of(model, "ignore_merges", false);
   read_vocabulary(file);
-  read_merges(file.merge_halves);
+  read_merges(file);
   unknown_ = find(setting_of<std::string>(model, "unk_token", ""));
   byte_tokens_.fill(-1);
   if (!byte_level && !setting_of(model, "byte_fallback", false)) return;
@@ -52,7 +52,8 @@ void Bpe::read_vocabulary(const TokenizerFile& file) {
   }
 }
 
-void Bpe::read_merges(const StringTable& halves) {
+void Bpe::read_merges(const TokenizerFile& file) {
+  const StringTable& halves = file.merge_halves;
   const auto id_of = [this](std::string_view spelling) {
     const std::optional<Token> id = find(spelling);
     if (!id) reject("model.merges needs '{}', which is not in model.vocab", spelling);
@@ -62,7 +63,8 @@ void Bpe::read_merges(const StringTable& halves) {
   std::string joined;
   for (std::size_t i = 0; i + 1 < halves.size(); i += 2) {
     joined.assign(halves[i]).append(halves[i + 1]);
-    const Merge merge{id_of(halves[i]), id_of(halves[i + 1]), id_of(joined), static_cast<std::uint32_t>(i / 2)};
+    const auto rank = file.merge_ranks.empty() ? static_cast<std::uint32_t>(i / 2) : file.merge_ranks[i / 2];
+    const Merge merge{id_of(halves[i]), id_of(halves[i + 1]), id_of(joined), rank};
     merges_[merge_slot(merge.left, merge.right)] = merge;
   }
 }

@@ -44,7 +44,7 @@ class Bpe {
   };
 
   void read_vocabulary(const TokenizerFile& file);
-  void read_merges(const StringTable& halves);
+  void read_merges(const TokenizerFile& file);
   std::size_t spelling_slot(std::string_view spelling) const;
   std::size_t merge_slot(Token left, Token right) const;
   void split(std::string_view word, std::vector<Scratch::Symbol>& symbols) const;

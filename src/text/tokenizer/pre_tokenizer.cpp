@@ -11,12 +11,11 @@
 #include "base/error.h"
 #include "text/tokenizer/split_pattern.h"
 #include "text/tokenizer/tokenizer_file.h"
+#include "text/tokenizer/word_patterns.h"
 #include "text/utf8.h"
 
 namespace quire::text {
 namespace {
-
-constexpr std::string_view kGpt2Words = R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 
 enum class Delimiter { isolated, removed, only_kept, ends_piece, starts_piece };
 

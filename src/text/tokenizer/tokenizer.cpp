@@ -11,6 +11,7 @@
 #include "text/tokenizer/bpe.h"
 #include "text/tokenizer/normalizer.h"
 #include "text/tokenizer/pre_tokenizer.h"
+#include "text/tokenizer/token_list.h"
 #include "text/tokenizer/tokenizer_file.h"
 #include "text/tokenizer/vocabulary_files.h"
 #include "text/utf8.h"
@@ -209,6 +210,14 @@ Tokenizer Tokenizer::parse(std::string_view tokenizer_json, std::string_view con
   Tokenizer tokenizer;
   tokenizer.tables_ = naming_in_errors(
       kTokenizerFile, [&] { return std::make_shared<const Tables>(TokenizerFile::parse(tokenizer_json), config); });
+  return tokenizer;
+}
+
+Tokenizer Tokenizer::of_list(const TokenList& list, std::string_view origin) {
+  Tokenizer tokenizer;
+  tokenizer.tables_ = naming_in_errors(fmt::format("the tokenizer of {}", origin), [&] {
+    return std::make_shared<const Tables>(tokenizer_file_of(list), nlohmann::json::object());
+  });
   return tokenizer;
 }
 

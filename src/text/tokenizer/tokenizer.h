@@ -11,6 +11,8 @@
 
 namespace quire::text {
 
+struct TokenList;
+
 // A model's tokenizer. Immutable, so threads may share it.
 class Tokenizer {
  public:
@@ -18,6 +20,8 @@ class Tokenizer {
   static Tokenizer load(const std::filesystem::path& folder);
   // The contents of tokenizer.json and tokenizer_config.json.
   static Tokenizer parse(std::string_view tokenizer_json, std::string_view config_json = "{}");
+  // `origin` names the file in errors.
+  static Tokenizer of_list(const TokenList& list, std::string_view origin);
 
   struct Options {
     bool add_special = true;    // the post-processor's tokens, such as the start token

@@ -21,8 +21,9 @@ struct TokenizerFile {
 
   nlohmann::json settings;
   StringTable spellings;
-  Tokens ids;                // one per spelling
-  StringTable merge_halves;  // left, right, left, ... in order of rank
+  Tokens ids;                              // one per spelling
+  StringTable merge_halves;                // left, right, left, ... in order of rank
+  std::vector<std::uint32_t> merge_ranks;  // one for each merge, only if some share a rank
 };
 
 // As the tokenizers library numbers them, whatever ids the entries state: a token that the vocabulary lacks takes the

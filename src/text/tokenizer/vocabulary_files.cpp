@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/json_file.h"
 #include "base/tokenizer_files.h"
+#include "text/tokenizer/word_patterns.h"
 #include "text/utf8.h"
 
 namespace quire::text {
@@ -20,8 +21,6 @@ namespace {
 enum class TokenizerClass { gpt2, qwen2, whisper };
 
 constexpr const char* kEndOfText = "<|endoftext|>";
-constexpr const char* kQwen2Words = R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N})"
-                                    R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
 
 // The first that is given: the class in either config, or the model's type.
 TokenizerClass tokenizer_class_of(const std::filesystem::path& folder, const nlohmann::json& config) {

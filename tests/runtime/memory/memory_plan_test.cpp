@@ -45,7 +45,7 @@ TEST(ModelNeeds, CountWhatEachThreadKeepsForAttentionAndSampling) {
                                   {"max_position_embeddings", kContext},
                                   {"vocab_size", kVocabulary}},
                                  "config.json");
-  const auto scratch = [&](int threads) { return needs_of(config, {}, {.backend = {.threads = threads}}).scratch; };
+  const auto scratch = [&](int threads) { return needs_of({config}, {}, {.backend = {.threads = threads}}).scratch; };
   // Partial results of 24 queries for each 512 keys, and two rows of the vocabulary.
   EXPECT_GE(scratch(64) - scratch(1), 63 * sizeof(float) * (kContext / 512 * 24 * 64 + 2 * kVocabulary));
 }

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "runtime/model_source.h"
+#include "runtime/sources/model_source.h"
 #include "support/errors.h"
 #include "text/recorded.h"
 

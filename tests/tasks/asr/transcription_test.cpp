@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "runtime/model_source.h"
+#include "runtime/sources/model_source.h"
 #include "runtime/whisper/whisper_model.h"
 #include "support/errors.h"
 #include "support/files.h"

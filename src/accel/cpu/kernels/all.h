@@ -2,6 +2,9 @@
 
 #include "accel/cpu/kernels/cached_attention.h"
 #include "accel/cpu/kernels/encoder_attention.h"
+#include "accel/cpu/kernels/grid_inputs.h"
+#include "accel/cpu/kernels/grid_multiply.h"
+#include "accel/cpu/kernels/int4_search.h"
 #include "accel/cpu/kernels/multiply.h"
 #include "accel/cpu/kernels/rows.h"
 
@@ -20,6 +23,12 @@ constexpr Kernels kKernels{
     .quantize_input = quantize_input,
     .quantize_weights = quantize_weights,
     .multiply = multiply,
+    .weight_offset = kWeightOffset,
+    .keeps_sums_exact = keeps_sums_exact,
+    .choose_table = choose_table,
+    .groups_per_run = kGroupsPerRun,
+    .quantize_groups = quantize_groups,
+    .multiply_on_grid = multiply_on_grid,
     .store_token = store_token,
     .attend = attend,
     .merge_partials = merge_partials,

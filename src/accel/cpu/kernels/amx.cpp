@@ -17,6 +17,9 @@ namespace {
 
 // Rows that fit one tile of vector registers only wait for memory, which that kernel reads faster.
 void multiply_on_either(const Product& product) {
+  if (product.weights->precision == Precision::int4 && product.rows > kMostInt4Rows) {
+    return multiply_expanded(product, multiply_on_tiles);
+  }
   const bool on_tiles = product.weights->precision == Precision::int8 && product.rows > kIntegerTileRows;
   (on_tiles ? multiply_on_tiles : kAvx512Kernels.multiply)(product);
 }

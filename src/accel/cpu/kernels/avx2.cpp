@@ -38,9 +38,10 @@ void store_bytes(void* to, Ints x) {
 
 Ints widen(Ints sum) { return Ints(_mm256_madd_epi16(__m256i(sum), _mm256_set1_epi16(1))); }
 // The total stays in memory, since the narrow sums need the registers.
-void add_narrow(Ints& total, Ints narrow) {
-  Ints wide = widen(narrow);
-  asm("vpaddd %0, %1, %1\n\tvmovdqa %1, %0" : "+m"(total), "+x"(wide));
+void add_in_memory(Ints& total, Ints wide) { asm("vpaddd %0, %1, %1\n\tvmovdqa %1, %0" : "+m"(total), "+x"(wide)); }
+void add_narrow(Ints& total, Ints narrow) { add_in_memory(total, widen(narrow)); }
+void add_scaled(Ints& total, Ints sum, Ints scale, Ints multiplier) {
+  add_in_memory(total, Ints(_mm256_madd_epi16(__m256i(sum), _mm256_mullo_epi16(__m256i(scale), __m256i(multiplier)))));
 }
 Ints dot_probabilities(Ints sum, Ints probabilities, Ints values) {
   return sum + widen(Ints(_mm256_maddubs_epi16(__m256i(probabilities), __m256i(values))));
@@ -49,6 +50,22 @@ Ints dot_probabilities(Ints sum, Ints probabilities, Ints values) {
 Ints dot_codes(Ints sum, Ints weights, Ints inputs) {
   Ints pairs;
   asm("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0" : "+x"(sum), "=&x"(pairs) : "x"(weights), "x"(inputs));
+  return sum;
+}
+
+Ints look_up_bytes(Ints tables, Ints indices) { return Ints(_mm256_shuffle_epi8(__m256i(tables), __m256i(indices))); }
+template <typename Address>
+[[gnu::always_inline]] inline Ints load_tables(const Address& address_of) {
+  return Ints(_mm256_set_m128i(load<__m128i>(address_of(1)), load<__m128i>(address_of(0))));
+}
+
+Ints dot_small(Ints sum, Ints weights, Ints inputs) { return dot_codes(sum, weights, inputs); }
+// The weights' signs move to the inputs, so that no pair of products saturates.
+constexpr int kByteOffset = 0;
+Ints dot_bytes(Ints sum, Ints weights, Ints inputs) {
+  const __m256i pairs =
+      _mm256_maddubs_epi16(_mm256_abs_epi8(__m256i(weights)), _mm256_sign_epi8(__m256i(inputs), __m256i(weights)));
+  asm("vpaddd %1, %0, %0" : "+x"(sum) : "x"(widen(Ints(pairs))));
   return sum;
 }
 

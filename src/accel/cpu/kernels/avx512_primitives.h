@@ -33,3 +33,25 @@ Ints dot_probabilities(Ints sum, Ints probabilities, Ints values) {
   return sum;
 }
 Ints dot_codes(Ints sum, Ints weights, Ints inputs) { return dot_probabilities(sum, inputs, weights); }
+
+Ints look_up_bytes(Ints tables, Ints indices) { return Ints(_mm512_shuffle_epi8(__m512i(tables), __m512i(indices))); }
+// A broadcast under a mask, unlike an insertion, leaves the shuffle unit free.
+template <typename Address>
+[[gnu::always_inline]] inline Ints load_tables(const Address& address_of) {
+  __m512i all = _mm512_broadcast_i32x4(load<__m128i>(address_of(0)));
+  all = _mm512_mask_broadcast_i32x4(all, 0x00f0, load<__m128i>(address_of(1)));
+  all = _mm512_mask_broadcast_i32x4(all, 0x0f00, load<__m128i>(address_of(2)));
+  return Ints(_mm512_mask_broadcast_i32x4(all, 0xf000, load<__m128i>(address_of(3))));
+}
+
+Ints widen(Ints sum) { return sum; }
+Ints dot_small(Ints sum, Ints weights, Ints inputs) { return dot_probabilities(sum, weights, inputs); }
+// The multiplier's high half is zero, so only the low halves count. The total stays in memory, since the sums need the
+// registers.
+void add_scaled(Ints& total, Ints sum, Ints scale, Ints multiplier) {
+  const auto factor = Ints(_mm512_mullo_epi16(__m512i(scale), __m512i(multiplier)));
+  Ints held;
+  asm("vmovdqu32 %0, %1\n\tvpdpwssd %3, %2, %1\n\tvmovdqu32 %1, %0" : "+m"(total), "=&v"(held) : "v"(sum), "v"(factor));
+}
+constexpr int kByteOffset = 128;
+Ints dot_bytes(Ints sum, Ints weights, Ints inputs) { return dot_probabilities(sum, weights, inputs); }

@@ -113,8 +113,8 @@ void start_queries(QueryTile& tile, HostRows queries, int rows) {
     alignas(64) std::int8_t codes[kEncoderHeadSize];
     std::int32_t sum = 0;
     prefetch_floats(row_of(queries, least(query + kRowsAhead, rows - 1)), kEncoderHeadSize);
-    const float scale =
-        quantize_weights(row_of(queries, least(query, rows - 1)), kSigns.at, rotated, codes, kEncoderHeadSize, &sum);
+    const float scale = quantize_weights(row_of(queries, least(query, rows - 1)), kSigns.at, rotated, codes,
+                                         kEncoderHeadSize, /*headroom=*/1, &sum);
     const int vector = query / kLanes;
     const int lane = query % kLanes;
     for (int word = 0; word < kEncoderHeadSize / kWordBytes; ++word) {

@@ -3,6 +3,7 @@
 // Rows times packed weights, in strips of columns: tiles fill a strip's sums, and the epilogue follows while they are
 // hot.
 
+#include "accel/cpu/kernels/nibbles.h"
 #include "accel/cpu/kernels/quantize.h"
 #include "accel/cpu/kernels/tile.h"
 
@@ -10,36 +11,48 @@ using execution::Precision;
 
 constexpr int kStripColumns = 64;
 constexpr int kFloatTileRows = 6;
+// Looking up an int4 weight takes registers too.
+constexpr int kInt4TileRows = least(kIntegerTileRows, 4);
+// With more rows than this, int4 weights are expanded once and then multiplied as int8.
+constexpr int kMostInt4Rows = 2 * kInt4TileRows;
 using StripRow = float[kStripColumns];
 
 constexpr int kSpanSteps = kSpan / 4;
 
+// A lone tile uses each line once, so it need only be on its way: this many bytes ahead.
+constexpr int kLoneTileLead = 768;
+
 // While one strip is multiplied, the next comes from memory at an even pace: `pace` bytes of each plane for each span.
 struct Lookahead {
   const std::byte* next;
+  std::ptrdiff_t plane_bytes;
   int pace;
 };
 
 template <int kLines>
-[[gnu::always_inline]] inline void advance(Lookahead& ahead, std::ptrdiff_t plane_bytes) {
+[[gnu::always_inline]] inline void advance(Lookahead& ahead) {
 #pragma GCC unroll 32
   for (int line = 0; line < kLines * kPlanes; ++line)
-    prefetch(ahead.next + line % kPlanes * plane_bytes + line / kPlanes * 64);
+    prefetch(ahead.next + line % kPlanes * ahead.plane_bytes + line / kPlanes * 64);
   ahead.next += ahead.pace;
 }
-
-template <Precision kPrecision>
-constexpr int kWeightBytes = kPrecision == Precision::int8   ? 1
-                             : kPrecision == Precision::fp16 ? 2
-                                                             : 4;
 
 // One panel's bytes in one step of depth.
 template <Precision kPrecision>
 constexpr int kPanelStepBytes = kPanelColumns*(kPrecision == Precision::fp16 ? 2 : 4);
 
+// And in kSpanSteps of them.
+template <Precision kPrecision>
+constexpr int kPanelSpanBytes =
+    kPrecision == Precision::int4 ? kInt4SpanBytes : kSpanSteps* kPanelStepBytes<kPrecision>;
+
+template <Precision kPrecision>
+constexpr bool kIsInteger = kPrecision == Precision::int8 || kPrecision == Precision::int4;
+
 template <Precision kPrecision>
 std::ptrdiff_t panel_bytes(const PackedWeights& weights) {
-  return std::ptrdiff_t{weights.depth} * kPanelColumns * kWeightBytes<kPrecision>;
+  constexpr int kInputsPerSpan = kIsInteger<kPrecision> ? kSpan : kSpanSteps;
+  return std::ptrdiff_t{weights.depth} / kInputsPerSpan * kPanelSpanBytes<kPrecision>;
 }
 
 template <Precision kPrecision>
@@ -65,21 +78,22 @@ struct ColumnScales {
 template <Precision kPrecision, int kRows, int kVectors, int kLines>
 [[gnu::flatten, gnu::noinline]] void multiply_tile(const Product& product, int first_row, int column,
                                                    Lookahead& lookahead, StripRow* sums) {
-  constexpr bool kInteger = kPrecision == Precision::int8;
+  constexpr bool kInteger = kIsInteger<kPrecision>;
   constexpr int kStepBytes = kPanelStepBytes<kPrecision>;
   constexpr int kColumnBytes = kStepBytes / kPanelColumns;
   constexpr int kPanels = (kVectors * kLanes + kPanelColumns - 1) / kPanelColumns;
   const PackedWeights& weights = *product.weights;
-  const std::ptrdiff_t plane_bytes = weights.plane_bytes;
+  const std::byte* tables = weights.tables;
   const std::ptrdiff_t row_bytes = kInteger ? coded_row_stride(weights.depth) : weights.depth * 4;
   const std::byte* input = product.input + first_row * row_bytes;
   const std::byte* const end = input + weights.depth * (kInteger ? 1 : 4);
   const std::byte* starts = end;
+  const int first_lane = kVectors * kLanes < kPanelColumns ? column % kPanelColumns : 0;
   const std::byte* panels[kPanels];
 #pragma GCC unroll 4
   for (unsigned index = 0; index < kPanels; ++index) {
-    panels[index] =
-        panel_of<kPrecision>(weights, column / kPanelColumns + index) + column % kPanelColumns * kColumnBytes;
+    panels[index] = panel_of<kPrecision>(weights, column / kPanelColumns + index);
+    if constexpr (kPrecision != Precision::int4) panels[index] += first_lane * kColumnBytes;
   }
   const auto weights_of = [&](int step, int vector) {
     return panels[vector * kLanes / kPanelColumns] + step * kStepBytes + vector * kLanes % kPanelColumns * kColumnBytes;
@@ -89,8 +103,14 @@ template <Precision kPrecision, int kRows, int kVectors, int kLines>
   Tile<std::conditional_t<kInteger, Ints, Floats>, kRows, kVectors> tile;
   tile.clear();
   do {
-    advance<kLines>(ahead, plane_bytes);
-    if constexpr (kInteger) {
+    advance<kLines>(ahead);
+    if constexpr (kPrecision == Precision::int4) {
+      const auto looked_up = [&](int pair, int vector) {
+        return load_int4(tables, panels[vector * kLanes / kPanelColumns], pair,
+                         first_lane + vector * kLanes % kPanelColumns);
+      };
+      add_span_in_pairs(tile, looked_up, input, starts, row_bytes);
+    } else if constexpr (kInteger) {
       add_span(
           tile, [&](int step, int vector) { return load<Ints>(weights_of(step, vector)); }, input, starts, row_bytes);
     } else {
@@ -107,7 +127,7 @@ template <Precision kPrecision, int kRows, int kVectors, int kLines>
     input += 4 * kSpanSteps;
     starts += 4;
 #pragma GCC unroll 4
-    for (const std::byte*& panel : panels) panel += kSpanSteps * kStepBytes;
+    for (const std::byte*& panel : panels) panel += kPanelSpanBytes<kPrecision>;
   } while (input != end);
   lookahead = ahead;
 
@@ -197,13 +217,16 @@ auto tile_for(const Product& product, int tiles) {
 
 template <Precision kPrecision, int kWidth>
 void multiply_strip(const Product& product, int column) {
-  constexpr int kMostRows = kPrecision == Precision::int8 ? kIntegerTileRows : kFloatTileRows;
+  constexpr int kMostRows = kPrecision == Precision::int4   ? kInt4TileRows
+                            : kPrecision == Precision::int8 ? kIntegerTileRows
+                                                            : kFloatTileRows;
   const PackedWeights& weights = *product.weights;
   const int tiles = (product.rows + kMostRows - 1) / kMostRows;
   const std::ptrdiff_t stride = panel_bytes<kPrecision>(weights);
-  // A lone tile uses each line once, so it need only be on its way.
-  constexpr int kLoneTileLead = 768;
-  Lookahead ahead{weights.planes + column / kStripColumns * stride + (tiles == 1 ? kLoneTileLead : stride), 0};
+  Lookahead ahead{.next = weights.planes + column / kStripColumns * stride + (tiles == 1 ? kLoneTileLead : stride),
+                  .plane_bytes = weights.plane_bytes};
+  const bool is_expanded = product.next_int4 != nullptr;
+  if (is_expanded) ahead = {.next = product.next_int4, .plane_bytes = product.int4_plane_bytes};
 
   prefetch_epilogue(product, column, kWidth);
 
@@ -216,8 +239,8 @@ void multiply_strip(const Product& product, int column) {
     with_count<kMostRows>(rows, [&]<int kRows>() {
       // Few rows leave registers for more columns.
       constexpr int kVectors = least(kWidth / kLanes, kRows <= 2 && kTileVectors == 2 ? 8 / kRows : kTileVectors);
-      constexpr int kSpanBytes = kSpanSteps * kPanelStepBytes<kPrecision> * kVectors * kLanes / kStripColumns;
-      ahead.pace = kSpanBytes / tiles;
+      constexpr int kSpanBytes = kPanelSpanBytes<kPrecision> * kVectors * kLanes / kStripColumns;
+      ahead.pace = (is_expanded ? kInt4SpanBytes * kVectors * kLanes / kStripColumns : kSpanBytes) / tiles;
       const auto multiply = tile_for<kPrecision, kRows, kVectors, (kSpanBytes + 63) / 64>(product, tiles);
       for (int at = column; at < column + kWidth; at += kVectors * kLanes) multiply(product, row, at, ahead, sums);
     });
@@ -235,8 +258,37 @@ void multiply_in(const Product& product) {
   if (column < product.end_column) multiply_strip<kPrecision, kPanelPair>(product, column);
 }
 
+// Gives each strip of int4 weights to multiply_int8, as a layer of its own in the product's scratch.
+void multiply_expanded(const Product& product, void (*multiply_int8)(const Product&)) {
+  const PackedWeights& weights = *product.weights;
+  PackedWeights strip = weights;
+  strip.precision = Precision::int8;
+  strip.planes = product.scratch;
+  strip.plane_bytes = expanded_plane_bytes(weights.depth);
+  Product part = product;
+  part.weights = &strip;
+  part.first_column = 0;
+  part.int4_plane_bytes = weights.plane_bytes;
+  for (int column = product.first_column; column < product.end_column; column += kStripColumns) {
+    part.end_column = least(kStripColumns, product.end_column - column);
+    for (int panel = 0; panel < part.end_column / kPanelColumns; ++panel) {
+      expand_int4_panel(weights.tables, panel_of<Precision::int4>(weights, column / kPanelColumns + panel),
+                        weights.depth, product.scratch + panel * strip.plane_bytes);
+    }
+    strip.bias = weights.bias + column;
+    strip.scales = weights.scales + column;
+    strip.sums = weights.sums + column;
+    part.output = output_at(product, 0, column);
+    part.next_int4 = weights.planes + (column / kStripColumns + 1) * panel_bytes<Precision::int4>(weights);
+    multiply_int8(part);
+  }
+}
+
 void multiply(const Product& product) {
   switch (product.weights->precision) {
+    case Precision::int4:
+      if (product.rows > kMostInt4Rows) return multiply_expanded(product, multiply_in<Precision::int8>);
+      return multiply_in<Precision::int4>(product);
     case Precision::int8:
       return multiply_in<Precision::int8>(product);
     case Precision::fp16:

@@ -176,9 +176,9 @@ float reach_of(const float* values, int depth) {
 }
 
 [[gnu::flatten]] float quantize_weights(const float* row, const float* factors, float* scratch, std::int8_t* codes,
-                                        int depth, std::int32_t* sum) {
+                                        int depth, float headroom, std::int32_t* sum) {
   rotate_row(row, factors, scratch, depth);
-  const float scale = round_to_codes<kWeightOffset>(scratch, reach_of<false>(scratch, depth), codes, depth);
+  const float scale = round_to_codes<kWeightOffset>(scratch, headroom * reach_of<false>(scratch, depth), codes, depth);
   Ints sums{};
   for (int at = 0; kInputOffset != 0 && at < depth; at += kLanes) sums += load_bytes(codes + at);
   *sum = sum_of_lanes(sums);

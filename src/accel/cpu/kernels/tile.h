@@ -28,22 +28,22 @@ struct Tile {
   [[gnu::always_inline]] void step(const Column& column, const Broadcast& broadcast, const MultiplyAdd& multiply_add) {
     // Whichever side is shorter stays in registers.
     if constexpr (kRows < kVectors) {
-      Sum values[kRows];
+      decltype(broadcast(0)) values[kRows];
 #pragma GCC unroll 8
       for (int row = 0; row < kRows; ++row) values[row] = broadcast(row);
 #pragma GCC unroll 16
       for (int vector = 0; vector < kVectors; ++vector) {
-        const Sum loaded = column(vector);
+        const auto loaded = column(vector);
 #pragma GCC unroll 8
         for (int row = 0; row < kRows; ++row) sums[row][vector] = multiply_add(sums[row][vector], loaded, values[row]);
       }
     } else {
-      Sum columns[kVectors];
+      decltype(column(0)) columns[kVectors];
 #pragma GCC unroll 8
       for (int vector = 0; vector < kVectors; ++vector) columns[vector] = column(vector);
 #pragma GCC unroll 8
       for (int row = 0; row < kRows; ++row) {
-        const Sum value = broadcast(row);
+        const auto value = broadcast(row);
 #pragma GCC unroll 8
         for (int vector = 0; vector < kVectors; ++vector)
           sums[row][vector] = multiply_add(sums[row][vector], columns[vector], value);
@@ -55,17 +55,10 @@ struct Tile {
 constexpr auto kAddProduct = [](Floats sum, Floats column, Floats value) { return fused(column, value, sum); };
 constexpr auto kAddCodes = [](Ints sum, Ints weights, Ints inputs) { return dot_codes(sum, weights, inputs); };
 
-// Adds one span of coded rows to the tile. column(word, vector) gives the weights that meet a word of the span.
-template <int kRows, int kVectors, typename Column>
-[[gnu::always_inline]] inline void add_span(Tile<Ints, kRows, kVectors>& tile, const Column& column,
-                                            const std::byte* codes, const std::byte* starts, std::ptrdiff_t row_bytes) {
-  const auto add_words = [&](Tile<Ints, kRows, kVectors>& sums) {
-#pragma GCC unroll 8
-    for (int word = 0; word < kSpan / 4; ++word) {
-      sums.step([&](int vector) { return column(word, vector); },
-                [&](int row) { return splat_word(codes + row * row_bytes + 4 * word); }, kAddCodes);
-    }
-  };
+// Lets add_words(sums) add one span of coded rows to the tile, through narrow sums where those are used.
+template <int kRows, int kVectors, typename AddWords>
+[[gnu::always_inline]] inline void with_span_sums(Tile<Ints, kRows, kVectors>& tile, const std::byte* starts,
+                                                  std::ptrdiff_t row_bytes, const AddWords& add_words) {
   if constexpr (kNarrowSums) {
     Tile<Ints, kRows, kVectors> narrow;
     narrow.for_each([&](int row, int, Ints& sum) { sum = splat_word(starts + row * row_bytes); });
@@ -74,6 +67,19 @@ template <int kRows, int kVectors, typename Column>
   } else {
     add_words(tile);
   }
+}
+
+// Adds one span of coded rows to the tile. column(word, vector) gives the weights that meet a word of the span.
+template <int kRows, int kVectors, typename Column>
+[[gnu::always_inline]] inline void add_span(Tile<Ints, kRows, kVectors>& tile, const Column& column,
+                                            const std::byte* codes, const std::byte* starts, std::ptrdiff_t row_bytes) {
+  with_span_sums(tile, starts, row_bytes, [&](Tile<Ints, kRows, kVectors>& sums) {
+#pragma GCC unroll 8
+    for (int word = 0; word < kSpan / 4; ++word) {
+      sums.step([&](int vector) { return column(word, vector); },
+                [&](int row) { return splat_word(codes + row * row_bytes + 4 * word); }, kAddCodes);
+    }
+  });
 }
 
 // Calls body.operator()<count>(), for a count from 1 to kMost.

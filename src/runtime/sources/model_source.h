@@ -3,9 +3,11 @@
 #include <filesystem>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
+#include <optional>
 #include <string>
 
 #include "execution/config.h"
+#include "models/blueprint.h"
 #include "models/weights/stored_tensor.h"
 #include "text/chat/chat_template.h"
 #include "text/tokenizer/tokenizer.h"
@@ -29,15 +31,25 @@ class ModelSource {
   virtual nlohmann::json settings(const std::string& file) const = 0;
 };
 
-// In these, `name` is a MODEL as users give it: a folder or a hub id.
+// What can be known of a model before its weights are fetched.
+struct ModelOutline {
+  execution::Config config;
+  std::optional<execution::TensorInfos> tensors;  // empty where the config decides what the model will take
+
+  // With no data. Refuses what loading would, as far as that can be told.
+  models::Blueprint blueprint() const;
+};
+
+// In these, `name` is a MODEL as users give it: a folder, a GGUF file, or a hub id with or without a tag.
 
 // Downloads the model if it is not on disk.
 std::unique_ptr<ModelSource> open_model_source(const std::string& name);
 
 // Reads nothing else of a model that is not on disk yet.
-execution::Config read_model_config(const std::string& name);
+ModelOutline read_model_outline(const std::string& name);
 
-// Downloads a model and returns its folder. One that quire cannot run is refused before its weights are fetched.
+// Downloads a model and returns its folder or first file. One that quire cannot run is refused before its weights are
+// fetched.
 std::filesystem::path pull_model(const std::string& name);
 
 // Refuses a model without a tokenizer, or with one on disk that cannot be used. Downloads none.

@@ -1,11 +1,13 @@
-#include "runtime/model_source.h"
+#include "runtime/sources/model_source.h"
 
 #include <nlohmann/json.hpp>
 
 #include "base/json_file.h"
+#include "hub/gguf_files.h"
 #include "hub/hub.h"
 #include "models/blueprint.h"
 #include "models/weights/safetensors.h"
+#include "runtime/sources/gguf_source.h"
 
 namespace quire::runtime {
 namespace {
@@ -30,23 +32,31 @@ class SafetensorsFolder final : public ModelSource {
 
 }  // namespace
 
+models::Blueprint ModelOutline::blueprint() const {
+  models::Checkpoint no_data = tensors ? models::Checkpoint(config.origin(), *tensors) : models::Checkpoint();
+  return models::read_blueprint(config, no_data);
+}
+
 std::unique_ptr<ModelSource> open_model_source(const std::string& name) {
+  if (hub::GgufFiles::are_named_by(name)) return open_gguf(name);
   return std::make_unique<SafetensorsFolder>(hub::resolve(name));
 }
 
-execution::Config read_model_config(const std::string& name) {
+ModelOutline read_model_outline(const std::string& name) {
+  if (hub::GgufFiles::are_named_by(name)) return read_gguf_outline(name);
   hub::Reader reader(name);
   const std::string origin = reader.origin_of("config.json");
-  return {parse_json_object(reader.read_config(), origin), origin};
+  return {.config = {parse_json_object(reader.read_config(), origin), origin}};
 }
 
 std::filesystem::path pull_model(const std::string& name) {
-  models::Checkpoint no_data;
-  models::read_blueprint(read_model_config(name), no_data);
+  if (hub::GgufFiles::are_named_by(name)) return pull_gguf(name);
+  read_model_outline(name).blueprint();
   return hub::pull(name, text::Tokenizer::load);
 }
 
 void check_tokenizer(const std::string& name) {
+  if (hub::GgufFiles::are_named_by(name)) return check_gguf_tokenizer(name);
   if (const auto folder = hub::Reader(name).check_tokenizer()) text::Tokenizer::load(*folder);
 }
 
