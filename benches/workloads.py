@@ -31,8 +31,8 @@ from benches.harness.servers import Server, add_quire_options, serve_quire
 PACKAGES = {"CTranslate2": "ctranslate2", "faster-whisper": "faster-whisper", "llama.cpp": "llama-cpp-python"}
 AVX2_ENVIRONMENT = {"CT2_FORCE_CPU_ISA": "AVX2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 
-# The largest is slow, and runs only when it is named.
-USUAL_MODELS = [name for name in HUB_IDS if name != "whisper-large-v3-turbo"]
+# The largest are slow, and run only when they are named.
+USUAL_MODELS = [name for name in HUB_IDS if name not in ("smollm2-1.7b", "whisper-large-v3-turbo")]
 
 
 def pair(argument: str) -> tuple[str, str]:

@@ -52,13 +52,16 @@ def bar(x: float, y: float, cell: Cell, scale: float) -> list[str]:
 def svg(results: Results) -> str | None:
     """None when no cell has both quire and a peer."""
     cells = {(model, workload): cell for model, workload, cell in results.ordered_cells() if cell.ratios()}
-    if not cells:
-        return None
+    return svg_of(cells, f"8-bit weights. {results.setting()}") if cells else None
+
+
+def svg_of(cells: dict[tuple[str, str], Cell], setting: str) -> str:
+    """`cells` is by row and workload."""
     scale = LONGEST_BAR / max(1, *(statistics.median(cell.ratios()) for cell in cells.values()))
     title = "quire's speed over the fastest peer's"
     shapes = [
         text(MARGIN, 34, title, "title"),
-        text(MARGIN, 53, f"8-bit weights. {results.setting()}. The mark on each bar is the peer's speed.", "note"),
+        text(MARGIN, 53, f"{setting}. The mark on each bar is the peer's speed.", "note"),
     ]
     y = 60
     for workloads in (TEXT_WORKLOADS, SPEECH_WORKLOADS):

@@ -26,6 +26,7 @@ HUB_IDS = {
     "bigcode-shape": None,
     "smollm2-135m": "HuggingFaceTB/SmolLM2-135M-Instruct",
     "smollm2-360m": "HuggingFaceTB/SmolLM2-360M-Instruct",
+    "smollm2-1.7b": "HuggingFaceTB/SmolLM2-1.7B-Instruct",
     "whisper-tiny": "openai/whisper-tiny",
     "whisper-base": "openai/whisper-base",
     "whisper-small": "openai/whisper-small",

@@ -21,8 +21,8 @@ from benches.harness.host import peak_resident_bytes
 from benches.harness.jobs import EngineError, Job, Outcome, Recording, TextJob
 from benches.harness.models import REPOSITORY, Model
 
-REQUEST_TIMEOUT_SECONDS = 600
-START_TIMEOUT_SECONDS = 120
+REQUEST_TIMEOUT_SECONDS = 900
+START_TIMEOUT_SECONDS = 300
 
 # A proxy would be timed along with the server.
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -51,6 +51,19 @@ class Server:
         )
         tokens = [choice["token_ids"] for choice in choices if "token_ids" in choice]
         return Outcome(seconds, latencies, [choice["text"] for choice in choices], tokens)
+
+    def ask(self, path: str, body: dict[str, Any]) -> Any:
+        with self._post(path, json.dumps({"model": self.model} | body).encode(), "application/json") as response:
+            return json.load(response)
+
+    def metric(self, name: str, label: str = "") -> float:
+        """The sum of quire's series of that name, or of those among them that have the label."""
+        with OPENER.open(self.url + "/metrics") as response:
+            lines = response.read().decode().splitlines()
+        return sum(float(line.split()[-1]) for line in lines if line.startswith(f"quire_{name}{{") and label in line)
+
+    def weight_bytes(self) -> float:
+        return self.metric("memory_bytes", 'kind="weights"')
 
     def peak_memory(self) -> int | None:
         return peak_resident_bytes(self.pid) if self.pid else None
@@ -136,19 +149,34 @@ def serve_quire(options: argparse.Namespace, models: list[Model], *flags: str) -
     """Runs `quire serve` on a free loopback port, and gives a client for each model once it is ready."""
     if not options.quire.is_file():
         raise SystemExit(f"{options.quire} does not exist: build it with `scripts/run --help`, or pass --quire")
+    sources = [f"--model={model.name}={model.checkpoint}" for model in models]
+    with launched(quire_command(options, *sources, *flags), "/ready") as (url, pid):
+        yield [Server("quire", url, model.name, pid) for model in models]
+
+
+def quire_command(options: argparse.Namespace, *flags: str) -> list[str]:
+    """Speculation is off unless the flags turn it on: replies to random tokens soon loop, which would flatter it."""
+    command = [str(options.quire.resolve()), "serve", "--threads", str(options.threads), "--isa", options.isa]
+    speculates = any(flag.startswith("--speculation") for flag in flags)
+    return [*command, *flags, *([] if speculates else ["--speculation=off"])]
+
+
+@contextmanager
+def launched(command: list[str], ready_path: str) -> Iterator[tuple[str, int]]:
+    """Runs a server that takes --host and --port on a free loopback port. Gives its URL and its process's id."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = [options.quire.resolve(), "serve", "--host", "127.0.0.1", "--port", str(port)]
-    command += ["--threads", str(options.threads), "--isa", options.isa, *flags]
-    for model in models:
-        command += ["-m", f"{model.name}={model.checkpoint}"]
+    command = [*command, "--host", "127.0.0.1", "--port", str(port)]
     url = f"http://127.0.0.1:{port}"
-    with tempfile.TemporaryFile("w+") as log, subprocess.Popen(command, stdout=log, stderr=log) as process:
+    with (
+        tempfile.TemporaryFile("w+", errors="replace") as log,
+        subprocess.Popen(command, stdout=log, stderr=log) as process,
+    ):
         try:
-            if not wait_until_ready(url, process):
+            if not wait_until_ready(url + ready_path, process):
                 log.seek(0)
-                raise EngineError(f"quire did not become ready:\n{log.read()}")
-            yield [Server("quire", url, model.name, process.pid) for model in models]
+                raise EngineError(f"{command[0]} did not become ready:\n{log.read()}")
+            yield url, process.pid
         finally:
             process.kill()
 
@@ -157,7 +185,7 @@ def wait_until_ready(url: str, process: subprocess.Popen[bytes]) -> bool:
     deadline = time.monotonic() + START_TIMEOUT_SECONDS
     while process.poll() is None and time.monotonic() < deadline:
         try:
-            with OPENER.open(url + "/ready", timeout=START_TIMEOUT_SECONDS):
+            with OPENER.open(url, timeout=START_TIMEOUT_SECONDS):
                 return True
         except OSError:
             time.sleep(0.02)
