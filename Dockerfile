@@ -12,7 +12,7 @@ RUN --mount=from=build,source=/quire/build,target=/build \
     && rm -rf /var/lib/apt/lists/* \
     && install -d -o 65532 -g 65532 /models
 USER 65532:65532
-ENV HF_HOME=/models QUIRE_HOST=0.0.0.0
+ENV HF_HOME=/models XDG_CACHE_HOME=/models QUIRE_HOST=0.0.0.0
 VOLUME /models
 EXPOSE 8080
 ENTRYPOINT ["quire"]
