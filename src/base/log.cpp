@@ -113,7 +113,6 @@ void configure_logging(LogLevel level, LogFormat format) {
 
 void never_wait_for_log_reader() {
   std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);  // a file that has reached `ulimit -f`
   // A file has no reader to wait for, and writing to it at once means that a crash loses no line.
   struct stat status {};
   if (fstat(STDERR_FILENO, &status) == 0 && S_ISREG(status.st_mode)) return;

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
@@ -157,6 +158,8 @@ int run_command(int argc, const char* const* argv) {
 
 int run_program(int argc, const char* const* argv) {
   occupy_closed_streams();
+  // A write past `ulimit -f` then fails as it would on a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     const int status = run_command(argc, argv);
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) fail(Fault::internal, "cannot write to standard output");

@@ -107,10 +107,26 @@ def test_sentencepiece_joins_the_best_neighbours_and_the_leftmost_of_equals(star
         "tokenizer.ggml.scores": [float(score) for score in pieces.values()],
         "tokenizer.ggml.token_type": [2, 3, 6, 6] + [1] * 8,
         "tokenizer.ggml.bos_token_id": 1,
+        "tokenizer.ggml.eos_token_id": -1,
     }
     server = start_server("-m", with_tokenizer(metadata, tmp_path / "a.gguf"))
     for text, expected in {"abc": ["▁a", "bc"], "cab": ["▁", "ca", "b"], "é": ["▁", "<0xC3>", "<0xA9>"]}.items():
         assert [list(pieces)[token] for token in tokens_of(server, text)] == ["<s>", *expected]
+
+
+@pytest.mark.parametrize("named", [{}, {"tokenizer.ggml.eos_token_id": 4}])
+def test_an_old_file_still_starts_and_ends_its_turns(start_server, tmp_path, named):
+    metadata = named | {
+        "tokenizer.ggml.model": "llama",
+        "tokenizer.ggml.tokens": ["<unk>", "<s>", "</s>", "<|im_start|>", "<|im_end|>", "▁", "a"],
+        "tokenizer.ggml.scores": [0.0] * 7,
+        "tokenizer.ggml.token_type": [2, 3, 3, 1, 1, 1, 1],
+    }
+    server = start_server("-m", with_tokenizer(metadata, tmp_path / "a.gguf"))
+    assert tokens_of(server, "<|im_start|><|im_end|>") == [1, 3, 4]
+    for token, reason in {2: "stop", 4: "stop", 6: "length"}.items():
+        body = {"prompt": "a", "max_tokens": 3, "temperature": 0, "logit_bias": {token: 100}}
+        assert server.http.post("/v1/completions", json=body).json()["choices"][0]["finish_reason"] == reason
 
 
 @needs_shared

@@ -3,11 +3,12 @@
 import json
 import os
 import shutil
+import subprocess
 
 import pytest
 from gguf import GGMLQuantizationType as Type
 from gguf_files import quantised
-from harness import TINY_MODELS, run_quire
+from harness import BINARY, TINY_MODELS, environment, run_quire
 from recordings import SENTENCE
 
 pytestmark = pytest.mark.tiny
@@ -70,6 +71,8 @@ def test_a_damaged_entry_is_made_again(cache, model, damage):
 
 def test_changed_weights_are_packed_again_even_with_their_old_time(cache, model):
     old_reply, _ = cache.chat(model)
+    (entry,) = cache.entries()
+    old_entry = entry.read_bytes()
     weights = model / "model.safetensors"
     times, data = weights.stat(), weights.read_bytes()
     with weights.open("r+b") as file:
@@ -78,7 +81,10 @@ def test_changed_weights_are_packed_again_even_with_their_old_time(cache, model)
     os.utime(weights, ns=(times.st_atime_ns, times.st_mtime_ns))
     reply, restored = cache.chat(model)
     assert not restored and old_reply != reply == cache.chat(model, limit="0")[0]
-    assert len(cache.entries()) == 1
+    assert cache.entries() == [entry]
+    # As a power cut might leave it: the new key before the old weights.
+    entry.write_bytes(entry.read_bytes()[:4096] + old_entry[4096:])
+    assert cache.chat(model) == (reply, False)
 
 
 def test_a_changed_config_is_packed_again(cache, model):
@@ -103,6 +109,33 @@ def test_a_folder_that_cannot_be_written_only_costs_time(cache, model):
     assert not cache.home.exists()
     cache.home.write_text("a file is in the way")
     assert cache.chat(model) == (reply, False)
+
+
+def test_a_write_that_fails_midway_only_costs_time(cache, model):
+    reply, _ = cache.chat(model, limit="0")
+    command = [
+        "prlimit",
+        "--fsize=20000",
+        BINARY,
+        "chat",
+        "-m",
+        model,
+        "--temperature=0",
+        "--max-new-tokens=24",
+        "Hello",
+    ]
+    env = environment({"XDG_CACHE_HOME": str(cache.home), "QUIRE_WEIGHT_CACHE": "1GiB"})
+    done = subprocess.run(command, env=env, input="", capture_output=True, text=True, check=True)
+    assert done.stdout == reply and cache.entries() == []
+
+
+def test_a_start_removes_what_a_crash_left_and_what_exceeds_a_lower_limit(cache, model):
+    cache.chat(model)
+    (entry,) = cache.entries()
+    entry.with_suffix(".packed.abcdef").write_text("half done")
+    assert cache.chat(model)[1] and cache.entries() == [entry]
+    cache.chat(model, limit="1KiB")
+    assert cache.entries() == []
 
 
 def test_a_small_whisper_keeps_eight_bits(cache):

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <spdlog/spdlog.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 
@@ -29,18 +30,23 @@ std::string_view as_characters(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-// A piece that is whole but in the wrong place fails too.
-std::uint64_t checksum_of(std::span<const std::byte> piece, Bytes offset) {
-  return std::hash<std::string_view>{}(as_characters(piece)) + offset + 1;
+// A draft is locked for as long as its writer lives.
+bool is_abandoned_draft(const fs::path& path) {
+  if (path.stem().extension() != kEntrySuffix) return false;
+  const int descriptor = open(path.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0) return false;
+  const File draft(descriptor, path);
+  return flock(draft.descriptor(), LOCK_EX | LOCK_NB) == 0;
 }
 
-// Removes the least recently used entries, and drafts that a crash left, until the rest are at most `most` bytes.
+// Removes drafts that a crash left, and the least recently used entries until the rest are at most `most` bytes.
 void shrink_folder(const fs::path& folder, Bytes most) {
   std::vector<std::tuple<fs::file_time_type, Bytes, fs::path>> files;
   Bytes total = 0;
-  for (const fs::directory_entry& file : fs::directory_iterator(folder)) {
-    // Another process may be removing them too.
-    std::error_code gone;
+  // Another process may be removing them too, and the folder may be read-only.
+  std::error_code gone;
+  for (const fs::directory_entry& file : fs::directory_iterator(folder, gone)) {
+    if (is_abandoned_draft(file.path())) fs::remove(file.path(), gone);
     const Bytes bytes = file.file_size(gone);
     if (gone || file.path().filename().native().find(kEntrySuffix) == std::string::npos) continue;
     files.emplace_back(file.last_write_time(gone), bytes, file.path());
@@ -49,7 +55,7 @@ void shrink_folder(const fs::path& folder, Bytes most) {
   std::ranges::sort(files);
   for (const auto& [used, bytes, path] : files) {
     if (total <= most) return;
-    fs::remove(path);
+    fs::remove(path, gone);
     total -= bytes;
   }
 }
@@ -58,10 +64,16 @@ void shrink_folder(const fs::path& folder, Bytes most) {
 
 PackedCache::PackedCache(const PackedCacheFolder& folder, const std::string& name, const std::string& key, Bytes bytes,
                          bool may_restore, accel::ThreadPool& threads)
-    : path_(folder.path / fmt::format("{:016x}{}", std::hash<std::string>{}(name), kEntrySuffix)), threads_(&threads) {
-  if (folder.path.empty() || bytes > folder.limit) return;
-  if (may_restore) open_stored(key);
-  if (restores()) return;
+    : path_(folder.path / fmt::format("{:016x}{}", std::hash<std::string>{}(name), kEntrySuffix)),
+      key_hash_(std::hash<std::string>{}(key)),
+      threads_(&threads) {
+  if (folder.path.empty() || folder.limit == 0) return;
+  const bool fits = bytes <= folder.limit;
+  if (fits && may_restore) open_stored(key);
+  if (restores() || !fits) {
+    shrink_folder(folder.path, folder.limit);
+    return;
+  }
   try {
     start_draft(folder, key, bytes);
   } catch (const std::exception& error) {
@@ -97,8 +109,14 @@ void PackedCache::start_draft(const PackedCacheFolder& folder, const std::string
   std::string temporary = path_.native() + ".XXXXXX";
   const int descriptor = mkostemp(temporary.data(), O_CLOEXEC | O_APPEND);
   if (descriptor < 0) throw std::system_error(errno, std::generic_category());
+  flock(descriptor, LOCK_EX);
   offset_ = 0;
   write(draft_.emplace(descriptor, temporary), std::as_bytes(std::span(key)));
+}
+
+// A piece that is whole, but from another place or another entry, fails too.
+std::uint64_t PackedCache::checksum_of(std::span<const std::byte> piece, Bytes offset) const {
+  return std::hash<std::string_view>{}(as_characters(piece)) + key_hash_ + offset;
 }
 
 void PackedCache::read(const File& file, std::span<std::byte> memory) {

@@ -51,6 +51,7 @@ class PackedCache {
  private:
   void open_stored(const std::string& key);
   void start_draft(const PackedCacheFolder& folder, const std::string& key, Bytes bytes);
+  std::uint64_t checksum_of(std::span<const std::byte> piece, Bytes offset) const;
   void read(const File& file, std::span<std::byte> memory);
   void write(File& file, std::span<const std::byte> memory);
   [[noreturn]] void fail_as_damaged(std::string_view cause) const;
@@ -58,6 +59,7 @@ class PackedCache {
   void abandon();
 
   std::filesystem::path path_;
+  std::uint64_t key_hash_ = 0;
   accel::ThreadPool* threads_ = nullptr;
   std::optional<File> stored_;
   std::optional<File> draft_;  // under a temporary name

@@ -51,6 +51,9 @@ void StoredTensor::guard_rows() {
 std::size_t StoredTensor::values_per_piece() const { return std::max(kPieceValues / row_values_, 1UL) * row_values_; }
 
 void StoredTensor::read(Bytes first, std::span<float> out, execution::Precision precision) const {
+  if (type().bytes_of(first + out.size()) > info_.bytes) {
+    fail(Fault::internal, "value {} is outside {}", first, name_);
+  }
   while (!out.empty()) {
     const std::span<float> piece = out.first(std::min(values_per_piece(), out.size()));
     const std::span<const std::byte> stored = read_stored(first, piece.size());

@@ -1,7 +1,6 @@
 #include "runtime/sources/gguf_source.h"
 
 #include <algorithm>
-#include <array>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
@@ -39,7 +38,12 @@ ModelOutline outline_of(std::span<const GgufHeader> headers) {
 
 // `role` is as in tokenizer.ggml.eos_token_id. A file with no such token may give -1, signed or not.
 std::optional<Token> token_in_role(const GgufHeader& header, std::string_view role) {
-  const std::optional<std::int64_t> id = header.integer(fmt::format("tokenizer.ggml.{}_token_id", role));
+  // Files from before the ids were stored leave them to SentencePiece.
+  static const std::map<std::string_view, Token> kSentencePieceIds{{"unknown", 0}, {"bos", 1}, {"eos", 2}};
+  std::optional<std::int64_t> id = header.integer(fmt::format("tokenizer.ggml.{}_token_id", role));
+  if (!id && header.text("tokenizer.ggml.model") == "llama" && kSentencePieceIds.contains(role)) {
+    id = kSentencePieceIds.at(role);
+  }
   if (!id || *id < 0 || *id > std::numeric_limits<Token>::max()) return std::nullopt;
   return static_cast<Token>(*id);
 }
@@ -77,15 +81,13 @@ text::TokenList token_list_of(const GgufHeader& header) {
 
 // A file names one end token of each role, where generation_config.json had a list. The rest are known by spelling.
 Tokens end_tokens_of(const GgufHeader& header) {
-  constexpr std::array<std::string_view, 7> kSpellings{"<|eot_id|>",    "<|eom_id|>", "<|end_of_text|>", "<|im_end|>",
-                                                       "<|endoftext|>", "<|end|>",    "<end_of_turn>"};
   Tokens tokens;
   for (const char* role : {"eos", "eot", "eom"}) {
     if (const std::optional<Token> token = token_in_role(header, role)) tokens.push_back(*token);
   }
-  const std::vector<std::string_view> spellings = header.texts("tokenizer.ggml.tokens");
-  for (Token token = 0; token < std::ssize(spellings); ++token) {
-    if (std::ranges::count(kSpellings, spellings[token]) > 0) tokens.push_back(token);
+  const text::TokenList list = token_list_of(header);
+  for (Token token = 0; token < std::ssize(list.spellings); ++token) {
+    if (list.ends_turn(token)) tokens.push_back(token);
   }
   return tokens;
 }

@@ -14,9 +14,10 @@ int length_class(int length) { return length <= 4 ? length - 1 : length < 8 ? 4 
 
 }  // namespace
 
-Drafter::Drafter(std::span<const Token> prompt, const text::Tokenizer& tokenizer)
+Drafter::Drafter(std::span<const Token> prompt, const text::Tokenizer& tokenizer, int vocabulary)
     : prompt_(prompt),
       tokenizer_(tokenizer),
+      vocabulary_(vocabulary),
       lookup_hits_{HitRate(0.15F), HitRate(0.3F),  HitRate(0.45F), HitRate(0.55F),
                    HitRate(0.7F),  HitRate(0.85F), HitRate(0.93F)},
       forced_hits_(0.8F) {}
@@ -48,7 +49,8 @@ Tokens Drafter::spell(const std::string& text) const {
     --first;
     bytes += tokenizer_.bytes_of(*first).size();
   }
-  return bytes == text.size() ? Tokens(first, tokens.end()) : Tokens();
+  if (bytes != text.size()) return {};
+  return {first, std::find_if(first, tokens.end(), [&](Token token) { return token >= vocabulary_; })};
 }
 
 void Drafter::push(Token token, const std::function<std::string(std::size_t)>& forced_text) {

@@ -16,8 +16,8 @@ namespace quire::tasks {
 // checked or not, so it learns at no cost how far this reply repeats itself.
 class Drafter {
  public:
-  // `prompt` and `tokenizer` must outlive it.
-  Drafter(std::span<const Token> prompt, const text::Tokenizer& tokenizer);
+  // `prompt` and `tokenizer` must outlive it. The tokenizer may know more tokens than the model's `vocabulary`.
+  Drafter(std::span<const Token> prompt, const text::Tokenizer& tokenizer, int vocabulary);
 
   // Takes the reply's next token. `forced_text` gives what the grammar forces after it, up to so many bytes.
   void push(Token token, const std::function<std::string(std::size_t)>& forced_text);
@@ -34,6 +34,7 @@ class Drafter {
 
   std::span<const Token> prompt_;
   const text::Tokenizer& tokenizer_;
+  int vocabulary_;
   Tokens reply_;
   int match_length_ = 0;
   int match_end_ = 0;  // the position that follows the earlier match

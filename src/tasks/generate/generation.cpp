@@ -34,7 +34,7 @@ class TextChoice final : public sampling::ScoringPolicy {
         limit_(limit),
         chooser_(request_, grammar_state_of(request_), prompt_, job_->end_tokens, seed, choice % request_.samples),
         text_(model.tokenizer, request_.reply, request_.stop, request_.starts_text) {
-    if (model.speculates) drafter_.emplace(prompt_, model.tokenizer);
+    if (model.speculates) drafter_.emplace(prompt_, model.tokenizer, model.vocabulary);
     if (!request_.score_prompt) return;
     event_.prompt.resize(prompt_.size());
     event_.prompt.front().token = prompt_.front();

@@ -218,12 +218,15 @@ std::string GrammarState::forced_text(std::size_t most) const {
   std::string text;
   schema::Readings readings = position_->readings;
   while (text.size() < most && !schema::is_whole(grammar.rules, readings)) {
+    // Trying every byte on each option of a large union would hold up the step, and a wrong guess is harmless.
+    schema::Readings outermost{readings.front()};
+    if (readings.size() > 1) outermost.push_back(readings.back());
     std::string choices;
     for (int byte = '!'; byte <= UCHAR_MAX && choices.size() < 2; ++byte) {
-      if (allows(readings, byte)) choices += static_cast<char>(byte);
+      if (allows(outermost, byte)) choices += static_cast<char>(byte);
     }
     const bool wants_space = choices.empty() || text.ends_with(':') || text.ends_with(',');
-    if (wants_space && allows(readings, ' ')) choices = " ";
+    if (wants_space && allows(outermost, ' ')) choices = " ";
     if (choices.size() != 1 || static_cast<unsigned char>(choices.front()) > '~') break;
     text += choices;
     readings = schema::after_byte(grammar.rules, readings, choices.front());

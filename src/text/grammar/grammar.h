@@ -48,6 +48,7 @@ class GrammarState {
   // Nothing more can follow.
   bool complete() const;
   // Up to `most` bytes of ASCII that must come next, but for white space. That is put where people usually put it.
+  // It is for guessing: of a union's options, only the first and the last that are still open have a say.
   std::string forced_text(std::size_t most) const;
 
  private:

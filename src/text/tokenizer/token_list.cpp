@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <unordered_set>
@@ -40,6 +41,9 @@ const NamedSplitting& splitting_named(const std::string& name) {
        .adds_start = true},
       {.names = {"dbrx", "smaug-bpe"}, .patterns = {kLlama3Words}},
       {.names = {"tekken"}, .patterns = {kTekkenWords}, .looks_up_words = true, .adds_start = true},
+      {.names = {"deepseek-coder"},
+       .patterns = {R"([\r\n])", R"(\s?\p{L}+)", R"(\s?\p{P}+)", R"([\x{0800}-\x{9FA5}\x{AC00}-\x{D7FF}]+)",
+                    R"(\p{N})"}},
       {.names = {"gpt-4o"}, .patterns = {kGpt4oWords}},
       {.names = {"default"}, .patterns = {R"([\p{P}$+<=>^~|]+)", kGpt2Words, R"(\p{N}+)", "[0-9][0-9][0-9]"}}};
   std::vector<std::string_view> known;
@@ -119,9 +123,10 @@ nlohmann::json added_tokens_of(const TokenList& list) {
   nlohmann::json added = nlohmann::json::array();
   for (Token id = 0; id < std::ssize(list.spellings); ++id) {
     const std::string_view spelling = list.spellings[id];
-    // Older converters left these two unmarked. Some name an ordinary token, such as a comma, as the start token.
+    // Older converters left these unmarked. Some name an ordinary token, such as a comma, as the start token.
     const bool frames_text = (id == list.start || id == list.end) && spelling.starts_with('<') && spelling.size() > 2;
-    const bool is_special = list.kinds[id] == control || list.kinds[id] == unknown || frames_text;
+    const bool frames_turn = list.ends_turn(id) || spelling == "<|im_start|>";
+    const bool is_special = list.kinds[id] == control || list.kinds[id] == unknown || frames_text || frames_turn;
     if (!is_special && list.kinds[id] != user_defined) continue;
     if (!is_valid_utf8(spelling)) reject("token {} is not valid UTF-8", id);
     added.push_back({{"content", spelling}, {"special", is_special}, {"normalized", false}});
@@ -130,6 +135,14 @@ nlohmann::json added_tokens_of(const TokenList& list) {
 }
 
 }  // namespace
+
+bool TokenList::ends_turn(Token id) const {
+  constexpr std::array<std::string_view, 7> kSpellings{"<|eot_id|>",    "<|eom_id|>", "<|end_of_text|>", "<|im_end|>",
+                                                       "<|endoftext|>", "<|end|>",    "<end_of_turn>"};
+  // In Qwen's vocabulary this one is only an HTML tag.
+  if (spellings[id] == "</s>") return id < std::ssize(kinds) && kinds[id] == Kind::control;
+  return std::ranges::count(kSpellings, spellings[id]) > 0;
+}
 
 TokenizerFile tokenizer_file_of(const TokenList& list) {
   if (list.model != "gpt2" && list.model != "llama")

@@ -27,6 +27,9 @@ struct TokenList {
   std::optional<bool> adds_start;  // empty: as is usual for the model and splitting
   bool adds_end = false;
   bool adds_space = true;  // for "llama": before a text
+
+  // By its spelling.
+  bool ends_turn(Token id) const;
 };
 
 // The tokenizer.json that gives the same ids.

@@ -20,7 +20,7 @@ class DrafterTest : public ::testing::Test {
 
 TEST_F(DrafterTest, CopiesWhatFollowedTheLongestMatch) {
   const Tokens prompt{1, 2, 3, 4, 5, 9, 3, 7, 8};
-  Drafter drafter(prompt, tokenizer_);
+  Drafter drafter(prompt, tokenizer_, tokenizer_.size());
   push(drafter, {20});
   EXPECT_THAT(drafter.draft(3).tokens, ElementsAre());
   push(drafter, {2, 3});
@@ -29,14 +29,14 @@ TEST_F(DrafterTest, CopiesWhatFollowedTheLongestMatch) {
 
 TEST_F(DrafterTest, RepeatsALoop) {
   const Tokens prompt{1};
-  Drafter drafter(prompt, tokenizer_);
+  Drafter drafter(prompt, tokenizer_, tokenizer_.size());
   push(drafter, {5, 6, 5});
   EXPECT_THAT(drafter.draft(5).tokens, ElementsAre(6, 5, 6, 5, 6));
 }
 
 TEST_F(DrafterTest, LearnsThatAReplyDoesNotRepeatItself) {
   const Tokens prompt{1, 2};
-  Drafter drafter(prompt, tokenizer_);
+  Drafter drafter(prompt, tokenizer_, tokenizer_.size());
   push(drafter, {1});
   const float at_first = drafter.draft(1).chances.at(0);
   for (Token other = 10; other < 40; ++other) push(drafter, {other, 1});
@@ -45,9 +45,18 @@ TEST_F(DrafterTest, LearnsThatAReplyDoesNotRepeatItself) {
 
 TEST_F(DrafterTest, PrefersWhatTheGrammarForces) {
   const Tokens prompt{1, 2, 3};
-  Drafter drafter(prompt, tokenizer_);
+  Drafter drafter(prompt, tokenizer_, tokenizer_.size());
   push(drafter, {1}, R"( "name": ")");
   EXPECT_EQ(tokenizer_.decode(drafter.draft(15).tokens, false), R"( "name": ")");
+}
+
+TEST_F(DrafterTest, GuessesNoTokenThatTheModelLacks) {
+  const Tokens spelt = tokenizer_.encode("{~}", {.add_special = false});
+  ASSERT_EQ(spelt.size(), 3);
+  ASSERT_LT(spelt[0], spelt[1]);
+  Drafter drafter({}, tokenizer_, /*vocabulary=*/spelt[1]);
+  push(drafter, {20}, "{~}");
+  EXPECT_THAT(drafter.draft(3).tokens, ElementsAre(spelt[0]));
 }
 
 }  // namespace
