@@ -32,10 +32,10 @@ void quantize_for_float_scales(GridCodes codes, const float* values, int count, 
 template <GridCodes kCodes>
 float reach_of_group(const float* values) {
   constexpr int kInputs = inputs_per_scale(kCodes);
-  constexpr float kMostTotal = INT16_MAX / middle_code(kCodes) - kInputs / 2;  // before rounding
+  constexpr int kMostTotal = INT16_MAX / middle_code(kCodes) - kInputs / 2;  // before rounding
   Floats total{};
   for (int at = 0; at < kInputs; at += kLanes) total += magnitude(load<Floats>(values + at));
-  const float by_total = sum_of_lanes(total) * (127 / kMostTotal);
+  const float by_total = sum_of_lanes(total) * (127.F / kMostTotal);
   const float largest = largest_magnitude(values, kInputs);
   return by_total > largest ? by_total : largest;
 }
