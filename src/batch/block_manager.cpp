@@ -134,7 +134,6 @@ int BlockManager::reserve_for_guesses(Group& group, int count) {
     }
   } catch (const Error&) {
     // The system refused the memory, and guesses can do without it.
-    return std::min(count, room());
   }
   return std::min(count, room());
 }
