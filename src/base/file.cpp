@@ -19,6 +19,12 @@ namespace {
   fail(fault, "cannot {} {}: {}", action, name, std::generic_category().message(errno));
 }
 
+struct stat status_of(const File& file) {
+  struct stat status {};
+  if (fstat(file.descriptor(), &status) != 0) fail_with_errno(Fault::internal, "measure", file.name());
+  return status;
+}
+
 }  // namespace
 
 File File::open(const std::filesystem::path& path) {
@@ -46,16 +52,10 @@ File::~File() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-Bytes File::size() const {
-  struct stat status {};
-  if (fstat(descriptor_, &status) != 0) fail_with_errno(Fault::internal, "measure", name_);
-  return status.st_size;
-}
+Bytes File::size() const { return status_of(*this).st_size; }
 
 std::string File::identity() const {
-  struct stat status {};
-  if (fstat(descriptor_, &status) != 0)
-    fail(Fault::internal, "cannot measure {}: {}", name_, std::generic_category().message(errno));
+  const struct stat status = status_of(*this);
   return fmt::format("{}:{}:{}.{}:{}.{}", status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
                      status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
 }
