@@ -22,7 +22,7 @@ class ThreadPool;
 class VectorMath;
 
 // The longest attention head that every backend takes.
-inline constexpr int kMaxHeadSize = 256;
+inline constexpr int kMaxHeadSize = 512;
 
 // fp32 activations, [rows][columns], wherever the backend keeps them.
 class Buffer {
@@ -46,7 +46,7 @@ struct Rows {
   int count;
 };
 
-// Rows as the host sees them, until the next operation.
+// Rows as the host sees them, until the next operation that computes.
 struct HostRows {
   float* data;
   int stride;
@@ -77,7 +77,11 @@ struct Norm {
   float epsilon = 1e-5F;
 };
 
-enum class Activation { none, gelu, gelu_tanh, silu, relu };
+// clamped_swiglu is gpt-oss's, for a gated layer: x = min(first, limit), and the output is
+// x sigmoid(alpha x) (1 + second), with `second` held within the limit too.
+enum class Activation { none, gelu, gelu_tanh, silu, relu, clamped_swiglu };
+inline constexpr float kSwigluAlpha = 1.702F;
+inline constexpr float kSwigluLimit = 7;
 
 // output (= or +=) activation(norm(input) x weight + bias), for several projections of one input, side by side.
 struct LinearSpec {
@@ -93,6 +97,8 @@ struct LinearSpec {
   // range.
   std::vector<std::vector<float>> samples;
   bool sensitive = false;  // it keeps 8 bits at int4
+  // For a small layer that steers large ones, such as a router: nothing in it is rounded to integers.
+  bool keeps_floats = false;
 
   int inputs() const { return parts.front().weight.columns; }
   int outputs() const {
@@ -108,6 +114,13 @@ class Linear {
   virtual ~Linear() = default;
   // All that packing wrote, if that is in the host's memory. It holds no pointer, so it may be saved and put back.
   virtual std::span<std::byte> memory() { return {}; }
+};
+
+// Consecutive rows of an output, and the layer that computes them.
+struct RowGroup {
+  const Linear* linear;
+  int first;
+  int count;
 };
 
 // Unmasked attention over one input's rows, which hold Q, K and V side by side.
@@ -138,16 +151,34 @@ struct CacheLayer {
   const execution::KvLayout& layout() const { return store->layout(); }
 };
 
+// What a row of self-attention's input holds, side by side.
+enum class AttentionInput {
+  qkv,
+  qk,  // V is K, before its norm and rotation
+  q,   // an earlier layer has stored K and V
+};
+
 struct AttentionSpec {
   CacheLayer cache;
   int query_heads;
   float scale;
-  // Optional RMS norms of each head, then the optional rotary embedding: [row][cosines, sines], head_size floats a row.
+  // Optional RMS norms of each head, then the optional rotary embedding: [row][cosines, sines]. It turns the first
+  // `rotary_size` elements of a head, or with 0 all of them, and has as many floats a row.
   const Norm* query_norm = nullptr;
   const Norm* key_norm = nullptr;
   const float* rotations = nullptr;
+  int rotary_size = 0;
+  const Norm* value_norm = nullptr;
+  const float* query_factors = nullptr;  // [row], or null
+  const float* sinks = nullptr;          // [query head]: a score that joins the softmax and has no value
+  int window = 0;                        // the most keys that a query sees, its own included; 0: all
+  AttentionInput input = AttentionInput::qkv;
+  bool gated = false;  // a row starts with a gate for each output, whose sigmoid multiplies it
   // Gets the softmax of each row and head of the watched runs, on any compute thread.
   std::function<void(int row, int head, std::span<const float> weights)> watcher;
+
+  int turned_size() const { return rotary_size > 0 ? rotary_size : cache.layout().head_size; }
+  int first_query_column() const { return gated ? query_heads * cache.layout().head_size : 0; }
 };
 
 // The part of a backend that loading needs.
@@ -167,6 +198,8 @@ class Allocator {
   // As pack(), for a caller that will fill the layer's memory() with what an earlier pack() wrote.
   virtual std::unique_ptr<Linear> reserve(const LinearSpec& spec) { return pack(spec); }
   virtual std::unique_ptr<EncoderAttention> make_encoder_attention(int rows, int heads, int head_size) = 0;
+  // Whether it can compute grouped_linear().
+  virtual bool runs_experts() const { return true; }
   // Announces a model whose decoder layers attend to `keys` rows of an encoder.
   virtual void reserve_cross(const execution::KvLayout& /*layout*/, int /*keys*/) {}
 };
@@ -192,6 +225,11 @@ class Backend : public Allocator {
 
   // Computes output.count rows. `next` is the layer that will follow, if known, whose weights may be prefetched.
   virtual void linear(const Linear& linear, Rows input, Rows output, const Linear* next = nullptr) = 0;
+
+  // Many layers of one shape, each on its own rows. Output row r is made of input row sources[r], or with no sources
+  // of input row r.
+  virtual void grouped_linear(std::span<const RowGroup> groups, std::span<const int> sources, Rows input,
+                              Rows output) = 0;
 
   // Stores each row's K and V in its run's blocks, then attends causally. Runs count rows from the start of `qkv`.
   virtual void self_attention(const AttentionSpec& spec, std::span<const SequenceRows> runs, Rows qkv, Rows output) = 0;

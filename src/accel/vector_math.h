@@ -12,6 +12,9 @@ namespace quire::accel {
 class VectorMath {
  public:
   static constexpr int kMaximumRun = cpu::kMaximumRun;
+  static constexpr int kDeltaValueRun = cpu::kDeltaValueRun;
+  using Convolution = cpu::Convolution;
+  using DeltaRule = cpu::DeltaRule;
 
   explicit VectorMath(const cpu::Kernels& kernels) : kernels_(kernels) {}
   explicit VectorMath(Isa isa) : kernels_(cpu::kernels_for(isa)) {}
@@ -33,6 +36,25 @@ class VectorMath {
   void subtract(std::span<float> values, const float* subtrahends) const {
     kernels_.subtract(values.data(), subtrahends, count(values));
   }
+  void scale(std::span<float> values, float factor) const { kernels_.scale(values.data(), factor, count(values)); }
+  // values += addends x factor
+  void add_scaled(std::span<float> values, const float* addends, float factor) const {
+    kernels_.add_scaled(values.data(), addends, factor, count(values));
+  }
+  void multiply_each(std::span<float> values, const float* factors) const {
+    kernels_.multiply_each(values.data(), factors, count(values));
+  }
+  // values x= sigmoid(gates)
+  void gate_by_sigmoid(std::span<float> values, const float* gates) const {
+    kernels_.gate_by_sigmoid(values.data(), gates, count(values));
+  }
+  // values = cap x tanh(values / cap)
+  void soft_cap(std::span<float> values, float cap) const { kernels_.soft_cap(values.data(), cap, count(values)); }
+  // One token's step. `output` may be `input`.
+  void convolve(const Convolution& convolution, const float* input, float* output) const {
+    kernels_.convolve(convolution, input, output);
+  }
+  void apply_delta_rule(const DeltaRule& rule) const { kernels_.apply_delta_rule(rule); }
   // The largest of each run of kMaximumRun values.
   void run_maxima(std::span<const float> values, float* maxima) const {
     kernels_.run_maxima(values.data(), maxima, count(values));

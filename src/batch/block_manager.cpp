@@ -1,8 +1,10 @@
 #include "batch/block_manager.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/arithmetic.h"
+#include "batch/resume_points.h"
 
 namespace quire::batch {
 namespace {
@@ -14,28 +16,14 @@ int blocks_per_sequence(const Group& group) {
   return divide_up(group.traits.preemptible ? group.sequences[0].length() : group.work.max_length, kBlockTokens);
 }
 
-// The key of the first block that the sequence does not share yet.
-PrefixCache::Key next_key(const Group& group) {
-  const Sequence& sequence = group.sequences[0];
-  return {group.work.model, group.request->tenant, sequence.shared.empty() ? nullptr : sequence.shared.back(),
-          std::span(sequence.tokens).subspan(sequence.shared.size() * kBlockTokens)};
-}
-
-// The last token, and any whose output is wanted, must be computed.
-int skippable_tokens(const Sequence& sequence) { return std::min(sequence.next_output, sequence.length() - 1); }
-
-int shared_tokens(const Sequence& sequence) { return static_cast<int>(sequence.shared.size()) * kBlockTokens; }
+Bytes shortfall(int wanted, std::size_t held) { return std::max(0, wanted - static_cast<int>(held)); }
 
 }  // namespace
-
-Bytes group_bytes(const ModelTraits& traits, int width, int tokens) {
-  return (traits.cross_blocks + width * divide_up<Bytes>(tokens, kBlockTokens)) * traits.block_bytes;
-}
 
 Bytes working_bytes(const Group& group) {
   // A sequence that was cut back keeps its blocks.
   const int blocks = std::max(blocks_per_sequence(group), static_cast<int>(group.sequences[0].block_table.size()));
-  return group_bytes(group.traits, group.work.width, blocks * kBlockTokens);
+  return group.traits.cache.request_bytes(Bytes(blocks) * kBlockTokens, group.work.width);
 }
 
 BlockManager::BlockManager(std::span<const EngineModel> models, const EngineOptions& options)
@@ -49,106 +37,166 @@ void BlockManager::set_budget(std::optional<Bytes> budget) {
 void BlockManager::shed_spares() { pool_.limit_spares(kIdleSpareBytes); }
 
 Bytes BlockManager::missing_bytes(const Group& group) const {
-  Bytes missing_blocks = group.traits.cross_blocks - group.cross_block_table.size();
-  for (const Sequence& sequence : group.sequences) {
-    missing_blocks += std::max<std::ptrdiff_t>(0, blocks_per_sequence(group) - std::ssize(sequence.block_table));
+  const execution::CacheShape& shape = group.traits.cache;
+  const Sequence& first = group.sequences[0];
+  Bytes blocks = shortfall(shape.cross_blocks, group.cross_block_table.size());
+  for (const Sequence& sequence : group.sequences)
+    blocks += shortfall(blocks_per_sequence(group), sequence.block_table.size());
+  // A group that holds nothing yet may start with blocks that running sequences hold already. Those cost it nothing.
+  if (first.block_table.empty()) {
+    const auto is_in_use = [](PrefixCache::Entry* entry) { return (*entry)[BlockKind::full].ref_count > 0; };
+    blocks -= std::ranges::count_if(match_prefix(group).entries, is_in_use);
   }
-  return (missing_blocks - blocks_in_use_by_others(group)) * group.traits.block_bytes;
-}
-
-// A group that holds nothing yet may start with blocks that running sequences hold already. Those cost it nothing.
-int BlockManager::blocks_in_use_by_others(const Group& group) const {
-  const Sequence& sequence = group.sequences[0];
-  if (!group.traits.shares_prefixes || !sequence.block_table.empty()) return 0;
-  const PrefixCache::Entry* entry = nullptr;
-  int count = 0;
-  for (; (count + 1) * kBlockTokens <= skippable_tokens(sequence); ++count) {
-    const auto tokens = std::span(sequence.tokens).subspan(count * kBlockTokens);
-    entry = cache_.find({group.work.model, group.request->tenant, entry, tokens});
-    if (entry == nullptr || entry->ref_count == 0) break;
-  }
-  return count;
+  const Bytes window_blocks = shortfall(group.wanted_window_blocks(), first.window_table.size());
+  const Bytes states = first.state == kNoBlock ? 1 : 0;
+  return blocks * shape.block_bytes + window_blocks * shape.window_block_bytes + states * shape.state_bytes;
 }
 
 void BlockManager::reserve(Group& group) {
-  grow(group.cross_block_table, group.traits.cross_blocks, group.work.model);
-  for (Sequence& sequence : group.sequences) grow(sequence.block_table, blocks_per_sequence(group), group.work.model);
-}
-
-void BlockManager::grow(std::vector<BlockId>& blocks, int count, int model) {
-  while (std::ssize(blocks) < count) {
-    cache_.make_room(pool_.block_bytes(model));
-    blocks.push_back(pool_.allocate(model));
-  }
-}
-
-int BlockManager::adopt_prefix(Group& group) {
-  if (!group.traits.shares_prefixes || !cache_.enabled()) return 0;
+  grow(group, BlockKind::full, group.cross_block_table, group.traits.cache.cross_blocks);
+  for (Sequence& sequence : group.sequences)
+    grow(group, BlockKind::full, sequence.block_table, blocks_per_sequence(group));
   Sequence& sequence = group.sequences[0];
-  const int computed_before = sequence.num_computed;
-  const int skippable = skippable_tokens(sequence);
-  while (shared_tokens(sequence) + kBlockTokens <= skippable) {
-    PrefixCache::Entry* entry = cache_.acquire(next_key(group));
-    if (entry == nullptr) break;
-    if (const std::size_t index = sequence.shared.size(); index < sequence.block_table.size()) {
-      pool_.free(group.work.model, sequence.block_table[index]);
-      sequence.block_table[index] = entry->block;
-    } else {
-      sequence.block_table.push_back(entry->block);
-    }
-    sequence.shared.push_back(entry);
-    sequence.num_computed = shared_tokens(sequence);
-  }
-  return sequence.num_computed - computed_before;
+  grow(group, BlockKind::window, sequence.window_table, group.wanted_window_blocks());
+  if (group.lacks_state()) sequence.state = allocate(group, BlockKind::state);
 }
 
-void BlockManager::publish_prefix(Group& group) {
-  if (!group.traits.shares_prefixes || !cache_.enabled()) return;
-  Sequence& sequence = group.sequences[0];
-  while (shared_tokens(sequence) + kBlockTokens <=
-         std::min(sequence.num_computed, sequence.length() - sequence.num_drafted)) {
-    BlockId& block = sequence.block_table[sequence.shared.size()];
-    sequence.shared.push_back(cache_.publish(next_key(group), block));
-    block = sequence.shared.back()->block;
+BlockId BlockManager::allocate(const Group& group, BlockKind kind) {
+  cache_.make_room(group.traits.cache.bytes_of(kind));
+  return pool_.allocate(group.work.model, kind);
+}
+
+std::optional<BlockId> BlockManager::lend(const Group& group, BlockKind kind) {
+  if (!pool_.within_budget(active_bytes() + group.traits.cache.bytes_of(kind))) return std::nullopt;
+  try {
+    return allocate(group, kind);
+  } catch (const Error&) {
+    // The system refused the memory, and a borrower can do without it.
+    return std::nullopt;
   }
 }
 
-void BlockManager::unshare_rewound(Group& group) {
+void BlockManager::grow(const Group& group, BlockKind kind, std::vector<BlockId>& blocks, int count) {
+  while (std::ssize(blocks) < count) blocks.push_back(allocate(group, kind));
+}
+
+void BlockManager::confirm_computed(Group& group) {
+  if (group.traits.shares_prefixes && cache_.enabled()) publish_blocks(group);
+  publish_snapshots(group);
+  if (group.traits.cache.window == 0) return;
   Sequence& sequence = group.sequences[0];
-  if (sequence.num_computed < shared_tokens(sequence)) {
-    truncate(sequence, sequence.num_computed / kBlockTokens, group.work.model);
+  const int first_needed = group.traits.cache.first_window_block(sequence.num_computed / kBlockTokens);
+  for (; sequence.first_window_block < first_needed; ++sequence.first_window_block)
+    give_back_window_block(group, sequence.first_window_block,
+                           worth_of_window_block(group, sequence.first_window_block));
+}
+
+void BlockManager::give_back_window_block(Group& group, int index, Worth worth) {
+  Sequence& sequence = group.sequences[0];
+  const BlockId block = std::exchange(sequence.window_table[index], kNoBlock);
+  if (index < std::ssize(sequence.shared)) {
+    cache_.release((*sequence.shared[index])[BlockKind::window], worth);
+  } else {
+    pool_.free(group.work.model, BlockKind::window, block);
   }
+}
+
+void BlockManager::follow_decision(Group& group) {
+  Sequence& sequence = group.sequences[0];
+  const execution::CacheShape& shape = group.traits.cache;
+  const int boundary = sequence.num_computed / kBlockTokens;
+  const bool has_lost_state = shape.state_bytes > 0 && sequence.num_computed < sequence.state_position;
+  const bool has_lost_window = shape.window > 0 && shape.first_window_block(boundary) < sequence.first_window_block;
+  if (has_lost_state || has_lost_window || sequence.is_long != group.traits.is_long(sequence.length())) {
+    release(group, sequence);
+    sequence.is_long = group.traits.is_long(sequence.length());
+    return;
+  }
+  if (boundary < std::ssize(sequence.shared)) truncate(group, sequence, boundary);
+  if (shape.state_bytes > 0) sequence.num_computed = sequence.state_position;
 }
 
 void BlockManager::release(Group& group) {
-  for (Sequence& sequence : group.sequences) truncate(sequence, 0, group.work.model);
-  for (BlockId block : std::exchange(group.cross_block_table, {})) pool_.free(group.work.model, block);
+  for (Sequence& sequence : group.sequences) release(group, sequence);
+  for (BlockId block : std::exchange(group.cross_block_table, {})) pool_.free(group.work.model, BlockKind::full, block);
+}
+
+void BlockManager::release(Group& group, Sequence& sequence) {
+  for (const StateSnapshot& snapshot : std::exchange(sequence.snapshots, {}))
+    pool_.free(group.work.model, BlockKind::state, snapshot.block);
+  if (sequence.state != kNoBlock) pool_.free(group.work.model, BlockKind::state, sequence.state);
+  sequence.state = kNoBlock;
+  sequence.state_position = 0;
+  truncate(group, sequence, 0);
 }
 
 int BlockManager::reserve_for_guesses(Group& group, int count) {
   Sequence& sequence = group.sequences[0];
-  const auto room = [&] { return static_cast<int>(sequence.block_table.size()) * kBlockTokens - sequence.length(); };
-  try {
-    while (room() < count && pool_.within_budget(active_bytes() + group.traits.block_bytes)) {
-      grow(sequence.block_table, static_cast<int>(sequence.block_table.size()) + 1, group.work.model);
+  const execution::CacheShape& shape = group.traits.cache;
+  // The sequence must be as long, or as short, with its guesses as without.
+  if (!sequence.is_long) count = std::min(count, group.traits.longest_short_sequence - sequence.length());
+  const auto fit_into = [&](BlockKind kind, std::vector<BlockId>& table) {
+    const auto room = [&] { return static_cast<int>(table.size()) * kBlockTokens - sequence.length(); };
+    while (room() < count) {
+      const std::optional<BlockId> block = lend(group, kind);
+      if (!block) break;
+      table.push_back(*block);
     }
-  } catch (const Error&) {
-    // The system refused the memory, and guesses can do without it.
+    count = std::min(count, room());
+  };
+  fit_into(BlockKind::full, sequence.block_table);
+  if (shape.window > 0) fit_into(BlockKind::window, sequence.window_table);
+  if (shape.state_bytes > 0 && count > 0) {
+    const std::optional<BlockId> before_guesses = lend(group, BlockKind::state);
+    if (before_guesses) {
+      sequence.snapshots.push_back({.position = sequence.length(), .block = *before_guesses});
+    } else {
+      count = 0;
+    }
   }
-  return std::min(count, room());
+  if (count == 0) truncate(group, sequence, divide_up(sequence.length(), kBlockTokens));
+  return count;
 }
 
-void BlockManager::release_unneeded(Group& group) {
+void BlockManager::reserve_snapshots(Group& group, int end) {
+  const Bytes state_bytes = group.traits.cache.state_bytes;
+  if (state_bytes == 0 || state_bytes > cache_.capacity()) return;
   Sequence& sequence = group.sequences[0];
-  truncate(sequence, divide_up(sequence.length(), kBlockTokens), group.work.model);
+  for (int boundary = sequence.num_computed / kBlockTokens + 1; boundary * kBlockTokens <= end; ++boundary) {
+    if (worth_of_point(group, boundary) == Worth::none) continue;
+    if (const std::optional<BlockId> block = lend(group, BlockKind::state))
+      sequence.snapshots.push_back({.position = boundary * kBlockTokens, .block = *block});
+  }
+  std::ranges::sort(sequence.snapshots, {}, &StateSnapshot::position);
 }
 
-void BlockManager::truncate(Sequence& sequence, int blocks, int model) {
+void BlockManager::undo_wrong_guesses(Group& group) {
+  Sequence& sequence = group.sequences[0];
+  sequence.num_computed = sequence.length();
+  if (group.traits.cache.state_bytes > 0 && sequence.state_position > sequence.length()) {
+    // The first snapshot is of the one token that was no guess.
+    const StateSnapshot before_guesses = sequence.snapshots.front();
+    sequence.snapshots.erase(sequence.snapshots.begin());
+    pool_.free(group.work.model, BlockKind::state, sequence.state);
+    sequence.state = before_guesses.block;
+    sequence.state_position = before_guesses.position;
+    sequence.num_computed = before_guesses.position;
+  }
+  truncate(group, sequence, divide_up(sequence.length(), kBlockTokens));
+}
+
+void BlockManager::truncate(Group& group, Sequence& sequence, int blocks) {
+  while (std::ssize(sequence.window_table) > blocks) {
+    const int last = static_cast<int>(sequence.window_table.size()) - 1;
+    if (last >= sequence.first_window_block) give_back_window_block(group, last, Worth::likely);
+    sequence.window_table.pop_back();
+  }
+  sequence.first_window_block = std::min(sequence.first_window_block, blocks);
   while (std::ssize(sequence.block_table) > blocks) {
     if (sequence.block_table.size() > sequence.shared.size()) {
-      pool_.free(model, sequence.block_table.back());
+      pool_.free(group.work.model, BlockKind::full, sequence.block_table.back());
     } else {
-      cache_.release(sequence.shared.back());
+      cache_.release((*sequence.shared.back())[BlockKind::full], Worth::likely);
       sequence.shared.pop_back();
     }
     sequence.block_table.pop_back();

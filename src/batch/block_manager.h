@@ -9,9 +9,6 @@
 
 namespace quire::batch {
 
-// The bytes of a group whose sequences each hold `tokens`.
-Bytes group_bytes(const ModelTraits& traits, int width, int tokens);
-
 // What the group must hold to take its next step, shared blocks included.
 Bytes working_bytes(const Group& group);
 
@@ -24,22 +21,28 @@ class BlockManager {
   // For an idle engine, which keeps only a few spare blocks.
   void shed_spares();
 
-  // What active_bytes() would grow by if the group adopted its prefix and took the blocks that it still lacked.
+  // At least what active_bytes() would grow by if the group adopted its prefix and took the blocks that it still
+  // lacked.
   Bytes missing_bytes(const Group& group) const;
   // Takes those blocks, whatever the budget says.
   void reserve(Group& group);
-  // Skips the blocks of the sequence that the cache has, and returns how many tokens that saves.
+  // Skips as much of the sequence as the cache lets it, and returns how many tokens that saves.
   int adopt_prefix(Group& group);
-  // Shares the sequence's newly filled blocks.
-  void publish_prefix(Group& group);
-  // After the sequence has gone back into its shared blocks: gives them up from there on.
-  void unshare_rewound(Group& group);
+  // Once the tokens that were computed are sure to stay: shares the newly filled blocks and the step's snapshots, and
+  // gives back what lies behind the window.
+  void confirm_computed(Group& group);
+  // After a decision: gives up what the sequence cannot go on from. It is then computed again.
+  void follow_decision(Group& group);
   void release(Group& group);
 
-  // Lends blocks for up to `count` guesses, from what is free under the budget. Returns how many guesses then fit.
+  // These two lend blocks for one step, from what is free under the budget.
+  // Returns how many of `count` guesses then fit.
   int reserve_for_guesses(Group& group, int count);
-  // Takes back those that hold none of the sequence's tokens.
-  void release_unneeded(Group& group);
+  // For each resume point that a chunk which ends at `end` will pass.
+  void reserve_snapshots(Group& group, int end);
+  // Once the wrong guesses are dropped: takes back the blocks that hold none of the sequence's tokens. A recurrent
+  // state that has seen a wrong guess goes back to before all of them.
+  void undo_wrong_guesses(Group& group);
 
   Bytes active_bytes() const { return pool_.held_bytes() - cache_.cached_bytes(); }
   bool over_budget() const { return !pool_.within_budget(active_bytes()); }
@@ -47,12 +50,28 @@ class BlockManager {
   const PrefixCache& cache() const { return cache_; }
 
  private:
-  int blocks_in_use_by_others(const Group& group) const;
-  void grow(std::vector<BlockId>& blocks, int count, int model);
-  void truncate(Sequence& sequence, int blocks, int model);
+  // What the cache has of a sequence, after the entries that it shares already.
+  struct Match {
+    std::vector<PrefixCache::Entry*> entries;  // as far as the last point from which it can go on
+    int end = 0;                               // the boundary after all that match, usable or not
+  };
+
+  Match match_prefix(const Group& group) const;
+  void adopt_window(Group& group, int first_new);
+  void adopt_state(Group& group, PrefixCache::Slot& snapshot);
+  void refresh_likely_points(Group& group);
+  void publish_blocks(Group& group);
+  void publish_snapshots(Group& group);
+  void give_back_window_block(Group& group, int index, PrefixCache::Worth worth);
+
+  BlockId allocate(const Group& group, BlockKind kind);
+  std::optional<BlockId> lend(const Group& group, BlockKind kind);
+  void grow(const Group& group, BlockKind kind, std::vector<BlockId>& blocks, int count);
+  void truncate(Group& group, Sequence& sequence, int blocks);
+  void release(Group& group, Sequence& sequence);
 
   BlockPool pool_;
-  PrefixCache cache_;
+  mutable PrefixCache cache_;  // a lookup changes nothing, but gives entries that may be changed
 };
 
 }  // namespace quire::batch

@@ -4,14 +4,18 @@
 
 namespace quire::batch {
 
-BlockPool::BlockPool(std::span<const EngineModel> models, std::optional<Bytes> budget) : budget_(budget) {
+BlockPool::BlockPool(std::span<const EngineModel> models, std::optional<Bytes> budget)
+    : budget_(budget), held_by_model_(models.size()) {
   for (const EngineModel& model : models) {
-    models_.push_back({.store = model.store, .block_bytes = model.traits.block_bytes});
+    for (const BlockKind kind : execution::kBlockKinds) {
+      stores_.push_back(
+          {.store = model.stores[static_cast<std::size_t>(kind)], .block_bytes = model.traits.cache.bytes_of(kind)});
+    }
   }
 }
 
 // The id leaves the list only once the store has agreed, so a refusal loses none.
-BlockId BlockPool::ModelBlocks::allocate_in_store() {
+BlockId BlockPool::StoreBlocks::allocate_in_store() {
   if (released.empty()) {
     released.push_back(ids_made);
     ++ids_made;
@@ -22,8 +26,8 @@ BlockId BlockPool::ModelBlocks::allocate_in_store() {
   return block;
 }
 
-BlockId BlockPool::allocate(int model) {
-  ModelBlocks& blocks = models_[model];
+BlockId BlockPool::allocate(int model, BlockKind kind) {
+  StoreBlocks& blocks = blocks_of(model, kind);
   if (blocks.spare.empty()) {
     blocks.spare.push_back(blocks.allocate_in_store());
     spare_bytes_ += blocks.block_bytes;
@@ -31,17 +35,17 @@ BlockId BlockPool::allocate(int model) {
   const BlockId block = blocks.spare.back();
   blocks.spare.pop_back();
   spare_bytes_ -= blocks.block_bytes;
-  blocks.held_bytes += blocks.block_bytes;
+  held_by_model_[model] += blocks.block_bytes;
   held_bytes_ += blocks.block_bytes;
   fit_spares_to_budget();
   return block;
 }
 
-void BlockPool::free(int model, BlockId block) {
-  ModelBlocks& blocks = models_[model];
+void BlockPool::free(int model, BlockKind kind, BlockId block) {
+  StoreBlocks& blocks = blocks_of(model, kind);
   blocks.spare.push_back(block);
   spare_bytes_ += blocks.block_bytes;
-  blocks.held_bytes -= blocks.block_bytes;
+  held_by_model_[model] -= blocks.block_bytes;
   held_bytes_ -= blocks.block_bytes;
   fit_spares_to_budget();
 }
@@ -57,7 +61,7 @@ void BlockPool::fit_spares_to_budget() {
 
 void BlockPool::limit_spares(Bytes bytes) {
   while (spare_bytes_ > bytes) {
-    ModelBlocks& richest = *std::ranges::max_element(models_, {}, &ModelBlocks::spare_bytes);
+    StoreBlocks& richest = *std::ranges::max_element(stores_, {}, &StoreBlocks::spare_bytes);
     const BlockId block = richest.spare.back();
     richest.spare.pop_back();
     richest.store->release(block);

@@ -9,7 +9,10 @@
 
 namespace quire::batch {
 
-// Hands out the block ids of every model, against one budget in bytes.
+using execution::BlockKind;
+using execution::kNoBlock;
+
+// Hands out the block ids of every model and kind, against one budget in bytes.
 //
 // An id is in one of three states. A held block belongs to a sequence or to the prefix cache. A spare block is free
 // but keeps its memory, so its next use costs no page faults; spares are kept only while they fit the budget beside the
@@ -19,8 +22,10 @@ class BlockPool {
   BlockPool(std::span<const EngineModel> models, std::optional<Bytes> budget);
 
   // The block may hold anything. The caller decides whether the budget allows it.
-  BlockId allocate(int model);
-  void free(int model, BlockId block);
+  BlockId allocate(int model, BlockKind kind);
+  void free(int model, BlockKind kind, BlockId block);
+  // Never while a step runs.
+  void copy(int model, BlockKind kind, BlockId from, BlockId to) { blocks_of(model, kind).store->copy(from, to); }
 
   void set_budget(std::optional<Bytes> budget);
   // Releases spare blocks until at most `bytes` of them are left.
@@ -28,16 +33,15 @@ class BlockPool {
 
   std::optional<Bytes> budget() const { return budget_; }
   bool within_budget(Bytes bytes) const { return !budget_ || bytes <= *budget_; }
-  Bytes block_bytes(int model) const { return models_[model].block_bytes; }
-  Bytes held_bytes(int model) const { return models_[model].held_bytes; }
+  Bytes block_bytes(int model, BlockKind kind) const { return stores_[index_of(model, kind)].block_bytes; }
+  Bytes held_bytes(int model) const { return held_by_model_[model]; }
   Bytes held_bytes() const { return held_bytes_; }
   Bytes spare_bytes() const { return spare_bytes_; }
 
  private:
-  struct ModelBlocks {
+  struct StoreBlocks {
     execution::BlockStore* store = nullptr;
     Bytes block_bytes = 0;
-    Bytes held_bytes = 0;
     std::vector<BlockId> spare;
     std::vector<BlockId> released;
     BlockId ids_made = 0;
@@ -46,10 +50,15 @@ class BlockPool {
     BlockId allocate_in_store();
   };
 
+  static std::size_t index_of(int model, BlockKind kind) {
+    return model * execution::kBlockKinds.size() + static_cast<std::size_t>(kind);
+  }
+  StoreBlocks& blocks_of(int model, BlockKind kind) { return stores_[index_of(model, kind)]; }
   void fit_spares_to_budget();
 
-  std::vector<ModelBlocks> models_;
+  std::vector<StoreBlocks> stores_;  // [model][kind]
   std::optional<Bytes> budget_;
+  std::vector<Bytes> held_by_model_;
   Bytes held_bytes_ = 0;
   Bytes spare_bytes_ = 0;
 };

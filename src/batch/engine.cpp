@@ -103,7 +103,7 @@ class Engine::Loop {
 
   void run_step() {
     Step& step = plan_.step;
-    for (const BlockCopy& copy : plan_.copies) models_[copy.owner->work.model].store->copy(copy.from, copy.to);
+    for (const BlockCopy& copy : plan_.copies) models_[copy.owner->work.model].stores.front()->copy(copy.from, copy.to);
     Runner& runner = *models_[step.model].runner;
     const Clock::time_point start = Clock::now();
     const std::optional<Error> error = attempt([&] {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <functional>
@@ -11,15 +12,15 @@
 
 #include "base/bytes.h"
 #include "batch/work.h"
+#include "execution/cache_shape.h"
 
 namespace quire::batch {
 
 // What the scheduler must know of a kind of model. The defaults describe a causal language model.
 struct ModelTraits {
-  Bytes block_bytes = 0;    // 0 for a model that keeps no K/V
+  execution::CacheShape cache;
   int max_step_tokens = 0;  // 0 without a decoder
   int encoder_stages = 0;   // points at which the encoder can pause; 0 without one
-  int cross_blocks = 0;     // that each group holds for its encoder's K and V
   // Whether a group grows a block at a time, and may be preempted and recomputed from its tokens. If not, it holds the
   // blocks for `max_length` from its admission to its ending, which beams require.
   bool preemptible = true;
@@ -28,13 +29,20 @@ struct ModelTraits {
   // Whether somebody waits for each token, so that other work must keep its steps short.
   bool streams = true;
   bool has_draft_model = false;
+  // A sequence that grows beyond this has other K/V at every position, and so is computed again.
+  int longest_short_sequence = std::numeric_limits<int>::max();
+
+  bool is_long(int tokens) const { return tokens > longest_short_sequence; }
 };
+
+// [kind]; null for a kind that the model does not have.
+using BlockStores = std::array<execution::BlockStore*, execution::kBlockKinds.size()>;
 
 struct EngineModel {
   std::string name;
   ModelTraits traits;
   Runner* runner;
-  execution::BlockStore* store = nullptr;         // null for a model that keeps no K/V
+  BlockStores stores{};
   int context = std::numeric_limits<int>::max();  // most tokens in one sequence
 };
 

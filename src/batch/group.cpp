@@ -74,10 +74,41 @@ void arrange_beams(Group& group, const std::vector<Continuation>& next, std::vec
 
 }  // namespace
 
+int Sequence::num_computable() const {
+  if (window_table.empty()) return num_uncomputed();
+  return std::min(length(), static_cast<int>(window_table.size()) * kBlockTokens) - num_computed;
+}
+
 Group::Group(Work submitted, const ModelTraits& traits, std::shared_ptr<RequestState> request)
-    : work(std::move(submitted)), traits(traits), request(std::move(request)), sequences(work.width) {
+    : work(std::move(submitted)),
+      traits(traits),
+      request(std::move(request)),
+      sequences(work.width),
+      prompt_length(static_cast<int>(work.prompt.size())) {
   sequences[0].tokens = std::move(work.prompt);
+  sequences[0].is_long = traits.is_long(prompt_length);
   want_outputs(sequences[0], work.outputs_from);
+}
+
+bool Group::has_blocks() const {
+  const Sequence& sequence = sequences[0];
+  return std::ssize(sequence.block_table) * kBlockTokens >= sequence.length() &&
+         std::ssize(sequence.window_table) >= wanted_window_blocks() && !lacks_state();
+}
+
+int Group::wanted_window_blocks() const {
+  const Sequence& sequence = sequences[0];
+  return std::min(divide_up(sequence.length(), kBlockTokens),
+                  sequence.first_window_block + traits.cache.most_window_blocks());
+}
+
+execution::SequenceBlocks Group::blocks_of(const Sequence& sequence) const {
+  return {.table = sequence.block_table,
+          .cross_table = cross_block_table,
+          .window_table = sequence.window_table,
+          .state = sequence.state,
+          .snapshots = sequence.snapshots,
+          .is_long = sequence.is_long};
 }
 
 bool Group::awaits_decision() const {

@@ -29,11 +29,20 @@ struct Sequence {
   int next_output = 0;    // the first position that the policy wants and has not been shown
   std::vector<BlockId> block_table;
   std::vector<PrefixCache::Entry*> shared;  // the cache's entries for the leading blocks, which nobody may write to
+  bool is_long = false;                     // as in SequenceBlocks
+
+  // Only for a model that has them, whose groups have one sequence.
+  std::vector<BlockId> window_table;
+  int first_window_block = 0;  // those before it were given back
+  BlockId state = kNoBlock;
+  int state_position = 0;                // the tokens that the state has seen
+  std::vector<StateSnapshot> snapshots;  // lent for one step
 
   int length() const { return static_cast<int>(tokens.size()); }
   // 1 while it decodes, and more during a prefill.
   int num_uncomputed() const { return length() - num_computed; }
-  bool has_blocks() const { return std::ssize(block_table) * kBlockTokens >= length(); }
+  // As many of those as one step has blocks for.
+  int num_computable() const;
 };
 
 struct Group;
@@ -53,6 +62,11 @@ struct Group {
 
   bool needs_encoding() const { return encoded_stages < traits.encoder_stages; }
   bool awaits_decision() const;
+  // For the next step of its first sequence.
+  bool has_blocks() const;
+  int wanted_window_blocks() const;  // counted from position 0
+  bool lacks_state() const { return traits.cache.state_bytes > 0 && sequences[0].state == kNoBlock; }
+  execution::SequenceBlocks blocks_of(const Sequence& sequence) const;
   std::span<Sequence> live() { return std::span(sequences).first(live_count); }
 
   // Makes the decision's continuations the live sequences, and adds the copies that must precede their next step.
@@ -65,6 +79,8 @@ struct Group {
   // One for each of `width`, the live ones first. The others keep their blocks, and what those hold, for a later beam.
   std::vector<Sequence> sequences;
   int live_count = 1;
+  int prompt_length;
+  int branch_point = 0;  // the block boundary at which it left a cached sequence that had no resume point there
   std::vector<BlockId> cross_block_table;
   int encoded_stages = 0;
   int overtaken = 0;            // times that a later group's encoder went first

@@ -1,11 +1,12 @@
 #include "batch/prefix_cache.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace quire::batch {
 
-PrefixCache::Key::Key(int model, int tenant, const Entry* parent, std::span<const Token> block_tokens)
-    : hash(parent != nullptr ? parent->key->hash : model), model(model), tenant(tenant), parent(parent) {
+PrefixCache::Key::Key(Owner owner, const Entry* parent, std::span<const Token> block_tokens)
+    : hash(parent != nullptr ? parent->key->hash : owner.model), owner(owner), parent(parent) {
   constexpr std::uint64_t kOddMultiplier = 0x9e3779b97f4a7c15;
   std::ranges::copy(block_tokens.first<kBlockTokens>(), tokens.begin());
   for (const Token token : tokens) {
@@ -14,58 +15,91 @@ PrefixCache::Key::Key(int model, int tenant, const Entry* parent, std::span<cons
   }
 }
 
-const PrefixCache::Entry* PrefixCache::find(const Key& key) const {
+PrefixCache::Entry* PrefixCache::find(const Key& key) {
   const auto found = entries_.find(key);
   return found == entries_.end() ? nullptr : &found->second;
 }
 
-PrefixCache::Entry* PrefixCache::acquire(const Key& key) {
-  const auto found = entries_.find(key);
-  if (found == entries_.end()) return nullptr;
-  Entry& entry = found->second;
-  if (entry.ref_count == 0) remove_from_unused(entry);
-  ++entry.ref_count;
-  return &entry;
+PrefixCache::Entry& PrefixCache::find_or_add(const Key& key) {
+  const auto [place, is_new] = entries_.try_emplace(key);
+  Entry& entry = place->second;
+  if (!is_new) return entry;
+  entry.key = &place->first;
+  for (const BlockKind kind : execution::kBlockKinds) entry[kind] = {.entry = &entry, .kind = kind};
+  return entry;
 }
 
-PrefixCache::Entry* PrefixCache::publish(const Key& key, BlockId block) {
-  if (Entry* twin = acquire(key)) {
-    pool_.free(key.model, block);
-    return twin;
+BlockId PrefixCache::acquire(Slot& slot) {
+  if (slot.ref_count == 0) remove_from_unused(slot);
+  ++slot.ref_count;
+  return slot.block;
+}
+
+BlockId PrefixCache::publish(Slot& slot, BlockId block) {
+  if (slot.is_filled()) {
+    pool_.free(model_of(slot), slot.kind, block);
+    return acquire(slot);
   }
-  auto& [stored_key, entry] = *entries_.try_emplace(key).first;
-  entry.key = &stored_key;
-  entry.block = block;
-  return &entry;
+  slot.block = block;
+  slot.ref_count = 1;
+  return block;
 }
 
-void PrefixCache::release(Entry* entry) {
-  --entry->ref_count;
-  if (entry->ref_count > 0) return;
-  const int model = entry->key->model;
-  entry->place = unused_.insert(unused_.end(), entry);
-  cached_[model] += pool_.block_bytes(model);
-  cached_total_ += pool_.block_bytes(model);
-  while (cached_total_ > capacity_) evict_oldest();
+void PrefixCache::release(Slot& slot, Worth worth) {
+  slot.worth = std::max(slot.worth, worth);
+  --slot.ref_count;
+  if (slot.ref_count > 0) return;
+  if (slot.worth == Worth::none) return free_block(slot);
+  add_to_unused(slot);
+  while (cached_total_ > capacity_) evict_one();
   evict_to_budget();
 }
 
+BlockId PrefixCache::take(Slot& slot) {
+  slot.ref_count = 0;
+  slot.worth = Worth::none;
+  return std::exchange(slot.block, kNoBlock);
+}
+
+void PrefixCache::revalue(Slot& slot, Worth worth) {
+  if (!slot.is_filled() || slot.ref_count > 0) return;
+  remove_from_unused(slot);
+  slot.worth = worth;
+  add_to_unused(slot);
+}
+
 void PrefixCache::make_room(Bytes bytes) {
-  while (!unused_.empty() && !pool_.within_budget(pool_.held_bytes() + bytes)) evict_oldest();
+  while (cached_total_ > 0 && !pool_.within_budget(pool_.held_bytes() + bytes)) evict_one();
 }
 
-void PrefixCache::remove_from_unused(const Entry& entry) {
-  const int model = entry.key->model;
-  unused_.erase(entry.place);
-  cached_[model] -= pool_.block_bytes(model);
-  cached_total_ -= pool_.block_bytes(model);
+void PrefixCache::add_to_unused(Slot& slot) {
+  std::list<Slot*>& list = list_of(slot);
+  slot.place = list.insert(list.end(), &slot);
+  const Bytes bytes = pool_.block_bytes(model_of(slot), slot.kind);
+  cached_[model_of(slot)] += bytes;
+  cached_total_ += bytes;
 }
 
-void PrefixCache::evict_oldest() {
-  const Entry& entry = *unused_.front();
-  remove_from_unused(entry);
-  pool_.free(entry.key->model, entry.block);
-  entries_.erase(entries_.find(*entry.key));
+void PrefixCache::remove_from_unused(const Slot& slot) {
+  list_of(slot).erase(slot.place);
+  const Bytes bytes = pool_.block_bytes(model_of(slot), slot.kind);
+  cached_[model_of(slot)] -= bytes;
+  cached_total_ -= bytes;
+}
+
+void PrefixCache::free_block(Slot& slot) { pool_.free(model_of(slot), slot.kind, take(slot)); }
+
+// An entry goes with its full block.
+void PrefixCache::evict_one() {
+  Slot& oldest = *(incidental_.empty() ? likely_ : incidental_).front();
+  Entry& entry = *oldest.entry;
+  const bool evicts_entry = oldest.kind == BlockKind::full;
+  for (Slot& slot : entry.slots) {
+    if (!slot.is_filled() || (&slot != &oldest && !evicts_entry)) continue;
+    remove_from_unused(slot);
+    free_block(slot);
+  }
+  if (evicts_entry) entries_.erase(entries_.find(*entry.key));
 }
 
 }  // namespace quire::batch

@@ -14,42 +14,78 @@ namespace quire::batch {
 
 using execution::kBlockTokens;
 
-// Automatic prefix caching. A full block is keyed by its tokens and its parent block, and shared by every sequence that
-// starts the same way. Blocks that no sequence uses stay here until they are evicted, least recently used first.
-// A sequence lets go of its deepest block first, so a block is always evicted before its parent.
+// Automatic prefix caching. An entry stands for a full block of tokens, is keyed by those and its parent, and is shared
+// by every sequence that starts the same way. It always has its full block. It may also have its window block, and a
+// snapshot of the recurrent state at its end.
+//
+// Blocks that no sequence uses stay here until they are evicted: the incidental ones first, and then the least recently
+// used. A sequence lets go of its deepest entry first, so an entry is always evicted before its parent.
 class PrefixCache {
  public:
   struct Entry;
 
+  // What a sequence's K/V depends on beside its tokens, and whom it belongs to.
+  struct Owner {
+    int model;
+    int tenant;
+    bool is_long;  // as in SequenceBlocks
+    bool operator==(const Owner&) const = default;
+  };
+
   // The hash is chained through the parent. It only finds candidates: equality compares the rest too.
   struct Key {
-    Key(int model, int tenant, const Entry* parent, std::span<const Token> block_tokens);
+    Key(Owner owner, const Entry* parent, std::span<const Token> block_tokens);
     bool operator==(const Key&) const = default;
 
     std::uint64_t hash;
-    int model;
-    int tenant;
+    Owner owner;
     const Entry* parent;  // null for a sequence's first block
     std::array<Token, kBlockTokens> tokens{};
   };
 
+  // How likely a later request is to need a block that is let go.
+  enum class Worth { none, incidental, likely };
+
+  // One block of an entry.
+  struct Slot {
+    Entry* entry = nullptr;
+    BlockKind kind = BlockKind::full;
+    BlockId block = kNoBlock;
+    int ref_count = 0;
+    Worth worth = Worth::none;
+    std::list<Slot*>::iterator place;  // among the unused, while it has a block and no references
+
+    bool is_filled() const { return block != kNoBlock; }
+  };
+
   struct Entry {
     const Key* key = nullptr;
-    BlockId block = 0;
-    int ref_count = 1;
-    std::list<Entry*>::iterator place;  // in unused_, while it has no references
+    std::array<Slot, execution::kBlockKinds.size()> slots;
+
+    Slot& operator[](BlockKind kind) { return slots[static_cast<std::size_t>(kind)]; }
   };
 
   PrefixCache(BlockPool& pool, int models, Bytes capacity) : pool_(pool), capacity_(capacity), cached_(models) {}
 
   bool enabled() const { return capacity_ > 0; }
+  Bytes capacity() const { return capacity_; }
 
-  // Both give null on a miss. Only acquire() adds a reference.
-  const Entry* find(const Key& key) const;
-  Entry* acquire(const Key& key);
-  // Takes over a fully computed block. If a block with the same key is here already, the block goes back to the pool.
-  Entry* publish(const Key& key, BlockId block);
-  void release(Entry* entry);
+  // Null on a miss.
+  Entry* find(const Key& key);
+  // Makes an empty one on a miss, whose full block must be published at once.
+  Entry& find_or_add(const Key& key);
+
+  // Both add a reference, and return the slot's block. Only who holds an entry's full block may hold its others.
+  BlockId acquire(Slot& slot);
+  // Takes over a fully computed block. If the slot is filled already, the block goes back to the pool.
+  BlockId publish(Slot& slot, BlockId block);
+  // The slot keeps the highest worth that it has been given. With none, its last reference frees the block.
+  void release(Slot& slot, Worth worth);
+  // For a slot that has only the caller's reference: the block becomes the caller's own.
+  static BlockId take(Slot& slot);
+  // Changes the worth of an unused block, which counts as a use. Any other slot stays as it is.
+  void revalue(Slot& slot, Worth worth);
+
   // Evicts until the pool can hold `bytes` more within its budget, or nothing is left to evict.
   void make_room(Bytes bytes);
   void evict_to_budget() { make_room(0); }
@@ -62,13 +98,19 @@ class PrefixCache {
     std::size_t operator()(const Key& key) const { return key.hash; }
   };
 
-  void remove_from_unused(const Entry& entry);
-  void evict_oldest();
+  static int model_of(const Slot& slot) { return slot.entry->key->owner.model; }
+  std::list<Slot*>& list_of(const Slot& slot) { return slot.worth == Worth::likely ? likely_ : incidental_; }
+  void add_to_unused(Slot& slot);
+  void remove_from_unused(const Slot& slot);
+  void free_block(Slot& slot);
+  void evict_one();
 
   BlockPool& pool_;
   Bytes capacity_;
   std::unordered_map<Key, Entry, HashOfKey> entries_;
-  std::list<Entry*> unused_;  // least recently used first
+  // The unused blocks, least recently used first.
+  std::list<Slot*> incidental_;
+  std::list<Slot*> likely_;
   std::vector<Bytes> cached_;
   Bytes cached_total_ = 0;
 };

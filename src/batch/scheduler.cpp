@@ -1,7 +1,6 @@
 #include "batch/scheduler.h"
 
 #include <algorithm>
-#include <limits>
 #include <map>
 
 namespace quire::batch {
@@ -16,7 +15,7 @@ void count_cached(Group& group, int tokens) {
 
 bool is_well_formed(const Work& work, const ModelTraits& traits) {
   const bool has_decoder = traits.max_step_tokens > 0;
-  const bool width_is_allowed = work.width == 1 || (work.width > 1 && !traits.preemptible);
+  const bool width_is_allowed = work.width == 1 || (work.width > 1 && !traits.preemptible && !traits.cache.forgets());
   const bool has_prompt = !work.prompt.empty();
   return has_prompt == has_decoder && std::ssize(work.prompt) <= work.max_length && width_is_allowed;
 }
@@ -33,7 +32,7 @@ void Scheduler::check(const Work& work, std::optional<Bytes> budget) const {
     fail(Fault::internal, "{} cannot run a prompt of {} tokens with a most of {} and a width of {}", name,
          work.prompt.size(), work.max_length, work.width);
   }
-  const Bytes needed = group_bytes(traits, work.width, work.max_length);
+  const Bytes needed = traits.cache.request_bytes(work.max_length, work.width);
   if (!budget || needed <= *budget) return;
   if (!work.description.empty()) {
     reject("{} needs {} of KV cache in {}, and the whole KV budget is {}", work.description, format_bytes(needed), name,
@@ -44,12 +43,7 @@ void Scheduler::check(const Work& work, std::optional<Bytes> budget) const {
 }
 
 int Scheduler::longest_sequence(int model, std::optional<Bytes> budget) const {
-  constexpr Bytes kMostBlocks = std::numeric_limits<int>::max() / kBlockTokens;
-  const ModelTraits& traits = models_.at(model).traits;
-  if (traits.block_bytes == 0) return models_[model].context;
-  const Bytes blocks = budget ? std::min(*budget / traits.block_bytes, kMostBlocks) : kMostBlocks;
-  const int within_budget = std::max(0, static_cast<int>(blocks) - traits.cross_blocks) * kBlockTokens;
-  return std::min(models_[model].context, within_budget);
+  return models_.at(model).traits.cache.longest_sequence(models_[model].context, budget);
 }
 
 void Scheduler::add(Work work, std::shared_ptr<RequestState> request) {
@@ -128,6 +122,7 @@ void Scheduler::plan(Plan& plan) {
   plan.has_step = planner_.plan(running_, plan.step);
   if (plan.has_step) {
     add_guesses(plan.step);
+    add_snapshots(plan.step);
   } else {
     blocks_.shed_spares();
   }
@@ -194,7 +189,7 @@ bool Scheduler::grow_running() {
     Group& group = *running_[index];
     // Another sequence may have computed this one's prompt since it was admitted.
     count_cached(group, blocks_.adopt_prefix(group));
-    if (group.sequences[0].has_blocks()) {
+    if (group.has_blocks()) {
       ++index;
     } else if (fits(group) || running_.size() == 1) {
       // A group that fails leaves the list, and the next takes its index.
@@ -292,9 +287,12 @@ void Scheduler::add_guesses(Step& step) {
     const int count = shares[index].count == 0 ? 0 : blocks_.reserve_for_guesses(group, shares[index].count);
     group.drafted_by_model = shares[index].by_model && count > 0;
     if (!group.drafted_by_model) group.draft_model_hits.fade();
+    Chunk& chunk = step.chunks[index];
+    Sequence& sequence = group.sequences[chunk.sequence];
+    // Even a reservation that came to nothing may have moved the tables.
+    chunk.blocks = group.blocks_of(sequence);
     if (count == 0) continue;
 
-    Sequence& sequence = group.sequences[0];
     sequence.num_drafted = count;
     sequence.tokens.resize(sequence.length() + count);
     if (group.drafted_by_model) {
@@ -308,11 +306,20 @@ void Scheduler::add_guesses(Step& step) {
     } else {
       std::copy_n(group.draft.tokens.begin(), count, sequence.tokens.end() - count);
     }
-    Chunk& chunk = step.chunks[index];
     chunk.tokens = std::span(sequence.tokens).subspan(chunk.position);
     chunk.outputs = 1 + count;
-    chunk.block_table = sequence.block_table;
     chunk.drafted = count;
+  }
+}
+
+// Like guesses, snapshots take only memory that nobody is waiting for. A group with a state has one chunk.
+void Scheduler::add_snapshots(Step& step) {
+  if (models_[step.model].traits.cache.state_bytes == 0) return;
+  for (std::size_t index = 0; index < step.chunks.size(); ++index) {
+    Group& group = *step.groups[index];
+    Chunk& chunk = step.chunks[index];
+    blocks_.reserve_snapshots(group, chunk.position + static_cast<int>(chunk.tokens.size()));
+    chunk.blocks = group.blocks_of(group.sequences[0]);
   }
 }
 
@@ -330,9 +337,8 @@ void Scheduler::settle_guesses(Group& group, int accepted) {
       group.draft_model_hits.record(guess < accepted);
   }
   sequence.tokens.resize(sequence.length() - drafted + accepted);
-  sequence.num_computed = sequence.length();
-  blocks_.release_unneeded(group);
-  blocks_.publish_prefix(group);
+  blocks_.undo_wrong_guesses(group);
+  blocks_.confirm_computed(group);
 }
 
 void Scheduler::commit(const Step& step, double seconds) {
@@ -347,9 +353,10 @@ void Scheduler::commit(const Step& step, double seconds) {
       sequence.tokens.resize(sequence.length() - sequence.num_drafted + chunk->drafted);
       sequence.num_drafted = chunk->drafted;
       sequence.num_computed += static_cast<int>(chunk->tokens.size());
+      sequence.state_position = sequence.num_computed;
       sequence.next_output = std::max(sequence.next_output, sequence.num_computed);
     }
-    blocks_.publish_prefix(*group);
+    if (group->sequences[0].num_drafted == 0) blocks_.confirm_computed(*group);
   }
 }
 
@@ -362,7 +369,7 @@ void Scheduler::apply_decision(Group& group, const Decision& decision) {
       return end(stop_running(group), {.cause = Ending::Cause::done});
     }
     group.apply_decision(decision, copies_);
-    blocks_.unshare_rewound(group);
+    blocks_.follow_decision(group);
   } catch (const Error& error) {
     fail_group(group, error);
   }
@@ -377,7 +384,7 @@ Snapshot Scheduler::snapshot() const {
                     .requests_running = running_requests_};
   for (int model = 0; model < std::ssize(models_); ++model) {
     snapshot.models.push_back({.name = models_[model].name,
-                               .block_bytes = pool().block_bytes(model),
+                               .block_bytes = pool().block_bytes(model, BlockKind::full),
                                .active_bytes = pool().held_bytes(model) - cache.cached_bytes(model),
                                .cached_bytes = cache.cached_bytes(model),
                                .preemptions = records_[model].preemptions,

@@ -95,6 +95,7 @@ class Scheduler {
   bool fits_without_lower_priorities(const Prioritised& waiter, std::span<const Prioritised> running) const;
   bool preempt_for(const Prioritised& waiter, std::span<const Prioritised> running);
   void add_guesses(Step& step);
+  void add_snapshots(Step& step);
   void settle_guesses(Group& group, int accepted);
   void admit(Group& group);
   void admit_waiting(std::vector<RequestState*>& admitted);

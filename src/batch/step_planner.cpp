@@ -43,8 +43,7 @@ Chunk scheduled_chunk(const Group& group, int index) {
           .position = sequence.num_computed,
           .tokens = std::span(sequence.tokens).subspan(sequence.num_computed, sequence.num_scheduled),
           .outputs = std::clamp(end - sequence.next_output, 0, sequence.num_scheduled),
-          .block_table = sequence.block_table,
-          .cross_block_table = group.cross_block_table};
+          .blocks = group.blocks_of(sequence)};
 }
 
 bool is_ordinary(const Group* group) { return !group->work.background; }
@@ -102,7 +101,7 @@ void StepPlanner::find_runnable(const Groups& running) {
       const bool must_wait = group->work.background && (std::ranges::any_of(model.encoder_queue, is_ordinary) ||
                                                         std::ranges::any_of(model.decoder_queue, is_ordinary));
       if (!must_wait) model.encoder_queue.push_back(group.get());
-    } else if (group->sequences[0].has_blocks()) {
+    } else if (group->has_blocks()) {
       model.decoder_queue.push_back(group.get());
       model.generating |= group->generating;
     }
@@ -262,7 +261,7 @@ bool StepPlanner::has_several_short_prompts(int max_step_tokens) const {
 // First come, first served, except that a long prompt at the head leaves half of the budget to much shorter ones.
 void StepPlanner::schedule_prefills(int budget, int max_step_tokens) {
   const auto schedule = [&budget](Sequence& sequence, int most) {
-    const int count = std::min(sequence.num_uncomputed() - sequence.num_scheduled, most);
+    const int count = std::min(sequence.num_computable() - sequence.num_scheduled, most);
     sequence.num_scheduled += count;
     budget -= count;
   };

@@ -15,6 +15,7 @@ namespace quire::batch {
 
 using execution::BlockId;
 using execution::BlockTable;
+using execution::StateSnapshot;
 
 // One sequence of a group after a decision: the first `keep` tokens of sequence `parent`, then `append`.
 // `append` is never empty.
@@ -69,6 +70,8 @@ struct Work {
   std::optional<int> outputs_from;  // as in Decision
   int max_length = 0;               // most tokens that one sequence will hold
   int width = 1;                    // most sequences at once
+  // Positions at which a later prompt is likely to leave this one, such as the end of a system message.
+  std::vector<int> resume_hints;
   // A later part of a long job. Its encoder waits for the ordinary groups that came before it.
   bool background = false;
   std::shared_ptr<Policy> policy;
@@ -83,9 +86,8 @@ struct Chunk {
   int position;  // of the first token
   std::span<const Token> tokens;
   int outputs;  // how many of the last tokens' outputs the policy wants
-  BlockTable block_table;
-  BlockTable cross_block_table;  // the encoder's K and V, which all sequences of the group attend to
-  int drafted = 0;               // how many of the last tokens are guesses
+  execution::SequenceBlocks blocks;
+  int drafted = 0;  // how many of the last tokens are guesses
 };
 
 // Asks a model's draft model to fill in the last `count` of a sequence's tokens.

@@ -1,5 +1,6 @@
 #include "execution/formats.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/pages.h"
@@ -13,7 +14,9 @@ std::string_view name_of(Precision precision) {
 
 std::string_view name_of(KvMode mode) { return std::array{"fp16", "fp32", "int8", "turbo4"}[static_cast<int>(mode)]; }
 
-Bytes KvLayout::block_bytes() const { return round_up(head_bytes() * layers * kv_heads, page_bytes()); }
+Bytes KvLayout::block_bytes() const {
+  return std::max(page_bytes(), round_up(head_bytes() * layers * kv_heads, page_bytes()));
+}
 
 void KvLayout::check() const {
   KvGeometry{KvKind::standard, {{1, 1, static_cast<std::uint64_t>(head_size)}}}.check(mode, "the model");

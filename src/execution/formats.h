@@ -43,7 +43,8 @@ struct KvLayout {
   constexpr Bytes head_key_bytes() const { return kBlockTokens * key_bytes(mode, stored_head_size()); }
   constexpr Bytes head_bytes() const { return head_key_bytes() + kBlockTokens * value_bytes(mode, stored_head_size()); }
 
-  // Whole pages, so that a block can be given back by itself.
+  // Whole pages, so that a block can be given back by itself. One of no layers still pays for its place in the prefix
+  // cache.
   Bytes block_bytes() const;
   // Refuses a mode that this head size cannot use.
   void check() const;

@@ -2,49 +2,139 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
+#include <numbers>
 #include <utility>
 
 #include "accel/vector_math.h"
+#include "models/layers/host_rows.h"
 
 namespace quire::models {
+namespace {
+
+// The columns that a decoder's layers need of the scratch. 0: no layer needs that buffer.
+struct ScratchWidths {
+  explicit ScratchWidths(const Decoder& decoder) : decoder(decoder) {
+    for (const DecoderLayer& layer : decoder.layers) {
+      std::visit([this](const auto& mixer) { fit(mixer); }, layer.mixer);
+      if (layer.post_mixer_norm || std::holds_alternative<MixtureOfExperts>(layer.feed_forward))
+        branch = decoder.shape.width;
+    }
+  }
+
+  void fit(const SelfAttention& attention) {
+    const execution::KvLayout heads = decoder.kv_layout(execution::KvMode::fp32, attention.windowed);
+    const int queries = decoder.shape.query_heads * heads.head_size;
+    fit((attention.gated ? 2 : 1) * queries + 2 * heads.kv_heads * heads.head_size, queries);
+  }
+  void fit(const DeltaNet& net) {
+    fit(net.projected_width(), net.mixed_width());
+    rates = std::max(rates, 2 * net.value_heads);
+  }
+  void fit(const ShortConv& conv) { fit(conv.projected_width(), conv.mixed_width()); }
+  void fit(int projected_width, int mixed_width) {
+    projected = std::max(projected, projected_width);
+    mixed = std::max(mixed, mixed_width);
+  }
+
+  const Decoder& decoder;
+  int projected = 0;
+  int mixed = 0;
+  int rates = 0;
+  int branch = 0;
+};
+
+// Each expert gets few of a step's rows, so longer steps make better use of its weights.
+constexpr int kStepFactorWithExperts = 2;
+
+const accel::Norm* or_null(const std::optional<accel::Norm>& norm) { return norm ? &*norm : nullptr; }
+
+}  // namespace
 
 DecoderPass::DecoderPass(accel::Allocator& allocator, const Decoder& decoder)
-    : decoder_(decoder), max_tokens_(allocator.max_step_tokens()), rotations_(decoder.rope_frequencies.size()) {
+    : decoder_(decoder),
+      max_tokens_(allocator.max_step_tokens() * (decoder.experts() != nullptr ? kStepFactorWithExperts : 1)),
+      last_caching_layer_(decoder.last_caching_layer()),
+      positions_(decoder) {
+  const auto allocate = [&](int columns) { return columns > 0 ? allocator.allocate(max_tokens_, columns) : nullptr; };
   const TransformerShape& shape = decoder.shape;
-  hidden_ = allocator.allocate(max_tokens_, shape.width);
-  qkv_ = allocator.allocate(max_tokens_, (shape.query_heads + 2 * shape.kv_heads) * shape.head_size);
-  attended_ = allocator.allocate(max_tokens_, shape.query_heads * shape.head_size);
-  ffn_ = allocator.allocate(max_tokens_, shape.ffn_width);
+  const ScratchWidths widths(decoder);
+  const int per_layer_size = decoder.per_layer_embedding ? decoder.per_layer_embedding->size : 0;
+  hidden_ = allocate(shape.width);
+  projected_ = allocate(widths.projected);
+  mixed_ = allocate(widths.mixed);
+  ffn_ = allocate(std::max(shape.ffn_width, per_layer_size));
+  rates_ = allocate(widths.rates);
+  branch_ = allocate(widths.branch);
+  per_layer_ = allocate(shape.layers * per_layer_size);
+  if (const MixtureOfExperts* mixture = decoder.experts())
+    experts_ = std::make_unique<ExpertsPass>(allocator, *mixture, shape.width, max_tokens_);
 }
 
-std::span<const float> DecoderPass::run(accel::Backend& backend, const ApplyLinear& linear, const DecoderBatch& batch) {
-  const Context context{.backend = backend, .linear = linear, .batch = batch};
-  const auto forward_part = [&](const auto& part) { forward(context, part); };
-  lay_out_rows(batch.inputs);
+std::span<const float> DecoderPass::run(accel::Backend& backend, const LinearCalls& linears,
+                                        const DecoderBatch& batch) {
+  const Context context{.backend = backend, .linears = linears, .batch = batch};
+  lay_out_rows(batch);
   embed(context);
-  compute_rotations();
-  for (const DecoderLayer& layer : decoder_.layers) {
-    if (&layer == &decoder_.layers.back()) mark_output_rows(batch.inputs);
-    std::visit(forward_part, layer.mixer);
+  compute_positions(batch.inputs);
+  for (std::size_t index = 0; index < decoder_.layers.size(); ++index) {
+    const DecoderLayer& layer = decoder_.layers[index];
+    if (index == last_caching_layer_) mark_output_rows(batch.inputs);
+    const LinearId out_proj = std::visit([&](const auto& mixer) { return forward(context, mixer); }, layer.mixer);
+    if (index == last_caching_layer_) drop_unwanted_rows(context);
     // The middle chunks of a long prompt want no output at all.
     if (rows_ == 0) return {};
-    if (layer.cross_attention) forward_part(*layer.cross_attention);
-    std::visit(forward_part, layer.feed_forward);
+    finish_part(context, out_proj, rows_of(mixed_), layer.post_mixer_norm);
+    if (layer.cross_attention) forward(context, *layer.cross_attention);
+    std::visit([&](const auto& part) { forward(context, part, layer.post_feed_forward_norm); }, layer.feed_forward);
+    if (layer.per_layer_input) forward(context, *layer.per_layer_input, index);
+    if (layer.output_scale != 1) scale_stream(backend, layer.output_scale);
   }
   return final_states(context);
 }
 
-void DecoderPass::forward(const Context& context, const SelfAttention& attention) {
-  const accel::AttentionSpec spec{.cache = {.store = context.batch.kv_store, .layer = attention.cache_layer},
-                                  .query_heads = decoder_.shape.query_heads,
-                                  .scale = attention.scale,
-                                  .query_norm = attention.q_norm ? &*attention.q_norm : nullptr,
-                                  .key_norm = attention.k_norm ? &*attention.k_norm : nullptr,
-                                  .rotations = attention.rope ? rotations_[*attention.rope].data() : nullptr};
-  context.linear(attention.qkv_proj, rows_of(hidden_), rows_of(qkv_));  // with the input's norm
-  context.backend.self_attention(spec, runs_, rows_of(qkv_), rows_of(attended_));
-  drop_unattended_rows(context.backend);                                                  // only the last layer has any
-  if (rows_ > 0) context.linear(attention.o_proj, rows_of(attended_), rows_of(hidden_));  // adds to the residual
+LinearId DecoderPass::forward(const Context& context, const SelfAttention& attention) {
+  const DecoderCache& cache = *context.batch.cache;
+  for (std::size_t index = 0; index < runs_.size(); ++index) {
+    const execution::SequenceBlocks& blocks = context.batch.inputs[index].blocks;
+    runs_[index].block_table = attention.windowed ? blocks.window_table : blocks.table;
+  }
+  accel::AttentionSpec spec{
+      .cache = {.store = attention.windowed ? cache.window.get() : cache.full.get(), .layer = attention.cache_layer},
+      .query_heads = decoder_.shape.query_heads,
+      .scale = attention.scale,
+      .query_norm = or_null(attention.q_norm),
+      .key_norm = or_null(attention.k_norm),
+      .value_norm = or_null(attention.v_norm),
+      .query_factors = positions_.query_factors(),
+      .sinks = attention.sinks.empty() ? nullptr : attention.sinks.data(),
+      .window = attention.windowed ? cache.shape.window : 0,
+      .input = attention.input,
+      .gated = attention.gated};
+  if (attention.rope) {
+    spec.rotations = positions_.rotations(*attention.rope);
+    spec.rotary_size = 2 * static_cast<int>(decoder_.ropes[*attention.rope].frequencies.size());
+  }
+  context.linears.apply(attention.qkv_proj, rows_of(hidden_), rows_of(projected_));
+  context.backend.self_attention(spec, runs_, rows_of(projected_), rows_of(mixed_));
+  return attention.o_proj;
+}
+
+LinearId DecoderPass::forward(const Context& context, const DeltaNet& net) {
+  accel::Backend& backend = context.backend;
+  context.linears.apply(net.in_proj, rows_of(hidden_), rows_of(projected_));
+  context.linears.apply(net.rates_proj, rows_of(hidden_), rows_of(rates_));
+  const accel::HostRows projected = backend.read(rows_of(projected_));
+  const accel::HostRows rates = backend.read(rows_of(rates_));
+  net.mix(backend, recurrent_runs_, projected, rates, backend.overwrite(rows_of(mixed_)));
+  return net.out_proj;
+}
+
+LinearId DecoderPass::forward(const Context& context, const ShortConv& conv) {
+  context.linears.apply(conv.in_proj, rows_of(hidden_), rows_of(projected_));
+  const accel::HostRows projected = context.backend.read(rows_of(projected_));
+  conv.mix(context.backend, recurrent_runs_, projected, context.backend.overwrite(rows_of(mixed_)));
+  return conv.out_proj;
 }
 
 void DecoderPass::forward(const Context& context, const CrossAttention& attention) {
@@ -52,9 +142,9 @@ void DecoderPass::forward(const Context& context, const CrossAttention& attentio
   cross_runs_.clear();
   for (std::size_t index = 0; index < runs_.size(); ++index) {
     const SequenceInput& input = context.batch.inputs[index];
-    if (cross_runs_.empty() || cross_runs_.back().block_table.front() != input.cross_block_table.front()) {
+    if (cross_runs_.empty() || cross_runs_.back().block_table.front() != input.blocks.cross_table.front()) {
       cross_runs_.push_back({.row = runs_[index].row,
-                             .block_table = input.cross_block_table,
+                             .block_table = input.blocks.cross_table,
                              .watched = input.watched,
                              .rearranged = input.rearranged});
     }
@@ -67,30 +157,72 @@ void DecoderPass::forward(const Context& context, const CrossAttention& attentio
     const int position = run->position + row - run->row;
     context.batch.watcher(static_cast<int>(run - runs_.begin()), position, attention.cache_layer, head, weights);
   };
-  const accel::AttentionSpec spec{.cache = {.store = context.batch.kv_store, .layer = attention.cache_layer},
+  const accel::AttentionSpec spec{.cache = {.store = context.batch.cache->full.get(), .layer = attention.cache_layer},
                                   .query_heads = decoder_.shape.query_heads,
                                   .scale = attention.scale,
                                   .watcher = std::cref(watch)};
-  context.linear(attention.q_proj, rows_of(hidden_), rows_of(qkv_));
-  context.backend.cross_attention(spec, cross_runs_, attention.keys, rows_of(qkv_), rows_of(attended_));
-  context.linear(attention.o_proj, rows_of(attended_), rows_of(hidden_));
+  context.linears.apply(attention.q_proj, rows_of(hidden_), rows_of(projected_));
+  context.backend.cross_attention(spec, cross_runs_, attention.keys, rows_of(projected_), rows_of(mixed_));
+  context.linears.apply(attention.o_proj, rows_of(mixed_), rows_of(hidden_));
 }
 
-void DecoderPass::forward(const Context& context, const Mlp& mlp) {
-  context.linear(mlp.ffn_up, rows_of(hidden_), rows_of(ffn_));    // with the norm, the activation and any gate
-  context.linear(mlp.ffn_down, rows_of(ffn_), rows_of(hidden_));  // adds to the residual
+void DecoderPass::forward(const Context& context, const Mlp& mlp, const std::optional<accel::Norm>& post_norm) {
+  context.linears.apply(mlp.ffn_up, rows_of(hidden_), rows_of(ffn_));
+  finish_part(context, mlp.ffn_down, rows_of(ffn_), post_norm);
 }
 
-void DecoderPass::lay_out_rows(std::span<const SequenceInput> inputs) {
+void DecoderPass::forward(const Context& context, const MixtureOfExperts& mixture,
+                          const std::optional<accel::Norm>& post_norm) {
+  experts_->run(context.backend, context.linears, mixture, rows_of(hidden_), rows_of(ffn_), rows_of(branch_));
+  add_branch(context.backend, or_null(post_norm));
+}
+
+void DecoderPass::forward(const Context& context, const PerLayerInput& input, std::size_t layer) {
+  const std::size_t size = per_layer_->columns() / decoder_.layers.size();
+  context.linears.apply(input.gate, rows_of(hidden_), rows_of(ffn_));
+  const accel::HostRows inputs = context.backend.read(rows_of(per_layer_));
+  const accel::HostRows gated = context.backend.write(rows_of(ffn_));
+  for (int row = 0; row < rows_; ++row)
+    context.backend.math().multiply_each({gated[row], size}, inputs[row] + layer * size);
+  context.linears.apply(input.projection, rows_of(ffn_), rows_of(branch_));
+  add_branch(context.backend, &input.post_norm);
+}
+
+void DecoderPass::finish_part(const Context& context, LinearId last, accel::Rows input,
+                              const std::optional<accel::Norm>& post_norm) {
+  context.linears.apply(last, input, rows_of(post_norm ? branch_ : hidden_));
+  if (post_norm) add_branch(context.backend, &*post_norm);
+}
+
+void DecoderPass::add_branch(accel::Backend& backend, const accel::Norm* post_norm) {
+  const std::size_t width = decoder_.shape.width;
+  const accel::HostRows branch = backend.write(rows_of(branch_));
+  const accel::HostRows hidden = backend.write(rows_of(hidden_));
+  for_each_row(backend, rows_, [&](int row) {
+    if (post_norm != nullptr) backend.math().normalize(*post_norm, branch[row], branch[row]);
+    backend.math().add({hidden[row], width}, branch[row], 0);
+  });
+}
+
+void DecoderPass::scale_stream(accel::Backend& backend, float factor) {
+  const std::size_t width = decoder_.shape.width;
+  const accel::HostRows hidden = backend.write(rows_of(hidden_));
+  for_each_row(backend, rows_, [&](int row) { backend.math().scale({hidden[row], width}, factor); });
+}
+
+void DecoderPass::lay_out_rows(const DecoderBatch& batch) {
   rows_ = 0;
   runs_.clear();
-  for (const SequenceInput& input : inputs) {
+  recurrent_runs_.clear();
+  for (const SequenceInput& input : batch.inputs) {
     const int count = static_cast<int>(input.tokens.size());
-    runs_.push_back({.row = rows_,
-                     .count = count,
-                     .position = input.position,
-                     .num_outputs = count,
-                     .block_table = input.block_table});
+    runs_.push_back({.row = rows_, .count = count, .position = input.position, .num_outputs = count});
+    recurrent_runs_.push_back({.row = rows_,
+                               .count = count,
+                               .position = input.position,
+                               .store = batch.cache->state.get(),
+                               .state = input.blocks.state,
+                               .snapshots = input.blocks.snapshots});
     rows_ += count;
   }
 }
@@ -110,49 +242,59 @@ void DecoderPass::embed(const Context& context) {
       context.backend.math().add({hidden[run.row + token], width}, &host_rows_[token * width], 0);
     }
   }
+  if (decoder_.embedding_scale != 1) scale_stream(context.backend, decoder_.embedding_scale);
+  if (decoder_.per_layer_embedding) embed_per_layer(context, *decoder_.per_layer_embedding);
 }
 
-// The angles of the rotary embeddings depend only on a row's position, so all layers share them.
-void DecoderPass::compute_rotations() {
-  for (std::size_t rope = 0; rope < rotations_.size(); ++rope) {
-    const std::vector<float>& frequencies = decoder_.rope_frequencies[rope];
-    std::vector<float>& rotations = rotations_[rope];
-    rotations.clear();
-    for (const accel::SequenceRows& run : runs_) {
-      for (int token = 0; token < run.count; ++token) {
-        const auto position = static_cast<float>(run.position + token);
-        for (const float frequency : frequencies) rotations.push_back(std::cos(position * frequency));
-        for (const float frequency : frequencies) rotations.push_back(std::sin(position * frequency));
-      }
-    }
-  }
+void DecoderPass::embed_per_layer(const Context& context, const PerLayerEmbedding& embedding) {
+  const accel::VectorMath& math = context.backend.math();
+  context.linears.apply(embedding.projection, rows_of(hidden_), rows_of(per_layer_));
+  const accel::HostRows projected = context.backend.write(rows_of(per_layer_));
+  Tokens tokens;
+  for (const SequenceInput& input : context.batch.inputs)
+    tokens.insert(tokens.end(), input.tokens.begin(), input.tokens.end());
+  for_each_row(context.backend, rows_, [&](int row) {
+    thread_local std::vector<float> stored;
+    stored.resize(embedding.table.columns);
+    embedding.table.read(tokens[row], 1, stored.data());
+    const std::span<float> inputs(projected[row], stored.size());
+    for (std::size_t at = 0; at < inputs.size(); at += embedding.size)
+      math.normalize(embedding.norm, &inputs[at], &inputs[at]);
+    math.add_scaled(inputs, stored.data(), std::sqrt(static_cast<float>(embedding.size)));
+    math.scale(inputs, 1 / std::numbers::sqrt2_v<float>);
+  });
 }
 
-// The last layer must store every row's key and value, but after that nothing reads a row whose output is not wanted.
+void DecoderPass::compute_positions(std::span<const SequenceInput> inputs) {
+  positions_.clear();
+  for (std::size_t index = 0; index < runs_.size(); ++index)
+    positions_.add_rows(runs_[index].position, runs_[index].count, inputs[index].blocks.is_long);
+}
+
+// The last caching layer must take in every row, but after that nothing reads a row whose output is not wanted.
 void DecoderPass::mark_output_rows(std::span<const SequenceInput> inputs) {
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     if (!inputs[index].watched) runs_[index].num_outputs = inputs[index].outputs;
   }
 }
 
-// Moves each run's attended rows to the front of the two buffers that are still needed, and forgets the others.
-void DecoderPass::drop_unattended_rows(accel::Backend& backend) {
+// Moves each run's wanted rows to the front of the buffers that are still needed, and forgets the others.
+void DecoderPass::drop_unwanted_rows(const Context& context) {
   int kept = 0;
   for (const accel::SequenceRows& run : runs_) kept += run.num_outputs;
   const int all_rows = std::exchange(rows_, kept);
   if (kept == all_rows || kept == 0) return;
 
-  for (accel::Buffer* buffer : {hidden_.get(), attended_.get()}) {
-    const std::ptrdiff_t columns = buffer->columns();
-    const accel::HostRows all = backend.read({.buffer = buffer, .first = 0, .count = all_rows});
-    host_rows_.clear();
+  for (accel::Buffer* buffer : {hidden_.get(), mixed_.get(), per_layer_.get()}) {
+    if (buffer == nullptr) continue;
+    const accel::HostRows all = context.backend.read({.buffer = buffer, .first = 0, .count = all_rows});
+    const accel::HostRows front = context.backend.write({.buffer = buffer, .first = 0, .count = kept});
+    int moved = 0;
     for (const accel::SequenceRows& run : runs_) {
-      const int end = run.row + run.count;
-      for (int row = end - run.num_outputs; row < end; ++row)
-        host_rows_.insert(host_rows_.end(), all[row], all[row] + columns);
+      std::memmove(front[moved], all[run.row + run.count - run.num_outputs],
+                   sizeof(float) * run.num_outputs * all.stride);
+      moved += run.num_outputs;
     }
-    const accel::HostRows front = backend.write({.buffer = buffer, .first = 0, .count = kept});
-    for (int row = 0; row < kept; ++row) std::copy_n(&host_rows_[row * columns], columns, front[row]);
   }
 
   int row = 0;
@@ -162,6 +304,7 @@ void DecoderPass::drop_unattended_rows(accel::Backend& backend) {
     run.count = run.num_outputs;
     row += run.count;
   }
+  if (last_caching_layer_ + 1 < decoder_.layers.size()) compute_positions(context.batch.inputs);
 }
 
 std::span<const float> DecoderPass::final_states(const Context& context) {

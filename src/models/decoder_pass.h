@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "base/token.h"
-#include "models/decoder.h"
+#include "models/decoder_cache.h"
+#include "models/position_terms.h"
 
 namespace quire::models {
 
@@ -15,8 +16,7 @@ struct SequenceInput {
   std::span<const Token> tokens;
   int position;  // of the first
   int outputs;   // how many of the last are wanted
-  accel::BlockTable block_table;
-  accel::BlockTable cross_block_table;
+  execution::SequenceBlocks blocks;
   bool watched = false;     // its cross-attention goes to the batch's watcher
   bool rearranged = false;  // as in accel::SequenceRows
 };
@@ -28,7 +28,7 @@ using AttentionWatcher =
 // The inputs of one forward pass. Their tokens become consecutive rows, with no padding.
 struct DecoderBatch {
   std::span<const SequenceInput> inputs;
-  const accel::KvStore* kv_store;
+  const DecoderCache* cache;
   AttentionWatcher watcher;
 };
 
@@ -39,27 +39,41 @@ class DecoderPass {
 
   int max_tokens() const { return max_tokens_; }
   // Beside what it allocates on the backend.
-  Bytes host_bytes() const { return sizeof(float) * max_tokens_ * (decoder_.shape.width + decoder_.shape.head_size); }
+  Bytes host_bytes() const {
+    return sizeof(float) * max_tokens_ * (decoder_.shape.width + positions_.floats_per_row());
+  }
 
   // Returns the wanted states in order, [outputs][width], after the final norm. They last until the next pass.
-  std::span<const float> run(accel::Backend& backend, const ApplyLinear& linear, const DecoderBatch& batch);
+  std::span<const float> run(accel::Backend& backend, const LinearCalls& linears, const DecoderBatch& batch);
 
  private:
   // The arguments of run(), for each layer.
   struct Context {
     accel::Backend& backend;
-    const ApplyLinear& linear;
+    const LinearCalls& linears;
     const DecoderBatch& batch;
   };
 
-  void lay_out_rows(std::span<const SequenceInput> inputs);
+  void lay_out_rows(const DecoderBatch& batch);
   void embed(const Context& context);
-  void compute_rotations();
-  void forward(const Context& context, const SelfAttention& attention);
+  void embed_per_layer(const Context& context, const PerLayerEmbedding& embedding);
+  void compute_positions(std::span<const SequenceInput> inputs);
+
+  // Each fills mixed_, and returns the linear layer that finishes the mixer.
+  LinearId forward(const Context& context, const SelfAttention& attention);
+  LinearId forward(const Context& context, const DeltaNet& net);
+  LinearId forward(const Context& context, const ShortConv& conv);
   void forward(const Context& context, const CrossAttention& attention);
-  void forward(const Context& context, const Mlp& mlp);
+  void forward(const Context& context, const Mlp& mlp, const std::optional<accel::Norm>& post_norm);
+  void forward(const Context& context, const MixtureOfExperts& mixture, const std::optional<accel::Norm>& post_norm);
+  void forward(const Context& context, const PerLayerInput& input, std::size_t layer);
+  void finish_part(const Context& context, LinearId last, accel::Rows input,
+                   const std::optional<accel::Norm>& post_norm);
+  void add_branch(accel::Backend& backend, const accel::Norm* post_norm);
+  void scale_stream(accel::Backend& backend, float factor);
+
   void mark_output_rows(std::span<const SequenceInput> inputs);
-  void drop_unattended_rows(accel::Backend& backend);
+  void drop_unwanted_rows(const Context& context);
   std::span<const float> final_states(const Context& context);
 
   accel::Rows rows_of(const std::unique_ptr<accel::Buffer>& buffer) const {
@@ -68,15 +82,22 @@ class DecoderPass {
 
   const Decoder& decoder_;
   int max_tokens_;
-  std::unique_ptr<accel::Buffer> hidden_;    // [rows][width]: the residual stream
-  std::unique_ptr<accel::Buffer> qkv_;       // [rows][(query heads + 2 KV heads) x head_size]
-  std::unique_ptr<accel::Buffer> attended_;  // [rows][query heads x head_size]
-  std::unique_ptr<accel::Buffer> ffn_;       // [rows][ffn_width]
+  std::size_t last_caching_layer_;
+  // Each is [rows][as many columns as any layer needs]. The last three are null where no layer needs them.
+  std::unique_ptr<accel::Buffer> hidden_;     // the residual stream
+  std::unique_ptr<accel::Buffer> projected_;  // a mixer's input: Q, K and V
+  std::unique_ptr<accel::Buffer> mixed_;      // a mixer's output, before its last linear layer
+  std::unique_ptr<accel::Buffer> ffn_;
+  std::unique_ptr<accel::Buffer> rates_;      // a DeltaNet's
+  std::unique_ptr<accel::Buffer> branch_;     // a part's result, on its way into the residual stream
+  std::unique_ptr<accel::Buffer> per_layer_;  // every layer's own input
+  std::unique_ptr<ExpertsPass> experts_;      // or null
   int rows_ = 0;
-  std::vector<accel::SequenceRows> runs_;  // [input]: its rows and its block table
+  std::vector<accel::SequenceRows> runs_;  // [input]: its rows
   std::vector<accel::SequenceRows> cross_runs_;
-  std::vector<std::vector<float>> rotations_;  // [rotary embedding][rows][cosines, sines]
-  std::vector<float> host_rows_;               // scratch, and at the end the result
+  std::vector<RecurrentRun> recurrent_runs_;  // [input]
+  PositionTerms positions_;
+  std::vector<float> host_rows_;  // scratch, and at the end the result
 };
 
 }  // namespace quire::models

@@ -10,16 +10,14 @@ namespace {
 // Each overload builds one kind on the meter, and returns what the meter cannot see.
 
 Footprint build_on(accel::Meter& meter, LanguageModelSpec spec, execution::KvMode mode, std::optional<int> longest) {
-  const execution::KvLayout layout = spec.decoder.kv_layout(mode);
   const int context = std::min(spec.decoder.context, longest.value_or(spec.decoder.context));
   const Bytes sensitive = meter.precision() == execution::Precision::int4 ? sensitive_layers_bytes(spec.linears) : 0;
   const LanguageModel model = pack(meter, std::move(spec));
   const LanguageModelPass pass(meter, model);
-  meter.reserve_attention(context, layout.head_size);
+  meter.reserve_attention(context, model.decoder.shape.head_size);
   return {.weights = model.lm_head.host_bytes() + sensitive,
           .scratch = pass.host_bytes(),
-          .block_bytes = layout.block_bytes(),
-          .cross_blocks = model.decoder.cross_blocks(),
+          .cache = model.decoder.cache_shape(mode),
           .context = context};
 }
 

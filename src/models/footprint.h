@@ -10,8 +10,7 @@ struct Footprint {
   Bytes weights = 0;
   Bytes scratch = 0;
   Bytes device = 0;  // of a device's pool, beside the two above
-  Bytes block_bytes = 0;
-  int cross_blocks = 0;  // per request
+  execution::CacheShape cache;
   int context = 0;
   bool reserves_whole_context = false;  // whether a request takes all of its blocks when it starts
 };

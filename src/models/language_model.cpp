@@ -8,8 +8,7 @@
 namespace quire::models {
 namespace {
 
-constexpr int kCalibrationBlocks = 2;
-constexpr int kMostCalibrationTokens = kCalibrationBlocks * execution::kBlockTokens;
+constexpr int kMostCalibrationTokens = 64;
 
 Tokens calibration_tokens(const LanguageModelSpec& spec, std::span<const Token> passage) {
   Tokens tokens(passage.begin(), passage.end());
@@ -21,18 +20,13 @@ Tokens calibration_tokens(const LanguageModelSpec& spec, std::span<const Token> 
 // Runs the tokens, and returns the mean of their final states.
 std::vector<float> run_passage(accel::Backend& backend, const Decoder& decoder, const ApplyLinear& linear,
                                execution::KvMode mode, std::span<const Token> tokens) {
-  const std::unique_ptr<accel::KvStore> store = backend.make_kv_store(decoder.kv_layout(mode));
-  const std::vector<accel::BlockId> blocks = accel::allocate_blocks(*store, 0, kCalibrationBlocks + 1);
-  const std::vector<accel::BlockId> zeros(decoder.cross_blocks(), blocks.back());
-
+  const LoneSequence sequence(backend, decoder, mode, kMostCalibrationTokens);
   // The first position is left out of the mean, since it is an attention sink whose state is unlike the others.
-  const SequenceInput input{.tokens = tokens,
-                            .position = 0,
-                            .outputs = static_cast<int>(tokens.size()) - 1,
-                            .block_table = std::span(blocks).first(kCalibrationBlocks),
-                            .cross_block_table = zeros};
+  const SequenceInput input{
+      .tokens = tokens, .position = 0, .outputs = static_cast<int>(tokens.size()) - 1, .blocks = sequence.blocks()};
   DecoderPass pass(backend, decoder);
-  const std::span<const float> states = pass.run(backend, linear, {.inputs = {&input, 1}, .kv_store = store.get()});
+  const std::span<const float> states =
+      pass.run(backend, {.apply = linear}, {.inputs = {&input, 1}, .cache = &sequence.cache()});
 
   std::vector<float> mean(decoder.shape.width);
   for (std::size_t at = 0; at < states.size(); ++at) {
@@ -45,7 +39,7 @@ std::vector<float> run_passage(accel::Backend& backend, const Decoder& decoder, 
 bool gains_by_calibration(const LanguageModelSpec& spec) {
   const auto is_on_grid = [](const accel::Projection& part) { return part.weight.grid.has_value(); };
   const auto is_all_on_grid = [&](const accel::LinearSpec& linear) {
-    return std::ranges::all_of(linear.parts, is_on_grid);
+    return linear.keeps_floats || std::ranges::all_of(linear.parts, is_on_grid);
   };
   return !spec.lm_head.grid || !std::ranges::all_of(spec.linears.specs, is_all_on_grid);
 }
@@ -66,7 +60,7 @@ void mark_sensitive_layers(accel::Backend& backend, LanguageModelSpec& spec, exe
 LanguageModel finish_packing(accel::Allocator& allocator, LanguageModelSpec& spec, LinearPacker packer,
                              std::vector<float> mean_state, PackedCache& cache) {
   packer.pack_remaining();
-  LmHead lm_head(allocator, packer, std::move(spec.lm_head), std::move(mean_state));
+  LmHead lm_head(allocator, packer, std::move(spec.lm_head), spec.logit_cap, std::move(mean_state));
   lm_head.transfer(cache);
   return {.decoder = std::move(spec.decoder), .lm_head = std::move(lm_head), .linears = std::move(packer).finish()};
 }
@@ -87,7 +81,7 @@ LanguageModel calibrate_and_pack(accel::Backend& backend, LanguageModelSpec spec
   LinearPacker packer(backend, std::move(spec.linears), cache);
   std::vector<float> mean_state;
   if (calibrates && !cache.restores()) {
-    // There is no encoder's output here, so cross-attention reads a block of zeros. The layers' inputs are then no
+    // There is no encoder's output here, so cross-attention reads blocks of zeros. The layers' inputs are then no
     // guide to real ones, and only the mean state is taken from the pass.
     if (spec.decoder.cross_blocks() > 0) packer.pack_remaining();
     const ApplyLinear linear = std::bind_front(&LinearPacker::calibrate_and_apply, &packer, std::ref(backend));
@@ -106,7 +100,7 @@ std::span<const float> LanguageModelPass::forward(accel::Backend& backend, const
   const auto linear = [&](LinearId id, accel::Rows input, accel::Rows output) {
     model_.linears.apply(backend, id, input, output);
   };
-  return decoder_pass_.run(backend, linear, batch);
+  return decoder_pass_.run(backend, {.apply = linear, .packed = &model_.linears}, batch);
 }
 
 accel::HostRows LanguageModelPass::compute_logits(accel::Backend& backend, std::span<const float> states) {

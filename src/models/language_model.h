@@ -13,7 +13,8 @@ namespace quire::models {
 struct LanguageModelSpec {
   Decoder decoder;
   LinearSpecs linears;
-  accel::Matrix lm_head;  // [vocabulary][width]
+  accel::Matrix lm_head;           // [vocabulary][width]
+  std::optional<float> logit_cap;  // logits become cap x tanh(logit / cap)
 };
 
 // After loading. Nothing in it changes.

@@ -9,20 +9,16 @@ DecoderRunner::DecoderRunner(accel::Backend& backend, models::LanguageModel mode
     : backend_(backend),
       model_(std::move(model)),
       files_(std::move(files)),
-      kv_store_(backend.make_kv_store(model_.decoder.kv_layout(mode))),
+      cache_(backend, model_.decoder, mode),
       pass_(backend, model_) {}
 
 models::SequenceInput DecoderRunner::input_of(const batch::Chunk& chunk) {
-  return {.tokens = chunk.tokens,
-          .position = chunk.position,
-          .outputs = chunk.outputs,
-          .block_table = chunk.block_table,
-          .cross_block_table = chunk.cross_block_table};
+  return {.tokens = chunk.tokens, .position = chunk.position, .outputs = chunk.outputs, .blocks = chunk.blocks};
 }
 
 std::span<const float> DecoderRunner::forward(std::span<const models::SequenceInput> inputs,
                                               models::AttentionWatcher watcher) {
-  return pass_.forward(backend_, {.inputs = inputs, .kv_store = kv_store_.get(), .watcher = std::move(watcher)});
+  return pass_.forward(backend_, {.inputs = inputs, .cache = &cache_, .watcher = std::move(watcher)});
 }
 
 std::span<float> DecoderRunner::rounded_logits(std::span<const float> state) {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "batch/work.h"
+#include "batch/engine.h"
 #include "models/language_model.h"
 #include "models/weights/weight_file.h"
 #include "sampling/scores.h"
@@ -21,7 +21,8 @@ class DecoderRunner {
   DecoderRunner& operator=(const DecoderRunner&) = delete;
 
   const models::LanguageModel& model() const { return model_; }
-  accel::KvStore& kv_store() const { return *kv_store_; }
+  const models::DecoderCache& cache() const { return cache_; }
+  batch::BlockStores stores() const { return {cache_.full.get(), cache_.window.get(), cache_.state.get()}; }
   int max_step_tokens() const { return pass_.max_tokens(); }
 
   static models::SequenceInput input_of(const batch::Chunk& chunk);
@@ -45,7 +46,7 @@ class DecoderRunner {
   accel::Backend& backend_;
   const models::LanguageModel model_;
   const models::WeightFiles files_;
-  const std::unique_ptr<accel::KvStore> kv_store_;
+  const models::DecoderCache cache_;
   models::LanguageModelPass pass_;
   std::vector<Output> outputs_;
 };

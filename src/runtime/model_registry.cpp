@@ -59,7 +59,7 @@ std::vector<batch::EngineModel> ModelRegistry::engine_models() const {
     models.push_back({.name = model.served->name,
                       .traits = model.runner->traits(),
                       .runner = model.runner.get(),
-                      .store = model.runner->kv_store(),
+                      .stores = model.runner->stores(),
                       .context = model.served->context});
   }
   return models;

@@ -58,6 +58,12 @@ class Blocks {
   }
 
   BlockTable table() const { return table_; }
+  // Without the blocks that lie wholly before that position.
+  std::vector<BlockId> table_from(int position) const {
+    std::vector<BlockId> table = table_;
+    std::fill_n(table.begin(), std::max(0, position) / kBlockTokens, execution::kNoBlock);
+    return table;
+  }
 
  private:
   std::vector<BlockId> table_;
@@ -95,8 +101,16 @@ Exact exact_causal(const SpecWithStore& spec, const Table& qkv, int attended) {
     const Exact keys = prepared_head(qkv, key_head, size, spec.key_norm, spec.rotations);
     const Exact values = head_of(qkv, key_head + kv_heads, size);
     for (int row = 0, token = qkv.rows - attended; row < attended; ++row, ++token) {
+      const int first = spec.window > 0 ? std::max(0, token + 1 - spec.window) : 0;
+      // A sink is one more key, whose value is zero.
+      Exact seen_keys(token + 2 - first, size);
+      Exact seen_values(token + 2 - first, size);
+      std::copy(keys[first], keys[token + 1], seen_keys[0]);
+      std::copy(values[first], values[token + 1], seen_values[0]);
+      if (spec.sinks != nullptr) seen_keys[token + 1 - first][0] = spec.sinks[head] / spec.scale / queries[token][0];
+      const int count = token + 1 - first + (spec.sinks != nullptr ? 1 : 0);
       std::ranges::copy(
-          exact_attention({queries[token], queries[token + 1]}, keys, values, token + 1, spec.scale).output,
+          exact_attention({queries[token], queries[token + 1]}, seen_keys, seen_values, count, spec.scale).output,
           output[row] + head * size);
     }
   }
@@ -111,8 +125,8 @@ Table run_causal(Backend& backend, const SpecWithStore& spec, const Table& qkv, 
   const auto output = backend.allocate(qkv.rows, output_columns(spec));
   for (int first = 0; first < qkv.rows; first += chunk) {
     const int count = std::min(chunk, qkv.rows - first);
-    const SequenceRows run{0, count, first, std::clamp(first + count - (qkv.rows - attended), 0, count),
-                           blocks.table()};
+    const std::vector<BlockId> table = blocks.table_from(spec.window > 0 ? first + 1 - spec.window : 0);
+    const SequenceRows run{0, count, first, std::clamp(first + count - (qkv.rows - attended), 0, count), table};
     SpecWithStore step = spec;
     if (step.rotations != nullptr) step.rotations += first * spec.cache.layout().head_size;
     backend.self_attention(step, {&run, 1}, {input.get(), first, count}, {output.get(), first, count});
@@ -188,6 +202,23 @@ class CachedAttentions : public BackendTest {
     return spec;
   }
 };
+
+TEST_P(CachedAttentions, SeeOnlyTheirWindowAndTheirSinkInAnyChunks) {
+  const std::vector<float> sinks{0.5F, 6};
+  for (const KvMode mode : modes()) {
+    for (const int window : {1, 45, 540}) {
+      SpecWithStore spec = spec_of({2, 1, 16}, mode);
+      spec.window = window;
+      spec.sinks = window == 1 ? nullptr : sinks.data();
+      // The queries' windows start and end on both sides of a segment's edge.
+      constexpr int kAttended = 80;
+      const Table qkv = random_qkv(spec, 1090);
+      const Table whole = run_causal(*backend_, spec, qkv, kAttended);
+      EXPECT_LT(largest_error(whole, exact_causal(spec, qkv, kAttended)), 2 * tolerance_of(mode)) << window;
+      EXPECT_EQ(run_causal(*backend_, spec, qkv, kAttended, 37).values, whole.values) << window;
+    }
+  }
+}
 
 TEST_P(CachedAttentions, StayWithinAMillionthOfTheDoublePrecisionControl) {
   double largest = 0;

@@ -28,6 +28,8 @@ double exact_activation(Activation activation, double x) {
       return x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) / 2;
     case Activation::silu:
       return x / (1 + std::exp(-x));
+    case Activation::clamped_swiglu:
+      return std::min(x, 7.) / (1 + std::exp(-1.702 * std::min(x, 7.)));
     case Activation::relu:
       return std::max(x, 0.);
     case Activation::none:

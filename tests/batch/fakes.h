@@ -23,14 +23,22 @@ using State = std::uint64_t;
 inline State mix(State state, Token token) { return (state ^ (state >> 29)) * 0xbf58476d1ce4e5b9 + token + 1; }
 
 inline ModelTraits text_traits(int pages = 1, int max_step_tokens = 256) {
-  return {.block_bytes = pages * page_bytes(), .max_step_tokens = max_step_tokens};
+  return {.cache = {.block_bytes = pages * page_bytes()}, .max_step_tokens = max_step_tokens};
+}
+
+// With windowed layers, recurrent ones, or both.
+inline ModelTraits forgetful_traits(int window, int state_pages, int max_step_tokens = 256) {
+  ModelTraits traits = text_traits(1, max_step_tokens);
+  traits.cache.window = window;
+  traits.cache.window_block_bytes = window > 0 ? page_bytes() : 0;
+  traits.cache.state_bytes = state_pages * page_bytes();
+  return traits;
 }
 
 inline ModelTraits whisper_traits(int pages = 1, int encoder_stages = 4) {
-  return {.block_bytes = pages * page_bytes(),
+  return {.cache = {.block_bytes = pages * page_bytes(), .cross_blocks = 3},
           .max_step_tokens = 256,
           .encoder_stages = encoder_stages,
-          .cross_blocks = 3,
           .preemptible = false,
           .shares_prefixes = false,
           .streams = false};
@@ -201,7 +209,8 @@ class HashingRunner : public Runner {
   }
 
   EngineModel engine_model(std::string name) {
-    return {.name = std::move(name), .traits = traits_, .runner = this, .store = &store};
+    return {
+        .name = std::move(name), .traits = traits_, .runner = this, .stores = {&store, &window_store_, &state_store_}};
   }
 
   FakeStore store;
@@ -212,26 +221,46 @@ class HashingRunner : public Runner {
     using execution::kBlockTokens;
     auto& policy = static_cast<CheckingPolicy&>(*chunk.policy);
     if (policy.encoded_stages != traits_.encoder_stages) ADD_FAILURE() << "decoding before the encoder is done";
-    for (BlockId block : chunk.cross_block_table) {
+    for (BlockId block : chunk.blocks.cross_table) {
       if (store.slots(block)[0] != policy.origin) ADD_FAILURE() << "a cross block was overwritten";
     }
-    const auto slot = [&](int at) { return &store.slots(chunk.block_table[at / kBlockTokens])[at % kBlockTokens]; };
+    const auto slot = [&](int at) { return &store.slots(chunk.blocks.table[at / kBlockTokens])[at % kBlockTokens]; };
     // A slot holds a difference, so the state depends on every earlier slot.
     State state = policy.origin;
-    for (int at = 0; at < chunk.position; ++at) state += *slot(at);
+    for (int at = 0; at < chunk.position; ++at) {
+      state += *slot(at);
+      if (at > chunk.position - traits_.cache.window && window_slot(chunk, at) != state)
+        ADD_FAILURE() << "the window is wrong at position " << at;
+    }
+    const bool has_state = traits_.cache.state_bytes > 0;
+    if (has_state && chunk.position > 0 && state_store_.slots(chunk.blocks.state)[0] != state)
+      ADD_FAILURE() << "the recurrent state is not that of position " << chunk.position;
     const int end = chunk.position + static_cast<int>(chunk.tokens.size());
-    ASSERT_LE(end, std::ssize(chunk.block_table) * kBlockTokens);
+    ASSERT_LE(end, std::ssize(chunk.blocks.table) * kBlockTokens);
     int position = chunk.position;
     for (const Token token : chunk.tokens) {
       *slot(position) = mix(state, token) - state;
       state += *slot(position);
       const bool is_wrong_guess = position >= end - chunk.drafted && !policy.accept_guess(token);
       if (position >= end - chunk.outputs && !is_wrong_guess) policy.observe(chunk.sequence, position, state);
+      if (traits_.cache.window > 0) window_slot(chunk, position) = state;
       ++position;
+      for (const StateSnapshot& snapshot : chunk.blocks.snapshots) {
+        if (snapshot.position == position) state_store_.slots(snapshot.block)[0] = state;
+      }
     }
+    if (has_state) state_store_.slots(chunk.blocks.state)[0] = state;
+  }
+
+  State& window_slot(const Chunk& chunk, int position) const {
+    const std::size_t index = position / execution::kBlockTokens;
+    if (index >= chunk.blocks.window_table.size()) throw std::logic_error("a chunk outruns its window blocks");
+    return window_store_.slots(chunk.blocks.window_table[index])[position % execution::kBlockTokens];
   }
 
   ModelTraits traits_;
+  FakeStore window_store_;
+  FakeStore state_store_;
   const Policy* encoding_ = nullptr;
 };
 

@@ -17,7 +17,7 @@ class Rig {
   std::shared_ptr<CheckingPolicy> add(Work work, int decisions,
                                       std::shared_ptr<RequestState> request = std::make_shared<RequestState>(),
                                       std::optional<unsigned> seed = {}) {
-    const bool window = traits_[work.model].cross_blocks > 0;
+    const bool window = traits_[work.model].cache.cross_blocks > 0;
     if (work.max_length == 0) work.max_length = static_cast<int>(work.prompt.size()) + decisions;
     auto policy = std::make_shared<CheckingPolicy>(work, window ? ++clips_ : work.model, decisions, seed);
     work.policy = policy;

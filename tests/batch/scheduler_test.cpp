@@ -34,16 +34,16 @@ TEST(BlockPool, KeepsASpareAllocatedUntilAnotherModelOrASmallerBudgetNeedsItsByt
   HashingRunner small_model(text_traits(1));
   HashingRunner large_model(text_traits(2));
   BlockPool pool(std::vector{small_model.engine_model("small"), large_model.engine_model("large")}, blocks(2));
-  const BlockId small = pool.allocate(0);
-  pool.free(0, small);
+  const BlockId small = pool.allocate(0, BlockKind::full);
+  pool.free(0, BlockKind::full, small);
   EXPECT_TRUE(small_model.store.is_allocated(small));
-  const BlockId large = pool.allocate(1);
+  const BlockId large = pool.allocate(1, BlockKind::full);
   EXPECT_FALSE(small_model.store.is_allocated(small));
-  pool.free(1, large);
+  pool.free(1, BlockKind::full, large);
   EXPECT_TRUE(large_model.store.is_allocated(large));
   pool.set_budget(blocks(1));
   EXPECT_FALSE(large_model.store.is_allocated(large));
-  EXPECT_EQ(pool.allocate(0), small);
+  EXPECT_EQ(pool.allocate(0, BlockKind::full), small);
 }
 
 TEST(Scheduler, RunsWorkThatHasNoKvWhileThePoolIsFull) {
@@ -61,7 +61,7 @@ TEST(Scheduler, RunsWorkThatHasNoKvWhileThePoolIsFull) {
 }
 
 TEST(BlockPool, AnIdleSchedulerKeepsFewSpares) {
-  Rig rig({ModelTraits{.block_bytes = 8 * kMiB, .max_step_tokens = 256}}, {.prefix_cache = 0});
+  Rig rig({ModelTraits{.cache = {.block_bytes = 8 * kMiB}, .max_step_tokens = 256}}, {.prefix_cache = 0});
   cached_tokens_of(rig, {.prompt = counting(32 * 20)});
   EXPECT_EQ(rig.scheduler.pool().spare_bytes(), 64 * kMiB);
 }

@@ -11,12 +11,14 @@ namespace {
 // Random arrivals, cancellations and resizes against two text models and a speech model.
 class Simulation {
  public:
-  Simulation(unsigned seed, Bytes prefix_cache, bool speculates = false)
+  Simulation(unsigned seed, Bytes prefix_cache, bool speculates = false,
+             const std::array<ModelTraits, 2>& text = {text_traits(1), text_traits(3, 24)}, int longest_prompt = 100)
       : random_(seed),
         prefix_cache_(prefix_cache),
         speculates_(speculates),
-        rig_({with_draft_model(text_traits(1), speculates), text_traits(3, 24), whisper_traits(2)},
-             {pages(60), prefix_cache}) {
+        longest_prompt_(longest_prompt),
+        traits_{with_draft_model(text[0], speculates), text[1], whisper_traits(2)},
+        rig_(traits_, {pages(60), prefix_cache}) {
     // Clients and operators do not wait for the end of a step.
     rig_.during_step = [this] {
       check_ledger();
@@ -109,15 +111,19 @@ class Simulation {
   void arrive() {
     ++seen["arrivals"];
     const auto request = std::make_shared<RequestState>();
-    Work work{.model = below(3), .prompt = counting(1 + below(100), below(3))};
+    Work work{.model = below(3), .prompt = counting(1 + below(longest_prompt_), below(3))};
     const bool window = work.model == 2;
     if (below(2) == 0) work.prompt[below(static_cast<int>(work.prompt.size()))] = -1;
     if (below(8) == 0) work.outputs_from = below(static_cast<int>(work.prompt.size()));
     work.max_length = static_cast<int>(work.prompt.size()) + below(70);
     work.width = window ? 1 + below(4) : 1;
     work.background = window && below(3) == 0;
-    const Bytes bytes =
-        pages(std::array{1, 3, 2}[work.model]) * ((window ? 3 : 0) + work.width * ((work.max_length + 31) / 32));
+    const execution::CacheShape& shape = traits_[work.model].cache;
+    const int blocks = (work.max_length + 31) / 32;
+    const int window_blocks = std::min(blocks, (shape.window + 30) / 32 + 8);
+    const Bytes bytes = shape.block_bytes * ((window ? 3 : 0) + work.width * blocks) +
+                        shape.window_block_bytes * window_blocks + shape.state_bytes;
+    if (shape.forgets() && below(2) == 0) work.resume_hints = {below(static_cast<int>(work.prompt.size()))};
     if (!rig_.scheduler.pool().within_budget(bytes)) {
       ++seen["refusals"];
       EXPECT_THROW(rig_.add(work, 0, request), Error);
@@ -169,6 +175,8 @@ class Simulation {
   std::mt19937 random_;
   Bytes prefix_cache_;
   bool speculates_;
+  int longest_prompt_;
+  std::vector<ModelTraits> traits_;
   Rig rig_;
   std::map<int, Open> open_;  // oldest first
   int events_left_ = 0;
@@ -198,6 +206,20 @@ TEST(Simulation, KeepsItsPromisesWhileGuessing) {
   simulation.run(20'000);
   for (const char* what : {"right guesses", "wrong guesses", "prefix hits", "preemptions"})
     EXPECT_GT(simulation.seen[what], 500) << what;
+}
+
+TEST(Simulation, KeepsItsPromisesWithWindowsAndRecurrentState) {
+  const std::array<ModelTraits, 2> apart{forgetful_traits(0, 3), forgetful_traits(70, 0)};
+  std::array<ModelTraits, 2> together{forgetful_traits(9, 2), forgetful_traits(33, 1, 100)};
+  together[1].longest_short_sequence = 200;
+  for (const auto& [seed, prefix_cache, text] :
+       {std::tuple(6U, kGiB, apart), {7U, kGiB, together}, {8U, 12 * page_bytes(), together}, {9U, 0, apart}}) {
+    Simulation simulation(seed, prefix_cache, /*speculates=*/true, text, /*longest_prompt=*/500);
+    simulation.run(4000);
+    for (const char* what : {"right guesses", "wrong guesses", "preemptions"})
+      EXPECT_GT(simulation.seen[what], 20) << what;
+    EXPECT_EQ(simulation.seen["prefix hits"] > 20, prefix_cache > 0);
+  }
 }
 
 }  // namespace

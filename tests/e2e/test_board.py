@@ -12,7 +12,7 @@ from harness import BINARY, ROOT, SMOLLM2, TINY_MODELS, WHISPER_TINY, environmen
 from recordings import SENTENCE, silence, wav
 
 TEXT, SPEECH = TINY_MODELS / "qwen3", TINY_MODELS / "whisper-80"
-FAMILIES = ["gpt2", "bigcode-mqa", "llama3-modern", "qwen3"]
+FAMILIES = ["gpt2", "bigcode-mqa", "llama3-modern", "qwen3", "qwen3.5", "gemma4-e", "ministral3-fp8", "lfm2"]
 FAULTY_LOADER = BINARY.parent / "faulty_vulkan"
 STAGING_AND_SCRATCH = 16 * 2**20
 NINE_TOKENS = ["-m", SPEECH, "--wav", SENTENCE, "--language", "en", "--max-new-tokens", 9, "--json"]
@@ -53,6 +53,11 @@ def test_text_families_give_the_tokens_of_transformers(server, family):
     case = json.loads((TINY_MODELS / family / "expected.json").read_text())["cases"][0]
     reply = complete(server, case["prompt_tokens"], model=family).json()
     assert reply["choices"][0]["token_ids"] == case["tokens"][:8]
+
+
+def test_a_mixture_of_experts_is_refused_by_name(lock):
+    done = run_quire("chat", "-m", TINY_MODELS / "gpt-oss", *on_board(lock), "Hi")
+    assert done.returncode == 1 and "board does not run mixtures of experts, such as this gpt_oss" in done.stderr
 
 
 def test_a_reply_has_the_same_bits_alone_and_beside_other_text_and_speech(server):

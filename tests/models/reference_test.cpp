@@ -55,40 +55,43 @@ class Loaded {
     model_ = std::make_unique<LanguageModel>(
         calibrate_and_pack(*backend_, std::move(spec), mode, Tokens{5, 80, 31, 270, 44, 261}, no_cache_));
     pass_ = std::make_unique<LanguageModelPass>(*backend_, *model_);
-    store_ = backend_->make_kv_store(model_->decoder.kv_layout(mode));
-    blocks_ = accel::allocate_blocks(*store_, 0, kBlocks);
-    cross_blocks_ = accel::allocate_blocks(*store_, kBlocks, model_->decoder.cross_blocks());
+    sequence_ = std::make_unique<LoneSequence>(*backend_, model_->decoder, mode, kMostTokens);
     if (whisper != nullptr) encode(*whisper);
   }
 
-  // Computes `tokens` from `position` on, and returns the scores after the last.
-  Floats scores(std::span<const Token> tokens, int position) {
-    const SequenceInput input{tokens, position, 1, blocks_, cross_blocks_};
-    const std::span<const float> state = pass_->forward(*backend_, {{&input, 1}, store_.get()});
+  // Computes `tokens` from `position` on, and returns the scores after the last. The sequence is `length` long.
+  Floats scores(std::span<const Token> tokens, int position, std::size_t length) {
+    SequenceInput input{tokens, position, 1, sequence_->blocks()};
+    input.blocks.is_long = std::cmp_greater(length, model_->decoder.longest_short_sequence());
+    const std::span<const float> state = pass_->forward(*backend_, {{&input, 1}, &sequence_->cache()});
     const std::span<float> row = model_->lm_head.add_exact_terms(pass_->compute_logits(*backend_, state)[0], state);
     return {row.begin(), row.end()};
   }
+
+  Floats scores(const Tokens& prompt) { return scores(prompt, 0, prompt.size()); }
+
+  int layers() const { return model_->decoder.shape.layers; }
 
   Floats encoder_output;
 
  private:
   PackedCache no_cache_;
-  static constexpr int kBlocks = 16;
+  static constexpr int kMostTokens = 512;
 
   void encode(WhisperSpec& whisper) {
     const PackedLinears linears = LinearPacker(*backend_, std::move(whisper.encoder_linears), no_cache_).finish();
-    WhisperEncoderPass pass(*backend_, whisper.encoder, linears, store_->layout());
+    const accel::KvStore& store = *sequence_->cache().full;
+    WhisperEncoderPass pass(*backend_, whisper.encoder, linears, store.layout());
     pass.start(*backend_, audio::LogMel(whisper.encoder.mel_bins).features(test_signal()));
-    for (int stage = 0; stage < pass.stages(); ++stage) pass.run_stage(*backend_, stage, *store_, cross_blocks_);
+    for (int stage = 0; stage < pass.stages(); ++stage)
+      pass.run_stage(*backend_, stage, store, sequence_->blocks().cross_table);
     encoder_output = pass.output(*backend_);
   }
 
   std::unique_ptr<accel::Backend> backend_;
   std::unique_ptr<LanguageModel> model_;
   std::unique_ptr<LanguageModelPass> pass_;
-  std::unique_ptr<accel::KvStore> store_;
-  std::vector<accel::BlockId> blocks_;
-  std::vector<accel::BlockId> cross_blocks_;
+  std::unique_ptr<LoneSequence> sequence_;
 };
 
 class TinyCheckpoint : public ::testing::TestWithParam<std::string> {
@@ -110,12 +113,12 @@ TEST_P(TinyCheckpoint, EqualsTransformersInFp32) {
     }
     for (const nlohmann::json& recorded : expected_["cases"]) {
       const Tokens prompt = recorded["prompt_tokens"];
-      Floats scores = loaded.scores(prompt, 0);
+      Floats scores = loaded.scores(prompt);
       EXPECT_LT(largest_difference(scores, recorded["logits"]), kTolerance);
       int position = static_cast<int>(prompt.size());
       for (const Token token : recorded["tokens"].get<Tokens>()) {
         ASSERT_EQ(std::ranges::max_element(scores) - scores.begin(), token) << "at " << position;
-        scores = loaded.scores({&token, 1}, position++);
+        scores = loaded.scores({&token, 1}, position++, prompt.size());
       }
     }
   }
@@ -127,27 +130,35 @@ TEST_P(TinyCheckpoint, StaysNearTransformersBelowFp32) {
   const float spread = std::ranges::max(logits) - std::ranges::min(logits);
   for (const auto& [precision, share] : {std::pair(Precision::fp16, 0.002F), std::pair(Precision::int8, 0.06F)}) {
     Loaded loaded(GetParam(), {.precision = precision}, KvMode::fp16);
-    EXPECT_LT(largest_difference(loaded.scores(recorded["prompt_tokens"].get<Tokens>(), 0), logits), share * spread);
+    // Errors add up over the layers.
+    EXPECT_LT(largest_difference(loaded.scores(recorded["prompt_tokens"].get<Tokens>()), logits),
+              (loaded.layers() > 3 ? 2 : 1) * share * spread);
   }
 }
 
 TEST_P(TinyCheckpoint, GivesTheSameBitsInChunksAndOnAnyThreads) {
   const Tokens prompt = expected_["cases"].back()["prompt_tokens"];
-  const Floats whole = Loaded(GetParam(), {.threads = 1}, KvMode::fp16).scores(prompt, 0);
+  const Floats whole = Loaded(GetParam(), {.threads = 1}, KvMode::fp16).scores(prompt);
   Loaded loaded(GetParam(), {.threads = 3}, KvMode::fp16);
   for (const std::size_t chunk : {1, 13}) {
     Floats scores;
     for (std::size_t at = 0; at < prompt.size(); at += chunk) {
-      scores = loaded.scores(std::span(prompt).subspan(at, std::min(chunk, prompt.size() - at)), static_cast<int>(at));
+      scores = loaded.scores(std::span(prompt).subspan(at, std::min(chunk, prompt.size() - at)), static_cast<int>(at),
+                             prompt.size());
     }
     EXPECT_EQ(scores, whole);
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Of, TinyCheckpoint,
-                         ::testing::Values("gpt2", "gpt2-bare", "gpt2-layer-scaled", "bigcode-mqa", "bigcode-mha",
-                                           "llama3-sharded", "llama3-modern", "llama-bias-linear", "qwen2", "qwen3",
-                                           "whisper-80", "whisper-128", "whisper-en"));
+std::vector<std::string> tiny_checkpoints() {
+  std::vector<std::string> names;
+  for (const auto& folder : std::filesystem::directory_iterator(testing::fixture("models")))
+    names.push_back(folder.path().filename());
+  std::ranges::sort(names);
+  return names;
+}
+
+INSTANTIATE_TEST_SUITE_P(Of, TinyCheckpoint, ::testing::ValuesIn(tiny_checkpoints()));
 
 }  // namespace
 }  // namespace quire::models

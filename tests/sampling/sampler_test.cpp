@@ -21,7 +21,8 @@ class GivenScores {
         backend_(accel::make_backend({.precision = execution::Precision::fp32, .threads = 1})),
         packer_(*backend_, {}, no_cache_),
         lm_head_(*backend_, packer_,
-                 {kWidth, kWidth, [](int, int rows, float* out) { std::fill_n(out, rows * kWidth, 0); }}, {}) {}
+                 {kWidth, kWidth, [](int, int rows, float* out) { std::fill_n(out, rows * kWidth, 0); }}, std::nullopt,
+                 {}) {}
 
   Scores fresh() { return {row_ = values_, hidden_, lm_head_}; }
 

@@ -72,6 +72,12 @@ class BoardBackend : public Backend {
     static_cast<const ResidentLinear&>(linear).record(queue_, input, output, options_.separate_qkv);
   }
 
+  bool runs_experts() const override { return false; }
+  void grouped_linear(std::span<const RowGroup> /*groups*/, std::span<const int> /*sources*/, Rows /*input*/,
+                      Rows /*output*/) override {
+    fail(Fault::internal, "the board runs no experts");
+  }
+
   void self_attention(const AttentionSpec& spec, std::span<const SequenceRows> runs, Rows qkv, Rows output) override {
     const HostRows input = read(qkv);
     const HostRows results = overwrite(output);

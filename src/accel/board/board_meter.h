@@ -13,6 +13,7 @@ class BoardMeter : public cpu::CpuMeter {
   std::unique_ptr<Linear> pack(const LinearSpec& spec) override;
   // It reads K and V where their projection left them, and works in the common scratch.
   std::unique_ptr<EncoderAttention> make_encoder_attention(int, int, int) override { return nullptr; }
+  bool runs_experts() const override { return false; }
   void reserve_cross(const execution::KvLayout& layout, int keys) override;
 
   Bytes device_bytes() const override { return pool_; }

@@ -34,26 +34,28 @@ std::vector<float> prepared_query(const AttentionSpec& spec, const float* head, 
   const int size = spec.cache.layout().head_size;
   std::vector<float> query(head, head + size);
   if (spec.query_norm != nullptr) math.normalize(*spec.query_norm, head, query.data());
-  for (int low = 0, high = size / 2; spec.rotations != nullptr && low < size / 2; ++low, ++high) {
-    const float cosine = spec.rotations[row * size + low];
-    const float sine = spec.rotations[row * size + high];
+  const int turned = spec.turned_size();
+  for (int low = 0, high = turned / 2; spec.rotations != nullptr && high < turned; ++low, ++high) {
+    const float cosine = spec.rotations[row * turned + low];
+    const float sine = spec.rotations[row * turned + high];
     const float first = query[low];
     query[low] = first * cosine - query[high] * sine;
     query[high] = query[high] * cosine + first * sine;
   }
+  if (spec.query_factors != nullptr) math.scale(query, spec.query_factors[row]);
   return query;
 }
 
 // Returns the softmax.
 std::vector<float> attend_once(std::span<const float> query, HostRows keys, HostRows values, int count, float scale,
-                               float* output) {
+                               float sink, float* output) {
   std::vector<float> weights(count);
   for (int key = 0; key < count; ++key) {
     weights[key] = scale * std::inner_product(query.begin(), query.end(), keys[key], 0.F);
   }
-  const float most = std::ranges::max(weights);
+  const float most = std::max(std::ranges::max(weights), sink);
   for (float& weight : weights) weight = std::exp(weight - most);
-  const auto total = static_cast<float>(std::accumulate(weights.begin(), weights.end(), 0.));
+  const auto total = static_cast<float>(std::accumulate(weights.begin(), weights.end(), double{std::exp(sink - most)}));
   std::fill_n(output, query.size(), 0.F);
   for (int key = 0; key < count; ++key) {
     weights[key] /= total;
@@ -85,18 +87,24 @@ void attend_plainly(const AttentionSpec& spec, std::span<const SequenceRows> run
   const int group = spec.query_heads / spec.cache.layout().kv_heads;
   for (const SequenceRows& run : runs) {
     const int stored = cross_keys.value_or(run.position + run.count);
+    const auto first_key = [&](int count) { return spec.window > 0 ? std::max(0, count - spec.window) : 0; };
     std::vector<float> copied(static_cast<std::size_t>(stored) * 2 * size);
     const HostRows keys{copied.data(), 2 * size};
     const HostRows values{copied.data() + size, 2 * size};
     for (int head = 0; run.num_outputs > 0 && head < spec.query_heads; ++head) {
-      for (int position = 0; head % group == 0 && position < stored; ++position) {
+      for (int position = first_key(run.position + 1); head % group == 0 && position < stored; ++position) {
         read_cached(spec.cache, run.block_table, position, head / group, math, keys[position], values[position]);
       }
       for (int token = run.count - run.num_outputs; token < run.count; ++token) {
         const int row = run.row + token;
-        const std::vector<float> weights =
-            attend_once(prepared_query(spec, queries[row] + head * size, row, math), keys, values,
-                        cross_keys.value_or(run.position + token + 1), spec.scale, output[row] + head * size);
+        const int count = cross_keys.value_or(run.position + token + 1);
+        const int first = first_key(count);
+        const float* query = queries[row] + spec.first_query_column() + head * size;
+        const std::span<float> result(output[row] + head * size, size);
+        const std::vector<float> weights = attend_once(
+            prepared_query(spec, query, row, math), {keys[first], keys.stride}, {values[first], values.stride},
+            count - first, spec.scale, spec.sinks != nullptr ? spec.sinks[head] : -INFINITY, result.data());
+        if (spec.gated) math.gate_by_sigmoid(result, queries[row] + head * size);
         if (run.watched) spec.watcher(row, head, weights);
       }
     }

@@ -38,6 +38,7 @@ AttentionPass::AttentionPass(Workers& workers, const AttentionSpec& spec, HostRo
       cross_keys_(cross_keys),
       query_norm_(head_norm(spec.query_norm)),
       key_norm_(head_norm(spec.key_norm)),
+      value_norm_(head_norm(spec.value_norm)),
       size_(spec.cache.layout().head_size),
       group_(spec.query_heads / spec.cache.layout().kv_heads),
       // A watcher needs the whole softmax at once.
@@ -45,24 +46,27 @@ AttentionPass::AttentionPass(Workers& workers, const AttentionSpec& spec, HostRo
       // An odd number of cache lines, so that the rows fall in different sets.
       score_stride_(round_up(segment_keys_, kBlockTokens) + 16) {}
 
-HeadVector AttentionPass::head(int row, int index, const std::optional<NormView>& norm) const {
-  return {
-      .values = input_[row] + static_cast<std::ptrdiff_t>(index) * size_,
-      .norm = norm ? &*norm : nullptr,
-      .rotation = spec_.rotations != nullptr ? spec_.rotations + static_cast<std::ptrdiff_t>(row) * size_ : nullptr};
+HeadVector AttentionPass::turned_head(int row, int index, const std::optional<NormView>& norm) const {
+  const std::ptrdiff_t turned = spec_.turned_size();
+  return {.values = head_at(row, index),
+          .norm = norm ? &*norm : nullptr,
+          .rotation = spec_.rotations != nullptr ? spec_.rotations + row * turned : nullptr,
+          .rotary_size = spec_.turned_size()};
 }
 
 void AttentionPass::store(const HostRun& run, int kv_head) const {
+  if (spec_.input == AttentionInput::q) return;
   const HeadCache cache = head_cache(spec_.cache, run.blocks, kv_head);
   const int key = spec_.query_heads + kv_head;
+  const int value = spec_.input == AttentionInput::qk ? key : key + spec_.cache.layout().kv_heads;
   for (int token = 0; token < run.count; ++token) {
     const int row = run.row + token;
     if (token + kRowsAhead < run.count) {
-      prefetch_floats(input_[row + kRowsAhead] + key * size_, size_);
-      prefetch_floats(input_[row + kRowsAhead] + (key + spec_.cache.layout().kv_heads) * size_, size_);
+      prefetch_floats(head_at(row + kRowsAhead, key), size_);
+      prefetch_floats(head_at(row + kRowsAhead, value), size_);
     }
-    workers_.kernels.store_token(cache, run.position + token, head(row, key, key_norm_),
-                                 head(row, key + spec_.cache.layout().kv_heads, std::nullopt).values);
+    workers_.kernels.store_token(cache, run.position + token, turned_head(row, key, key_norm_),
+                                 {.values = head_at(row, value), .norm = value_norm_ ? &*value_norm_ : nullptr});
   }
 }
 
@@ -84,7 +88,8 @@ float* AttentionPass::scratch(const AttentionTask& task, int thread) const {
 }
 
 NextKeys AttentionPass::keys_at(const AttentionTask& task, int segment) const {
-  const int skipped = segment * segment_keys_ / kBlockTokens;
+  const int first_key = std::max((first_segment(task) + segment) * segment_keys_, first_key_of(*task.run, task.first));
+  const int skipped = first_key / kBlockTokens;
   return {.blocks = task.run->blocks.data() + skipped,
           .count = divide_up(keys_of(*task.run, task.end - 1), kBlockTokens) - skipped,
           .offset = head_cache(spec_.cache, {}, task.kv_head).key_offset};
@@ -102,7 +107,7 @@ void AttentionPass::attend(const AttentionTask& task, int thread, const Attentio
 void AttentionPass::attend_segment(const AttentionTask& task, int segment, float* partials, int thread,
                                    NextKeys next) const {
   const HostRun& run = *task.run;
-  const int skipped = segment * segment_keys_;
+  const int skipped = (first_segment(task) + segment) * segment_keys_;
   AttentionTile tile{.cache = head_cache(spec_.cache, run.blocks.subspan(skipped / kBlockTokens), task.kv_head),
                      .next = next,
                      .scale = spec_.scale,
@@ -110,18 +115,25 @@ void AttentionPass::attend_segment(const AttentionTask& task, int segment, float
                      .keep_weights = run.watched};
   int first = task.first;
   while (keys_of(run, first) <= skipped) ++first;
-  for (; first < task.end; first += kAttentionRows) {
-    tile.rows = std::min(kAttentionRows, task.end - first);
+  int end = task.end;
+  while (first_key_of(run, end - 1) >= skipped + segment_keys_) --end;
+  for (; first < end; first += kAttentionRows) {
+    tile.rows = std::min(kAttentionRows, end - first);
     for (int slot = 0; slot < tile.rows; ++slot) {
       const int query = first + slot;
       float* partial = partials + partial_at(task, query, segment);
-      tile.queries[slot] = head(row_of(task, query), head_of(task, query), query_norm_);
+      tile.queries[slot] = turned_head(row_of(task, query), head_of(task, query), query_norm_);
+      if (spec_.query_factors != nullptr) tile.queries[slot].factor = spec_.query_factors[row_of(task, query)];
+      tile.first_keys[slot] = std::max(first_key_of(run, query) - skipped, 0);
       tile.keys[slot] = std::min(keys_of(run, query) - skipped, segment_keys_);
-      tile.outputs[slot] = keys_of(run, query) <= segment_keys_ ? output_of(task, query) : partial;
+      // A sink counts once, with the query's first segment.
+      const bool has_sink = spec_.sinks != nullptr && first_key_of(run, query) >= skipped;
+      tile.sinks[slot] = has_sink ? spec_.sinks + head_of(task, query) : nullptr;
+      tile.outputs[slot] = has_one_segment(run, query) ? output_of(task, query) : partial;
       tile.statistics[slot] = partial + size_;
     }
-    for (int query = first + kAttentionRows; query < std::min(first + 2 * kAttentionRows, task.end); ++query) {
-      prefetch_floats(input_[row_of(task, query)] + head_of(task, query) * size_, size_);
+    for (int query = first + kAttentionRows; query < std::min(first + 2 * kAttentionRows, end); ++query) {
+      prefetch_floats(head_at(row_of(task, query), head_of(task, query)), size_);
       prefetch_floats(output_of(task, query), size_);
     }
     workers_.kernels.attend(tile);
@@ -133,9 +145,17 @@ void AttentionPass::attend_segment(const AttentionTask& task, int segment, float
 }
 
 void AttentionPass::merge(const AttentionTask& task, const float* partials) const {
-  for (int query = task.end - 1; query >= task.first && keys_of(*task.run, query) > segment_keys_; --query) {
-    workers_.kernels.merge_partials(partials + partial_at(task, query, 0), partial_at(task, task.first, 1),
-                                    segments_of(*task.run, query), size_, output_of(task, query));
+  const HostRun& run = *task.run;
+  for (int query = task.first; query < task.end; ++query) {
+    if (!has_one_segment(run, query)) {
+      const int first = first_segment(run, query);
+      workers_.kernels.merge_partials(partials + partial_at(task, query, first - first_segment(task)),
+                                      partial_at(task, task.first, 1), last_segment(run, query) + 1 - first, size_,
+                                      output_of(task, query));
+    }
+    if (!spec_.gated) continue;
+    workers_.kernels.gate_by_sigmoid(output_of(task, query), input_[row_of(task, query)] + head_of(task, query) * size_,
+                                     size_);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "accel/cpu/workers.h"
@@ -37,15 +38,25 @@ class AttentionPass {
   // `next` is the task that the thread does afterwards, if that is known.
   void attend(const AttentionTask& task, int thread, const AttentionTask* next = nullptr) const;
 
-  // attend(), in parts. `partials` has partial_floats(task) floats.
-  int segments(const AttentionTask& task) const { return segments_of(*task.run, task.end - 1); }
+  // attend(), in parts. `partials` has partial_floats(task) floats, and `segment` counts from the task's first.
+  int segments(const AttentionTask& task) const {
+    return last_segment(*task.run, task.end - 1) + 1 - first_segment(task);
+  }
   std::size_t partial_floats(const AttentionTask& task) const;
   void attend_segment(const AttentionTask& task, int segment, float* partials, int thread, NextKeys next = {}) const;
   void merge(const AttentionTask& task, const float* partials) const;
 
  private:
   int keys_of(const HostRun& run, int query) const { return cross_keys_.value_or(run.position + query / group_ + 1); }
-  int segments_of(const HostRun& run, int query) const { return divide_up(keys_of(run, query), segment_keys_); }
+  int first_key_of(const HostRun& run, int query) const {
+    return spec_.window > 0 ? std::max(0, keys_of(run, query) - spec_.window) : 0;
+  }
+  int first_segment(const HostRun& run, int query) const { return first_key_of(run, query) / segment_keys_; }
+  int first_segment(const AttentionTask& task) const { return first_segment(*task.run, task.first); }
+  int last_segment(const HostRun& run, int query) const { return (keys_of(run, query) - 1) / segment_keys_; }
+  bool has_one_segment(const HostRun& run, int query) const {
+    return first_segment(run, query) == last_segment(run, query);
+  }
   int row_of(const AttentionTask& task, int query) const { return task.run->row + query / group_; }
   int head_of(const AttentionTask& task, int query) const { return task.kv_head * group_ + query % group_; }
   float* output_of(const AttentionTask& task, int query) const {
@@ -53,7 +64,8 @@ class AttentionPass {
   }
   NextKeys keys_at(const AttentionTask& task, int segment) const;
   std::size_t partial_at(const AttentionTask& task, int query, int segment) const;
-  HeadVector head(int row, int index, const std::optional<NormView>& norm) const;
+  float* head_at(int row, int index) const { return input_[row] + spec_.first_query_column() + index * size_; }
+  HeadVector turned_head(int row, int index, const std::optional<NormView>& norm) const;
   // A thread's scratch is its scores, and then a task's partials.
   float* scratch(const AttentionTask& task, int thread) const;
 
@@ -64,6 +76,7 @@ class AttentionPass {
   std::optional<int> cross_keys_;
   std::optional<NormView> query_norm_;
   std::optional<NormView> key_norm_;
+  std::optional<NormView> value_norm_;
   int size_;
   int group_;
   int segment_keys_;

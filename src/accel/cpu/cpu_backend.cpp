@@ -59,6 +59,11 @@ void CpuBackend::linear(const Linear& linear, Rows input, Rows output, const Lin
   packed.apply(shared_->workers, read(input), output.count, write(output), static_cast<const PackedLinear*>(next));
 }
 
+void CpuBackend::grouped_linear(std::span<const RowGroup> groups, std::span<const int> sources, Rows input,
+                                Rows output) {
+  PackedLinear::apply_grouped(shared_->workers, groups, sources, read(input), write(output));
+}
+
 void CpuBackend::self_attention(const AttentionSpec& spec, std::span<const SequenceRows> runs, Rows qkv, Rows output) {
   shared_->paged.self_attention(spec, runs, read(qkv), write(output));
 }

@@ -29,6 +29,7 @@ class CpuBackend : public Backend {
   HostRows write(Rows rows) override;
 
   void linear(const Linear& linear, Rows input, Rows output, const Linear* next) override;
+  void grouped_linear(std::span<const RowGroup> groups, std::span<const int> sources, Rows input, Rows output) override;
   void self_attention(const AttentionSpec& spec, std::span<const SequenceRows> runs, Rows qkv, Rows output) override;
   void store_cross(const CacheLayer& cache, BlockTable blocks, int position, Rows kv) override;
   void cross_attention(const AttentionSpec& spec, std::span<const SequenceRows> runs, int keys, Rows queries,

@@ -155,6 +155,8 @@ struct HeadVector {
   const float* values;
   const NormView* norm;   // or null
   const float* rotation;  // cosines then sines, or null
+  int rotary_size = 0;
+  float factor = 1;
 };
 
 // Where the thread goes next, so that the first keys there are on their way before the tile ends.
@@ -170,7 +172,10 @@ struct AttentionTile {
   float scale;
   int rows;
   HeadVector queries[kAttentionRows];
+  // Each row sees keys [first_keys, keys). Blocks before the first that any row sees are not read.
+  int first_keys[kAttentionRows];
   int keys[kAttentionRows];
+  const float* sinks[kAttentionRows];  // or null
   float* outputs[kAttentionRows];
   float* statistics[kAttentionRows];  // each gets the highest score, and the sum of exp(score - highest)
   HostRows scores;  // scratch, [rows][keys in whole blocks]; holds the softmax afterwards with `keep_weights`
@@ -189,11 +194,41 @@ struct EncoderHead {
   float* value_means;        // [64]
 };
 
+// A causal convolution of each channel with itself.
+struct Convolution {
+  const float* weights;  // [taps], the earliest first, `weight_stride` apart
+  std::ptrdiff_t weight_stride;
+  int taps;
+  int channels;
+  float* history;  // [taps - 1][channels]: the last inputs
+  bool with_silu;
+};
+
+// One value head of gated DeltaNet, for some tokens in a row. For each, state = state x decay, then
+// state += key (value - key state) x strength, and the value is replaced by query state.
+inline constexpr int kDeltaValueRun = 32;
+struct DeltaRule {
+  float* state;  // key_size x value_size floats, in an order of the kernels' own
+  int key_size;
+  int value_size;  // a multiple of kDeltaValueRun
+  int tokens;
+  HostRows queries;
+  HostRows keys;
+  HostRows values;
+  const float* decays;     // [tokens]
+  const float* strengths;  // [tokens]
+};
+
 struct Kernels {
   void (*normalize)(const NormView& norm, const float* input, float* output, int count);
   float (*dot)(const float* left, const float* right, int count);
   void (*add)(float* values, const float* addends, float constant, int count);
   void (*subtract)(float* values, const float* subtrahends, int count);
+  void (*scale)(float* values, float factor, int count);
+  void (*add_scaled)(float* values, const float* addends, float factor, int count);
+  void (*multiply_each)(float* values, const float* factors, int count);
+  void (*gate_by_sigmoid)(float* values, const float* gates, int count);
+  void (*soft_cap)(float* values, float cap, int count);
   float (*maximum)(const float* values, int count);
   void (*run_maxima)(const float* values, float* maxima, int count);
   float (*exp_sum)(const float* values, float shift, float factor, float* terms, int count);
@@ -220,10 +255,13 @@ struct Kernels {
   void (*quantize_groups)(GridFormat format, const float* row, int depth, InputBlock* blocks, int rows);
   void (*multiply_on_grid)(const Product& product);
 
-  void (*store_token)(const HeadCache& cache, int position, const HeadVector& key, const float* value);
+  void (*store_token)(const HeadCache& cache, int position, const HeadVector& key, const HeadVector& value);
   void (*attend)(const AttentionTile& tile);
   // Joins `count` outputs of attend(), each followed by its statistics and `stride` floats from the next.
   void (*merge_partials)(const float* partials, std::size_t stride, int count, int head_size, float* output);
+
+  void (*convolve)(const Convolution& convolution, const float* input, float* output);
+  void (*apply_delta_rule)(const DeltaRule& rule);
 
   void (*pack_encoder_head)(const EncoderHead& head, HostRows keys, HostRows values);
   void (*attend_encoder)(const EncoderHead& head, HostRows queries, int rows, HostRows output);

@@ -157,20 +157,46 @@ void PackedLinear::apply(Workers& workers, HostRows input, int rows, HostRows ou
   }
 }
 
-void PackedLinear::split_rows(Workers& workers, HostRows input, int rows, HostRows output) const {
-  const int tasks = round_up(divide_up(rows, kMostRowsPerTask), workers.pool.size());
+template <typename Source>
+void PackedLinear::apply_alone(Workers& workers, int thread, HostRows input, int rows, const Source& source_of,
+                               int share, int shares, HostRows output) const {
   const Bytes joined_bytes = first_weights().depth * sizeof(float);
   const Bytes scratch_bytes = expansion_bytes_ + joined_bytes + Inputs::bytes_for(input_bytes_, kMostRowsPerTask);
+  std::byte* expansion = workers.own_scratch(thread, scratch_bytes);
+  std::byte* joined = expansion + expansion_bytes_;
+  const Inputs inputs{.memory = joined + joined_bytes, .row_bytes = input_bytes_, .rows = rows};
+  for (int slot = 0; slot < rows; ++slot)
+    prepare_row(workers, input, source_of(slot), reinterpret_cast<float*>(joined), inputs, slot);
+  multiply(workers.kernels, inputs, first_column(share, shares), first_column(share + 1, shares), output, expansion);
+}
+
+void PackedLinear::split_rows(Workers& workers, HostRows input, int rows, HostRows output) const {
+  const int tasks = round_up(divide_up(rows, kMostRowsPerTask), workers.pool.size());
   workers.pool.run(tasks, [&](int task, int thread) {
     const int first = task * rows / tasks;
     const int count = (task + 1) * rows / tasks - first;
-    std::byte* expansion = workers.own_scratch(thread, scratch_bytes);
-    std::byte* joined = expansion + expansion_bytes_;
-    const Inputs inputs{.memory = joined + joined_bytes, .row_bytes = input_bytes_, .rows = count};
-    for (int slot = 0; slot < count; ++slot) {
-      prepare_row(workers, input, first + slot, reinterpret_cast<float*>(joined), inputs, slot);
+    const auto source_of = [first](int index) { return first + index; };
+    apply_alone(workers, thread, input, count, source_of, 0, 1, {.data = output[first], .stride = output.stride});
+  });
+}
+
+// A thread takes a whole group where there are enough of them, so that each layer's weights are read once.
+void PackedLinear::apply_grouped(Workers& workers, std::span<const RowGroup> groups, std::span<const int> sources,
+                                 HostRows input, HostRows output) {
+  constexpr int kLeastTasksPerThread = 2;
+  const int count = static_cast<int>(groups.size());
+  const int shares = divide_up(kLeastTasksPerThread * workers.pool.size(), count);
+  workers.pool.run(count * shares, [&](int task, int thread) {
+    const RowGroup& group = groups[task / shares];
+    const int passes = divide_up(group.count, kMostRowsPerTask);
+    for (int pass = 0; pass < passes; ++pass) {
+      const int first = group.first + pass * group.count / passes;
+      const int rows = group.first + (pass + 1) * group.count / passes - first;
+      const auto source_of = [&](int index) { return sources.empty() ? first + index : sources[first + index]; };
+      static_cast<const PackedLinear&>(*group.linear)
+          .apply_alone(workers, thread, input, rows, source_of, task % shares, shares,
+                       {.data = output[first], .stride = output.stride});
     }
-    multiply(workers.kernels, inputs, 0, columns_, {.data = output[first], .stride = output.stride}, expansion);
   });
 }
 

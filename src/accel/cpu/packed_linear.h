@@ -20,6 +20,9 @@ class PackedLinear : public Linear {
 
   // A thread that has done its share prefetches the start of its share of `next`, unless that is null.
   void apply(Workers& workers, HostRows input, int rows, HostRows output, const PackedLinear* next) const;
+  // As Backend::grouped_linear().
+  static void apply_grouped(Workers& workers, std::span<const RowGroup> groups, std::span<const int> sources,
+                            HostRows input, HostRows output);
 
  private:
   struct Inputs;
@@ -33,6 +36,11 @@ class PackedLinear : public Linear {
                    int slot) const;
   void multiply(const Kernels& kernels, const Inputs& inputs, int first, int end, HostRows output,
                 std::byte* scratch) const;
+  // On one thread: at most kMostRowsPerTask rows, whose inputs are rows source_of(index), in one of several equal
+  // shares of the columns.
+  template <typename Source>
+  void apply_alone(Workers& workers, int thread, HostRows input, int rows, const Source& source_of, int share,
+                   int shares, HostRows output) const;
   void split_rows(Workers& workers, HostRows input, int rows, HostRows output) const;
   void split_columns(Workers& workers, HostRows input, int rows, HostRows output, const PackedLinear* next) const;
 

@@ -24,7 +24,9 @@ void PagedAttention::look_up_blocks(const CacheLayer& cache, std::span<const Seq
   const HostKvStore& store = HostKvStore::of(*cache.store);
   addresses_.clear();
   for (const SequenceRows& run : runs) {
-    for (const BlockId block : run.block_table) addresses_.push_back(store.address(block));
+    // A block behind the window is never read, but it may be prefetched, so another stands in for it.
+    for (const BlockId block : run.block_table)
+      addresses_.push_back(store.address(block == execution::kNoBlock ? run.block_table.back() : block));
   }
   runs_.clear();
   std::span<std::byte* const> rest = addresses_;
@@ -134,7 +136,7 @@ void PagedAttention::store(const CacheLayer& cache, BlockTable blocks, int posit
       for (int row = task * kBlockTokens; row < std::min(rows, (task + 1) * kBlockTokens); ++row) {
         for (const int part : {head + 1, heads + head + 1}) prefetch_floats(kv[row] + part * size, size);
         workers_.kernels.store_token(target, position + row, {.values = kv[row] + head * size},
-                                     kv[row] + (heads + head) * size);
+                                     {.values = kv[row] + (heads + head) * size});
       }
     }
   });

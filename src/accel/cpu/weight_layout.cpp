@@ -61,6 +61,7 @@ Bytes WeightSection::input_bytes() const {
 }
 
 std::vector<WeightSection> sections_of(const LinearSpec& spec, Precision precision) {
+  if (is_integer(precision) && spec.keeps_floats) precision = Precision::fp16;
   if (is_integer(precision)) {
     if (std::vector<WeightSection> sections = grid_sections(spec); !sections.empty()) return sections;
     const auto is_quantized = [](const Projection& part) { return part.weight.quantized; };

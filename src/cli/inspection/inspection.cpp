@@ -93,6 +93,7 @@ void add_advice(Inspection& inspection) {
       room = execution::automatic_kv_budget(*room, others + estimate.activation.value.value_or(0),
                                             estimate.weights.value.value_or(0));
     }
+    if (room) room = *room - std::min(*room, estimate.state);
     execution::Workload workload = model.workload;
     if (model.needs.value) workload.context = std::min<std::uint64_t>(workload.context, model.needs.value->context);
     model.advice = execution::advise_kv_mode(*estimate.geometry.value, workload, room);
@@ -109,7 +110,11 @@ std::optional<Bytes> ServedPart::resident_with_full_pool() const {
 }
 
 std::optional<std::uint64_t> ServedPart::tokens(const runtime::ModelNeeds& model) const {
-  return pool.bytes ? std::optional(*pool.bytes / model.block_bytes * execution::kBlockTokens) : std::nullopt;
+  if (!pool.bytes) return std::nullopt;
+  // What an encoder's blocks take depends on the count of requests, and not of tokens.
+  execution::CacheShape shape = model.cache;
+  shape.cross_blocks = 0;
+  return shape.tokens_within(*pool.bytes);
 }
 
 std::optional<std::uint64_t> ServedPart::requests(const runtime::ModelNeeds& model, std::uint64_t tokens_each) const {
@@ -117,11 +122,7 @@ std::optional<std::uint64_t> ServedPart::requests(const runtime::ModelNeeds& mod
 }
 
 std::uint64_t ServedPart::longest_sequence(const runtime::ModelNeeds& model) const {
-  const std::uint64_t context = model.context;
-  if (!pool.bytes) return context;
-  const std::uint64_t blocks = *pool.bytes / model.block_bytes;
-  const std::uint64_t own_blocks = blocks - std::min<std::uint64_t>(blocks, model.cross_blocks);
-  return std::min(context, own_blocks * execution::kBlockTokens);
+  return model.cache.longest_sequence(model.context, pool.bytes);
 }
 
 Bytes Inspection::known_total() const {

@@ -12,14 +12,16 @@ using Report = nlohmann::ordered_json;
 
 Report served_model_report(const InspectedModel& model, const runtime::ModelNeeds& needs, const ServedPart& served) {
   const execution::Workload& workload = model.workload;
-  const Bytes cross = needs.request_bytes(0);
+  const Bytes cross = needs.cache.cross_blocks * needs.cache.block_bytes;
   return {{"precision", name_of(needs.precision)},
           {"weight_format", needs.weight_format},
           {"weights_bytes", needs.weights},
           {"scratch_bytes", needs.scratch},
           {"board_bytes", needs.device},
-          {"block_bytes", needs.block_bytes},
-          {"kv_bytes", (needs.request_bytes(workload.context) - cross) * workload.batch},
+          {"block_bytes", needs.cache.block_bytes},
+          {"window_block_bytes", needs.cache.window_block_bytes},
+          {"kv_bytes", (needs.request_bytes(workload.context) - needs.request_bytes(0)) * workload.batch},
+          {"state_bytes", needs.cache.state_bytes * workload.batch},
           {"cross_kv_bytes", cross},
           {"max_model_len", served.longest_sequence(needs)},
           {"pool_tokens", or_null(served.tokens(needs))},
@@ -42,6 +44,7 @@ Report model_report(const InspectedModel& model, const std::optional<ServedPart>
   };
   add("kv_bytes", estimate.kv);
   add("cross_kv_bytes", estimate.cross_kv);
+  report["state_bytes"] = geometry && geometry->state_bytes ? Report(estimate.state) : Report();
   add("weights_bytes", estimate.weights);
   add("activation_bytes", estimate.activation);
   add("overhead_bytes", estimate.overhead);

@@ -44,6 +44,7 @@ std::string model_section(const InspectedModel& model) {
     text += size_row("KV cache", estimate.kv.value,
                      fmt::format("{}, {} B/token: {}", name_of(geometry->kind),
                                  group_digits(geometry->bytes_per_token(workload.kv_mode)), estimate.kv.basis));
+    if (estimate.state > 0) text += size_row("Recurrent state", estimate.state, "in fp32, whatever the context");
     if (geometry->cross_positions != 0) text += size_row("Cross-attention KV", estimate.cross_kv);
   } else {
     text += size_row("KV cache", estimate.kv);
@@ -65,6 +66,16 @@ std::string served_precisions(const Inspection& inspection) {
     if (std::ranges::count(names, name) == 0) names.push_back(name);
   }
   return fmt::format("{}", fmt::join(names, " and "));
+}
+
+std::string describe_other_blocks(const execution::CacheShape& cache) {
+  std::string text;
+  if (cache.window > 0)
+    text += fmt::format(", and up to {} window blocks of {}", cache.most_window_blocks(),
+                        format_bytes(cache.window_block_bytes));
+  if (cache.state_bytes > 0)
+    text += fmt::format(", and {} for each state or snapshot", format_bytes(cache.state_bytes));
+  return text;
 }
 
 std::string served_section(const Inspection& inspection, const ServedPart& served) {
@@ -99,8 +110,9 @@ std::string served_section(const Inspection& inspection, const ServedPart& serve
     if (!model.needs.value) continue;
     const runtime::ModelNeeds& needs = *model.needs.value;
     const std::uint64_t length = std::min<std::uint64_t>(model.workload.context, needs.context);
-    text += fmt::format("  {}: blocks of {}; a request of {} tokens takes {}", model.name,
-                        format_bytes(needs.block_bytes), length, format_bytes(needs.request_bytes(length)));
+    text += fmt::format("  {}: blocks of {}{}; a request of {} tokens takes {}", model.name,
+                        format_bytes(needs.cache.block_bytes), describe_other_blocks(needs.cache), length,
+                        format_bytes(needs.request_bytes(length)));
     if (served.pool.bytes) {
       text += fmt::format("; the pool holds {} tokens, or {} such requests at once",
                           group_digits(served.tokens(needs).value_or(0)),

@@ -65,11 +65,12 @@ Estimate estimate_memory(const Config& config, const Derived<Bytes>& weights, co
   if (const auto& geometry = estimate.geometry.value) {
     geometry->check(workload.kv_mode, config.origin());
     estimate.kv.value = checked_product({geometry->sequence_bytes(workload.kv_mode, workload.context), workload.batch});
+    estimate.state = checked_product({geometry->state_bytes.value_or(0), workload.batch});
     estimate.cross_kv = cross_attention_of(*geometry, workload.kv_mode);
   }
   estimate.activation = activation_reserve(config, workload);
 
-  const Bytes held = weights.value.value_or(0) + estimate.kv.value.value_or(0) +
+  const Bytes held = weights.value.value_or(0) + estimate.kv.value.value_or(0) + estimate.state +
                      checked_product({estimate.cross_kv.value.value_or(0), workload.batch});
   const auto overhead = static_cast<Bytes>(static_cast<double>(held) * (kAllocatorFactor - 1.0));
   if (weights.value && estimate.kv.value && estimate.cross_kv.value) {

@@ -21,6 +21,7 @@ struct Estimate {
   Derived<Bytes> weights;
   Derived<Bytes> kv;        // self-attention, for the whole batch
   Derived<Bytes> cross_kv;  // per request
+  Bytes state = 0;          // recurrent, for the whole batch, as far as it is known
   Derived<Bytes> activation;
   Derived<Bytes> overhead;
   Bytes known_total = 0;  // a lower bound when a part is unknown

@@ -109,12 +109,15 @@ std::uint64_t global_period_of(const Config& config) {
 LayerPlan patterned_layers(const Config& config, std::uint64_t layers) {
   const std::uint64_t period = config.count("attn_layer_period").value_or(0);
   const std::uint64_t offset = config.count("attn_layer_offset").value_or(0);
-  const std::uint64_t interval = config.count("full_attention_interval").value_or(0);
+  const std::uint64_t interval =
+      config.count("full_attention_interval").value_or(family_of(config).starts_with("qwen3_5") ? 4 : 0);
+  const std::vector<std::int64_t> attending = config.integers("full_attn_idxs");
   const std::uint64_t global_period = global_period_of(config);
   const std::uint64_t first_windowed = config.count("max_window_layers").value_or(0);
   const std::vector<std::int64_t> chunked =
       config.has("attention_chunk_size") ? config.integers("no_rope_layers") : std::vector<std::int64_t>();
   const auto attention_of = [&](std::uint64_t layer) {
+    if (!attending.empty()) return std::ranges::count(attending, layer) > 0 ? Attention::full : Attention::none;
     if (period > 0) return layer % period == offset ? Attention::full : Attention::none;
     if (interval > 0) return (layer + 1) % interval == 0 ? Attention::full : Attention::none;
     if (layer < chunked.size()) return chunked[layer] != 0 ? Attention::windowed : Attention::full;
@@ -135,22 +138,37 @@ LayerGroup global_layer_like(LayerGroup layer, const Config& config) {
   return layer;
 }
 
-// transformers 5 saves the same as overrides by layer number, which it may pad with zeros.
-LayerGroup with_overrides(LayerGroup layer, const std::optional<Config>& overrides, std::size_t number) {
-  for (int digits = 1; overrides && digits <= 4; ++digits) {
-    if (const auto own = overrides->child(fmt::format("{:0{}}", number, digits))) {
-      layer.head_size = usable(own->find(Field::head_size).value_or(layer.head_size), Field::head_size);
-      layer.kv_heads = usable(own->find(Field::kv_heads).value_or(layer.kv_heads), Field::kv_heads);
-    }
+// transformers 5 saves the same as overrides by layer.
+LayerGroup with_overrides(LayerGroup layer, const Config& config, std::size_t number) {
+  if (const std::optional<Config> own = overrides_of_layer(config, number)) {
+    layer.head_size = usable(own->find(Field::head_size).value_or(layer.head_size), Field::head_size);
+    layer.kv_heads = usable(own->find(Field::kv_heads).value_or(layer.kv_heads), Field::kv_heads);
   }
   return layer;
+}
+
+// The floats that one recurrent layer keeps for a sequence: DeltaNet's matrices, and a convolution's last inputs.
+std::optional<std::uint64_t> state_floats_of(const Config& config) {
+  const auto size = [&](std::string_view key, std::uint64_t fallback) {
+    return usable(config.count(key).value_or(fallback), Field::head_size);
+  };
+  if (family_of(config).starts_with("lfm2"))
+    return checked_product({size("conv_L_cache", 3) - 1, required(config, Field::hidden_size)});
+  if (!family_of(config).starts_with("qwen")) return std::nullopt;
+  const std::uint64_t key_size = size("linear_key_head_dim", 128);
+  const std::uint64_t keys = checked_product({size("linear_num_key_heads", 16), key_size});
+  const std::uint64_t values =
+      checked_product({size("linear_num_value_heads", 32), size("linear_value_head_dim", 128)});
+  return checked_product({key_size, values}) +
+         checked_product({size("linear_conv_kernel_dim", 4) - 1, 2 * keys + values});
 }
 
 KvGeometry decoder_geometry(const Config& config) {
   LayerPlan plan = listed_layers(config);
   if (plan.empty()) plan = patterned_layers(config, required(config, Field::layers));
   usable(plan.size(), Field::layers);
-  const bool hybrid = std::ranges::count(plan, Attention::none) > 0;
+  const std::uint64_t recurrent_layers = std::ranges::count(plan, Attention::none);
+  const bool hybrid = recurrent_layers > 0;
   // The last layers of Gemma 3n and Gemma 4 read the cache of earlier ones.
   if (const std::uint64_t shared = config.count("num_kv_shared_layers").value_or(0); shared < plan.size()) {
     plan.resize(plan.size() - shared);
@@ -159,11 +177,15 @@ KvGeometry decoder_geometry(const Config& config) {
   const std::uint64_t heads = required(config, Field::query_heads);
   const LayerGroup local{1, kv_heads_of(config, heads), head_size_of(config, heads), window_of(config)};
   const LayerGroup global = global_layer_like({1, local.kv_heads, local.head_size}, config);
-  const std::optional<Config> overrides = config.child("per_layer_config");
   KvGeometry geometry{hybrid ? KvKind::hybrid : KvKind::standard};
+  if (hybrid) {
+    const std::optional<std::uint64_t> floats = state_floats_of(config);
+    geometry.state_bytes =
+        floats ? std::optional(checked_product({recurrent_layers, *floats, sizeof(float)})) : std::nullopt;
+  }
   for (std::size_t number = 0; number < plan.size(); ++number) {
     if (plan[number] == Attention::none) continue;
-    const LayerGroup layer = with_overrides(plan[number] == Attention::full ? global : local, overrides, number);
+    const LayerGroup layer = with_overrides(plan[number] == Attention::full ? global : local, config, number);
     if (layer.window && !hybrid) geometry.kind = KvKind::sliding_window;
     const auto alike = std::ranges::find_if(geometry.groups, [&](const LayerGroup& group) {
       return group.kv_heads == layer.kv_heads && group.head_size == layer.head_size && group.window == layer.window;
@@ -184,13 +206,15 @@ KvGeometry classify(const Config& whole) {
   }
   const Config config = language_config(whole);
   const std::string family = family_of(config);
-  if (family == "mamba" || family == "mamba2" || family == "falcon_mamba") return {KvKind::state_space};
+  if (family == "mamba" || family == "mamba2" || family == "falcon_mamba")
+    return {.kind = KvKind::state_space, .state_bytes = std::nullopt};
   if (const auto rank = config.count("kv_lora_rank")) return latent_geometry(config, *rank);
   return decoder_geometry(config);
 }
 
 std::string describe_groups(const KvGeometry& geometry) {
-  if (geometry.groups.empty()) return "no layer keeps K/V; recurrent state is not counted";
+  if (geometry.groups.empty())
+    return geometry.state_bytes ? "no layer keeps K/V" : "no layer keeps K/V; recurrent state is not counted";
   std::vector<std::string> parts;
   for (const LayerGroup& group : geometry.groups) {
     const std::string shape =
@@ -201,7 +225,7 @@ std::string describe_groups(const KvGeometry& geometry) {
                                 geometry.kind == KvKind::encoder_decoder ? "decoder " : "", shape,
                                 group.window ? fmt::format(" and a window of {}", *group.window) : ""));
   }
-  if (geometry.kind == KvKind::hybrid) parts.emplace_back("the other layers' recurrent state is not counted");
+  if (!geometry.state_bytes) parts.emplace_back("the other layers' recurrent state is not counted");
   return fmt::to_string(fmt::join(parts, "; "));
 }
 
@@ -231,7 +255,13 @@ Config language_config(const Config& config) {
   const bool is_nested = nested != config.json().end() && nested->is_object();
   nlohmann::json object = is_nested ? *nested : config.json();
   if (!object.contains("model_type")) object["model_type"] = config.json().value("model_type", nlohmann::json());
-  if (config.has("vocab_size")) object.emplace("vocab_size", config.json().at("vocab_size"));
+  for (const char* key : {"vocab_size", "quantization_config"}) {
+    if (config.has(key)) object.emplace(key, config.json().at(key));
+  }
+  // Mistral 3's wrapper ties the embeddings unless it says otherwise.
+  const bool is_mistral3 = config.json().value("model_type", nlohmann::json()) == "mistral3";
+  if (is_nested && config.json().value("tie_word_embeddings", nlohmann::json(is_mistral3)) == true)
+    object["tie_word_embeddings"] = true;
   if (object["model_type"] == "qwen3") object.emplace("head_dim", 128);
   if (object["model_type"] == "gemma3_text" || object["model_type"] == "gemma3") {
     constexpr std::array<std::pair<const char*, int>, 9> kGemma3{{{"vocab_size", 262208},
@@ -246,6 +276,15 @@ Config language_config(const Config& config) {
     for (const auto& [key, value] : kGemma3) object.emplace(key, value);
   }
   return {std::move(object), config.origin()};
+}
+
+std::optional<Config> overrides_of_layer(const Config& config, std::size_t layer) {
+  const std::optional<Config> overrides = config.child("per_layer_config");
+  // The layer's number may be padded with zeros.
+  for (int digits = 1; overrides && digits <= 4; ++digits) {
+    if (auto own = overrides->child(fmt::format("{:0{}}", layer, digits))) return own;
+  }
+  return std::nullopt;
 }
 
 Derived<KvGeometry> read_kv_geometry(const Config& config) {

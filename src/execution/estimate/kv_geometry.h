@@ -37,6 +37,8 @@ struct KvGeometry {
   KvKind kind;
   std::vector<LayerGroup> groups;
   std::optional<std::uint64_t> cross_positions = 0;  // the encoder's output length; empty when it is not fixed
+  // Of one sequence's recurrent layers, in fp32. Empty for a recurrence that quire does not know.
+  std::optional<Bytes> state_bytes = 0;
 
   // Before any window is full.
   Bytes bytes_per_token(KvMode mode) const { return sequence_bytes(mode, 1); }
@@ -51,6 +53,9 @@ struct KvGeometry {
 
 // The language model's part of a config, with the defaults that its family leaves out of the file.
 Config language_config(const Config& config);
+
+// What per_layer_config changes for one layer.
+std::optional<Config> overrides_of_layer(const Config& config, std::size_t layer);
 
 Derived<KvGeometry> read_kv_geometry(const Config& config);
 

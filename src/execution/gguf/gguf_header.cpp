@@ -271,8 +271,14 @@ std::optional<std::string> GgufHeader::text(std::string_view key) const {
   return bytes_.substr(value->offset + sizeof(std::uint64_t), stored_number<std::uint64_t>(bytes_, value->offset));
 }
 
+bool GgufHeader::is_list(std::string_view key) const {
+  const auto found = values_.find(key);
+  return found != values_.end() && found->second.is_list;
+}
+
 std::vector<double> GgufHeader::numbers(std::string_view key) const {
-  const Value* value = find(key, /*is_list=*/true, is_gguf_number, "a list of numbers");
+  const auto is_number_or_flag = [](std::uint32_t type) { return is_gguf_number(type) || type == boolean; };
+  const Value* value = find(key, /*is_list=*/true, is_number_or_flag, "a list of numbers");
   std::vector<double> numbers(value == nullptr ? 0 : value->count);
   for (std::size_t index = 0; index < numbers.size(); ++index) numbers[index] = number_at(*value, index);
   return numbers;

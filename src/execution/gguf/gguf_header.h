@@ -30,7 +30,8 @@ class GgufHeader {
   std::optional<double> number(std::string_view key) const;
   std::optional<bool> flag(std::string_view key) const;
   std::optional<std::string> text(std::string_view key) const;
-  std::vector<double> numbers(std::string_view key) const;
+  bool is_list(std::string_view key) const;
+  std::vector<double> numbers(std::string_view key) const;          // with 1 for true and 0 for false
   std::vector<std::string_view> texts(std::string_view key) const;  // into this header
 
  private:

@@ -12,6 +12,9 @@ namespace quire::execution {
 // The headers of a model's files, in order. Only the first describes the model. Refuses a set that is not whole.
 void check_gguf_parts(std::span<const GgufHeader> parts);
 
+// The key that marks a config as made from a GGUF file.
+inline constexpr const char* kFromGguf = "from_gguf";
+
 // What its config.json would be.
 Config config_of_gguf(std::span<const GgufHeader> parts);
 

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
-#include "models/families/family.h"
+#include "models/families/parts/family.h"
 #include "models/weights/select_rows.h"
 
 namespace quire::models {
@@ -38,10 +38,7 @@ std::vector<accel::Projection> split_qkv(const accel::Projection& fused, const T
   for (int part = 0; part < 3; ++part) {
     const auto stored_row = std::bind_front(storage.qkv_row, part);
     const int outputs = (part == 0 ? shape.query_heads : shape.kv_heads) * shape.head_size;
-    accel::Projection projection{.weight = select_rows(fused.weight, outputs, stored_row)};
-    for (int row = 0; row < outputs && !fused.bias.empty(); ++row)
-      projection.bias.push_back(fused.bias[stored_row(row)]);
-    parts.push_back(std::move(projection));
+    parts.push_back(select_outputs(fused, outputs, stored_row));
   }
   return parts;
 }

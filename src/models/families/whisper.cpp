@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
-#include "models/families/family.h"
+#include "models/families/parts/family.h"
 
 namespace quire::models {
 namespace {

@@ -30,9 +30,16 @@ class PackedLinears {
 
   // Also tells the backend which layer comes next, so that it can prefetch the weights.
   void apply(accel::Backend& backend, LinearId linear, accel::Rows input, accel::Rows output) const;
+  const accel::Linear& operator[](LinearId linear) const { return *linears_[linear]; }
 
  private:
   std::vector<std::unique_ptr<const accel::Linear>> linears_;
+};
+
+// How a forward pass gets at its table.
+struct LinearCalls {
+  ApplyLinear apply;
+  const PackedLinears* packed = nullptr;  // null while the table is being calibrated
 };
 
 // Loads a table. Each spec is let go once it is packed, with any copy that its matrices hold.

@@ -23,11 +23,12 @@ std::vector<float> mean_of_some_rows(const accel::Matrix& matrix) {
 
 }  // namespace
 
-LmHead::LmHead(const accel::Allocator& allocator, LinearPacker& packer, accel::Matrix weight,
+LmHead::LmHead(const accel::Allocator& allocator, LinearPacker& packer, accel::Matrix weight, std::optional<float> cap,
                std::vector<float> mean_state)
     : math_(allocator.math()),
       precision_(allocator.precision()),
       weight_(std::move(weight)),
+      cap_(cap),
       mean_state_(weight_.grid ? std::vector<float>() : std::move(mean_state)),
       mean_row_(mean_state_.empty() ? std::vector<float>(weight_.columns) : mean_of_some_rows(weight_)),
       offsets_(weight_.rows) {
@@ -68,6 +69,7 @@ void LmHead::centre(std::span<const float> state, float* centred) const {
 std::span<float> LmHead::add_exact_terms(float* logits, std::span<const float> state) const {
   const std::span<float> scores(logits, weight_.rows);
   math().add(scores, offsets_.data(), math().dot(state, mean_row_.data()));
+  if (cap_) math().soft_cap(scores, *cap_);
   return scores;
 }
 
@@ -75,7 +77,9 @@ float LmHead::exact_score(Token token, std::span<const float> state) const {
   thread_local std::vector<float> row;
   row.resize(weight_.columns);
   weight_.read(token, 1, row.data());
-  return math().dot(state, row.data());
+  float score = math().dot(state, row.data());
+  if (cap_) math().soft_cap({&score, 1}, *cap_);
+  return score;
 }
 
 float LmHead::error_bound(std::span<const float> state) const {

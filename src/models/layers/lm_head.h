@@ -16,7 +16,8 @@ namespace quire::models {
 class LmHead {
  public:
   // Packs the centred rows at the end of the table. An empty `mean_state`, or a grid, leaves the head as it is.
-  LmHead(const accel::Allocator& allocator, LinearPacker& packer, accel::Matrix weight, std::vector<float> mean_state);
+  LmHead(const accel::Allocator& allocator, LinearPacker& packer, accel::Matrix weight, std::optional<float> cap,
+         std::vector<float> mean_state);
 
   // What packing found out about the rows.
   void transfer(PackedCache& cache);
@@ -28,7 +29,7 @@ class LmHead {
   // Beside the packed rows.
   Bytes host_bytes() const { return sizeof(float) * offsets_.size(); }
 
-  // A row of logits is centre(), then linear(), then add_exact_terms().
+  // A row of logits is centre(), then linear(), then add_exact_terms(), which also applies any cap.
   void centre(std::span<const float> state, float* centred) const;
   std::span<float> add_exact_terms(float* logits, std::span<const float> state) const;
 
@@ -40,7 +41,8 @@ class LmHead {
  private:
   const accel::VectorMath& math_;
   execution::Precision precision_;
-  accel::Matrix weight_;           // [vocabulary][width]
+  accel::Matrix weight_;  // [vocabulary][width]
+  std::optional<float> cap_;
   std::vector<float> mean_state_;  // [width]
   std::vector<float> mean_row_;    // [width]
   std::vector<float> offsets_;     // [vocabulary]: (w - mean row).(mean state)

@@ -17,7 +17,7 @@ constexpr Bytes kWeightsPerSensitiveOne = 24;
 Bytes roundable_weights(const accel::LinearSpec& spec) {
   Bytes weights = 0;
   for (const accel::Projection& part : spec.parts) {
-    if (part.weight.quantized || spec.sensitive) return 0;
+    if (part.weight.quantized || spec.sensitive || spec.keeps_floats) return 0;
     weights += Bytes(part.weight.rows) * part.weight.columns;
   }
   return weights;

@@ -4,21 +4,40 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <mutex>
 #include <numeric>
 
 #include "base/error.h"
 #include "base/pages.h"
+#include "models/weights/scaled_formats.h"
 #include "models/weights/select_rows.h"
 
 namespace quire::models {
 namespace {
 
 std::string without_prefix(std::string_view name) {
-  for (const std::string_view prefix : {"transformer.", "model."}) {
+  for (const std::string_view prefix :
+       {"transformer.", "model.language_model.", "language_model.model.", "language_model.", "model."}) {
     if (name.starts_with(prefix)) return std::string(name.substr(prefix.size()));
   }
   return std::string(name);
+}
+
+// What multimodal checkpoints hold beside their language model, and Qwen's layers for predicting further tokens.
+bool is_of_another_model(std::string_view name) {
+  const std::string_view part = name.substr(0, name.find('.'));
+  const auto is_in_part = [part](std::string_view word) { return part.find(word) != std::string_view::npos; };
+  return std::ranges::any_of(std::array{"vision", "visual", "audio", "multi_modal", "mtp"}, is_in_part);
+}
+
+std::vector<std::int64_t> without_ones(std::vector<std::int64_t> shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+std::int64_t count_of(const std::vector<std::int64_t>& shape) {
+  return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies<std::int64_t>());
 }
 
 // Older transformers saved the causal mask, which follows from the config and may hold an infinity.
@@ -66,6 +85,7 @@ Checkpoint::Checkpoint(std::string origin, const StoredTensors& tensors, accel::
 
 void Checkpoint::add(const std::string& stored_name, Tensor tensor) {
   const std::string name = without_prefix(stored_name);
+  if (is_of_another_model(name)) return;
   if (tensors_.contains(name)) reject("{} holds a second tensor {}", tensor.file, name);
   tensors_[name] = std::move(tensor);
 }
@@ -77,29 +97,33 @@ std::int64_t Checkpoint::rows_of(const std::string& name) const {
   return shape.empty() ? 0 : shape.front();
 }
 
-accel::Matrix Checkpoint::take(const std::string& name, const std::vector<std::int64_t>& shape,
-                               execution::Precision precision) {
-  const int rows = static_cast<int>(shape.front());
-  const int columns = std::accumulate(shape.begin() + 1, shape.end(), 1, std::multiplies<int>());
-  accel::Matrix matrix{.rows = rows, .columns = columns};
-  if (has_every_tensor_) return matrix;
-
+const Checkpoint::Tensor& Checkpoint::claim(const std::string& name, const std::vector<std::int64_t>& shape) {
   const auto found = tensors_.find(name);
   if (found == tensors_.end()) reject("{} has no tensor {}, which its config calls for", origin_, name);
   Tensor& tensor = found->second;
-  const execution::TensorInfo& info = tensor.info;
-  if (info.shape != shape) {
-    reject("{}: {} has shape [{}], but the config implies [{}]", tensor.file, name, fmt::join(info.shape, ", "),
+  if (tensor.info.shape != shape) {
+    reject("{}: {} has shape [{}], but the config implies [{}]", tensor.file, name, fmt::join(tensor.info.shape, ", "),
            fmt::join(shape, ", "));
   }
+  tensor.used = true;
+  return tensor;
+}
+
+accel::Matrix Checkpoint::take(const std::string& name, const std::vector<std::int64_t>& shape, int columns,
+                               execution::Precision precision) {
+  const int rows = static_cast<int>(count_of(shape) / columns);
+  accel::Matrix matrix{.rows = rows, .columns = columns};
+  if (has_every_tensor_) return matrix;
+
+  const Tensor& tensor = claim(name, shape);
+  const execution::TensorInfo& info = tensor.info;
   const std::optional<NumberType> type = NumberType::named(info.dtype);
   if (!type)
     reject("{}: {} is {}, and only F32, F16, BF16 and GGUF's quantised types can be read", tensor.file, name,
            info.dtype);
   // Its rows would be parts of a block.
-  if (type->is_quantized() && shape.size() != 2)
+  if (type->is_quantized() && (shape.size() < 2 || shape.back() != columns))
     reject("{}: {} is {}, and only a matrix may be quantised", tensor.file, name, info.dtype);
-  tensor.used = true;
   matrix.quantized = type->is_quantized();
   matrix.grid = type->grid();
   if (!tensor.stored) return matrix;
@@ -114,20 +138,41 @@ accel::Matrix Checkpoint::take(const std::string& name, const std::vector<std::i
                      [head](int row) { return row / head * head + row % (head / 2) * 2 + row % head / (head / 2); });
 }
 
-std::vector<float> Checkpoint::vector(const std::string& name, int size) {
-  const accel::Matrix stored = take(name, {size}, execution::Precision::fp32);
+accel::Matrix Checkpoint::take_float8(const std::string& name, int rows, int columns) {
+  const Tensor& tensor = claim(name, {rows, columns});
+  const std::string scales = name + "_scale_inv";
+  const std::vector<std::int64_t> blocks{divide_up(rows, kFloat8Block), divide_up(columns, kFloat8Block)};
+  const bool has_one_scale = count_of(tensors_.at(scales).info.shape) == 1;
+  // Activations are not rounded to FP8 here, so they need no scale.
+  pass_over(name.substr(0, name.rfind('.')) + ".activation_scale");
+  return float8_matrix(tensor.stored, values(scales, has_one_scale ? std::vector<std::int64_t>() : blocks), rows,
+                       columns);
+}
+
+std::vector<float> Checkpoint::vector(const std::string& name, int size) { return values(name, {size}); }
+
+std::vector<float> Checkpoint::values(const std::string& name, const std::vector<std::int64_t>& shape) {
+  const auto found = tensors_.find(name);
+  const bool fits = found != tensors_.end() && without_ones(found->second.info.shape) == without_ones(shape);
+  const accel::Matrix stored = take(name, fits ? found->second.info.shape : shape, 1, execution::Precision::fp32);
   if (!stored.read) return {};
-  std::vector<float> values(size);
-  stored.read(0, size, values.data());
+  std::vector<float> values(stored.rows);
+  stored.read(0, stored.rows, values.data());
   return values;
 }
 
 accel::Matrix Checkpoint::matrix(const std::string& name, int rows, int columns) {
-  return take(name, {rows, columns}, precision_);
+  const bool is_float8 = stores(name) && tensors_.at(name).info.dtype == "F8_E4M3" && stores(name + "_scale_inv");
+  return is_float8 ? take_float8(name, rows, columns) : take(name, {rows, columns}, columns, precision_);
+}
+
+accel::Matrix Checkpoint::row(const std::string& name, int columns) {
+  const bool is_vector = stores(name) && tensors_.at(name).info.shape.size() == 1;
+  return is_vector ? take(name, {columns}, columns, precision_) : matrix(name, 1, columns);
 }
 
 accel::Matrix Checkpoint::table(const std::string& name, int rows, int columns) {
-  accel::Matrix table = matrix(name, rows, columns);
+  accel::Matrix table = take(name, {rows, columns}, columns, precision_);
   if (table.read) tensors_.at(name).stored->guard_rows();
   return table;
 }
@@ -135,22 +180,46 @@ accel::Matrix Checkpoint::table(const std::string& name, int rows, int columns) 
 accel::Matrix Checkpoint::transposed(const std::string& name, int rows, int columns) {
   const auto found = tensors_.find(name);
   if (found != tensors_.end() && found->second.info.transposed) return matrix(name, rows, columns);
-  const accel::Matrix stored = take(name, {columns, rows}, precision_);
-  const auto read = [name, stored, copy = whole_copy_](int first, int count, float* out) {
-    const std::shared_ptr<const Pages> floats = copy->of(name, stored);
+  return transpose(name, take(name, {columns, rows}, rows, precision_));
+}
+
+accel::Matrix Checkpoint::transpose(const std::string& key, const accel::Matrix& stored) const {
+  const auto read = [key, stored, copy = whole_copy_](int first, int count, float* out) {
+    const std::shared_ptr<const Pages> floats = copy->of(key, stored);
     for (std::ptrdiff_t column = 0; column < stored.rows; ++column) {
       const float* values = floats->data<float>() + column * stored.columns + first;
       for (std::ptrdiff_t row = 0; row < count; ++row) out[row * stored.rows + column] = values[row];
     }
   };
-  return {.rows = rows, .columns = columns, .read = read};
+  return {.rows = stored.columns, .columns = stored.rows, .read = read};
+}
+
+accel::Matrix Checkpoint::stack(const std::string& name, int count, int rows, int columns) {
+  return take(name, {count, rows, columns}, columns, precision_);
+}
+
+accel::Matrix Checkpoint::transposed_in_stack(const std::string& name, int count, int index, int rows, int columns) {
+  const accel::Matrix stored = slice_rows(stack(name, count, columns, rows), index * columns, columns);
+  return transpose(fmt::format("{}[{}]", name, index), stored);
+}
+
+accel::Matrix Checkpoint::mxfp4_stack(const std::string& name, int count, int rows, int columns) {
+  if (columns % accel::kGridGroup != 0)
+    reject("{}: MXFP4 needs rows of whole groups of 32, and {} has {}", origin_, name, columns);
+  if (has_every_tensor_) return mxfp4_matrix(nullptr, nullptr, count * rows, columns);
+  const int groups = columns / accel::kGridGroup;
+  const Tensor& blocks = claim(name + "_blocks", {count, rows, groups, accel::kGridGroup / 2});
+  const Tensor& scales = claim(name + "_scales", {count, rows, groups});
+  if (blocks.info.dtype != "U8" || scales.info.dtype != "U8")
+    reject("{}: the MXFP4 tensors of {} must be U8", blocks.file, name);
+  return mxfp4_matrix(blocks.stored, scales.stored, count * rows, columns);
 }
 
 accel::Matrix Checkpoint::filters(const std::string& name, int outputs, int channels, int taps) {
   return {.rows = outputs,
           .columns = channels * taps,
-          .read = [stored = take(name, {outputs, channels, taps}, precision_), channels, taps](int first, int count,
-                                                                                               float* out) {
+          .read = [stored = take(name, {outputs, channels, taps}, channels * taps, precision_), channels, taps](
+                      int first, int count, float* out) {
             std::vector<float> filter(stored.columns);
             for (int row = first; row < first + count; ++row, out += stored.columns) {
               stored.read(row, 1, filter.data());
@@ -173,6 +242,10 @@ accel::Norm Checkpoint::layer_norm(const std::string& name, int size, float epsi
 
 accel::Norm Checkpoint::rms_norm(const std::string& name, int size, float epsilon) {
   return {.kind = accel::Norm::Kind::rms, .gain = vector(name + ".weight", size), .epsilon = epsilon};
+}
+
+void Checkpoint::pass_over(const std::string& name) {
+  if (const auto found = tensors_.find(name); found != tensors_.end()) found->second.used = true;
 }
 
 void Checkpoint::refuse_unused_layers() const {

@@ -32,4 +32,19 @@ accel::Matrix select_rows(const accel::Matrix& stored, int rows, const std::func
   return selected;
 }
 
+accel::Matrix slice_rows(const accel::Matrix& stored, int first, int rows) {
+  return select_rows(stored, rows, [first](int row) { return first + row; });
+}
+
+accel::Projection select_outputs(const accel::Projection& stored, int outputs,
+                                 const std::function<int(int row)>& stored_row) {
+  accel::Projection selected{.weight = select_rows(stored.weight, outputs, stored_row)};
+  for (int row = 0; row < outputs && !stored.bias.empty(); ++row) selected.bias.push_back(stored.bias[stored_row(row)]);
+  return selected;
+}
+
+accel::Projection slice_outputs(const accel::Projection& stored, int first, int outputs) {
+  return select_outputs(stored, outputs, [first](int row) { return first + row; });
+}
+
 }  // namespace quire::models

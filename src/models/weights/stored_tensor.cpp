@@ -88,12 +88,16 @@ std::span<const std::byte> StoredTensor::read_stored(Bytes first, Bytes values) 
   thread_local std::vector<std::byte> buffer;
   const Bytes bytes = type().bytes_of(values);
   if (buffer.size() < bytes) buffer.resize(bytes);
+  read_bytes(type().bytes_of(first), {buffer.data(), bytes});
+  return {buffer.data(), bytes};
+}
+
+void StoredTensor::read_bytes(Bytes first, std::span<std::byte> out) const {
   try {
-    file_->file().read_at(info_.offset + type().bytes_of(first), buffer.data(), bytes);
+    file_->file().read_at(info_.offset + first, out.data(), out.size());
   } catch (const Error& error) {
     file_->give_up(error.what());
   }
-  return {buffer.data(), bytes};
 }
 
 void StoredTensor::read_grid(int first_row, int count, accel::GridBlock* blocks) const {

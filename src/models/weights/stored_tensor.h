@@ -24,7 +24,7 @@ class StoredTensor {
   const std::shared_ptr<const WeightFile>& file() const { return file_; }
   const std::string& name() const { return name_; }
   const execution::TensorInfo& info() const { return info_; }
-  // No other tensor may be read.
+  // Any other tensor may be read only as bytes.
   bool holds_weights() const { return type_.has_value(); }
 
   // For a matrix that is also read after loading, in whole rows. The first read of each row leaves a checksum, which
@@ -36,6 +36,8 @@ class StoredTensor {
   void read(Bytes first, std::span<float> out, execution::Precision precision) const;
   // For a matrix with a grid: fills [count][blocks in a row]. Safe from several threads.
   void read_grid(int first_row, int count, accel::GridBlock* blocks) const;
+  // For a tensor that is part of a format of several. Nothing is checked. Safe from several threads.
+  void read_bytes(Bytes first, std::span<std::byte> out) const;
   // Reads all of the tensor but the rows that have their checksum.
   void read_the_rest(accel::ThreadPool& threads) const;
 

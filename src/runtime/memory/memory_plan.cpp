@@ -40,7 +40,7 @@ std::string device_refusal(const DevicePlan& device, const std::vector<ModelNeed
 }  // namespace
 
 Bytes ModelNeeds::request_bytes(std::uint64_t tokens) const {
-  return (divide_up(std::min<std::uint64_t>(tokens, context), execution::kBlockTokens) + cross_blocks) * block_bytes;
+  return cache.request_bytes(std::min<std::uint64_t>(tokens, context));
 }
 
 Bytes ModelNeeds::least_pool() const { return request_bytes(reserves_whole_context ? context : kShortRequestTokens); }

@@ -9,6 +9,7 @@
 #include "base/bytes.h"
 #include "base/ledger.h"
 #include "base/temporary_folder.h"
+#include "execution/cache_shape.h"
 #include "execution/estimate/kv_geometry.h"
 #include "runtime/model_kind.h"
 #include "runtime/service_options.h"
@@ -23,8 +24,7 @@ struct ModelNeeds {
   Bytes scratch = 0;
   Bytes device = 0;  // of a device's pool, where its weights then are
   Bytes tokenizer = 0;
-  Bytes block_bytes = 0;
-  int cross_blocks = 0;  // per request
+  execution::CacheShape cache;
   int context = 0;
   bool reserves_whole_context = false;
   // The estimator's reserve. Empty when it cannot read the config, though the family's defaults may let it load.

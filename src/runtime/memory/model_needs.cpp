@@ -43,6 +43,14 @@ void check_model_table(const ModelChoice& model, ModelKind kind, const models::F
   }
 }
 
+void check_backend_runs(const execution::Config& config, const models::Blueprint& blueprint,
+                        const accel::BackendOptions& backend) {
+  const auto* text = std::get_if<models::LanguageModelSpec>(&blueprint);
+  if (text == nullptr || text->decoder.experts() == nullptr || accel::make_meter(backend)->runs_experts()) return;
+  reject("{}: --backend {} does not run mixtures of experts, such as this {} model; use --backend cpu", config.origin(),
+         name_of(backend.kind), config.text("model_type").value_or(""));
+}
+
 std::string weight_format_of(const ModelOutline& outline, execution::Precision precision) {
   std::set<std::string> kept;
   std::set<std::string> decoded;
@@ -61,22 +69,25 @@ std::string weight_format_of(const ModelOutline& outline, execution::Precision p
 void add_draft(ModelNeeds& needs, const std::string& source, const ModelChoice& model, const ServiceOptions& options) {
   const ModelNeeds draft = needs_of(read_model_outline(source), draft_choice_of(model), options);
   if (draft.kind != ModelKind::text) fail(Fault::usage, "{} cannot be a draft: it is not a text model", source);
+  if (draft.cache.state_bytes > 0)
+    fail(Fault::usage, "{} cannot be a draft: its recurrent state cannot go back on a wrong guess", source);
   needs.draft_weights = draft.weights;
   needs.weights += draft.weights;
   needs.scratch += draft.scratch;
   needs.device += draft.device;
-  needs.block_bytes += draft.block_bytes;
+  needs.cache.block_bytes += draft.cache.block_bytes + draft.cache.window_block_bytes;
 }
 
 }  // namespace
 
 ModelNeeds needs_of(const ModelOutline& outline, const ModelChoice& model, const ServiceOptions& options) {
-  const execution::Config& config = outline.config;
+  const execution::Config config = execution::language_config(outline.config);
   const execution::KvMode kv_mode = options.kv_mode_of(model);
   accel::BackendOptions backend = options.backend;
   models::Blueprint blueprint = outline.blueprint();
   backend.precision = models::precision_for(blueprint, options.precision_of(model));
   const ModelKind kind = kind_of(blueprint);
+  check_backend_runs(config, blueprint, backend);
   const models::Footprint footprint = models::footprint_of(std::move(blueprint), backend, kv_mode, model.context);
   check_model_table(model, kind, footprint);
   const std::uint64_t vocabulary = config.find(execution::Field::vocabulary).value_or(kUsualVocabulary);
@@ -87,11 +98,10 @@ ModelNeeds needs_of(const ModelOutline& outline, const ModelChoice& model, const
                    .scratch = footprint.scratch + threads * vocabulary * kSamplerBytesPerToken,
                    .device = footprint.device,
                    .tokenizer = vocabulary * kTokenizerBytesPerToken,
-                   .block_bytes = footprint.block_bytes,
-                   .cross_blocks = footprint.cross_blocks,
+                   .cache = footprint.cache,
                    .context = footprint.context,
                    .reserves_whole_context = footprint.reserves_whole_context,
-                   .activation = reserve_for(config, footprint.context, kv_mode),
+                   .activation = reserve_for(outline.config, footprint.context, kv_mode),
                    .precision = backend.precision,
                    .weight_format = weight_format_of(outline, backend.precision)};
   if (model.draft && options.speculation) add_draft(needs, *model.draft, model, options);

@@ -20,27 +20,31 @@ std::uint32_t next_mark(std::uint32_t mark, Token token) {
 }  // namespace
 
 DraftModel::DraftModel(DecoderRunner& target, DecoderRunner& draft, double size_ratio)
-    : target_(target), draft_(draft), size_ratio_(size_ratio) {}
+    : target_(target),
+      draft_(draft),
+      size_ratio_(size_ratio),
+      stores_{target.cache().full.get(), draft.cache().full.get()} {
+  if (draft.cache().window) stores_.push_back(draft.cache().window.get());
+}
 
 Bytes DraftModel::block_bytes() const {
-  return target_.kv_store().layout().block_bytes() + draft_.kv_store().layout().block_bytes();
+  Bytes bytes = 0;
+  for (const accel::KvStore* store : stores_) bytes += store->layout().block_bytes();
+  return bytes;
 }
 
 void DraftModel::allocate(execution::BlockId block) {
-  target_.kv_store().allocate(block);
-  draft_.kv_store().allocate(block);
+  for (accel::KvStore* store : stores_) store->allocate(block);
   if (block >= std::ssize(marks_)) marks_.resize(block + 1);
   marks_[block] = {};
 }
 
 void DraftModel::release(execution::BlockId block) {
-  target_.kv_store().release(block);
-  draft_.kv_store().release(block);
+  for (accel::KvStore* store : stores_) store->release(block);
 }
 
 void DraftModel::copy(execution::BlockId from, execution::BlockId to) {
-  target_.kv_store().copy(from, to);
-  draft_.kv_store().copy(from, to);
+  for (accel::KvStore* store : stores_) store->copy(from, to);
   marks_[to] = marks_[from];
 }
 
@@ -53,8 +57,10 @@ std::span<const float> DraftModel::compute(const batch::DraftJob& job, int first
   Tokens tokens(job.tokens.begin() + first, job.tokens.begin() + end);
   std::ranges::replace_if(
       tokens, [&](Token token) { return token >= draft_.model().lm_head.size(); }, 0);
-  const models::SequenceInput input{
-      .tokens = tokens, .position = first, .outputs = outputs, .block_table = job.block_table};
+  const models::SequenceInput input{.tokens = tokens,
+                                    .position = first,
+                                    .outputs = outputs,
+                                    .blocks = {.table = job.block_table, .window_table = job.block_table}};
   for (int position = first; position < end; ++position) mark_at(job, position) = 0;
   const std::span<const float> states = draft_.forward({&input, 1});
   for (int position = first; position < end; ++position) mark_at(job, position) = wanted_marks_[position];

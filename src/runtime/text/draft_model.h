@@ -15,7 +15,7 @@ class DraftModel final : public execution::BlockStore {
   // `size_ratio` is the large model's weights over the small one's. Both runners must outlive it.
   DraftModel(DecoderRunner& target, DecoderRunner& draft, double size_ratio);
 
-  // A block is one in each model's store.
+  // A block is the large model's full block, and one of each kind that the small one has.
   Bytes block_bytes() const;
   void allocate(execution::BlockId block) override;
   void release(execution::BlockId block) override;
@@ -30,6 +30,7 @@ class DraftModel final : public execution::BlockStore {
   DecoderRunner& target_;
   DecoderRunner& draft_;
   double size_ratio_;
+  std::vector<accel::KvStore*> stores_;
   // [block][slot]: a hash of all the tokens up to the one whose K and V the draft model left there.
   std::vector<std::array<std::uint32_t, execution::kBlockTokens>> marks_;
   std::vector<std::uint32_t> wanted_marks_;  // [position], of the job in hand

@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "runtime/text/resume_hints.h"
 #include "runtime/text/sampling_defaults.h"
 #include "text/chat/chat_template.h"
 #include "text/chat/conversation.h"
@@ -235,6 +236,7 @@ ChatPrompt TextFormat::chat(std::span<const text::Message> messages, const ChatO
   if (constraint.grammar) prompt.grammar = std::move(constraint);
   // A model's own template writes the start token. The plain one cannot know it.
   prompt.tokens = parts_->tokenizer.encode_marked(written.text, /*add_special=*/parts_->chat_template.is_plain());
+  prompt.resume_hints = resume_hints_of(messages, prompt.tokens, parts_->tokenizer);
   return prompt;
 }
 

@@ -40,6 +40,7 @@ struct ChatOptions {
 
 struct ChatPrompt {
   Tokens tokens;
+  std::vector<int> resume_hints;     // as in batch::Work
   std::vector<std::string> stop;     // to add to the request's own
   bool allows_stop = true;           // false where a stop string could cut a call, which would then look finished
   bool starts_text = true;           // false where the reply continues a message

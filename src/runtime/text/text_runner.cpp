@@ -13,14 +13,18 @@ class TextRunner final : public ModelRunner {
       : decoder_(backend, std::move(model), mode, std::move(files)) {}
 
   batch::ModelTraits traits() const override {
-    return {.block_bytes = draft_model_ ? draft_model_->block_bytes() : decoder_.kv_store().layout().block_bytes(),
-            .max_step_tokens = decoder_.max_step_tokens(),
-            .has_draft_model = draft_model_ != nullptr};
+    batch::ModelTraits traits{.cache = decoder_.cache().shape,
+                              .max_step_tokens = decoder_.max_step_tokens(),
+                              .has_draft_model = draft_model_ != nullptr,
+                              .longest_short_sequence = decoder_.model().decoder.longest_short_sequence()};
+    if (draft_model_) traits.cache.block_bytes = draft_model_->block_bytes();
+    return traits;
   }
 
-  execution::BlockStore* kv_store() override {
-    if (draft_model_) return draft_model_.get();
-    return &decoder_.kv_store();
+  batch::BlockStores stores() override {
+    batch::BlockStores stores = decoder_.stores();
+    if (draft_model_) stores.front() = draft_model_.get();
+    return stores;
   }
 
   void adopt_draft(TextRunner& draft, double size_ratio) {

@@ -35,13 +35,12 @@ WhisperRunner::WhisperRunner(accel::Backend& backend, models::WhisperEncoder enc
       encoder_(std::move(encoder)),
       encoder_linears_(std::move(encoder_linears)),
       decoder_(backend, std::move(model), mode, std::move(files)),
-      encoder_pass_(backend, encoder_, encoder_linears_, decoder_.kv_store().layout()) {}
+      encoder_pass_(backend, encoder_, encoder_linears_, decoder_.cache().full->layout()) {}
 
 batch::ModelTraits WhisperRunner::traits() const {
-  return {.block_bytes = decoder_.kv_store().layout().block_bytes(),
+  return {.cache = decoder_.cache().shape,
           .max_step_tokens = decoder_.max_step_tokens(),
           .encoder_stages = encoder_pass_.stages(),
-          .cross_blocks = decoder_.model().decoder.cross_blocks(),
           .preemptible = false,      // it would have to be encoded again
           .shares_prefixes = false,  // K and V depend on the audio too
           .streams = false};         // a window's text is read when it is whole
@@ -55,7 +54,7 @@ void WhisperRunner::encode(const batch::EncoderSlice& slice) {
   enter(Stage::encoder);
   if (slice.first == 0) encoder_pass_.start(backend_, window_policy(slice.policy).take_features());
   for (int stage = slice.first; stage < slice.first + slice.count; ++stage) {
-    encoder_pass_.run_stage(backend_, stage, decoder_.kv_store(), slice.cross_block_table);
+    encoder_pass_.run_stage(backend_, stage, *decoder_.cache().full, slice.cross_block_table);
   }
   backend_.finish();
   enter(Stage::idle);
@@ -70,8 +69,8 @@ void WhisperRunner::decode(std::span<const batch::Chunk> chunks) {
     models::SequenceInput input = DecoderRunner::input_of(chunk);
     input.watched = !policy.watched_heads().empty();
     if (const std::vector<int> focus = policy.focus(); !focus.empty()) {
-      focused_tables.push_back(focused_table(chunk.cross_block_table, focus));
-      input.cross_block_table = focused_tables.back();
+      focused_tables.push_back(focused_table(chunk.blocks.cross_table, focus));
+      input.blocks.cross_table = focused_tables.back();
       input.rearranged = true;
     }
     inputs_.push_back(input);

@@ -18,7 +18,7 @@ class WhisperRunner final : public ModelRunner {
                 models::LanguageModel model, execution::KvMode mode, models::WeightFiles files);
 
   batch::ModelTraits traits() const override;
-  execution::BlockStore* kv_store() override { return &decoder_.kv_store(); }
+  batch::BlockStores stores() override { return decoder_.stores(); }
   void encode(const batch::EncoderSlice& slice) override;
   void decode(std::span<const batch::Chunk> chunks) override;
 

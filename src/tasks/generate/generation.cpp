@@ -180,6 +180,7 @@ std::uint64_t fresh_seed() {
 void GenerationRequest::set_chat(runtime::ChatPrompt chat) {
   prompts.clear();
   prompts.push_back(std::move(chat.tokens));
+  resume_hints = std::move(chat.resume_hints);
   if (!chat.allows_stop) stop.clear();
   stop.insert(stop.end(), chat.stop.begin(), chat.stop.end());
   starts_text = chat.starts_text;
@@ -229,6 +230,7 @@ void generate(const runtime::TextModel& model, batch::Request& request, Generati
                         .prompt = prompt,
                         .outputs_from = asked.score_prompt ? std::optional(0) : std::nullopt,
                         .max_length = static_cast<int>(prompt.size()) + limit,
+                        .resume_hints = asked.resume_hints,
                         .policy = std::make_shared<TextChoice>(model, job, choice, seed, limit)});
     }
   }

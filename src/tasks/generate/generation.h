@@ -18,6 +18,7 @@ namespace quire::tasks {
 
 struct GenerationRequest : sampling::SamplingParams {
   std::vector<Tokens> prompts;
+  std::vector<int> resume_hints;  // as in batch::Work
   int samples = 1;                // per prompt; choice index = prompt index x samples + sample
   std::optional<int> max_tokens;  // a ceiling, which may be 0; a full context or KV budget ends a reply too
   std::optional<std::uint64_t> seed;

@@ -20,15 +20,14 @@ MemoryPlan plan_of_two(std::optional<Bytes> limit, std::optional<Bytes> availabl
   const ModelNeeds text{.name = "text",
                         .weights = 150 * kMiB,
                         .scratch = 10 * kMiB,
-                        .block_bytes = kMiB,
+                        .cache = {.block_bytes = kMiB},
                         .context = 1024,
                         .activation = {estimated ? std::optional(6 * kMiB) : std::nullopt, "no n_layer"}};
   const ModelNeeds speech{.name = "speech",
                           .kind = ModelKind::asr,
                           .weights = 50 * kMiB,
                           .scratch = 20 * kMiB,
-                          .block_bytes = 192 * kKiB,
-                          .cross_blocks = 47,
+                          .cache = {.block_bytes = 192 * kKiB, .cross_blocks = 47},
                           .context = 448,
                           .reserves_whole_context = true,
                           .activation = {4 * kMiB}};

@@ -6,6 +6,7 @@
 #include "accel/cpu/kernels/grid_multiply.h"
 #include "accel/cpu/kernels/int4_search.h"
 #include "accel/cpu/kernels/multiply.h"
+#include "accel/cpu/kernels/recurrence.h"
 #include "accel/cpu/kernels/rows.h"
 
 constexpr Kernels kKernels{
@@ -13,6 +14,11 @@ constexpr Kernels kKernels{
     .dot = dot,
     .add = add,
     .subtract = subtract,
+    .scale = scale_row,
+    .add_scaled = add_scaled_row,
+    .multiply_each = multiply_each,
+    .gate_by_sigmoid = gate_by_sigmoid,
+    .soft_cap = soft_cap,
     .maximum = maximum,
     .run_maxima = run_maxima,
     .exp_sum = exp_sum,
@@ -32,6 +38,8 @@ constexpr Kernels kKernels{
     .store_token = store_token,
     .attend = attend,
     .merge_partials = merge_partials,
+    .convolve = convolve,
+    .apply_delta_rule = apply_delta_rule,
     .pack_encoder_head = pack_encoder_head,
     .attend_encoder = attend_encoder<>,
 };

@@ -24,7 +24,7 @@ struct PendingRows {
       const Floats first = activate<kActivation>(left.apply((*sums)[0], *input_scales));
       const Floats second = right.apply((*sums)[1], *input_scales);
       if (gated) {
-        write(output.data, first * second);
+        write(output.data, first * gated_part<kActivation>(second));
       } else {
         write(output.data, first);
         write(output.data + kLanes, activate<kActivation>(second));

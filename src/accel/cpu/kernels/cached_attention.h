@@ -25,8 +25,8 @@ const std::byte* part_after(const AttentionTile& task, int blocks, int part) {
 
 // Slots past the last key get scores too, from whatever the block holds. The softmax never reads them.
 template <typename Codec, int kRows>
-[[gnu::flatten, gnu::noinline]] void score_keys(const AttentionTile& task, const HeadRow* queries, int keys,
-                                                float scale) {
+[[gnu::flatten, gnu::noinline]] void score_keys(const AttentionTile& task, const HeadRow* queries, int first_block,
+                                                int keys, float scale) {
   constexpr int kSums = kAttentionRows * kTileVectors;
   constexpr int kVectors = least(kBlockVectors, 2 * kRows * kTileVectors <= kSums ? 2 * kTileVectors : kTileVectors);
   constexpr int kBlocks = least(kBlocksAbreast, kSums / (kRows * kVectors));
@@ -34,7 +34,7 @@ template <typename Codec, int kRows>
   const HeadCache cache = task.cache;
   const HostRows scores = task.scores;
   const int last = (keys - 1) / kBlockTokens;
-  for (int first = 0; first <= last; first += kBlocks) {
+  for (int first = first_block; first <= last; first += kBlocks) {
     const std::byte* stored[kBlocks];
     const std::byte* ahead[kBlocks];
     for (int block = 0; block < kBlocks; ++block) {
@@ -64,10 +64,11 @@ template <typename Codec, int kRows>
   }
 }
 
-// Adds up elements [first, first + kVectors x kLanes) of the values. A row's weights are zero past its own last key,
+// Adds up elements [first, first + kVectors x kLanes) of the values. A row's weights are zero outside its own keys,
 // and the order of the terms depends on nothing but their positions.
 template <typename Codec, int kRows, int kVectors>
-[[gnu::flatten, gnu::noinline]] void weigh_values(const AttentionTile& task, int keys, int first, HeadRow* sums) {
+[[gnu::flatten, gnu::noinline]] void weigh_values(const AttentionTile& task, int first_block, int keys, int first,
+                                                  HeadRow* sums) {
   constexpr int kStretch = kBlocksAbreast * kBlockTokens;
   const HeadCache cache = task.cache;
   const HostRows scores = task.scores;
@@ -75,17 +76,20 @@ template <typename Codec, int kRows, int kVectors>
   const int skipped = first / Codec::kRun * Codec::kRun * Codec::kBits / 8;
   const int blocks = (keys + kBlockTokens - 1) / kBlockTokens;
   Tile<Floats, kRows, kVectors> tile{};
-  for (int start = 0; start < keys; start += kStretch) {
+  for (int start = first_block * kBlockTokens / kStretch * kStretch; start < keys; start += kStretch) {
     const int left = keys - start;
+    const int blocks_behind = first_block - least(first_block, start / kBlockTokens);
     const std::byte* stored[kBlocksAbreast] = {};
     const std::byte* ahead[kBlocksAbreast] = {};
-    for (int block = 0; block < kBlocksAbreast && block * kBlockTokens < left; ++block) {
+    int slots[kBlocksAbreast] = {};  // that are read of each block
+    for (int block = blocks_behind; block < kBlocksAbreast && block * kBlockTokens < left; ++block) {
+      slots[block] = left - block * kBlockTokens;
       stored[block] = cache.blocks[start / kBlockTokens + block] + cache.value_offset;
       ahead[block] = part_after(task, blocks, blocks + start / kBlockTokens + block);
       if constexpr (Codec::kScaled) prefetch(ahead[block] + element_bytes<Codec>(cache));
     }
     alignas(64) float scaled[kRows][kStretch];
-    for (int at = 0; Codec::kScaled && at < least(left, kStretch); at += kLanes) {
+    for (int at = blocks_behind * kBlockTokens; Codec::kScaled && at < least(left, kStretch); at += kLanes) {
       const Floats scales =
           load_halves(stored[at / kBlockTokens] + element_bytes<Codec>(cache) + 2 * (at % kBlockTokens));
 #pragma GCC unroll 8
@@ -97,7 +101,7 @@ template <typename Codec, int kRows, int kVectors>
     for (std::ptrdiff_t slot = 0; slot < kBlockTokens; ++slot) {
 #pragma GCC unroll 4
       for (int block = 0; block < kBlocksAbreast; ++block) {
-        if (block * kBlockTokens + slot >= left) break;
+        if (slot >= slots[block]) continue;
         for (int line = 0; first == 0 && line < token_bytes; line += 64) {
           prefetch(ahead[block] + slot * token_bytes + line);
         }
@@ -112,40 +116,57 @@ template <typename Codec, int kRows, int kVectors>
   tile.for_each([&](int row, int vector, Floats sum) { store(sums[row] + first + vector * kLanes, sum); });
 }
 
-// Turns a row's scores into exponentials, zero from `keys` to `end`, and returns their sum.
-float exponentiate_scores(float* scores, int keys, int end, float* statistics) {
+// Turns a row's scores into exponentials, zero outside its keys from `start` to `end`, and returns their sum.
+float exponentiate_scores(const AttentionTile& task, int row, int start, int end) {
+  float* const scores = row_of(task.scores, row);
+  const int first_key = task.first_keys[row];
+  const int keys = task.keys[row];
+  const int first = first_key / kLanes * kLanes;
   const int whole = (keys + kLanes - 1) / kLanes * kLanes;
-  float* last = scores + whole - kLanes;
-  store(last, kLaneNumbers < keys - (whole - kLanes) ? load<Floats>(last) : splat(-kInfinity));
+  const auto hide_unless = [&](int at, Ints seen) {
+    store(scores + at, seen ? load<Floats>(scores + at) : splat(-kInfinity));
+  };
+  if (first < first_key) hide_unless(first, kLaneNumbers >= first_key - first);
+  hide_unless(whole - kLanes, kLaneNumbers < keys - (whole - kLanes));
+  for (int at = start; at < first; at += kLanes) store(scores + at, Floats{});
   for (int at = whole; at < end; at += kLanes) store(scores + at, Floats{});
-  statistics[0] = maximum(scores, whole);
-  return statistics[1] = exp_sum(scores, statistics[0], 1, scores, whole);
+
+  const float* const sink = task.sinks[row];
+  float highest = maximum(scores + first, whole - first);
+  if (sink != nullptr && *sink > highest) highest = *sink;
+  float total = exp_sum(scores + first, highest, 1, scores + first, whole - first);
+  if (sink != nullptr) total += exponential(splat(*sink - highest))[0];
+  task.statistics[row][0] = highest;
+  task.statistics[row][1] = total;
+  return total;
 }
 
 template <typename KeyCodec, typename ValueCodec, int kRows>
 void attend_rows(const AttentionTile& task) {
   const HeadCache& cache = task.cache;
   alignas(64) HeadRow heads[kRows];
+  int first_block = task.first_keys[0] / kBlockTokens;
   int keys = 0;
   for (int row = 0; row < kRows; ++row) {
     prepare_head<KeyCodec>(cache, task.queries[row], heads[row]);
+    first_block = least(first_block, task.first_keys[row] / kBlockTokens);
     if (task.keys[row] > keys) keys = task.keys[row];
   }
   float scale = task.scale;
   if constexpr (KeyCodec::kScaled) with_head_run(cache, [&]<int kRun>() { scale /= kRun; });
-  score_keys<KeyCodec, kRows>(task, heads, keys, scale);
+  score_keys<KeyCodec, kRows>(task, heads, first_block, keys, scale);
 
   float totals[kRows];
-  for (int row = 0; row < kRows; ++row)
-    totals[row] = exponentiate_scores(row_of(task.scores, row), task.keys[row], keys, task.statistics[row]);
+  for (int row = 0; row < kRows; ++row) totals[row] = exponentiate_scores(task, row, first_block * kBlockTokens, keys);
 
   // Few rows leave registers for more of each value, which saves passes over the blocks.
   constexpr int kWide = kTileVectors > 2 ? kTileVectors : kRows == 1 ? 8 : kRows <= 3 ? 4 : 2;
   int at = 0;
   for (; at + kWide * kLanes <= cache.stored_size; at += kWide * kLanes) {
-    weigh_values<ValueCodec, kRows, kWide>(task, keys, at, heads);
+    weigh_values<ValueCodec, kRows, kWide>(task, first_block, keys, at, heads);
   }
-  for (; at < cache.stored_size; at += 16) weigh_values<ValueCodec, kRows, 16 / kLanes>(task, keys, at, heads);
+  for (; at < cache.stored_size; at += 16)
+    weigh_values<ValueCodec, kRows, 16 / kLanes>(task, first_block, keys, at, heads);
 
   for (int row = 0; row < kRows; ++row) {
     if constexpr (ValueCodec::kScaled) {

@@ -114,7 +114,7 @@ void prepare_head(const HeadCache& cache, const HeadVector& head, float* prepare
     for_each_piece(size, [&](Piece piece) { piece.write(prepared, piece.read(head.values)); });
   }
   if (head.rotation != nullptr) {
-    const int half = size / 2;
+    const int half = head.rotary_size / 2;
     for_each_piece(half, [&](Piece piece) {
       const Floats cosine = piece.read(head.rotation);
       const Floats sine = piece.read(head.rotation + half);
@@ -124,6 +124,7 @@ void prepare_head(const HeadCache& cache, const HeadVector& head, float* prepare
       piece.write(prepared + half, second * cosine + first * sine);
     });
   }
+  if (head.factor != 1) scale_row(prepared, head.factor, size);
   for (int at = size; at < cache.stored_size; ++at) prepared[at] = 0;
   if constexpr (Codec::kScaled) {
     with_head_run(cache, [&]<int kRun>() { rotate<kRun>(prepared, cache.stored_size); });
@@ -137,7 +138,7 @@ void store_scale(const HeadCache& cache, std::byte* elements, int slot, float sc
   }
 }
 
-void store_token(const HeadCache& cache, int position, const HeadVector& key, const float* value) {
+void store_token(const HeadCache& cache, int position, const HeadVector& key, const HeadVector& value) {
   with_codecs(cache.mode, [&]<typename KeyCodec, typename ValueCodec>() {
     const int size = cache.stored_size;
     const int slot = position % kBlockTokens;
@@ -154,7 +155,7 @@ void store_token(const HeadCache& cache, int position, const HeadVector& key, co
       __builtin_memcpy(keys + (at * kBlockTokens + slot) * kBytes, encoded + at * kBytes, kBytes);
     }
 
-    prepare_head<ValueCodec>(cache, {value, nullptr, nullptr}, prepared);
+    prepare_head<ValueCodec>(cache, value, prepared);
     std::byte* row = values + slot * size * ValueCodec::kBits / 8;
     store_scale<ValueCodec>(cache, values, slot, ValueCodec::encode(prepared, row, size));
   });

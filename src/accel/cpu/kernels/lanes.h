@@ -99,7 +99,17 @@ Floats activate(Floats x) {
     return x / (1.F + exponential(-x));
   } else if constexpr (kActivation == Activation::relu) {
     return larger(x, Floats{});
+  } else if constexpr (kActivation == Activation::clamped_swiglu) {
+    const Floats capped = smaller(x, splat(kSwigluLimit));
+    return capped / (1.F + exponential(capped * -kSwigluAlpha));
   } else {
     return x;
   }
+}
+
+// What a gated layer makes of the part that its activation multiplies.
+template <Activation kActivation>
+Floats gated_part(Floats x) {
+  if constexpr (kActivation != Activation::clamped_swiglu) return x;
+  return smaller(larger(x, splat(-kSwigluLimit)), splat(kSwigluLimit)) + 1.F;
 }

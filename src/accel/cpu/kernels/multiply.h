@@ -156,7 +156,7 @@ template <Activation kActivation>
     for (int at = 0; at < (gated ? width / 2 : width); at += kLanes) {
       const float* sum = sums[row] + (gated ? at + at / kPanelColumns * kPanelColumns : at);
       Floats value = activate<kActivation>(load<Floats>(sum));
-      if (gated) value *= load<Floats>(sum + kPanelColumns);
+      if (gated) value *= gated_part<kActivation>(load<Floats>(sum + kPanelColumns));
       if (residual) value += load<Floats>(out + at);
       store(out + at, value);
     }
@@ -177,6 +177,8 @@ void with_activation(Activation activation, const Body& body) {
       return body.template operator()<Activation::silu>();
     case Activation::relu:
       return body.template operator()<Activation::relu>();
+    case Activation::clamped_swiglu:
+      return body.template operator()<Activation::clamped_swiglu>();
   }
 }
 

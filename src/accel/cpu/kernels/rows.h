@@ -60,6 +60,31 @@ template <typename Body>
   for_each_piece(count, [&](Piece piece) { piece.write(values, piece.read(values) - piece.read(subtrahends)); });
 }
 
+[[gnu::flatten]] void scale_row(float* values, float factor, int count) {
+  for_each_piece(count, [&](Piece piece) { piece.write(values, piece.read(values) * factor); });
+}
+
+[[gnu::flatten]] void add_scaled_row(float* values, const float* addends, float factor, int count) {
+  for_each_piece(
+      count, [&](Piece piece) { piece.write(values, fused(piece.read(addends), splat(factor), piece.read(values))); });
+}
+
+[[gnu::flatten]] void multiply_each(float* values, const float* factors, int count) {
+  for_each_piece(count, [&](Piece piece) { piece.write(values, piece.read(values) * piece.read(factors)); });
+}
+
+[[gnu::flatten]] void gate_by_sigmoid(float* values, const float* gates, int count) {
+  for_each_piece(
+      count, [&](Piece piece) { piece.write(values, piece.read(values) / (1.F + exponential(-piece.read(gates)))); });
+}
+
+// cap x tanh(value / cap)
+[[gnu::flatten]] void soft_cap(float* values, float cap, int count) {
+  for_each_piece(count, [&](Piece piece) {
+    piece.write(values, cap - 2 * cap / (1.F + exponential(piece.read(values) * (2 / cap))));
+  });
+}
+
 [[gnu::flatten]] float maximum(const float* values, int count) {
   Floats most = splat(-kInfinity);
   for_each_piece(count, [&](Piece piece) { most = larger(piece.read(values, -kInfinity), most); });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -18,6 +19,16 @@ int read_size(const execution::Config& config, execution::Field field, std::stri
 float read_positive(const execution::Config& config, std::string_view key, double fallback);
 accel::Activation read_activation(const execution::Config& config, std::string_view key, std::string_view fallback);
 void refuse_flag(const execution::Config& config, std::string_view key);
+
+// A GGUF file departs from transformers' layout in ways that only its family knows.
+bool is_from_gguf(const execution::Config& config);
+
+// [layer]: whether `layer_types` names it as `special`, and not as full_attention. Without that list, fallback(layer).
+std::vector<bool> read_layer_types(const execution::Config& config, int layers, std::string_view special,
+                                   const std::function<bool(int layer)>& fallback);
+
+// 0 if `sliding_window` is null, or too long to hide anything. `fallback` is for a config without the key.
+int read_window(const execution::Config& config, int context, int fallback);
 
 // For a family whose heads divide the width among them.
 int divided_head_size(const execution::Config& config, int width, int heads);

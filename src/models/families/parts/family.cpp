@@ -1,9 +1,11 @@
-#include "models/families/family.h"
+#include "models/families/parts/family.h"
 
 #include <cmath>
 #include <map>
+#include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "execution/gguf/gguf_model.h"
 
 namespace quire::models {
 namespace {
@@ -65,6 +67,35 @@ accel::Activation read_activation(const execution::Config& config, std::string_v
 
 void refuse_flag(const execution::Config& config, std::string_view key) {
   if (config.flag(key).value_or(false)) reject("{}: {} is not supported", config.origin(), key);
+}
+
+bool is_from_gguf(const execution::Config& config) { return config.has(execution::kFromGguf); }
+
+std::vector<bool> read_layer_types(const execution::Config& config, int layers, std::string_view special,
+                                   const std::function<bool(int layer)>& fallback) {
+  std::vector<bool> is_special;
+  if (!config.has("layer_types")) {
+    for (int layer = 0; layer < layers; ++layer) is_special.push_back(fallback(layer));
+    return is_special;
+  }
+  const nlohmann::json& types = config.json().at("layer_types");
+  if (!types.is_array() || std::ssize(types) != layers)
+    reject("{}: layer_types must name each of the {} layers", config.origin(), layers);
+  for (const nlohmann::json& type : types) {
+    if (type != special && type != "full_attention") {
+      reject("{}: layer_types holds {:.60}, and this family has full_attention and {}", config.origin(),
+             type.dump(-1, ' ', /*ensure_ascii=*/true), special);
+    }
+    is_special.push_back(type == special);
+  }
+  return is_special;
+}
+
+int read_window(const execution::Config& config, int context, int fallback) {
+  const bool is_absent = !config.json().contains("sliding_window");
+  const std::int64_t window = is_absent ? fallback : config.integer("sliding_window").value_or(0);
+  if (window < 0) reject("{}: sliding_window must not be negative", config.origin());
+  return window < context ? static_cast<int>(window) : 0;
 }
 
 int divided_head_size(const execution::Config& config, int width, int heads) {

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "batch/group.h"
+
+// A model with windows or recurrent state can go on from a cached prefix only at a resume point: a block boundary at
+// which the cache has the window before it, and a snapshot of the state. These rules say which boundaries to keep so.
+// Boundary b is the start of block b.
+namespace quire::batch {
+
+using Worth = PrefixCache::Worth;
+
+// A request that leaves an earlier reply computes fewer than this many of its blocks again.
+inline constexpr int kBlocksBetweenPoints = 2;
+
+// The last resume point of a prompt. The next turn's template may rewrite the start of the reply's header, so it is at
+// least a block before the end.
+int last_point_of_prompt(const Group& group);
+
+// Points that are known before the sequence gets there: the prompt's last, the request's hints, and where the prompt
+// left a cached one.
+std::vector<int> likely_points(const Group& group);
+
+// A reply comes back as history, often changed from some token on. So it has an incidental point at every other block.
+Worth worth_of_point(const Group& group, int boundary);
+
+// Of the best point whose window has that block.
+Worth worth_of_window_block(const Group& group, int block);
+
+}  // namespace quire::batch
