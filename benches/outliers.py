@@ -33,6 +33,7 @@ DELTA_NET = dict(linear_num_key_heads=4, linear_num_value_heads=8, linear_key_he
 WINDOWS = dict(layer_types=["sliding_attention", "full_attention"] * 2, sliding_window=64)
 EXPERTS = dict(num_experts=16, num_experts_per_tok=4, moe_intermediate_size=256)
 FAMILIES: dict[str, Json] = {
+    "llama": {},
     "qwen3_5_text": DELTA_NET,
     "qwen3_5_moe_text": DELTA_NET | EXPERTS | dict(shared_expert_intermediate_size=256),
     "gemma3_text": WINDOWS | dict(query_pre_attn_scalar=64),

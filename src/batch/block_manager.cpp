@@ -18,6 +18,12 @@ int blocks_per_sequence(const Group& group) {
 
 Bytes shortfall(int wanted, std::size_t held) { return std::max(0, wanted - static_cast<int>(held)); }
 
+bool is_kept_point(const Group& group, int boundary) {
+  const Worth worth = worth_of_point(group, boundary);
+  const bool is_last_of_reply = (*group.sequences[0].shared[boundary - 1])[BlockKind::state].worth == Worth::likely;
+  return worth == Worth::likely || (worth == Worth::incidental && is_last_of_reply);
+}
+
 }  // namespace
 
 Bytes working_bytes(const Group& group) {
@@ -31,7 +37,7 @@ BlockManager::BlockManager(std::span<const EngineModel> models, const EngineOpti
 
 void BlockManager::set_budget(std::optional<Bytes> budget) {
   pool_.set_budget(budget);
-  cache_.evict_to_budget();
+  cache_.trim();
 }
 
 void BlockManager::shed_spares() { pool_.limit_spares(kIdleSpareBytes); }
@@ -83,12 +89,12 @@ void BlockManager::grow(const Group& group, BlockKind kind, std::vector<BlockId>
 void BlockManager::confirm_computed(Group& group) {
   if (group.traits.shares_prefixes && cache_.enabled()) publish_blocks(group);
   publish_snapshots(group);
-  if (group.traits.cache.window == 0) return;
   Sequence& sequence = group.sequences[0];
-  const int first_needed = group.traits.cache.first_window_block(sequence.num_computed / kBlockTokens);
-  for (; sequence.first_window_block < first_needed; ++sequence.first_window_block)
-    give_back_window_block(group, sequence.first_window_block,
-                           worth_of_window_block(group, sequence.first_window_block));
+  const execution::CacheShape& shape = group.traits.cache;
+  const int first_needed = shape.window == 0 ? 0 : shape.first_window_block(sequence.num_computed / kBlockTokens);
+  for (int& first = sequence.first_window_block; first < first_needed; ++first)
+    give_back_window_block(group, first, worth_of_window_block(group, first));
+  cache_.trim();
 }
 
 void BlockManager::give_back_window_block(Group& group, int index, Worth worth) {
@@ -196,12 +202,16 @@ void BlockManager::truncate(Group& group, Sequence& sequence, int blocks) {
     if (sequence.block_table.size() > sequence.shared.size()) {
       pool_.free(group.work.model, BlockKind::full, sequence.block_table.back());
     } else {
+      // A point outlives the deeper blocks, which would be of no use without it.
+      const int boundary = static_cast<int>(sequence.shared.size());
+      if (group.traits.cache.forgets() && is_kept_point(group, boundary)) refresh_point(group, boundary);
       cache_.release((*sequence.shared.back())[BlockKind::full], Worth::likely);
       sequence.shared.pop_back();
     }
     sequence.block_table.pop_back();
   }
   sequence.num_computed = std::min(sequence.num_computed, blocks * kBlockTokens);
+  cache_.trim();
 }
 
 }  // namespace quire::batch

@@ -59,7 +59,7 @@ class BlockManager {
   Match match_prefix(const Group& group) const;
   void adopt_window(Group& group, int first_new);
   void adopt_state(Group& group, PrefixCache::Slot& snapshot);
-  void refresh_likely_points(Group& group);
+  void refresh_point(Group& group, int point);
   void publish_blocks(Group& group);
   void publish_snapshots(Group& group);
   void give_back_window_block(Group& group, int index, PrefixCache::Worth worth);

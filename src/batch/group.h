@@ -80,6 +80,7 @@ struct Group {
   std::vector<Sequence> sequences;
   int live_count = 1;
   int prompt_length;
+  int deepest_cacheable_point = 0;  // the block boundary beyond which the prefix cache could not keep a sequence
   int branch_point = 0;  // the block boundary at which it left a cached sequence that had no resume point there
   std::vector<BlockId> cross_block_table;
   int encoded_stages = 0;

@@ -51,8 +51,6 @@ void PrefixCache::release(Slot& slot, Worth worth) {
   if (slot.ref_count > 0) return;
   if (slot.worth == Worth::none) return free_block(slot);
   add_to_unused(slot);
-  while (cached_total_ > capacity_) evict_one();
-  evict_to_budget();
 }
 
 BlockId PrefixCache::take(Slot& slot) {
@@ -70,6 +68,11 @@ void PrefixCache::revalue(Slot& slot, Worth worth) {
 
 void PrefixCache::make_room(Bytes bytes) {
   while (cached_total_ > 0 && !pool_.within_budget(pool_.held_bytes() + bytes)) evict_one();
+}
+
+void PrefixCache::trim() {
+  while (cached_total_ > capacity_) evict_one();
+  make_room(0);
 }
 
 void PrefixCache::add_to_unused(Slot& slot) {

@@ -79,7 +79,8 @@ class PrefixCache {
   BlockId acquire(Slot& slot);
   // Takes over a fully computed block. If the slot is filled already, the block goes back to the pool.
   BlockId publish(Slot& slot, BlockId block);
-  // The slot keeps the highest worth that it has been given. With none, its last reference frees the block.
+  // The slot keeps the highest worth that it has been given. With none, its last reference frees the block. Nothing is
+  // evicted until trim().
   void release(Slot& slot, Worth worth);
   // For a slot that has only the caller's reference: the block becomes the caller's own.
   static BlockId take(Slot& slot);
@@ -88,7 +89,8 @@ class PrefixCache {
 
   // Evicts until the pool can hold `bytes` more within its budget, or nothing is left to evict.
   void make_room(Bytes bytes);
-  void evict_to_budget() { make_room(0); }
+  // Evicts down to the capacity and the budget.
+  void trim();
 
   Bytes cached_bytes(int model) const { return cached_[model]; }
   Bytes cached_bytes() const { return cached_total_; }

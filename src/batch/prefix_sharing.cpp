@@ -48,6 +48,7 @@ BlockManager::Match BlockManager::match_prefix(const Group& group) const {
 int BlockManager::adopt_prefix(Group& group) {
   Sequence& sequence = group.sequences[0];
   const execution::CacheShape& shape = group.traits.cache;
+  if (shape.forgets()) group.deepest_cacheable_point = deepest_point_within(shape, cache_.capacity());
   const Match match = match_prefix(group);
   const std::size_t shared_before = sequence.shared.size();
   const int boundary = static_cast<int>(shared_before + match.entries.size());
@@ -55,7 +56,7 @@ int BlockManager::adopt_prefix(Group& group) {
   if (match.end - boundary >= kBlocksBetweenPoints) group.branch_point = match.end;
   if (match.entries.empty()) return 0;
 
-  // All that is wanted is acquired first, since letting go of a block may evict others.
+  // All that is wanted is acquired first, since making room for a state may evict the rest.
   for (CacheEntry* entry : match.entries) {
     const BlockId block = cache_.acquire((*entry)[BlockKind::full]);
     if (const std::size_t index = sequence.shared.size(); index < sequence.block_table.size()) {
@@ -69,7 +70,11 @@ int BlockManager::adopt_prefix(Group& group) {
   if (shape.state_bytes > 0) cache_.acquire(snapshot);
   if (shape.window > 0) adopt_window(group, static_cast<int>(shared_before));
   if (shape.state_bytes > 0) adopt_state(group, snapshot);
-  if (shape.forgets()) refresh_likely_points(group);
+  // A long run of tool calls never uses the point that the user's next turn will need, so it would grow old.
+  for (const int point : likely_points(group)) {
+    if (shape.forgets() && point <= boundary) refresh_point(group, point);
+  }
+  cache_.trim();
   return boundary * kBlockTokens - std::exchange(sequence.num_computed, boundary * kBlockTokens);
 }
 
@@ -102,16 +107,13 @@ void BlockManager::adopt_state(Group& group, PrefixCache::Slot& snapshot) {
   cache_.release(snapshot, Worth::likely);
 }
 
-// A long run of tool calls never uses the point that the user's next turn will need, so it would grow old.
-void BlockManager::refresh_likely_points(Group& group) {
+// The sequence must share the entries before the point.
+void BlockManager::refresh_point(Group& group, int point) {
   const std::vector<CacheEntry*>& shared = group.sequences[0].shared;
   const execution::CacheShape& shape = group.traits.cache;
-  for (const int point : likely_points(group)) {
-    if (point > std::ssize(shared)) continue;
-    cache_.revalue((*shared[point - 1])[BlockKind::state], Worth::likely);
-    for (int block = shape.first_window_block(point); block < point; ++block)
-      cache_.revalue((*shared[block])[BlockKind::window], Worth::likely);
-  }
+  cache_.revalue((*shared[point - 1])[BlockKind::state], Worth::likely);
+  for (int block = shape.first_window_block(point); block < point; ++block)
+    cache_.revalue((*shared[block])[BlockKind::window], Worth::likely);
 }
 
 void BlockManager::publish_blocks(Group& group) {

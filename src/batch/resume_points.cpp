@@ -1,13 +1,21 @@
 #include "batch/resume_points.h"
 
 #include <algorithm>
+#include <limits>
 
 namespace quire::batch {
 
 int last_point_of_prompt(const Group& group) { return std::max(0, group.prompt_length / kBlockTokens - 1); }
 
+int deepest_point_within(const execution::CacheShape& shape, Bytes capacity) {
+  const Bytes window_blocks = shape.window == 0 ? 0 : shape.most_window_blocks() - shape.kWindowBlocksAhead;
+  const Bytes points = 2 * (shape.state_bytes + window_blocks * shape.window_block_bytes);
+  const Bytes blocks = (capacity - std::min(capacity, points)) / shape.block_bytes;
+  return static_cast<int>(std::min<Bytes>(blocks, std::numeric_limits<int>::max()));
+}
+
 std::vector<int> likely_points(const Group& group) {
-  std::vector<int> points{last_point_of_prompt(group), group.branch_point};
+  std::vector<int> points{last_point_of_prompt(group), group.branch_point, group.deepest_cacheable_point};
   for (const int position : group.work.resume_hints) points.push_back(position / kBlockTokens);
   std::erase(points, 0);
   return points;

@@ -16,8 +16,11 @@ inline constexpr int kBlocksBetweenPoints = 2;
 // least a block before the end.
 int last_point_of_prompt(const Group& group);
 
-// Points that are known before the sequence gets there: the prompt's last, the request's hints, and where the prompt
-// left a cached one.
+// The deepest point that a cache can keep, with the blocks before it and one other point.
+int deepest_point_within(const execution::CacheShape& shape, Bytes capacity);
+
+// Points that are known before the sequence gets there: the prompt's last, the request's hints, where the prompt left a
+// cached one, and the deepest that can be kept of a sequence that is too long for the cache.
 std::vector<int> likely_points(const Group& group);
 
 // A reply comes back as history, often changed from some token on. So it has an incidental point at every other block.

@@ -18,7 +18,8 @@ struct TensorInfo {
 
   // Where the file departs from transformers' layout.
   bool transposed = false;
-  int interleaved_head_size = 0;  // the two halves of each head's rows alternate
+  std::uint64_t interleaved_heads = 0;  // in so many first heads, the rows of the two halves alternate
+  int interleaved_head_size = 0;
 };
 
 using TensorInfos = std::map<std::string, TensorInfo>;

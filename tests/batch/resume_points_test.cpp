@@ -56,6 +56,17 @@ TEST_P(Resuming, NeedsNoMoreRoomThanOneRequest) {
   EXPECT_GE(cached_tokens(counting(900)), 448);
 }
 
+TEST_P(Resuming, KeepsMostOfTheCacheUsefulWhenAConversationOutgrowsIt) {
+  constexpr int kCachedBlocks = 60;
+  Rig small({GetParam()}, {.prefix_cache = kCachedBlocks * page_bytes()});
+  for (int length = 200; length < 4000; length += 200) {
+    const auto policy = small.add({.prompt = counting(length), .resume_hints = {70, length - 150, length - 5}}, 100);
+    small.drain();
+    const int least = std::min(length - 200 - 64, kCachedBlocks / 2 * kBlockTokens);
+    EXPECT_GE(policy->ending.value_or(Ending()).cached_tokens, least) << length;
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(With, Resuming,
                          testing::Values(forgetful_traits(70, 0), forgetful_traits(0, 5), forgetful_traits(33, 2)));
 

@@ -48,6 +48,24 @@ def test_every_family_equals_transformers(start_server, tmp_path):
             assert scores(server, name, case["prompt"], len(case["tokens"])) == pytest.approx(expected, abs=2e-4), name
 
 
+def test_fused_projections_and_a_yarn_correction_change_no_score(start_server, tmp_path):
+    model = converted("llama-bias-linear")
+    model.metadata |= {"{arch}.rope.scaling.type": "yarn", "{arch}.rope.scaling.original_context_length": 128}
+    apart = model.write(tmp_path / "apart.gguf")
+    for name in [name for name in model.tensors if ".attn_q." in name]:
+        parts = [model.tensors.pop(name.replace("_q.", f"_{part}.")) for part in "qkv"]
+        model.tensors[name.replace("_q.", "_qkv.")] = np.concatenate(parts)
+    model.metadata["{arch}.rope.scaling.yarn_attn_factor"] = 0.878
+    server = start_server("--precision=fp32", *naming([apart, model.write(tmp_path / "fused.gguf")]))
+    assert scores(server, "fused") == scores(server, "apart")
+
+
+def test_rotated_weights_are_refused(tmp_path):
+    model = converted("qwen3")
+    model.metadata["prism.hadamard.version"] = 1
+    assert "Hadamard-folded" in refusal(model.write(tmp_path / "a.gguf"))
+
+
 def test_every_type_is_what_the_gguf_package_decodes(start_server, tmp_path):
     models = {name: quantised(lambda _, name=name: Type[name]) for name in TUNED + OTHERS}
     models["mixed"] = quantised(lambda name: Type.Q6_K if name.endswith(("_v", "embd", "down")) else Type.Q4_K)

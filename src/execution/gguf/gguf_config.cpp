@@ -14,6 +14,8 @@ GgufConfigWriter::GgufConfigWriter(std::span<const GgufHeader> parts) : parts_(p
   const auto is_plain = [](char letter) { return letter > ' ' && letter <= '~'; };
   if (!std::ranges::all_of(architecture_, is_plain))
     reject("{} is damaged: its architecture is {:.60?}", origin(), architecture_);
+  if (header_.has("prism.hadamard.version"))
+    reject("{} has weights that were rotated for Hadamard-folded inference, which is not supported", origin());
   if (const std::string type = header_.text("general.type").value_or("model"); type != "model") {
     reject("{} is not a model: its type is {:.60?}", origin(), type);
   }
@@ -97,7 +99,7 @@ void GgufConfigWriter::write_shape(bool runs) {
 
 void GgufConfigWriter::write_rotary() {
   copy_number("attention.layer_norm_rms_epsilon", "rms_norm_eps");
-  json["attention_bias"] = tensor("blk.0.attn_q.bias") != nullptr;
+  json["attention_bias"] = tensor("blk.0.attn_q.bias") != nullptr || tensor("blk.0.attn_output.bias") != nullptr;
   json["mlp_bias"] = tensor("blk.0.ffn_up.bias") != nullptr;
   if (integer("expert_count") > 0) {
     copy_count("expert_count", "num_experts");
@@ -125,9 +127,12 @@ void GgufConfigWriter::write_rope_scaling() {
   } else if (type == "none" || (type == "linear" && factor == 0)) {
     scaling = {{"rope_type", "default"}};
   }
-  for (const auto& [from, to] : {std::pair("attn_factor", "attention_factor"),
-                                 {"yarn_attn_factor", "attention_factor"},
-                                 {"yarn_beta_fast", "beta_fast"},
+  if (const std::optional<double> amplitude = number("rope.scaling.attn_factor"))
+    scaling["attention_factor"] = *amplitude * (type == "yarn" && factor > 1 ? 1 + 0.1 * std::log(factor) : 1);
+  // Converters fill this from two fields. The one that transformers ignores is a correction, and so is below 1.
+  if (const double amplitude = number("rope.scaling.yarn_attn_factor").value_or(0); amplitude >= 1)
+    scaling["attention_factor"] = amplitude;
+  for (const auto& [from, to] : {std::pair("yarn_beta_fast", "beta_fast"),
                                  {"yarn_beta_slow", "beta_slow"},
                                  {"yarn_log_multiplier", "mscale_all_dim"}}) {
     if (const std::optional<double> value = number(fmt::format("rope.scaling.{}", from))) scaling[to] = *value;

@@ -25,6 +25,7 @@ class GgufHeader {
   // Under the file's own names.
   const TensorInfos& tensors() const { return tensors_; }
 
+  bool has(std::string_view key) const { return values_.contains(key); }
   // Each is empty if the key is absent, and an Error if it holds another type.
   std::optional<std::int64_t> integer(std::string_view key) const;
   std::optional<double> number(std::string_view key) const;

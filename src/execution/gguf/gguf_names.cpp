@@ -24,6 +24,7 @@ struct GgufNaming {
 // Llama's naming, with these names beside or instead of its own.
 GgufNaming like_llama(GgufNaming naming) {
   naming.in_layer.insert({{"attn_norm", "input_layernorm"},
+                          {"attn_qkv", "self_attn.qkv_proj"},
                           {"attn_q", "self_attn.q_proj"},
                           {"attn_k", "self_attn.k_proj"},
                           {"attn_v", "self_attn.v_proj"},
@@ -39,7 +40,6 @@ GgufNaming like_llama(GgufNaming naming) {
                           {"ffn_up_exps", "mlp.experts.up_proj"},
                           {"ffn_gate_up_exps", "mlp.experts.gate_up_proj"},
                           {"ffn_down_exps", "mlp.experts.down_proj"}});
-  if (!naming.interleaves_heads) naming.in_layer.emplace("attn_qkv", "self_attn.qkv_proj");
   naming.outside.insert(
       {{"token_embd", "embed_tokens"}, {"output_norm", "norm"}, {"output", "lm_head"}, {"rope_freqs", "rope_freqs"}});
   return naming;
@@ -197,8 +197,11 @@ TensorInfos tensors_of_gguf(const GgufHeader& part, const Config& config) {
     if (!is_new) reject("{} holds a second tensor {}", part.origin(), *name);
     TensorInfo& info = entry->second;
     info.transposed = model_type == "gpt2" && place.layer && info.shape.size() == 2;
-    const bool is_turned = place.name.starts_with("attn_q.") || place.name.starts_with("attn_k.");
-    if (naming->interleaves_heads && is_turned) info.interleaved_head_size = static_cast<int>(head_size);
+    if (!naming->interleaves_heads) continue;
+    const bool has_queries = place.name.starts_with("attn_q.") || place.name.starts_with("attn_qkv.");
+    const bool has_keys = place.name.starts_with("attn_k.") || place.name.starts_with("attn_qkv.");
+    info.interleaved_heads = (has_queries ? heads : 0) + (has_keys ? config.find(Field::kv_heads).value_or(heads) : 0);
+    info.interleaved_head_size = static_cast<int>(head_size);
   }
   return tensors;
 }

@@ -81,7 +81,12 @@ FamilyDefaults qwen3_5_defaults(int layers, int width, int kv_heads) {
 Blueprint describe_qwen3_5_layers(DecoderBuilder builder, bool has_experts) {
   const execution::Config& config = builder.config;
   const bool biased = config.flag("attention_bias").value_or(false);
-  const AttentionOptions attention{.qkv_bias = biased, .output_bias = biased, .head_norms = true, .gated = true};
+  // A GGUF file has one name for the fused Q, K and V of both types of layer.
+  const AttentionOptions attention{.qkv_bias = biased,
+                                   .output_bias = biased,
+                                   .head_norms = true,
+                                   .gated = true,
+                                   .fused_name = "linear_attn.in_proj_qkv"};
   const int interval = read_size(config, Field::layers, "full_attention_interval", 4);
   const auto is_between = [&](int layer) { return (layer + 1) % interval != 0; };
   // For text, the three axes of its multimodal embedding all count the same positions.

@@ -7,6 +7,7 @@
 #include <array>
 #include <mutex>
 #include <numeric>
+#include <utility>
 
 #include "base/error.h"
 #include "base/pages.h"
@@ -132,10 +133,11 @@ accel::Matrix Checkpoint::take(const std::string& name, const std::vector<std::i
     stored->read(Bytes(first) * columns, {out, Bytes(count) * columns}, precision);
   };
   if (matrix.grid) matrix.read_grid = std::bind_front(&StoredTensor::read_grid, tensor.stored);
-  const int head = info.interleaved_head_size;
-  if (head == 0) return matrix;
-  return select_rows(matrix, rows,
-                     [head](int row) { return row / head * head + row % (head / 2) * 2 + row % head / (head / 2); });
+  if (info.interleaved_heads == 0) return matrix;
+  return select_rows(matrix, rows, [heads = info.interleaved_heads, size = info.interleaved_head_size](int row) {
+    if (std::cmp_greater_equal(row / size, heads)) return row;
+    return row / size * size + row % (size / 2) * 2 + row % size / (size / 2);
+  });
 }
 
 accel::Matrix Checkpoint::take_float8(const std::string& name, int rows, int columns) {

@@ -134,7 +134,7 @@ SelfAttention DecoderBuilder::attention(const AttentionOptions& options) {
   if (has_keys) names.emplace_back("self_attn.k_proj", heads.kv_heads * size);
   if (options.input == accel::AttentionInput::qkv) names.emplace_back("self_attn.v_proj", heads.kv_heads * size);
   accel::LinearSpec qkv{.norm = norm(options.input_norm)};
-  qkv.parts = projections("self_attn.qkv_proj", names, options.qkv_bias);
+  qkv.parts = projections(options.fused_name, names, options.qkv_bias);
   if (options.gated) {
     const accel::Projection both = qkv.parts.front();
     qkv.parts.front() = select_outputs(both, query_width, [size](int row) { return row + row / size * size; });

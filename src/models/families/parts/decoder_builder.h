@@ -40,6 +40,7 @@ struct AttentionOptions {
   accel::AttentionInput input = accel::AttentionInput::qkv;
   bool residual = true;
   std::string input_norm = "input_layernorm";
+  std::string fused_name = "self_attn.qkv_proj";
   std::string output_name = "o_proj";
   std::string head_norm_suffix = "_norm";
 };
