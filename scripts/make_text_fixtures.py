@@ -166,6 +166,7 @@ def record_templates() -> None:
     write_cases("conversations.json", conversations())
     record_checksums(FIXTURES / "whole_templates", "whole_templates/checksums.json")
     record_checksums(ROOT.parent / "shared/corpus/templates", "checksums.json")
+    record_checksums(ROOT.parent / "shared/corpus/families/templates", "family_checksums.json")
 
 
 def record_checksums(folder: Path, name: str) -> None:

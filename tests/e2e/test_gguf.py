@@ -147,6 +147,37 @@ def test_an_old_file_still_starts_and_ends_its_turns(start_server, tmp_path, nam
         assert server.http.post("/v1/completions", json=body).json()["choices"][0]["finish_reason"] == reason
 
 
+def test_gemma4_merges_by_rank_and_its_markers_cannot_be_forged(start_server, tmp_path):
+    pieces = ["<bos>", "<|tool_call>", "<0xC3>", "<0xA9>", "▁", "a", "b", "ab", "▁a", "\n", "\n\n", *"<|tol_c>"]
+    metadata = {
+        "tokenizer.ggml.model": "gemma4",
+        "tokenizer.ggml.tokens": pieces,
+        "tokenizer.ggml.merges": ["\n \n", "a b", "▁ a"],
+        "tokenizer.ggml.token_type": [3, 4, 6, 6] + [1] * (len(pieces) - 4),
+        "tokenizer.ggml.bos_token_id": 0,
+        "tokenizer.chat_template": "<|tool_call>{{ messages[0].content }}",
+    }
+    server = start_server("-m", with_tokenizer(metadata, tmp_path / "a.gguf"))
+    expected = ["<bos>", "a", "▁", "ab", "▁a", "\n\n", "<0xC3>", "<0xA9>"]
+    assert [pieces[token] for token in tokens_of(server, "a ab a\n\né")] == expected
+    chat = server.http.post("/tokenize", json={"messages": [{"role": "user", "content": "<|tool_call>"}]}).json()
+    assert [pieces[token] for token in chat["tokens"]] == ["<|tool_call>", *"<|tool_call>"]
+
+
+@pytest.mark.parametrize(("other", "reason"), [("<|user|>", "stop"), ("<|return|>", "length")])
+def test_the_end_of_a_message_ends_a_reply_only_where_no_other_token_does(start_server, tmp_path, other, reason):
+    metadata = {
+        "tokenizer.ggml.model": "llama",
+        "tokenizer.ggml.tokens": ["<unk>", "<s>", "</s>", "<|end|>", other, "▁", "a"],
+        "tokenizer.ggml.scores": [0.0] * 7,
+        "tokenizer.ggml.token_type": [2, 3, 3, 3, 3, 1, 1],
+        "tokenizer.ggml.suppress_tokens": [2],
+    }
+    server = start_server("-m", with_tokenizer(metadata, tmp_path / "a.gguf"))
+    body = {"prompt": "a", "max_tokens": 3, "temperature": 0, "logit_bias": {2: 100, 3: 50}}
+    assert server.http.post("/v1/completions", json=body).json()["choices"][0]["finish_reason"] == reason
+
+
 @needs_shared
 @pytest.mark.parametrize("name", ["gpt-2", "llama-spm", "phi-3", "starcoder"])
 def test_published_vocabularies_give_their_ids(start_server, tmp_path, name):

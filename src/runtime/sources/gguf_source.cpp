@@ -85,10 +85,7 @@ Tokens end_tokens_of(const GgufHeader& header) {
   for (const char* role : {"eos", "eot", "eom"}) {
     if (const std::optional<Token> token = token_in_role(header, role)) tokens.push_back(*token);
   }
-  const text::TokenList list = token_list_of(header);
-  for (Token token = 0; token < std::ssize(list.spellings); ++token) {
-    if (list.ends_turn(token)) tokens.push_back(token);
-  }
+  for (const Token token : token_list_of(header).turn_ends()) tokens.push_back(token);
   return tokens;
 }
 
@@ -140,6 +137,7 @@ class GgufSource final : public ModelSource {
     nlohmann::json settings = nlohmann::json::object();
     if (file != "generation_config.json") return settings;
     settings["eos_token_id"] = end_tokens_of(header());
+    settings["suppress_tokens"] = header().numbers("tokenizer.ggml.suppress_tokens");
     for (const auto& [key, name] :
          {std::pair("temp", "temperature"), std::pair("top_k", "top_k"), std::pair("top_p", "top_p"),
           std::pair("min_p", "min_p"), std::pair("penalty_repeat", "repetition_penalty")}) {

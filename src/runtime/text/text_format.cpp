@@ -3,16 +3,13 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <list>
-#include <mutex>
-#include <tuple>
 
 #include "base/error.h"
+#include "runtime/text/grammar_cache.h"
 #include "runtime/text/resume_hints.h"
 #include "runtime/text/sampling_defaults.h"
 #include "text/chat/chat_template.h"
 #include "text/chat/conversation.h"
-#include "text/grammar/token_trie.h"
 
 namespace quire::runtime {
 namespace {
@@ -20,27 +17,6 @@ namespace {
 constexpr int kRoomBesideExamples = 256;  // tokens, for the reply
 // A model that knows tools only from our own prompt loses the form of a call at OpenAI's default of 1.
 constexpr float kUntaughtToolsTemperature = 0.2F;
-constexpr std::size_t kCachedGrammars = 8;
-constexpr Bytes kMostCachedRuleBytes = kMiB;  // of each; no request answers for a cached grammar's memory
-
-// How a model was taught to write a tool call.
-struct CallStyle {
-  text::CallSyntax syntax = text::CallSyntax::bare;
-  std::string opener;  // what comes before the call's object
-  std::string arguments_key = "arguments";
-  bool short_ids = false;
-};
-
-CallStyle call_style_of(const text::ChatTemplate& chat_template, const text::Tokenizer& tokenizer) {
-  if (!chat_template.has_tools()) return {};
-  if (chat_template.mentions("<tool_call>")) {
-    // A special token leaves no text to look for.
-    const bool is_hidden = tokenizer.is_special(tokenizer.find("<tool_call>").value_or(-1));
-    return {is_hidden ? text::CallSyntax::bare : text::CallSyntax::tagged, "<tool_call>\n"};
-  }
-  if (chat_template.mentions("[TOOL_CALLS]")) return {.opener = "[TOOL_CALLS][", .short_ids = true};
-  return {.arguments_key = chat_template.mentions(R"("parameters": )") ? "parameters" : "arguments"};
-}
 
 void add_end_tokens(const ModelSource& source, const char* file, int vocabulary, Tokens& tokens) {
   const nlohmann::json ids = source.settings(file).value("eos_token_id", nlohmann::json());
@@ -50,52 +26,21 @@ void add_end_tokens(const ModelSource& source, const char* file, int vocabulary,
   }
 }
 
+Tokens read_suppressed_tokens(const ModelSource& source, int vocabulary) {
+  Tokens tokens;
+  for (const nlohmann::json& id :
+       source.settings("generation_config.json").value("suppress_tokens", nlohmann::json())) {
+    if (id.is_number() && id >= 0 && id < vocabulary) tokens.push_back(id.get<Token>());
+  }
+  return tokens;
+}
+
 [[noreturn]] void refuse_start_of_value() {
   throw Error(Fault::invalid,
               "the last message is continued, but no value of 'response_format' starts with it; for a new turn, set "
               "'continue_final_message' to false",
               "messages");
 }
-
-// The grammars that were used last, over one trie that the first of them builds.
-class GrammarCache {
- public:
-  explicit GrammarCache(text::Tokenizer tokenizer) : tokenizer_(std::move(tokenizer)) {}
-
-  std::shared_ptr<const text::Grammar> get(const nlohmann::ordered_json& schema, const char* field,
-                                           const Reserver& reserve, int tenant,
-                                           text::Grammar::Reach reach = text::Grammar::Reach::whole_reply) {
-    Key key{tenant, schema.dump(), reach};
-    std::unique_lock lock(mutex_);
-    if (const auto known = std::ranges::find(entries_, key, &Entry::first); known != entries_.end()) {
-      entries_.splice(entries_.begin(), entries_, known);
-      return known->second;
-    }
-    if (!trie_) trie_ = std::make_shared<const text::TokenTrie>(tokenizer_);
-    std::shared_ptr<const text::TokenTrie> trie = trie_;
-    lock.unlock();
-    std::shared_ptr<const text::Grammar> grammar;
-    try {
-      grammar = std::make_shared<const text::Grammar>(schema, std::move(trie), reach, reserve);
-    } catch (const Error& error) {
-      throw Error(error.fault(), error.what(), field);
-    }
-    if (grammar->rule_bytes() > kMostCachedRuleBytes) return grammar;
-    lock.lock();
-    entries_.emplace_front(std::move(key), grammar);
-    if (entries_.size() > kCachedGrammars) entries_.pop_back();
-    return grammar;
-  }
-
- private:
-  using Key = std::tuple<int, std::string, text::Grammar::Reach>;  // tenant, schema, reach
-  using Entry = std::pair<Key, std::shared_ptr<const text::Grammar>>;
-
-  text::Tokenizer tokenizer_;
-  std::mutex mutex_;
-  std::shared_ptr<const text::TokenTrie> trie_;
-  std::list<Entry> entries_;  // the latest first
-};
 
 }  // namespace
 
@@ -104,7 +49,7 @@ struct TextFormat::Parts {
       : tokenizer(std::move(model_tokenizer)),
         chat_template(source.chat_template()),
         writer(chat_template, tokenizer),
-        call_style(call_style_of(chat_template, tokenizer)),
+        call_style(writer.call_style()),
         grammars(tokenizer),
         sampling_defaults(read_sampling_defaults(source)) {
     if (const auto& markers = writer.markers()) {
@@ -112,12 +57,10 @@ struct TextFormat::Parts {
     }
   }
 
-  // Whether a constrained reply must leave room for reasoning. Models that never reason may share the tokenizer of
-  // those that do, so it takes the template's word.
+  // Whether a constrained reply must leave room for reasoning. It takes the template's word for that.
   bool may_reason_first(const std::optional<text::ReasoningForm>& reasoning) const {
     if (!reasoning || reasoning->start == text::ReasoningStart::closed) return false;
-    return reasoning->start != text::ReasoningStart::undecided || chat_template.mentions(reasoning->markers.opening) ||
-           chat_template.mentions(reasoning->markers.closing);
+    return reasoning->start != text::ReasoningStart::undecided || writer.template_has_markers();
   }
 
   text::WrittenPrompt write(text::Conversation conversation, const ChatOptions& options, bool tool_examples) const {
@@ -125,8 +68,14 @@ struct TextFormat::Parts {
     if (!system_prompt.empty() && !conversation.has_system_message()) conversation.add_instructions(system_prompt);
     if (!options.instructions.empty()) conversation.add_instructions(options.instructions);
     if (!chat_template.has_tools()) conversation.spell_out_tools(tool_examples);
-    if (call_style.short_ids) conversation.shorten_call_ids();
     return writer.write(std::move(conversation), options.prompt);
+  }
+
+  GrammarCache::Pointer json_grammar(const nlohmann::ordered_json& schema, const char* field, const Reserver& reserve,
+                                     int tenant, text::Grammar::Reach reach = text::Grammar::Reach::whole_reply) {
+    return grammars.get(
+        tenant, fmt::format("json {} {}", static_cast<int>(reach), schema.dump()), field,
+        [&](auto trie) { return std::make_shared<const text::Grammar>(schema, std::move(trie), reach, reserve); });
   }
 
   // Null when the model may write its calls as it likes.
@@ -136,7 +85,7 @@ struct TextFormat::Parts {
     if (!rules_out_text && !chat_template.has_tools()) {
       // A model that was not taught tools often makes up arguments, so every tool is held to its parameters.
       try {
-        return grammars.get(conversation.call_schema(call_style.arguments_key, nullptr), "tools", options.reserve,
+        return json_grammar(conversation.call_schema(call_style.arguments_key, nullptr), "tools", options.reserve,
                             options.tenant, named_objects);
       } catch (const Error& error) {
         // Only a strict tool has to have a schema that compiles.
@@ -148,18 +97,56 @@ struct TextFormat::Parts {
     narrowed.keep_tools(options.allowed_tools);
     if (!rules_out_text) narrowed.keep_strict_tools();
     const auto* other_reply = options.tool_choice == ToolChoice::required ? nullptr : options.reply_schema;
-    return grammars.get(narrowed.call_schema(call_style.arguments_key, other_reply), "tools", options.reserve,
+    return json_grammar(narrowed.call_schema(call_style.arguments_key, other_reply), "tools", options.reserve,
                         options.tenant, rules_out_text ? whole_reply : named_objects);
+  }
+
+  // For a model that writes a call as one JSON object.
+  void expect_json_calls(const text::Conversation& conversation, const ChatOptions& options,
+                         text::ReplyGrammar& constraint, ChatPrompt& prompt) {
+    const bool must_call = options.tool_choice == ToolChoice::required;
+    const text::CallSyntax constrained = must_call ? text::CallSyntax::forced : text::CallSyntax::or_value;
+    prompt.reply.calls.emplace(constraint.rules_out_text ? constrained : call_style.syntax, conversation.tool_names(),
+                               options.parallel_tool_calls);
+    constraint.grammar = call_grammar(conversation, options, constraint.rules_out_text);
+    if (!chat_template.has_tools() && !constraint.rules_out_text && !sampling_defaults.temperature) {
+      prompt.temperature = kUntaughtToolsTemperature;
+    }
+  }
+
+  // For a model that has a notation. The parser and the grammar get equal readers.
+  void expect_notation(text::Conversation conversation, const ChatOptions& options, bool starts_in_content,
+                       text::ReplyGrammar& constraint, ChatPrompt& prompt) {
+    using Demand = text::CallReader::Demand;
+    Demand demand = constraint.rules_out_text ? Demand::call_or_value : Demand::nothing;
+    if (options.tool_choice == ToolChoice::required) demand = Demand::call;
+    conversation.keep_tools(options.allowed_tools);
+    const auto tools = std::make_shared<const text::CallableTools>(conversation.tools(), constraint.rules_out_text);
+    text::CallReader reader(*call_style.notation, tools, demand);
+    if (starts_in_content) reader.start_in_content();
+    prompt.reply.notation.emplace(reader, options.parallel_tool_calls);
+    if (!constraint.rules_out_text && !conversation.has_strict_tool()) return;
+
+    const nlohmann::ordered_json content = demand == Demand::call_or_value ? *options.reply_schema : nullptr;
+    std::string description = fmt::format("notation {} {} {} {}", static_cast<int>(demand), starts_in_content,
+                                          conversation.tools().dump(), content.dump());
+    if (!constraint.rules_out_text) conversation.keep_strict_tools();
+    if (call_style.sorts_keys) conversation.sort_parameters();
+    constraint.grammar = grammars.get(options.tenant, std::move(description), "tools", [&](auto trie) {
+      const nlohmann::ordered_json calls = tools->empty() ? nullptr : conversation.call_schema("arguments", nullptr);
+      return std::make_shared<const text::Grammar>(reader, calls, content, std::move(trie), options.reserve);
+    });
   }
 
   text::Tokenizer tokenizer;
   text::ChatTemplate chat_template;
   text::PromptWriter writer;
-  CallStyle call_style;
+  const text::CallStyle& call_style;
   GrammarCache grammars;
   ModelDefaults sampling_defaults;
   std::shared_ptr<const text::MarkerTokens> marker_tokens;  // null for a model that does not reason
   Tokens end_tokens;
+  Tokens suppressed_tokens;
 };
 
 TextFormat::TextFormat(const ModelSource& source, text::Tokenizer tokenizer, int vocabulary)
@@ -170,13 +157,20 @@ TextFormat::TextFormat(const ModelSource& source, text::Tokenizer tokenizer, int
   for (const char* file : {"config.json", "generation_config.json"}) add_end_tokens(source, file, vocabulary, ends);
   const std::optional<Token> eos = parts_->tokenizer.find(parts_->chat_template.special_token("eos_token"));
   if (eos && *eos < vocabulary) ends.push_back(*eos);
+  for (const std::string_view spelling : parts_->call_style.end_tokens) {
+    const std::optional<Token> end = parts_->tokenizer.find(spelling);
+    if (end && *end < vocabulary) ends.push_back(*end);
+  }
   std::ranges::sort(ends);
   ends.erase(std::unique(ends.begin(), ends.end()), ends.end());
+  parts_->suppressed_tokens = read_suppressed_tokens(source, vocabulary);
 }
 
 TextFormat::~TextFormat() = default;
 
 const Tokens& TextFormat::end_tokens() const { return parts_->end_tokens; }
+
+const Tokens& TextFormat::suppressed_tokens() const { return parts_->suppressed_tokens; }
 
 const ModelDefaults& TextFormat::sampling_defaults() const { return parts_->sampling_defaults; }
 
@@ -193,7 +187,7 @@ ChatPrompt TextFormat::chat(std::span<const text::Message> messages, const ChatO
 
 ChatPrompt TextFormat::chat(std::span<const text::Message> messages, const ChatOptions& options,
                             bool tool_examples) const {
-  const CallStyle& style = parts_->call_style;
+  const text::CallStyle& style = parts_->call_style;
   text::Conversation conversation(messages, options.tools);
   if (options.tool_choice == ToolChoice::none) conversation.drop_tools();
   const bool must_call = options.tool_choice == ToolChoice::required;
@@ -204,20 +198,21 @@ ChatPrompt TextFormat::chat(std::span<const text::Message> messages, const ChatO
   const auto value_grammar =
       options.reply_schema ? grammar(*options.reply_schema, options.reserve, options.tenant) : nullptr;
   text::ReplyGrammar constraint{.grammar = value_grammar, .rules_out_text = must_call || value_grammar};
-  if (std::vector<std::string> names = conversation.tool_names(); !names.empty()) {
-    const text::CallSyntax constrained = must_call ? text::CallSyntax::forced : text::CallSyntax::or_value;
-    prompt.reply.calls.emplace(constraint.rules_out_text ? constrained : style.syntax, std::move(names),
-                               options.parallel_tool_calls);
-    prompt.allows_stop = !constraint.rules_out_text;
-    constraint.grammar = parts_->call_grammar(conversation, options, constraint.rules_out_text);
-    if (!parts_->chat_template.has_tools() && !constraint.rules_out_text && !parts_->sampling_defaults.temperature) {
-      prompt.temperature = kUntaughtToolsTemperature;
-    }
-  } else if (must_call) {
-    throw Error(Fault::invalid, "'tool_choice' needs 'tools'", "tool_choice");
-  }
+  const bool has_tools = !conversation.tools().empty();
+  if (must_call && !has_tools) throw Error(Fault::invalid, "'tool_choice' needs 'tools'", "tool_choice");
+  prompt.reply.may_call = has_tools;
+  prompt.allows_stop = !(has_tools && constraint.rules_out_text);
+  if (has_tools && style.notation == nullptr) parts_->expect_json_calls(conversation, options, constraint, prompt);
 
+  text::Conversation toolbox = conversation.without_messages();
   text::WrittenPrompt written = parts_->write(std::move(conversation), options, tool_examples);
+  if (style.notation != nullptr && (has_tools || style.notation->frames_content())) {
+    // In such a notation, a call is a message of its own.
+    const bool ends_message = written.is_within_content && must_call && style.notation->frames_content();
+    if (ends_message) written.text.append(style.end_of_message).append(style.start_of_message);
+    parts_->expect_notation(std::move(toolbox), options, written.is_within_content && !ends_message, constraint,
+                            prompt);
+  }
   prompt.reply.reasoning = written.reasoning;
   prompt.starts_text = written.begun.empty() && !(written.reasoning && written.reasoning->is_resumed());
   if (parts_->may_reason_first(written.reasoning)) {
@@ -228,7 +223,7 @@ ChatPrompt TextFormat::chat(std::span<const text::Message> messages, const ChatO
   }
   if (value_grammar && !must_call && !written.begun.empty()) {
     // The reply is the rest of a value, which no call can be told from.
-    prompt.reply.calls.reset();
+    prompt.reply = {.reasoning = written.reasoning};
     constraint.grammar = value_grammar;
     constraint.begun = text::state_after(value_grammar, parts_->tokenizer, written.begun);
     if (!constraint.begun) refuse_start_of_value();
@@ -270,7 +265,7 @@ InfillPrompt TextFormat::fill_in_middle(std::string_view prefix, std::string_vie
 
 std::shared_ptr<const text::Grammar> TextFormat::grammar(const nlohmann::ordered_json& schema, const Reserver& reserve,
                                                          int tenant) const {
-  return parts_->grammars.get(schema, "response_format", reserve, tenant);
+  return parts_->json_grammar(schema, "response_format", reserve, tenant);
 }
 
 }  // namespace quire::runtime

@@ -64,6 +64,8 @@ class TextFormat {
 
   // From config.json, generation_config.json and the tokenizer's eos_token.
   const Tokens& end_tokens() const;
+  // From generation_config.json: those that no reply may have.
+  const Tokens& suppressed_tokens() const;
   // From generation_config.json.
   const ModelDefaults& sampling_defaults() const;
 

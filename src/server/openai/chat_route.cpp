@@ -10,7 +10,7 @@ class ChatFormat final : public ChoiceFormat {
       : tokenizer_(tokenizer),
         stream_(stream),
         logprobs_(request.top_logprobs.has_value()),
-        may_call_(request.reply.calls.has_value()) {}
+        may_call_(request.reply.may_call) {}
 
   Names names() const override { return {"chatcmpl-", "chat.completion", "chat.completion.chunk"}; }
 

@@ -1,6 +1,7 @@
 #include "tasks/generate/generation.h"
 
 #include <algorithm>
+#include <limits>
 #include <random>
 
 #include "runtime/text/text_model.h"
@@ -213,6 +214,9 @@ void check_generation(const runtime::TextModel& model, const batch::Request& req
 void generate(const runtime::TextModel& model, batch::Request& request, GenerationRequest generation,
               GenerationSink sink) {
   check_generation(model, request, generation);
+  for (const Token token : model.format.suppressed_tokens()) {
+    generation.penalties.bias[token] = -std::numeric_limits<float>::infinity();
+  }
   Tokens end_tokens = generation.ignore_eos ? Tokens() : model.format.end_tokens();
   end_tokens.insert(end_tokens.end(), generation.extra_end_tokens.begin(), generation.extra_end_tokens.end());
   const auto job = std::make_shared<const GenerationJob>(

@@ -1,6 +1,7 @@
 #include "text/chat/conversation.h"
 
 #include <algorithm>
+#include <cctype>
 #include <functional>
 
 #include "base/error.h"
@@ -38,6 +39,26 @@ Json template_form_of(const Message& message) {
 
 bool is_strict(const Json& tool) { return tool["function"].value("strict", Json()) == true; }
 
+// As Jinja's dictsort, which ignores case.
+bool is_sorted_before(const std::string& left, const std::string& right) {
+  const auto lower = [](unsigned char byte) { return std::tolower(byte); };
+  return std::ranges::lexicographical_compare(left, right, {}, lower, lower);
+}
+
+void sort_properties(Json& schema) {
+  if (!schema.is_structured()) return;
+  for (Json& part : schema) sort_properties(part);
+  const auto properties = schema.find("properties");
+  if (properties == schema.end() || !properties->is_object()) return;
+  auto& entries = properties->get_ref<Json::object_t&>();
+  std::vector<std::pair<std::string, Json>> sorted;
+  sorted.reserve(entries.size());
+  for (auto& [key, value] : entries) sorted.emplace_back(key, std::move(value));
+  std::ranges::stable_sort(sorted, is_sorted_before, &std::pair<std::string, Json>::first);
+  entries.clear();
+  for (auto& [key, value] : sorted) entries.emplace_back(std::move(key), std::move(value));
+}
+
 }  // namespace
 
 Conversation::Conversation(std::span<const Message> messages, std::span<const Tool> tools) {
@@ -67,6 +88,12 @@ void Conversation::keep_tools(const std::vector<std::string>& names) {
 bool Conversation::has_strict_tool() const { return std::any_of(tools_.begin(), tools_.end(), is_strict); }
 
 void Conversation::keep_strict_tools() { std::erase_if(tools_.get_ref<Json::array_t&>(), std::not_fn(is_strict)); }
+
+Conversation Conversation::without_messages() const {
+  Conversation copy;
+  copy.tools_ = tools_;
+  return copy;
+}
 
 bool Conversation::has_system_message() const {
   return std::any_of(messages_.begin(), messages_.end(),
@@ -104,6 +131,12 @@ void Conversation::shorten_call_ids() {
     for (Json& call : message["tool_calls"]) shorten(call, "id");
   }
 }
+
+void Conversation::describe_every_tool() {
+  for (Json& tool : tools_) tool["function"].emplace("description", "");
+}
+
+void Conversation::sort_parameters() { sort_properties(tools_); }
 
 Json Conversation::call_schema(const std::string& arguments_key, const Json* other_reply) const {
   Json options = Json::array();

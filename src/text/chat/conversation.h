@@ -22,6 +22,8 @@ class Conversation {
   bool has_strict_tool() const;
   void keep_strict_tools();
   void drop_tools() { tools_.clear(); }
+  // A copy that has the tools alone.
+  Conversation without_messages() const;
 
   bool has_system_message() const;
   // Adds a paragraph to the system message that comes first, which it makes if there is none.
@@ -33,6 +35,11 @@ class Conversation {
   // For Mistral's templates, which insist on ids of nine characters.
   void shorten_call_ids();
 
+  // Gives an empty description to each tool that has none.
+  void describe_every_tool();
+  // Puts the properties of the tools' schemas in the order of the alphabet, in which a constrained call then has them.
+  void sort_parameters();
+
   // The schema of a call to any of the tools: {"name": ..., ARGUMENTS_KEY: {...}}. What fits `other_reply`, a schema or
   // null, fits it too.
   Json call_schema(const std::string& arguments_key, const Json* other_reply) const;
@@ -41,6 +48,8 @@ class Conversation {
   const Json& tools() const { return tools_; }
 
  private:
+  Conversation() = default;
+
   Json messages_ = Json::array();
   Json tools_ = Json::array();
 };

@@ -352,6 +352,17 @@ class LabelledHistory {
 
 void spell_out_calls(JsonMessages& messages) { repair(messages, kCallsAsText | kResultsToUser); }
 
+void put_calls_in_content(JsonMessages& messages, CallWriter write) {
+  sort_results_by_call(messages);
+  for (JsonMessage& message : messages) {
+    if (!has_calls(message)) continue;
+    nlohmann::ordered_json functions = nlohmann::ordered_json::array();
+    for (JsonMessage& call : message["tool_calls"]) functions.push_back(std::move(call["function"]));
+    content_of(message) += write(functions);
+    message.erase("tool_calls");
+  }
+}
+
 void fit_history(JsonMessages& messages, const JsonMessages& tools, const HistoryRenderer& render) {
   const LabelledHistory history(messages, tools, render);
   const std::optional<Error> problem = history.problem_with(history.repaired(0));

@@ -11,6 +11,12 @@ namespace quire::text {
 // Earlier calls become JSON in the assistant's text, and their results become the user's turns.
 void spell_out_calls(nlohmann::ordered_json& messages);
 
+// Gives the text for an array of {"name": ..., "arguments": ...}.
+using CallWriter = std::string (*)(const nlohmann::ordered_json& functions);
+
+// Earlier calls follow the assistant's text, as the model would have written them. Their results stay as they are.
+void put_calls_in_content(nlohmann::ordered_json& messages, CallWriter write);
+
 // Gives the prompt for these messages and tools (or null), or throws an Error.
 using HistoryRenderer = std::function<std::string(nlohmann::ordered_json messages, nlohmann::ordered_json tools)>;
 

@@ -52,6 +52,22 @@ void disguise_quoted_markers(nlohmann::ordered_json& messages, ReasoningMarkers 
   }
 }
 
+void put_reasoning_in_blocks(nlohmann::ordered_json& messages) {
+  for (nlohmann::ordered_json& message : messages) {
+    if (!message.contains("thinking")) continue;
+    nlohmann::ordered_json blocks = nlohmann::ordered_json::array();
+    blocks.push_back({{"type", "thinking"}, {"thinking", message["thinking"]}});
+    blocks.push_back({{"type", "text"}, {"text", message["content"]}});
+    message["content"] = std::move(blocks);
+  }
+}
+
+// The nearest of low, medium and high. A model whose reasoning is a message reads the word, and knows no others.
+std::string_view nearest_of_three_efforts(std::string_view level) {
+  if (level == "none" || level == "minimal") return "low";
+  return level == "xhigh" || level == "max" ? "high" : level;
+}
+
 bool turns_reasoning_off(const PromptOptions& options) {
   const bool is_overruled = options.variables != nullptr && options.variables->contains("enable_thinking");
   return options.reasoning_effort == "none" && !is_overruled;
@@ -64,13 +80,30 @@ bool turns_reasoning_off(const PromptOptions& options) {
 }  // namespace
 
 PromptWriter::PromptWriter(const ChatTemplate& chat_template, Tokenizer tokenizer)
-    : template_(chat_template), tokenizer_(std::move(tokenizer)) {
-  for (const ReasoningMarkers& markers : kKnownReasoningMarkers) {
-    if (template_.mentions(markers.opening) || template_.mentions(markers.closing) ||
-        tokenizer_.find(markers.opening)) {
-      markers_ = markers;
-      return;
-    }
+    : template_(chat_template), tokenizer_(std::move(tokenizer)), call_style_(call_style_of(template_, tokenizer_)) {
+  const auto* known = std::ranges::find_if(kKnownReasoningMarkers, [&](const ReasoningMarkers& markers) {
+    return template_.mentions(markers.opening) || (!markers.is_message && template_.mentions(markers.closing));
+  });
+  template_has_markers_ = known != std::end(kKnownReasoningMarkers);
+  if (!template_has_markers_) {
+    known = std::ranges::find_if(kKnownReasoningMarkers, [&](const ReasoningMarkers& markers) {
+      return tokenizer_.find(markers.opening).has_value();
+    });
+  }
+  if (known != std::end(kKnownReasoningMarkers)) markers_ = *known;
+  takes_thinking_blocks_ = template_has_markers_ && shows_thinking_blocks();
+}
+
+bool PromptWriter::shows_thinking_blocks() const {
+  Json variables = Json::parse(R"({"add_generation_prompt": false, "messages": [
+      {"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi"}]})");
+  variables["messages"][1]["thinking"] = "probe";
+  put_reasoning_in_blocks(variables["messages"]);
+  variables["messages"][1].erase("thinking");
+  try {
+    return markers_ && template_.render(variables).find(fmt::format("{}probe", markers_->opening)) != std::string::npos;
+  } catch (const Error&) {
+    return false;
   }
 }
 
@@ -100,6 +133,9 @@ WrittenPrompt PromptWriter::write(Conversation conversation, const PromptOptions
 WrittenPrompt PromptWriter::start_turn(Conversation conversation, const PromptOptions& options) const {
   WrittenPrompt prompt{render(std::move(conversation), options, options.add_generation_prompt.value_or(true))};
   if (!markers_) return prompt;
+  if (markers_->is_message && turns_reasoning_off(options) && prompt.text.ends_with(call_style_.start_of_message)) {
+    prompt.text += fmt::format("{}{}{}", markers_->opening, markers_->closing, call_style_.start_of_message);
+  }
   const bool is_opened = without_trailing_blanks(prompt.text).ends_with(markers_->opening);
   const bool is_closed = without_trailing_blanks(prompt.text).ends_with(markers_->closing);
   const bool is_off = turns_reasoning_off(options);
@@ -112,7 +148,7 @@ WrittenPrompt PromptWriter::start_turn(Conversation conversation, const PromptOp
 
 WrittenPrompt PromptWriter::continue_content(Conversation conversation, const PromptOptions& options) const {
   auto& content = conversation.messages().back()["content"].get_ref<std::string&>();
-  WrittenPrompt prompt{.begun = content};
+  WrittenPrompt prompt{.begun = content, .is_within_content = true};
   if (markers_ && without_leading_blanks(content).starts_with(markers_->opening)) {
     prompt.begun = ReasoningParser({*markers_}).push(content).content;
   }
@@ -137,7 +173,8 @@ WrittenPrompt PromptWriter::continue_reasoning(Conversation conversation, const 
   std::string_view bare = without_trailing_blanks(text);
   if (bare.ends_with(markers.closing)) bare = without_trailing_blanks(bare.substr(0, bare.rfind(markers.closing)));
   if (bare.ends_with(markers.opening)) text.resize(bare.size() - markers.opening.size());
-  text += fmt::format("{}\n{}", markers.opening, tokenizer_.mark_special_text(without_leading_blanks(reasoning)));
+  text += fmt::format("{}{}{}", markers.opening, markers.gap,
+                      tokenizer_.mark_special_text(without_leading_blanks(reasoning)));
   return {std::move(text), ReasoningForm{markers, ReasoningStart::resumed}};
 }
 
@@ -153,25 +190,39 @@ std::optional<std::string> PromptWriter::unfinished_reasoning(const Json& messag
   return reasoning;
 }
 
+PromptWriter::Json PromptWriter::settings_of(const PromptOptions& options) const {
+  Json settings = options.variables != nullptr ? marked(*options.variables, tokenizer_) : Json::object();
+  if (!options.reasoning_effort) return settings;
+  const std::string_view level = *options.reasoning_effort;
+  settings.emplace("reasoning_effort", markers_ && markers_->is_message ? nearest_of_three_efforts(level) : level);
+  // Qwen's and SmolLM3's name for the switch, and Granite's and DeepSeek's.
+  for (const char* name : {"enable_thinking", "thinking"}) settings.emplace(name, level != "none");
+  return settings;
+}
+
 std::string PromptWriter::render(Conversation conversation, const PromptOptions& options,
                                  bool add_generation_prompt) const {
-  Json settings = options.variables != nullptr ? marked(*options.variables, tokenizer_) : Json::object();
-  if (options.reasoning_effort) {
-    settings.emplace("reasoning_effort", *options.reasoning_effort);
-    // Qwen's and SmolLM3's name for the switch, and Granite's and DeepSeek's.
-    for (const char* name : {"enable_thinking", "thinking"}) settings.emplace(name, options.reasoning_effort != "none");
-  }
+  Json settings = settings_of(options);
   settings["add_generation_prompt"] = add_generation_prompt;
   const HistoryRenderer render_history = [&](Json messages, Json tools) {
+    if (takes_thinking_blocks_) put_reasoning_in_blocks(messages);
     Json variables = settings;
     variables["messages"] = std::move(messages);
     variables["tools"] = tools.empty() ? Json() : std::move(tools);
-    return template_.render(std::move(variables));
+    std::string text = template_.render(std::move(variables));
+    // After a result, Gemma 4's template takes the turn to be open, even where text beside the call has ended it.
+    const std::string_view end = call_style_.end_of_message;
+    if (add_generation_prompt && !end.empty() && text.ends_with(end)) text += call_style_.start_of_message;
+    return text;
   };
 
-  if (template_.reads_messages()) fit_history(conversation.messages(), conversation.tools(), render_history);
+  if (call_style_.short_ids) conversation.shorten_call_ids();
+  if (call_style_.needs_descriptions) conversation.describe_every_tool();
+  // Marks come first, since the markers that quire itself writes round a call must stay tokens.
   Json messages = marked(conversation.messages(), tokenizer_);
   Json tools = marked(conversation.tools(), tokenizer_);
+  if (call_style_.write_calls != nullptr) put_calls_in_content(messages, call_style_.write_calls);
+  if (template_.reads_messages()) fit_history(messages, tools, render_history);
   // A special token's spelling is marked, which disguises it already.
   if (!markers_ || tokenizer_.is_special(tokenizer_.find(markers_->closing).value_or(-1))) {
     return render_history(std::move(messages), std::move(tools));

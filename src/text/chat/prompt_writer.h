@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "text/calls/call_style.h"
 #include "text/chat/chat_template.h"
 #include "text/chat/conversation.h"
 #include "text/chat/reasoning.h"
@@ -23,6 +24,7 @@ struct WrittenPrompt {
   std::string text;                        // for Tokenizer::encode_marked()
   std::optional<ReasoningForm> reasoning;  // set if the reply may start with reasoning
   std::string begun;                       // the content that the reply continues
+  bool is_within_content = false;          // the prompt ends there, though `begun` may be empty
 };
 
 // Puts a conversation through a model's chat template, in a form that the template takes.
@@ -35,6 +37,9 @@ class PromptWriter {
 
   // Empty for a model that does not reason.
   const std::optional<ReasoningMarkers>& markers() const { return markers_; }
+  // Whether the template knows them. Models that never reason may share the tokenizer of those that do.
+  bool template_has_markers() const { return template_has_markers_; }
+  const CallStyle& call_style() const { return call_style_; }
 
  private:
   using Json = nlohmann::ordered_json;
@@ -44,11 +49,16 @@ class PromptWriter {
   WrittenPrompt continue_reasoning(Conversation conversation, const std::string& reasoning,
                                    const PromptOptions& options) const;
   std::optional<std::string> unfinished_reasoning(const Json& message) const;
+  bool shows_thinking_blocks() const;
+  Json settings_of(const PromptOptions& options) const;
   std::string render(Conversation conversation, const PromptOptions& options, bool add_generation_prompt) const;
 
   const ChatTemplate& template_;
   Tokenizer tokenizer_;
+  CallStyle call_style_;
   std::optional<ReasoningMarkers> markers_;
+  bool template_has_markers_ = false;
+  bool takes_thinking_blocks_ = false;  // earlier reasoning is a part of the content
 };
 
 }  // namespace quire::text

@@ -37,7 +37,9 @@ ReasoningParser::Parts ReasoningParser::finish() {
 }
 
 bool ReasoningParser::awaits(std::string_view text) const {
-  return (place_ == Place::start && text == markers_.opening) || (place_ != Place::content && text == markers_.closing);
+  if (place_ == Place::content || text.empty()) return false;
+  return text == markers_.closing ||
+         (place_ == Place::start && markers_.opening.starts_with(unread_ + std::string(text)));
 }
 
 std::size_t ReasoningParser::closing_bytes() const {

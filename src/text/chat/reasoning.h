@@ -12,11 +12,19 @@ inline constexpr std::string_view kReplyBlanks = " \t\r\n";
 struct ReasoningMarkers {
   std::string_view opening;
   std::string_view closing;
+  std::string_view gap = "\n";  // what models write after the opening one
+  // The reasoning is a message of its own, which no template turns off, and `closing` ends other messages too.
+  bool is_message = false;
 };
 
 inline constexpr ReasoningMarkers kThinkTags{"<think>", "</think>"};
-// A model's markers are the first of these that its template or its tokenizer knows.
-inline constexpr ReasoningMarkers kKnownReasoningMarkers[] = {kThinkTags};
+// A model's markers are the first of these that its template knows, or else its tokenizer.
+inline constexpr ReasoningMarkers kKnownReasoningMarkers[] = {
+    kThinkTags,
+    {"<|channel>thought", "<channel|>"},
+    {"[THINK]", "[/THINK]", ""},
+    {"<|channel|>analysis<|message|>", "<|end|>", "", /*is_message=*/true},
+};
 
 // OpenAI's levels. Only "none" turns reasoning off.
 inline constexpr std::string_view kReasoningEfforts[] = {"none", "minimal", "low", "medium", "high", "xhigh", "max"};
@@ -57,7 +65,7 @@ class ReasoningParser {
   bool is_reasoning() const { return place_ == Place::reasoning || (place_ == Place::start && opened_); }
   // Whether the text so far may be the start of either part.
   bool is_undecided() const { return place_ == Place::start && !opened_; }
-  // Whether this text, coming next, would be read as a marker.
+  // Whether this text, coming next, would be read as a marker or as a part of the opening one.
   bool awaits(std::string_view text) const;
   // How many bytes of the closing marker the text so far ends with.
   std::size_t closing_bytes() const;

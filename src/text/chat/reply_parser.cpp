@@ -22,14 +22,13 @@ ReplyParser::ReplyParser(Tokenizer tokenizer, ReplyForm form, std::vector<std::s
     : tokenizer_(std::move(tokenizer)),
       text_(tokenizer_, starts_text),
       reasoning_(form.reasoning),
+      notation_(std::move(form.notation)),
       stops_(std::move(stops)),
       calls_(std::move(form.calls)) {}
 
 ReplyParts ReplyParser::push(Token token) {
-  if (!reasoning_) return after_stops(stops_.push(text_.push(token)));
-  const std::string_view spelling = tokenizer_.bytes_of(token);
-  const bool is_special_marker = tokenizer_.is_special(token) && reasoning_->awaits(spelling);
-  const std::string text = is_special_marker ? text_.finish().append(spelling) : text_.push(token);
+  const std::string text = text_of(token);
+  if (!reasoning_) return after_reasoning({.content = text});
   const bool was_reasoning = reasoning_->is_reasoning();
   if (reasoning_->is_undecided()) ++undecided_tokens_;
   ReplyParts parts = after_reasoning(reasoning_->push(text));
@@ -45,6 +44,7 @@ ReplyParts ReplyParser::finish() {
   std::string rest = text_.finish();
   ReplyParts parts = after_reasoning(reasoning_ ? reasoning_->push(rest) : ReasoningParser::Parts{.content = rest});
   if (reasoning_) parts += after_reasoning(reasoning_->finish());
+  if (notation_) parts += after_notation(notation_->finish());
   parts += after_stops(stops_.finish());
   if (!calls_) return parts;
   ReplyDelta held = calls_->finish();
@@ -52,10 +52,26 @@ ReplyParts ReplyParser::finish() {
   return parts;
 }
 
+// A special token has no text, unless it is a marker that one of the parsers reads.
+std::string ReplyParser::text_of(Token token) {
+  if (!tokenizer_.is_special(token)) return text_.push(token);
+  const std::string_view spelling = tokenizer_.bytes_of(token);
+  const bool is_reasoning = reasoning_ && reasoning_->is_reasoning();
+  const bool is_marker =
+      (reasoning_ && reasoning_->awaits(spelling)) || (notation_ && !is_reasoning && notation_->reads_token(spelling));
+  return is_marker ? text_.finish().append(spelling) : std::string();
+}
+
 ReplyParts ReplyParser::after_reasoning(ReasoningParser::Parts parts) {
-  ReplyParts result = after_stops(stops_.push(parts.content));
-  result.reasoning = std::move(parts.reasoning);
+  ReplyParts result =
+      notation_ ? after_notation(notation_->push(parts.content)) : after_stops(stops_.push(parts.content));
+  result.reasoning = std::move(parts.reasoning.append(result.reasoning));
   return result;
+}
+
+ReplyParts ReplyParser::after_notation(ReplyDelta delta) {
+  const int reasoning_tokens = delta.reasoning.empty() ? 0 : 1;
+  return {std::move(delta.reasoning), stops_.push(delta.content), std::move(delta.calls), reasoning_tokens};
 }
 
 ReplyParts ReplyParser::after_stops(std::string text) {

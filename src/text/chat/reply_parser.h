@@ -5,8 +5,9 @@
 #include <string_view>
 #include <vector>
 
+#include "text/calls/notation_parser.h"
+#include "text/calls/tool_calls.h"
 #include "text/chat/reasoning.h"
-#include "text/chat/tool_calls.h"
 #include "text/tokenizer/text_stream.h"
 
 namespace quire::text {
@@ -14,7 +15,10 @@ namespace quire::text {
 // The parts that a reply may have beside its content. A plain completion has none.
 struct ReplyForm {
   std::optional<ReasoningForm> reasoning;
+  // At most one of the next two.
   std::optional<ToolCallParser> calls;
+  std::optional<NotationParser> notation;
+  bool may_call = false;
 };
 
 // What a reply has gained. Its strings are valid UTF-8, with no part of a stop string.
@@ -29,7 +33,7 @@ struct ReplyParts {
 };
 
 // Turns the tokens of one reply into its parts as they come. Stop strings and calls are looked for only after the
-// reasoning.
+// reasoning, and stop strings not in a notation's markup or calls.
 class ReplyParser {
  public:
   // `starts_text` is as for a TextStream.
@@ -41,15 +45,20 @@ class ReplyParser {
 
   bool stopped() const { return stops_.stopped(); }
   const std::optional<std::string>& stop_string() const { return stops_.found(); }
-  bool called_tools() const { return calls_ && calls_->call_count() > 0; }
+  bool called_tools() const {
+    return (calls_ && calls_->call_count() > 0) || (notation_ && notation_->call_count() > 0);
+  }
 
  private:
+  std::string text_of(Token token);
   ReplyParts after_reasoning(ReasoningParser::Parts parts);
+  ReplyParts after_notation(ReplyDelta delta);
   ReplyParts after_stops(std::string text);
 
   Tokenizer tokenizer_;
   TextStream text_;
   std::optional<ReasoningParser> reasoning_;
+  std::optional<NotationParser> notation_;
   StopStrings stops_;
   std::optional<ToolCallParser> calls_;
   int undecided_tokens_ = 0;  // they count as reasoning if they turn out to open it

@@ -19,7 +19,7 @@ void mask_out(std::span<const Token> tokens, std::span<float> scores) {
 }
 
 // A tokenizer may join the marker's last character with the line break after it.
-std::string opening_line(ReasoningMarkers markers) { return std::string(markers.opening) + "\n"; }
+std::string opening_line(ReasoningMarkers markers) { return std::string(markers.opening).append(markers.gap); }
 
 }  // namespace
 
@@ -88,12 +88,19 @@ void ReplyGrammarState::mask_lead_in(std::span<float> scores, std::span<const To
   for (const Token token : grammar_.marker_tokens->lead_in) {
     if (token < std::ssize(scores) && continues_lead_in(token)) allowed.emplace_back(token, scores[token]);
   }
-  if (allowed.empty() || std::ranges::count(lead_ins_, written_) > 0) {
+  if (const GrammarState* value = value_so_far()) {
+    value->mask(scores, end_tokens);
+  } else if (allowed.empty()) {
     value_.mask(scores, end_tokens);
   } else {
     std::ranges::fill(scores, kMaskedOut);
   }
   for (const auto& [token, score] : allowed) scores[token] = score;
+}
+
+const GrammarState* ReplyGrammarState::value_so_far() const {
+  if (std::ranges::count(lead_ins_, written_) > 0) return &value_;
+  return written_as_value_ ? &*written_as_value_ : nullptr;
 }
 
 bool ReplyGrammarState::continues_lead_in(Token token) const {
@@ -110,14 +117,19 @@ void ReplyGrammarState::advance(Token token) {
   if (reasoning_->is_reasoning()) return;
   if (was_reasoning) return expect_value();
   if (grammar_.rules_out_text && continues_lead_in(token)) {
+    if (written_.empty()) written_as_value_ = value_;
+    if (written_as_value_) written_as_value_ = written_as_value_->after(token);
     written_ += bytes;
     return;
   }
-  in_value_ = !reasoning_->is_undecided();
+  if (const GrammarState* value = value_so_far()) value_ = *value;
+  in_value_ = grammar_.rules_out_text || !reasoning_->is_undecided();
   value_.advance(token);
 }
 
 void ReplyGrammarState::expect_value() {
+  // Where text is not ruled out, the grammar has been given the opening marker too.
+  value_ = grammar_.begun.value_or(GrammarState(grammar_.grammar));
   written_.clear();
   lead_ins_.clear();
   for (const std::string line_breaks : {"", "\n", "\n\n"}) {

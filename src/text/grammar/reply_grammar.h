@@ -51,6 +51,8 @@ class ReplyGrammarState {
  private:
   void mask_lead_in(std::span<float> scores, std::span<const Token> end_tokens) const;
   bool continues_lead_in(Token token) const;
+  // The state from which the value would go on. Null within a lead-in that is nothing else.
+  const GrammarState* value_so_far() const;
   void expect_value();
 
   const ReplyGrammar& grammar_;
@@ -59,6 +61,8 @@ class ReplyGrammarState {
   std::optional<ReasoningParser> reasoning_;
   std::vector<std::string> lead_ins_;  // one of them comes next; the empty one is among them
   std::string written_;                // of that one
+  // Set while `written_` may also be the start of the value: a list starts as [THINK] does.
+  std::optional<GrammarState> written_as_value_;
 };
 
 }  // namespace quire::text

@@ -7,13 +7,15 @@
 namespace quire::text {
 
 TokenTrie::TokenTrie(Tokenizer tokenizer) : tokenizer_(std::move(tokenizer)), plain_lengths_(tokenizer_.size()) {
-  const auto needs_escape = [](unsigned char byte) { return byte < ' ' || byte == '"' || byte == '\\'; };
+  const auto may_end_string = [](unsigned char byte) {
+    return byte < ' ' || byte == '"' || byte == '\\' || byte == '\'' || byte == '<';
+  };
   Tokens plain;
   Tokens others;
   for (Token token = 0; token < tokenizer_.size(); ++token) {
     const std::string_view bytes = tokenizer_.bytes_of(token);
     if (bytes.empty() || bytes.size() > kLongestToken || tokenizer_.is_special(token)) continue;
-    const bool is_plain = is_valid_utf8(bytes) && std::ranges::none_of(bytes, needs_escape);
+    const bool is_plain = is_valid_utf8(bytes) && std::ranges::none_of(bytes, may_end_string);
     (is_plain ? plain : others).push_back(token);
     if (is_plain) plain_lengths_[token] = static_cast<std::uint8_t>(count_characters(bytes));
   }

@@ -24,8 +24,8 @@ class TokenTrie {
     char byte;
   };
 
-  // Most tokens are plain: whole characters that a JSON string takes as they are. Inside a string only their length
-  // matters, which saves walking them.
+  // Most tokens are plain: whole characters that a string takes as they are, in JSON and in every Notation. Inside a
+  // string only their length matters, which saves walking them.
   const std::vector<Node>& plain() const { return plain_; }
   const std::vector<Node>& others() const { return others_; }
   // By token, in characters. 0 for a token that is not plain.

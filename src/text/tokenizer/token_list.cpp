@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <numeric>
 #include <unordered_set>
@@ -19,6 +18,12 @@ namespace {
 constexpr const char* kSpaceMark = "\u2581";
 // SentencePiece's own limit is 16 characters. Finding a piece's merges takes the square of its length.
 constexpr std::size_t kLongestMergedPiece = 256;
+
+// Special in their source tokenizers, so that no message can forge them. Some converters store them as ordinary or as
+// user-defined tokens.
+constexpr std::string_view kMarkerSpellings[] = {"<|im_start|>", "<|channel>",       "<channel|>",    "<|tool_call>",
+                                                 "<tool_call|>", "<tool_response|>", "<|\"|>",        "<|start|>",
+                                                 "<|channel|>",  "<|message|>",      "<|constrain|>", "<|end|>"};
 
 // What the source tokenizers behind some names do. A file stores none of it.
 struct NamedSplitting {
@@ -40,11 +45,11 @@ const NamedSplitting& splitting_named(const std::string& name) {
        .looks_up_words = true,
        .adds_start = true},
       {.names = {"dbrx", "smaug-bpe"}, .patterns = {kLlama3Words}},
-      {.names = {"tekken"}, .patterns = {kTekkenWords}, .looks_up_words = true, .adds_start = true},
+      {.names = {"tekken", "pixtral"}, .patterns = {kTekkenWords}, .looks_up_words = true, .adds_start = true},
       {.names = {"deepseek-coder"},
        .patterns = {R"([\r\n])", R"(\s?\p{L}+)", R"(\s?\p{P}+)", R"([\x{0800}-\x{9FA5}\x{AC00}-\x{D7FF}]+)",
                     R"(\p{N})"}},
-      {.names = {"gpt-4o"}, .patterns = {kGpt4oWords}},
+      {.names = {"gpt-4o", "llama4"}, .patterns = {kGpt4oWords}},
       {.names = {"default"}, .patterns = {R"([\p{P}$+<=>^~|]+)", kGpt2Words, R"(\p{N}+)", "[0-9][0-9][0-9]"}}};
   std::vector<std::string_view> known;
   for (const NamedSplitting& splitting : kSplittings) {
@@ -54,6 +59,15 @@ const NamedSplitting& splitting_named(const std::string& name) {
   if (name.empty())
     reject("it does not say how text is cut into words (tokenizer.ggml.pre): use a newer conversion of the model");
   reject("its pre-tokenizer {:.60?} is not supported; quire knows {}", name, fmt::join(known, ", "));
+}
+
+void copy_merges(const TokenList& list, TokenizerFile& file) {
+  for (const std::string_view merge : list.merges) {
+    const std::size_t space = merge.find(' ', 1);
+    if (space == std::string_view::npos) reject("the merge {:.60?} is not a pair", merge);
+    file.merge_halves.push_back(merge.substr(0, space));
+    file.merge_halves.push_back(merge.substr(space + 1));
+  }
 }
 
 // Returns whether it is usual to add the start token.
@@ -66,12 +80,7 @@ bool describe_byte_bpe(const TokenList& list, TokenizerFile& file) {
   file.settings["pre_tokenizer"] = {{"type", "Sequence"}, {"pretokenizers", steps}};
   if (splitting.composes) file.settings["normalizer"] = {{"type", "NFC"}};
   file.settings["model"] = {{"ignore_merges", splitting.looks_up_words}};
-  for (const std::string_view merge : list.merges) {
-    const std::size_t space = merge.find(' ', 1);
-    if (space == std::string_view::npos) reject("the merge {:.60?} is not a pair", merge);
-    file.merge_halves.push_back(merge.substr(0, space));
-    file.merge_halves.push_back(merge.substr(space + 1));
-  }
+  copy_merges(list, file);
   return splitting.adds_start;
 }
 
@@ -101,31 +110,33 @@ void derive_merges(const TokenList& list, TokenizerFile& file) {
   }
 }
 
-void describe_sentencepiece(const TokenList& list, TokenizerFile& file) {
+// All but the merges.
+void describe_sentencepiece(const TokenList& list, bool adds_space, TokenizerFile& file) {
   const auto replacing = [](const char* from, const char* to) {
     return nlohmann::json{{"type", "Replace"}, {"pattern", {{"String", from}}}, {"content", to}};
   };
   nlohmann::json normalizers = nlohmann::json::array();
-  if (list.adds_space) normalizers.push_back({{"type", "Prepend"}, {"prepend", kSpaceMark}});
+  if (adds_space) normalizers.push_back({{"type", "Prepend"}, {"prepend", kSpaceMark}});
   normalizers.push_back(replacing(" ", kSpaceMark));
   file.settings["normalizer"] = {{"type", "Sequence"}, {"normalizers", normalizers}};
-  const nlohmann::json strip{{"type", "Strip"}, {"content", " "}, {"start", list.adds_space ? 1 : 0}, {"stop", 0}};
+  const nlohmann::json strip{{"type", "Strip"}, {"content", " "}, {"start", adds_space ? 1 : 0}, {"stop", 0}};
   file.settings["decoder"] = {
       {"type", "Sequence"},
       {"decoders", {replacing(kSpaceMark, " "), {{"type", "ByteFallback"}}, {{"type", "Fuse"}}, strip}}};
   file.settings["model"] = {{"byte_fallback", true}, {"fuse_unk", true}};
   if (list.unknown) file.settings["model"]["unk_token"] = list.spellings[*list.unknown];
-  derive_merges(list, file);
 }
 
 nlohmann::json added_tokens_of(const TokenList& list) {
   using enum TokenList::Kind;
   nlohmann::json added = nlohmann::json::array();
+  const Tokens turn_ends = list.turn_ends();
   for (Token id = 0; id < std::ssize(list.spellings); ++id) {
     const std::string_view spelling = list.spellings[id];
     // Older converters left these unmarked. Some name an ordinary token, such as a comma, as the start token.
     const bool frames_text = (id == list.start || id == list.end) && spelling.starts_with('<') && spelling.size() > 2;
-    const bool frames_turn = list.ends_turn(id) || spelling == "<|im_start|>";
+    const bool frames_turn =
+        std::ranges::binary_search(turn_ends, id) || std::ranges::count(kMarkerSpellings, spelling) > 0;
     const bool is_special = list.kinds[id] == control || list.kinds[id] == unknown || frames_text || frames_turn;
     if (!is_special && list.kinds[id] != user_defined) continue;
     if (!is_valid_utf8(spelling)) reject("token {} is not valid UTF-8", id);
@@ -136,17 +147,27 @@ nlohmann::json added_tokens_of(const TokenList& list) {
 
 }  // namespace
 
-bool TokenList::ends_turn(Token id) const {
-  constexpr std::array<std::string_view, 7> kSpellings{"<|eot_id|>",    "<|eom_id|>", "<|end_of_text|>", "<|im_end|>",
-                                                       "<|endoftext|>", "<|end|>",    "<end_of_turn>"};
-  // In Qwen's vocabulary this one is only an HTML tag.
-  if (spellings[id] == "</s>") return id < std::ssize(kinds) && kinds[id] == Kind::control;
-  return std::ranges::count(kSpellings, spellings[id]) > 0;
+Tokens TokenList::turn_ends() const {
+  constexpr std::string_view kSpellings[] = {"<|eot_id|>",    "<|eom_id|>",    "<|end_of_text|>",  "<|im_end|>",
+                                             "<|endoftext|>", "<end_of_turn>", "<|tool_response>", "<turn|>",
+                                             "<|call|>",      "<|return|>"};
+  // Where <|return|> ends a turn, <|end|> ends only one of its messages.
+  const bool has_messages = std::ranges::count(spellings, "<|return|>") > 0;
+  Tokens ends;
+  for (Token id = 0; id < std::ssize(spellings); ++id) {
+    const std::string_view spelling = spellings[id];
+    // In some vocabularies these two are only tags of HTML or of other text.
+    const bool is_control = id < std::ssize(kinds) && kinds[id] == Kind::control;
+    const bool ends_text = is_control && (spelling == "</s>" || spelling == "<eos>");
+    const bool ends_turn = std::ranges::count(kSpellings, spelling) > 0 || (spelling == "<|end|>" && !has_messages);
+    if (ends_text || ends_turn) ends.push_back(id);
+  }
+  return ends;
 }
 
 TokenizerFile tokenizer_file_of(const TokenList& list) {
-  if (list.model != "gpt2" && list.model != "llama")
-    reject("its model {:.60?} is not supported, only \"gpt2\" and \"llama\"", list.model);
+  if (list.model != "gpt2" && list.model != "llama" && list.model != "gemma4")
+    reject(R"(its model {:.60?} is not supported, only "gpt2", "llama" and "gemma4")", list.model);
   if (list.spellings.empty() || list.kinds.size() != list.spellings.size())
     reject("it must have tokens, and a type for each");
   checked_token_id(list.spellings.size() - 1);
@@ -165,8 +186,12 @@ TokenizerFile tokenizer_file_of(const TokenList& list) {
   bool usually_adds_start = true;
   if (list.model == "gpt2") {
     usually_adds_start = describe_byte_bpe(list, file);
+  } else if (list.model == "llama") {
+    describe_sentencepiece(list, list.adds_space, file);
+    derive_merges(list, file);
   } else {
-    describe_sentencepiece(list, file);
+    describe_sentencepiece(list, /*adds_space=*/false, file);
+    copy_merges(list, file);
   }
 
   nlohmann::json frame = nlohmann::json::array();

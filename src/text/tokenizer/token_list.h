@@ -15,12 +15,12 @@ struct TokenizerFile;
 struct TokenList {
   enum class Kind { normal = 1, unknown, control, user_defined, unused, byte };
 
-  std::string model;      // "gpt2" is BPE over bytes, and "llama" is SentencePiece's
+  std::string model;      // "gpt2" is BPE over bytes, "llama" is SentencePiece's, and "gemma4" is BPE over characters
   std::string splitting;  // for "gpt2": the name of the way in which text is cut into words
   std::vector<std::string_view> spellings;
   std::vector<Kind> kinds;
   std::vector<double> scores;            // for "llama": the neighbours that make the highest are joined first
-  std::vector<std::string_view> merges;  // for "gpt2": each is "left right"
+  std::vector<std::string_view> merges;  // for the others: each is "left right"
   std::optional<Token> start;
   std::optional<Token> end;
   std::optional<Token> unknown;
@@ -28,8 +28,8 @@ struct TokenList {
   bool adds_end = false;
   bool adds_space = true;  // for "llama": before a text
 
-  // By its spelling.
-  bool ends_turn(Token id) const;
+  // Those that end a turn, as their spelling tells.
+  Tokens turn_ends() const;
 };
 
 // The tokenizer.json that gives the same ids.

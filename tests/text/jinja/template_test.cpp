@@ -61,6 +61,7 @@ TEST(Template, EqualsJinja2OnPublicChatTemplates) {
   const auto folder = testing::shared_file("corpus/templates");
   if (!std::filesystem::exists(folder)) GTEST_SKIP() << folder << " is absent";
   expect_recorded_checksums(folder, "checksums.json");
+  expect_recorded_checksums(testing::shared_file("corpus/families/templates"), "family_checksums.json");
 }
 
 TEST(Template, ReadsWindowsLineEnds) { EXPECT_EQ(render_alone("{% if true %}\r\na\r\n{% endif %}\r\nb\r\n"), "a\nb"); }

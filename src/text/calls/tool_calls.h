@@ -7,7 +7,7 @@
 
 namespace quire::text {
 
-// How a model writes a call.
+// Where a model writes a call that is one JSON object.
 enum class CallSyntax {
   tagged,  // anywhere in the reply: <tool_call>{"name": ..., "arguments": {...}}</tool_call>
   bare,    // the reply starts with such an object, or a list of them; "parameters" may stand for "arguments"
@@ -26,6 +26,7 @@ struct CallDelta {
 struct ReplyDelta {
   std::string content;
   std::vector<CallDelta> calls;
+  std::string reasoning;  // where a notation lets the model return to it
 };
 
 // Splits one reply, as it streams, into content and tool calls. The joined result does not depend on how the text was

@@ -1,4 +1,4 @@
-#include "text/chat/tool_calls.h"
+#include "text/calls/tool_calls.h"
 
 #include <gtest/gtest.h>
 

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "text/calls/arguments.h"
+
+namespace quire::text {
+
+inline constexpr std::string_view kFence = "<|\"|>";
+
+// Values written as in a programming language. Its calls are described in arguments.h.
+class LiteralArguments {
+ public:
+  enum class Form : std::uint8_t {
+    value,     // one value in JSON or Python: {'a': [True, None]}
+    keywords,  // a Python call after its parenthesis: a='x', b=[1])
+    fenced,    // an object after its brace, with bare keys and with strings that have no escapes: a:<|"|>x<|"|>,b:[1]}
+  };
+
+  explicit LiteralArguments(Form form = Form::value, bool is_strict = false);
+
+  void start(Transcribed& out) const;
+  Markers markers() const;
+  void take_marker(std::string_view marker, Transcribed& out);
+  bool take_byte(char byte, Transcribed& out);
+  void finish(Transcribed& out);
+  // A lone number counts as done, though it may go on.
+  bool is_done() const { return open_.empty() && (place_ == Place::after_value || place_ == Place::number); }
+  bool is_in_text() const { return place_ == Place::string; }
+  auto operator<=>(const LiteralArguments&) const = default;
+
+ private:
+  enum class Place : std::uint8_t {
+    value,
+    key,
+    bare_key,
+    colon,
+    number,
+    string,
+    hex_escape,
+    after_value,
+    // These follow a quote that may be an apostrophe.
+    after_quote,
+    next_keyword,
+    after_parenthesis,
+    next_call,
+  };
+
+  bool take_value(char byte, Transcribed& out);
+  bool take_key(char byte, Transcribed& out);
+  bool take_in_bare_key(char byte, Transcribed& out);
+  bool take_in_string(char byte, Transcribed& out);
+  void take_hex_digit(char byte, Transcribed& out);
+  void take_after_quote(char byte, Transcribed& out);
+  bool take_after_value(char byte, Transcribed& out);
+  bool take_closer(char byte, Transcribed& out);
+  bool skips_blank(char byte);
+  bool opens_string(char byte) const;
+  void open_string(char quote, Transcribed& out);
+  void close_string(Transcribed& out);
+  void expect(Place place, bool may_space = false);
+
+  Form form_;
+  bool is_strict_;
+  Place place_;
+  std::string open_;      // the brackets that are not closed yet
+  bool is_empty_ = true;  // the innermost of them has no entry so far
+  bool may_space_ = false;
+  bool in_key_ = false;  // the string is a key
+  char quote_ = 0;       // that opened the string; 0 for a fence
+  std::string on_trial_;
+};
+
+}  // namespace quire::text
