@@ -30,7 +30,13 @@ SCRIPTS = {
         ["<|channel|>", "<|message|>", "<|end|>", "<|start|>", "<|call|>"],
     ),
 }
-ANSWERING = ["<|channel|>analysis<|message|>Hm.", "<|end|>", "<|start|>assistant<|channel|>final<|message|>", "Yes", "!"]
+ANSWERING = [
+    "<|channel|>analysis<|message|>Hm.",
+    "<|end|>",
+    "<|start|>assistant<|channel|>final<|message|>",
+    "Yes",
+    "!",
+]
 PARAMETERS = {"type": "object", "properties": {"a": {"type": "integer"}}, "required": ["a"]}
 TOOLS = [{"type": "function", "function": {"name": "add", "parameters": PARAMETERS}}]
 QUESTION = [user("Well?")]

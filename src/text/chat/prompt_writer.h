@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "text/calls/call_style.h"
+#include "text/chat/call_style.h"
 #include "text/chat/chat_template.h"
 #include "text/chat/conversation.h"
 #include "text/chat/reasoning.h"

@@ -4,6 +4,8 @@
 
 #include <cmath>
 #include <random>
+#include <set>
+#include <sstream>
 
 #include "runtime/sources/model_source.h"
 #include "runtime/text/text_format.h"
@@ -67,13 +69,14 @@ class RoundTrip : public ::testing::TestWithParam<Family> {
     ordered_json config{{"bos_token", "<s>"}, {"eos_token", "</s>"}};
     std::istringstream spellings(family.tokens);
     int id = testing::tiny_tokenizer("split").size();
+    // Those that a checkpoint is sure to list. The notations bring their own.
+    const std::set<std::string> listed_ends{"<|im_end|>", "<|end_of_text|>", "<end_of_turn>"};
+    Tokens end_ids;
     for (std::string spelling; spellings >> spelling; ++id) {
+      if (listed_ends.contains(spelling) || (spelling == "<|end|>" && !family.has_notation)) end_ids.push_back(id);
       config["added_tokens_decoder"][std::to_string(id)] = {{"content", spelling}, {"special", true}};
     }
-    // Where a family's last token ends its turns, the checkpoint says so.
-    if (family.tokens.find("end", family.tokens.rfind('<')) != std::string::npos) {
-      folder_.write("config.json", ordered_json{{"eos_token_id", id - 1}}.dump());
-    }
+    folder_.write("config.json", ordered_json{{"eos_token_id", end_ids}}.dump());
     folder_.write("tokenizer_config.json", config.dump());
     folder_.write("tokenizer.json", read_file(testing::fixture("text/split/tokenizer.json")));
     folder_.write("chat_template.jinja", read_file(family.template_file));
@@ -156,8 +159,9 @@ class RoundTrip : public ::testing::TestWithParam<Family> {
     const nlohmann::json stops = plan.value("stops", nlohmann::json::array());
     const auto is_stop = [&](const nlohmann::json& stop) { return is_short(stop.at("at")); };
     return is_short(plan.at("city")) && plan.at("days").is_number_integer() && plan["days"] >= 10 &&
-           plan["days"] <= 30 && (note.is_null() || is_short(note)) && plan.value("by_air", nlohmann::json(true)).is_boolean() &&
-           stops.is_array() && std::all_of(stops.begin(), stops.end(), is_stop);
+           plan["days"] <= 30 && (note.is_null() || is_short(note)) &&
+           plan.value("by_air", nlohmann::json(true)).is_boolean() && stops.is_array() &&
+           std::all_of(stops.begin(), stops.end(), is_stop);
   }
 
   const text::Message question_{Role::user, "Where to?"};
@@ -204,9 +208,10 @@ TEST_P(NotationRoundTrip, TheGrammarAllowsOnlyCallsThatFit) {
   tools_[0].function["strict"] = true;
   ordered_json too_few_days = fitting_;
   too_few_days["days"] = 2;
-  for (const ChatOptions& options : {ChatOptions{.tools = tools_, .prompt = thinking_},
-                                     ChatOptions{.tools = tools_, .tool_choice = ToolChoice::required, .prompt = thinking_},
-                                     ChatOptions{.tools = tools_, .reply_schema = &verdict_, .prompt = thinking_}}) {
+  for (const ChatOptions& options :
+       {ChatOptions{.tools = tools_, .prompt = thinking_},
+        ChatOptions{.tools = tools_, .tool_choice = ToolChoice::required, .prompt = thinking_},
+        ChatOptions{.tools = tools_, .reply_schema = &verdict_, .prompt = thinking_}}) {
     const ChatPrompt prompt = ask(options);
     expect_call(read(prompt, admitted(prompt, written(calling(fitting_), options))), fitting_);
     for (const ordered_json& unfit : {too_few_days, ordered_json::object()}) {
@@ -245,7 +250,8 @@ TEST_P(RandomReplies, EndWithACallOrAValueThatFits) {
   const text::PromptOptions at_once{.reasoning_effort = "none"};
   const ChatPrompt forced =
       ask({.tools = tools_, .tool_choice = ToolChoice::required, .allowed_tools = {"plan"}, .prompt = at_once});
-  const ChatPrompt either = ask({.tools = tools_, .allowed_tools = {"plan"}, .reply_schema = &verdict_, .prompt = at_once});
+  const ChatPrompt either =
+      ask({.tools = tools_, .allowed_tools = {"plan"}, .reply_schema = &verdict_, .prompt = at_once});
   for (int round = 0; round < 8; ++round) {
     const ChatPrompt& prompt = round % 2 == 0 ? forced : either;
     const Tokens tokens = random_reply(prompt, random);

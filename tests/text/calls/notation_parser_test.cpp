@@ -7,7 +7,6 @@
 
 #include "support/errors.h"
 
-
 namespace quire::text {
 namespace {
 
@@ -46,9 +45,10 @@ void expect_read(const Notation& notation, std::string_view reply, std::string_v
 }
 
 void expect_parameter(const std::string& key, const std::string& value, const std::string& json) {
-  expect_read(kXmlNotation,
-              "<tool_call>\n<function=add>\n<parameter=" + key + ">\n" + value + "\n</parameter>\n</function>\n</tool_call>",
-              "|add {\"" + key + "\":" + json + "}");
+  expect_read(
+      kXmlNotation,
+      "<tool_call>\n<function=add>\n<parameter=" + key + ">\n" + value + "\n</parameter>\n</function>\n</tool_call>",
+      "|add {\"" + key + "\":" + json + "}");
 }
 
 TEST(Notations, TheSchemaTypesAnXmlParameter) {
@@ -91,7 +91,8 @@ TEST(Notations, ReadsPythonCalls) {
   };
   expect_calls(R"(add(text="a\"\n", list=[False, {"k": 'v'}]), now())",
                R"(|add {"text":"a\"\n","list":[false,{"k":"v"}]}|now {})");
-  expect_calls("add(text='it's 'a', 'b' (or 'c')', count = 2)", R"x(|add {"text":"it's 'a', 'b' (or 'c')","count":2})x");
+  expect_calls("add(text='it's 'a', 'b' (or 'c')', count = 2)",
+               R"x(|add {"text":"it's 'a', 'b' (or 'c')","count":2})x");
   expect_calls(R"(add(text='C:\users\'s'), now())", R"(|add {"text":"C:\\users's"}|now {})");
   expect_read(kPythonNotation, "<|tool_call_start|>[add(text='a')", R"(|add {"text":"a"})");
 }
@@ -104,7 +105,8 @@ TEST(Notations, ReadsBracketCalls) {
 TEST(Notations, ReadsHarmonyMessages) {
   expect_read(kHarmonyNotation, "<|channel|>final<|message|>a < b", "a < b");
   expect_read(kHarmonyNotation, "<|start|>assistant<|channel|>final <|constrain|>json<|message|>{}", "{}");
-  expect_read(kHarmonyNotation, R"( to=functions.add<|channel|>commentary json<|message|>{"a": 1})", R"(|add {"a": 1})");
+  expect_read(kHarmonyNotation, R"( to=functions.add<|channel|>commentary json<|message|>{"a": 1})",
+              R"(|add {"a": 1})");
   expect_read(kHarmonyNotation,
               "<|channel|>analysis<|message|>Hm<|end|><|start|>assistant<|channel|>commentary<|message|>Wait.<|end|>"
               "<|start|>assistant<|channel|>commentary to=functions.now <|constrain|>json<|message|>{}",
@@ -148,8 +150,8 @@ TEST(Notations, LimitsNamesAndNesting) {
 RC_GTEST_PROP(Notations, DoNotDependOnThePieces, ()) {
   const auto fragment = rc::gen::element<std::string>(
       "<function=add>", "<parameter=list>", "<parameter=maybe>", "</parameter>", "<|tool_call>call:add{", "<|\"|>",
-      "<|tool_call_start|>[add(", "[TOOL_CALLS]add[ARGS]", "to=functions.add", "<|message|>", "<|end|>", "a=", "a:",
-      "'", "\"", "\\", "u", "None", "1", ",", ")", "]", "[", "{", "}", "<", " ", "\n");
+      "<|tool_call_start|>[add(", "[TOOL_CALLS]add[ARGS]", "to=functions.add", "<|message|>", "<|end|>",
+      "a=", "a:", "'", "\"", "\\", "u", "None", "1", ",", ")", "]", "[", "{", "}", "<", " ", "\n");
   std::string reply;
   for (const std::string& piece : *rc::gen::container<std::vector<std::string>>(fragment)) reply += piece;
   for (const Notation* notation :

@@ -1,4 +1,4 @@
-#include "text/calls/call_style.h"
+#include "text/chat/call_style.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
