@@ -14,6 +14,8 @@
 //   is_done()             the arguments are whole.
 //   is_in_text()          within a string, where every byte but controls and " \ ' < stands for itself.
 //
+// They put a space after a comma or a colon, because a schema's constant arrays and objects are matched in that form.
+//
 // A strict reader is for arguments that a grammar constrains. It takes one way to write them and bounded white space,
 // and writes each byte's JSON at once, so that the schema can refuse that byte.
 namespace quire::text {

@@ -84,7 +84,7 @@ bool LiteralArguments::take_byte(char byte, Transcribed& out) {
       return take_in_bare_key(byte, out);
     case Place::colon:
       if (byte != ':') return !is_strict_ && is_blank_byte(byte);
-      out.json += ':';
+      out.json += ": ";
       expect(Place::value, /*may_space=*/true);
       return true;
     case Place::number:
@@ -143,7 +143,7 @@ bool LiteralArguments::take_key(char byte, Transcribed& out) {
 bool LiteralArguments::take_in_bare_key(char byte, Transcribed& out) {
   const bool is_keyword = open_.back() == '(';
   if (byte == (is_keyword ? '=' : ':')) {
-    out.json += "\":";
+    out.json += "\": ";
     expect(Place::value, /*may_space=*/!is_keyword);
     return true;
   }
@@ -159,7 +159,7 @@ bool LiteralArguments::take_in_string(char byte, Transcribed& out) {
     // As in Python, a backslash that starts no escape stands for itself.
     return !is_strict_ || quote_ == 0 || byte != '\\';
   }
-  if (byte == '\'' && open_ == "(" && !is_strict_) {
+  if (open_ == "(" && !is_strict_) {
     place_ = Place::after_quote;
   } else {
     close_string(out);
@@ -184,7 +184,7 @@ void LiteralArguments::take_hex_digit(char byte, Transcribed& out) {
   place_ = Place::string;
 }
 
-// Some templates put an argument between single quotes without escaping it. So such a quote ends the string only if
+// Some templates put an argument between quotes without escaping it. So such a quote ends the string only if
 // the next keyword follows it, or the next call, or the end of the calls.
 void LiteralArguments::take_after_quote(char byte, Transcribed& out) {
   on_trial_ += byte;
@@ -203,7 +203,7 @@ void LiteralArguments::take_after_quote(char byte, Transcribed& out) {
                            (place_ == Place::after_parenthesis && is_one_of(byte, "]<"));
   out.unread = std::exchange(on_trial_, {});
   if (ends_string) return close_string(out);
-  out.json += '\'';
+  append_escaped(out.json, quote_);
   place_ = Place::string;
 }
 
@@ -211,7 +211,7 @@ bool LiteralArguments::take_after_value(char byte, Transcribed& out) {
   place_ = Place::after_value;
   if (is_blank_byte(byte)) return !is_strict_;
   if (byte != ',' || open_.empty()) return take_closer(byte, out);
-  out.json += ',';
+  out.json += ", ";
   expect(open_.back() == '[' ? Place::value : Place::key, /*may_space=*/true);
   return true;
 }

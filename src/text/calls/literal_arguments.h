@@ -41,7 +41,7 @@ class LiteralArguments {
     string,
     hex_escape,
     after_value,
-    // These follow a quote that may be an apostrophe.
+    // These follow a quote that may be part of the string.
     after_quote,
     next_keyword,
     after_parenthesis,

@@ -79,7 +79,7 @@ void XmlArguments::take_marker(std::string_view marker, Transcribed& out) {
   } else if (place_ == Place::literal) {
     literal_.take_marker(marker, out);
   } else if (marker.ends_with('=')) {
-    out.json += is_first_ ? "\"" : ",\"";
+    out.json += is_first_ ? "\"" : ", \"";
     is_first_ = false;
     place_ = Place::key;
   } else {
@@ -119,7 +119,7 @@ void XmlArguments::finish(Transcribed& out) const {
 }
 
 void XmlArguments::begin_value(Transcribed& out) {
-  out.json += "\":";
+  out.json += "\": ";
   types_ = tool_->types_of(key_);
   key_.clear();
   may_skip_line_break_ = !is_strict();

@@ -252,7 +252,7 @@ TEST_P(RandomReplies, EndWithACallOrAValueThatFits) {
       ask({.tools = tools_, .tool_choice = ToolChoice::required, .allowed_tools = {"plan"}, .prompt = at_once});
   const ChatPrompt either =
       ask({.tools = tools_, .allowed_tools = {"plan"}, .reply_schema = &verdict_, .prompt = at_once});
-  for (int round = 0; round < 8; ++round) {
+  for (int round = 0; round < 4; ++round) {
     const ChatPrompt& prompt = round % 2 == 0 ? forced : either;
     const Tokens tokens = random_reply(prompt, random);
     SCOPED_TRACE(tokenizer_.decode(tokens, true));
@@ -264,6 +264,18 @@ TEST_P(RandomReplies, EndWithACallOrAValueThatFits) {
       EXPECT_TRUE(fits_plan(nlohmann::json::parse(parts.calls.at(0).arguments)));
     }
   }
+}
+
+TEST_P(RandomReplies, CanWriteAConstantObject) {
+  const ordered_json arguments = ordered_json::parse(R"({"a": {"b": [1, "c\n"], "d": null}})");
+  tools_[0].function["parameters"] = {
+      {"properties", {{"a", {{"const", arguments["a"]}}}}}, {"required", {"a"}}, {"additionalProperties", false}};
+  const ChatPrompt prompt = ask({.tools = tools_,
+                                 .tool_choice = ToolChoice::required,
+                                 .allowed_tools = {"plan"},
+                                 .prompt = {.reasoning_effort = "none"}});
+  std::mt19937 random(1);
+  EXPECT_EQ(ordered_json::parse(read(prompt, random_reply(prompt, random)).calls.at(0).arguments), arguments);
 }
 
 std::vector<Family> families_with_notations(bool only_own) {

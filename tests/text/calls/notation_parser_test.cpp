@@ -48,7 +48,7 @@ void expect_parameter(const std::string& key, const std::string& value, const st
   expect_read(
       kXmlNotation,
       "<tool_call>\n<function=add>\n<parameter=" + key + ">\n" + value + "\n</parameter>\n</function>\n</tool_call>",
-      "|add {\"" + key + "\":" + json + "}");
+      "|add {\"" + key + "\": " + json + "}");
 }
 
 TEST(Notations, TheSchemaTypesAnXmlParameter) {
@@ -62,7 +62,7 @@ TEST(Notations, TheSchemaTypesAnXmlParameter) {
   expect_parameter("maybe", "None at all", R"("None at all")");
   expect_parameter("maybe", "7", R"("7")");
   expect_parameter("list", R"([True, null, {'a': "it's", "b": '\x01\u00e9'}])",
-                   R"([true,null,{"a":"it's","b":"\u0001\u00e9"}])");
+                   R"([true, null, {"a": "it's", "b": "\u0001\u00e9"}])");
   expect_parameter("list", "[1, 2", R"("[1, 2")");
   expect_parameter("unknown", "1.5", "1.5");
   expect_parameter("unknown", "1.5.2", R"("1.5.2")");
@@ -72,7 +72,7 @@ TEST(Notations, ReadsXmlCalls) {
   const std::string two =
       "Wait.\n\n<tool_call>\n<function=now>\n</function>\n</tool_call>\n"
       "<function=add><parameter=count>1</parameter> <parameter=text>a</parameter></tool_call>\n";
-  expect_read(kXmlNotation, two, R"(Wait.|now {}|add {"count":1,"text":"a"})");
+  expect_read(kXmlNotation, two, R"(Wait.|now {}|add {"count": 1, "text": "a"})");
   expect_read(kXmlNotation, two, "Wait.|now {}", /*parallel=*/false);
   expect_read(kXmlNotation, "<tool_call>\n<function=now_in>\n</func", "|now_in {}");
 }
@@ -81,8 +81,8 @@ TEST(Notations, ReadsFencedCalls) {
   expect_read(kFencedNotation,
               R"(<|tool_call>call:add{list:[1,{a b:None}],text:<|"|>"{x:\n<<|"|>}<tool_call|>)"
               "<|tool_call>call:now{}<tool_call|> Done.",
-              R"(Done.|add {"list":[1,{"a b":null}],"text":"\"{x:\\n<"}|now {})");
-  expect_read(kFencedNotation, R"(<|tool_call>call:add{<|"|>a<|"|>: "b", c: -1e3})", R"(|add {"a":"b","c":-1e3})");
+              R"(Done.|add {"list": [1, {"a b": null}], "text": "\"{x:\\n<"}|now {})");
+  expect_read(kFencedNotation, R"(<|tool_call>call:add{<|"|>a<|"|>: "b", c: -1e3})", R"(|add {"a": "b", "c": -1e3})");
 }
 
 TEST(Notations, ReadsPythonCalls) {
@@ -90,11 +90,12 @@ TEST(Notations, ReadsPythonCalls) {
     expect_read(kPythonNotation, "<|tool_call_start|>[" + calls + "]<|tool_call_end|>", expected);
   };
   expect_calls(R"(add(text="a\"\n", list=[False, {"k": 'v'}]), now())",
-               R"(|add {"text":"a\"\n","list":[false,{"k":"v"}]}|now {})");
+               R"(|add {"text": "a\"\n", "list": [false, {"k": "v"}]}|now {})");
   expect_calls("add(text='it's 'a', 'b' (or 'c')', count = 2)",
-               R"x(|add {"text":"it's 'a', 'b' (or 'c')","count":2})x");
-  expect_calls(R"(add(text='C:\users\'s'), now())", R"(|add {"text":"C:\\users's"}|now {})");
-  expect_read(kPythonNotation, "<|tool_call_start|>[add(text='a')", R"(|add {"text":"a"})");
+               R"x(|add {"text": "it's 'a', 'b' (or 'c')", "count": 2})x");
+  expect_calls(R"(add(text='C:\users\'s'), now())", R"(|add {"text": "C:\\users's"}|now {})");
+  expect_calls(R"(add(text="say "hi" twice"))", R"(|add {"text": "say \"hi\" twice"})");
+  expect_read(kPythonNotation, "<|tool_call_start|>[add(text='a')", R"(|add {"text": "a"})");
 }
 
 TEST(Notations, ReadsBracketCalls) {
@@ -134,14 +135,14 @@ TEST(Notations, StreamsAStringBeforeItEnds) {
       {&kFencedNotation, R"(<|tool_call>call:add{text:<|"|>ab)"},
       {&kPythonNotation, "<|tool_call_start|>[add(text='ab"}};
   for (const auto& [notation, start] : starts) {
-    EXPECT_EQ(parser_for(*notation).push(start).calls.at(0).arguments, R"({"text":"ab)");
+    EXPECT_EQ(parser_for(*notation).push(start).calls.at(0).arguments, R"({"text": "ab)");
   }
 }
 
 TEST(Notations, LimitsNamesAndNesting) {
   const std::string read =
       read_in_pieces(parser_for(kFencedNotation), "<|tool_call>call:add{a:" + std::string(100, '['), 7);
-  EXPECT_EQ(read, std::string(37, '[') + R"(|add {"a":)" + std::string(63, '['));
+  EXPECT_EQ(read, std::string(37, '[') + R"(|add {"a": )" + std::string(63, '['));
   nlohmann::ordered_json tools;
   tools[0]["function"]["name"] = std::string(257, 'a');
   EXPECT_ERROR(CallableTools(tools, false), "256 bytes");
