@@ -37,6 +37,7 @@ ANSWERING = [
     "Yes",
     "!",
 ]
+ENDING = "{{ tools | tojson }}{# <|tool_call> #}{% for m in messages %}{{ m.content }}<turn|>\n{% endfor %}"
 PARAMETERS = {"type": "object", "properties": {"a": {"type": "integer"}}, "required": ["a"]}
 TOOLS = [{"type": "function", "function": {"name": "add", "parameters": PARAMETERS}}]
 QUESTION = [user("Well?")]
@@ -52,6 +53,7 @@ def server(shared_server, tmp_path_factory):
     folders = [reciting(root / name, template(name), *script) for name, script in SCRIPTS.items()]
     folders.append(reciting(root / "answering", template("harmony"), ANSWERING, ["<|end|>"]))
     folders.append(reciting(root / "python", template("python"), ["<|tool_call_start|>"]))
+    folders.append(reciting(root / "ending", ENDING, ["Yes"]))
     folders.append(reciting(root / "suppressing", template("xml"), ["Yes"]))
     (root / "suppressing/generation_config.json").write_text(json.dumps({"suppress_tokens": [303]}))
     return shared_server(*(part for folder in folders for part in ("-m", f"{folder.name}={folder}")))
@@ -93,6 +95,10 @@ def test_earlier_calls_go_back_in_the_models_own_notation(server):
     history = [*QUESTION, calling, {"role": "tool", "tool_call_id": "1", "content": "3"}]
     expected = """Wait.<|tool_call_start|>[add(a=[True, None], b={"c": "it's"})]<|tool_call_end|>"""
     assert expected in prompt_of(server, "python", history, tools=TOOLS)
+
+
+def test_a_turn_that_the_template_has_ended_is_followed_by_a_new_one(server):
+    assert prompt_of(server, "ending", QUESTION).endswith("Well?<turn|>\n<|turn>model\n")
 
 
 def test_a_suppressed_token_is_never_chosen(server):

@@ -12,26 +12,26 @@
 namespace quire::text {
 
 // All that matters of a reply's text so far.
-struct Progress {
+struct ReplyPrefix {
   schema::Readings readings = schema::before_text();
   std::optional<CallReader> reader;  // set if the reply is in a Notation
   bool in_call = false;              // the readings are of a call that the reader has turned into JSON
-  auto operator<=>(const Progress&) const = default;
+  auto operator<=>(const ReplyPrefix&) const = default;
 };
 
-std::size_t memory_of(const Progress& progress);
+std::size_t memory_of(const ReplyPrefix& prefix);
 
 // Follows a reply through a grammar's rules, byte by byte.
 struct Follower {
-  // False if the text breaks the rules. The progress is then of no further use.
-  bool advance(Progress& progress, std::string_view text) const;
+  // False if the text breaks the rules. The prefix is then of no further use.
+  bool advance(ReplyPrefix& prefix, std::string_view text) const;
   // Empty if the byte breaks the rules.
-  std::optional<Progress> after(const Progress& progress, char byte) const;
+  std::optional<ReplyPrefix> after(const ReplyPrefix& prefix, char byte) const;
   // Whether a token may end here. Bytes that a reader holds back have not met the rules yet, and may lead nowhere.
-  bool can_rest(const Progress& progress) const;
-  bool is_whole(const Progress& progress) const;
+  bool can_rest(const ReplyPrefix& prefix) const;
+  bool is_whole(const ReplyPrefix& prefix) const;
   // As schema::room_for_free_text(), for the plain tokens of a TokenTrie.
-  std::optional<std::uint32_t> room_for_free_text(const Progress& progress) const;
+  std::optional<std::uint32_t> room_for_free_text(const ReplyPrefix& prefix) const;
 
   schema::Rules value_rules;  // of the reply, or of its content if it has a reader
   schema::Rules call_rules;   // of {"name": ..., "arguments": ...}
@@ -39,10 +39,10 @@ struct Follower {
   std::vector<std::string_view> whole_markers;
 
  private:
-  const schema::Rules& rules_of(const Progress& progress) const { return progress.in_call ? call_rules : value_rules; }
-  bool match(Progress& progress, std::string_view json) const;
-  bool follow(Progress& progress, const CallReader::Event& event) const;
-  bool follow(Progress& progress, const CallReader::Events& events) const;
+  const schema::Rules& rules_of(const ReplyPrefix& prefix) const { return prefix.in_call ? call_rules : value_rules; }
+  bool match(ReplyPrefix& prefix, std::string_view json) const;
+  bool follow(ReplyPrefix& prefix, const CallReader::Event& event) const;
+  bool follow(ReplyPrefix& prefix, const CallReader::Events& events) const;
 };
 
 }  // namespace quire::text

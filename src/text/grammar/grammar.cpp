@@ -19,20 +19,20 @@ constexpr std::size_t kMaskCacheBytes = std::size_t{2} << 20;
 }  // namespace
 
 struct Grammar::Parts {
-  std::shared_ptr<const TokenMask> mask_at(const Progress& progress) {
+  std::shared_ptr<const TokenMask> mask_at(const ReplyPrefix& prefix) {
     {
       const std::lock_guard lock(mutex);
-      if (const auto known = masks.find(progress); known != masks.end()) return known->second;
+      if (const auto known = masks.find(prefix); known != masks.end()) return known->second;
     }
-    auto mask = std::make_shared<const TokenMask>(find_mask(follower, progress, *trie));
-    const std::size_t bytes = mask->size() * sizeof(std::uint64_t) + memory_of(progress);
+    auto mask = std::make_shared<const TokenMask>(find_mask(follower, prefix, *trie));
+    const std::size_t bytes = mask->size() * sizeof(std::uint64_t) + memory_of(prefix);
     const std::lock_guard lock(mutex);
     // The masks that matter come back within a few tokens, so a full cache simply starts again.
     if (cached_bytes + bytes > kMaskCacheBytes) {
       masks.clear();
       cached_bytes = 0;
     }
-    if (masks.emplace(progress, mask).second) cached_bytes += bytes;
+    if (masks.emplace(prefix, mask).second) cached_bytes += bytes;
     return mask;
   }
 
@@ -44,16 +44,16 @@ struct Grammar::Parts {
   }
 
   Follower follower;
-  Progress start;
+  ReplyPrefix start;
   Bytes rule_bytes = 0;
   Reach reach = Reach::whole_reply;
   std::shared_ptr<const TokenTrie> trie;
   std::mutex mutex;  // guards the next two
-  std::map<Progress, std::shared_ptr<const TokenMask>> masks;
+  std::map<ReplyPrefix, std::shared_ptr<const TokenMask>> masks;
   std::size_t cached_bytes = 0;
 };
 
-struct GrammarState::Position : Progress {
+struct GrammarState::Position : ReplyPrefix {
   // With Reach::named_objects, `readings` follow the latest object for as long as it fits.
   void watch(const schema::Rules& rules, char byte) {
     readings = schema::after_byte(rules, readings, byte);
@@ -185,7 +185,7 @@ bool GrammarState::complete() const {
   if (grammar.reach != Grammar::Reach::whole_reply || !grammar.follower.is_whole(*position_)) return false;
   // Only a number can be whole and still go on.
   return std::ranges::none_of(std::string_view("0123456789.e"), [&](char byte) {
-    Progress next = static_cast<const Progress&>(*position_);
+    ReplyPrefix next = static_cast<const ReplyPrefix&>(*position_);
     return grammar.follower.advance(next, {&byte, 1});
   });
 }

@@ -18,7 +18,7 @@ inline void allow_token(TokenMask& mask, std::size_t token, bool allowed = true)
 }
 
 // The tokens that may follow, with no regard to those that end a reply.
-TokenMask find_mask(const Follower& follower, const Progress& progress, const TokenTrie& trie);
+TokenMask find_mask(const Follower& follower, const ReplyPrefix& prefix, const TokenTrie& trie);
 
 // Sets the scores of the tokens that the mask does not allow to -infinity.
 void forbid_others(const TokenMask& mask, std::span<float> scores);
