@@ -23,7 +23,7 @@ constexpr std::string_view kCalibrationPassage =
 constexpr int kMostSpareTokens = 256;
 
 // Raise it when the layout of packed weights changes. A new build of the program counts as a change too.
-constexpr int kPackedFormatVersion = 1;
+constexpr int kPackedFormatVersion = 2;
 
 // Floats are as quick to pack as to read back.
 models::PackedCache packed_cache_for(const ModelSource& source, const models::Checkpoint& checkpoint,

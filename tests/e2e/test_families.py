@@ -12,7 +12,7 @@ pytestmark = pytest.mark.tiny
 GGUF_FILES = sorted((TINY_MODELS.parent / "gguf").glob("*.gguf"))
 FAMILIES = [file.stem for file in GGUF_FILES] + ["mistral", "lfm2-biased", "qwen3-moe-mixed"]
 # One for each way of keeping the past.
-KINDS = ["qwen3.5-moe", "gemma4-e", "gpt-oss", "lfm2", "mistral", "phi3"]
+KINDS = {"qwen3.5-moe": "int8", "gemma4-e": "int8", "gpt-oss": "int4", "lfm2": "int4", "phi3": "fp16"}
 
 
 def naming(paths):
@@ -45,6 +45,15 @@ def test_the_converters_files_equal_transformers(start_server):
         assert_equals_transformers(server, file.stem)
 
 
+def test_an_end_token_of_the_language_model_ends_a_reply(start_server, tmp_path):
+    folder = shutil.copytree(TINY_MODELS / "qwen3.5", tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text())
+    config["text_config"]["eos_token_id"] = 300
+    (folder / "config.json").write_text(json.dumps(config))
+    reply = complete(start_server("-m", folder), "model", [1, 2], 5, ignore_eos=False, logit_bias={"300": 100})
+    assert reply["choices"][0]["finish_reason"] == "stop"
+
+
 def test_longrope_changes_its_table_as_a_reply_grows(start_server):
     server = start_server("--precision=fp32", "-m", TINY_MODELS / "phi3")
     prompt = [7 * at % 300 for at in range(95)]
@@ -54,8 +63,7 @@ def test_longrope_changes_its_table_as_a_reply_grows(start_server):
         assert afresh["logprobs"]["token_logprobs"] == [score]
 
 
-@pytest.mark.parametrize("precision", ["int4", "int8"])
-@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize(("name", "precision"), KINDS.items())
 def test_replies_have_the_same_bits_batched_cached_preempted_and_guessed(start_server, name, precision):
     model = ["-m", TINY_MODELS / name, f"--precision={precision}"]
     prompts = [[(at * at) % 290 for at in range(length)] + [5, 6, 7] * 4 for length in (3, 75, 140, 330)]

@@ -8,10 +8,25 @@ namespace {
 
 using GroupWords = std::array<std::uint32_t, kGridGroup / 4>;
 
+constexpr std::uint32_t kEachByte = 0x01010101;
+
+GroupWords six_bit_words(const GroupWords& words) {
+  GroupWords stored{};
+  for (std::size_t half = 0; half < 2; ++half) {
+    const std::uint32_t* four = &words[4 * half];
+    // The top bits of each stored word change two bits of the fourth.
+    const std::uint32_t wrong = four[3] ^ fourth_of_six_bits(four[0], four[1], four[2]);
+    stored[3 * half] = four[0] | (wrong & 0x30 * kEachByte) << 2;
+    stored[3 * half + 1] = four[1] | (wrong & 0x0c * kEachByte) << 4;
+    stored[3 * half + 2] = four[2] | (wrong & 0x03 * kEachByte) << 6;
+  }
+  return stored;
+}
+
 // The words that are stored for one output's group, from its words of one code to a byte.
 GroupWords stored_words(GridCodes codes, const GroupWords& words) {
   if (codes == GridCodes::bits8) return words;
-  constexpr std::uint32_t kEachByte = 0x01010101;
+  if (codes == GridCodes::bits6) return six_bit_words(words);
   constexpr std::uint32_t kNibbles = 15 * kEachByte;
   GroupWords stored{};
   for (std::size_t pair = 0; pair < 4; ++pair) {
@@ -19,9 +34,6 @@ GroupWords stored_words(GridCodes codes, const GroupWords& words) {
   }
   for (std::size_t word = 0; codes == GridCodes::bits5 && word < words.size(); ++word) {
     stored[4] |= (words[word] >> 4 & kEachByte) << word;
-  }
-  for (std::size_t word = 0; codes == GridCodes::bits6 && word < words.size(); ++word) {
-    stored[4 + word / 4] |= (words[word] >> 4 & 3 * kEachByte) << word % 4 * 2;
   }
   return stored;
 }

@@ -58,9 +58,14 @@ constexpr std::ptrdiff_t expanded_plane_bytes(int depth) {
 }
 
 // A panel on a grid is a run of blocks. Each has its scales, and then the codes of each group as words of
-// [16 outputs][4 inputs]: four words of nibbles in pairs, as for int4, and then a word for each further bit. Of those,
-// bit i of a byte belongs to word i, or with six bits, bits 2i and 2i + 1 to word i of that half of the group.
-// Eight-bit codes are simply their eight words.
+// [16 outputs][4 inputs]: four words of nibbles in pairs, as for int4, and with five bits one more, in which bit i of a
+// byte belongs to word i. Eight-bit codes are simply their eight words.
+// Six-bit codes take three words for four. Each holds one in the low bits of its bytes, and their top bits are chosen
+// so that the low bits of fourth_of_six_bits() are the fourth, which takes half the instructions of gathering it.
+template <typename Word>
+[[gnu::always_inline]] inline Word fourth_of_six_bits(Word first, Word second, Word third) {
+  return first >> 2 ^ second >> 4 ^ third >> 6;
+}
 inline constexpr int kPanelWordBytes = 4 * kPanelColumns;
 constexpr int grid_group_bytes(GridCodes codes) {
   const int bits = codes == GridCodes::bits8 ? 8 : codes == GridCodes::bits6 ? 6 : codes == GridCodes::bits5 ? 5 : 4;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "execution/estimate/kv_geometry.h"
 #include "runtime/text/grammar_cache.h"
 #include "runtime/text/resume_hints.h"
 #include "runtime/text/sampling_defaults.h"
@@ -19,10 +20,14 @@ constexpr int kRoomBesideExamples = 256;  // tokens, for the reply
 constexpr float kUntaughtToolsTemperature = 0.2F;
 
 void add_end_tokens(const ModelSource& source, const char* file, int vocabulary, Tokens& tokens) {
-  const nlohmann::json ids = source.settings(file).value("eos_token_id", nlohmann::json());
-  for (const nlohmann::json& id : ids) {  // a number iterates over itself
-    if (!id.is_number_integer()) reject("eos_token_id in {} must hold whole numbers", (source.path() / file).native());
-    if (id >= 0 && id < vocabulary) tokens.push_back(id.get<Token>());
+  const execution::Config whole(source.settings(file), source.path() / file);
+  // A multimodal model may name some only for its language model.
+  for (const execution::Config& config : {whole, execution::language_config(whole)}) {
+    for (const nlohmann::json& id :
+         config.json().value("eos_token_id", nlohmann::json())) {  // a number iterates over itself
+      if (!id.is_number_integer()) reject("eos_token_id in {} must hold whole numbers", whole.origin());
+      if (id >= 0 && id < vocabulary) tokens.push_back(id.get<Token>());
+    }
   }
 }
 

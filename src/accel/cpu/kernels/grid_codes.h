@@ -33,10 +33,10 @@ constexpr LevelTable offset_levels(const std::int8_t (&levels)[16], int offset) 
 constexpr LevelTable kNonlinearTable = offset_levels(kNonlinearLevels, kByteOffset);
 constexpr LevelTable kFloat4Table = offset_levels(kFloat4Levels, middle_code(GridCodes::float4));
 
-// Moves the bits under `mask` in each byte from `from` to bit 4 and up.
-[[gnu::always_inline]] inline Ints high_bits(Ints bytes, int from, unsigned mask) {
+// Moves bit `from` of each byte to bit 4.
+[[gnu::always_inline]] inline Ints fifth_bits(Ints bytes, int from) {
   const Unsigneds moved = from < 4 ? Unsigneds(bytes) << (4 - from) : Unsigneds(bytes) >> (from - 4);
-  return Ints(moved) & in_each_byte(mask << 4);
+  return Ints(moved) & in_each_byte(16);
 }
 
 // Two words of one vector of a group, as dot_bytes takes them if takes_bytes(), and else as dot_small does.
@@ -47,14 +47,16 @@ template <GridCodes kCodes>
     return {load<Ints>(words) ^ in_each_byte(kByteOffset),
             load<Ints>(words + kPanelWordBytes) ^ in_each_byte(kByteOffset)};
   }
+  if constexpr (kCodes == GridCodes::bits6) {
+    const auto word = [&](int index) { return load<Unsigneds>(group + (pair / 2 * 3 + index) * kPanelWordBytes); };
+    const auto low_bits = [](Unsigneds bytes) { return Ints(bytes) & in_each_byte(63); };
+    if (pair % 2 == 0) return {low_bits(word(0)), low_bits(word(1))};
+    return {low_bits(word(2)), low_bits(fourth_of_six_bits(word(0), word(1), word(2)))};
+  }
   const WordPair low = load_nibbles(group + pair * kPanelWordBytes);
-  const std::byte* further_bits = group + kSpanPairs * kPanelWordBytes;
   if constexpr (kCodes == GridCodes::bits5) {
-    const auto high = load<Ints>(further_bits);
-    return {low.first | high_bits(high, 2 * pair, 1), low.second | high_bits(high, 2 * pair + 1, 1)};
-  } else if constexpr (kCodes == GridCodes::bits6) {
-    const auto high = load<Ints>(further_bits + pair / 2 * kPanelWordBytes);
-    return {low.first | high_bits(high, pair % 2 * 4, 3), low.second | high_bits(high, pair % 2 * 4 + 2, 3)};
+    const auto high = load<Ints>(group + kSpanPairs * kPanelWordBytes);
+    return {low.first | fifth_bits(high, 2 * pair), low.second | fifth_bits(high, 2 * pair + 1)};
   } else if constexpr (kCodes == GridCodes::nonlinear4) {
     return look_up_pair(load_tables([](int) { return kNonlinearTable.at; }), low);
   } else if constexpr (kCodes == GridCodes::float4) {
