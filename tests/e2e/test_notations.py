@@ -30,6 +30,12 @@ SCRIPTS = {
         ["<|channel|>", "<|message|>", "<|end|>", "<|start|>", "<|call|>"],
     ),
 }
+# These call without closing their reasoning.
+SCRIPTS["hasty-xml"] = (["<think>", "Hm.\n", *SCRIPTS["xml"][0][3:]], [])
+SCRIPTS["hasty-fenced"] = ([token for token in SCRIPTS["fenced"][0] if token != "<channel|>"], SCRIPTS["fenced"][1][2:])
+QUOTING_CALL = ["It says <|", "tool_call>call:add{a:1}", " there.", "<|tool_response>", "<|tool_call>"]
+QUOTING_END = ["<|channel|>analysis<|message|>Is <|", "end|> it?", "<|end|>"]
+QUOTING_END += ["<|start|>assistant<|channel|>final<|message|>It is <|en", "d|>, yes."]
 ANSWERING = [
     "<|channel|>analysis<|message|>Hm.",
     "<|end|>",
@@ -50,7 +56,9 @@ def template(name):
 @pytest.fixture(scope="module")
 def server(shared_server, tmp_path_factory):
     root = tmp_path_factory.mktemp("notations")
-    folders = [reciting(root / name, template(name), *script) for name, script in SCRIPTS.items()]
+    folders = [reciting(root / name, template(name.removeprefix("hasty-")), *SCRIPTS[name]) for name in SCRIPTS]
+    folders.append(reciting(root / "quoting-call", template("fenced"), QUOTING_CALL, QUOTING_CALL[-2:]))
+    folders.append(reciting(root / "quoting-end", template("harmony"), QUOTING_END, ["<|end|>"]))
     folders.append(reciting(root / "answering", template("harmony"), ANSWERING, ["<|end|>"]))
     folders.append(reciting(root / "python", template("python"), ["<|tool_call_start|>"]))
     folders.append(reciting(root / "ending", ENDING, ["Yes"]))
@@ -80,6 +88,15 @@ def test_a_call_follows_the_reasoning(server, model, choice):
 def test_a_final_message_is_the_content_and_its_header_meets_no_stop_string(server):
     reply = ask(server, "answering", stop=["final", "!"]).choices[0]
     assert (reply.message.reasoning_content, reply.message.content, reply.finish_reason) == ("Hm.", "Yes", "stop")
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_special_marker_that_is_pieced_together_is_text(server, strict):
+    tools = [{"type": "function", "function": TOOLS[0]["function"] | {"strict": strict}}]
+    message = ask(server, "quoting-call", tools=tools).choices[0].message
+    assert (message.content, message.tool_calls) == ("It says <|tool_call>call:add{a:1} there.", None)
+    message = ask(server, "quoting-end", tools=tools).choices[0].message
+    assert (message.reasoning_content, message.content) == ("Is <|end|> it?", "It is <|end|>, yes.")
 
 
 def test_a_model_that_always_reasons_gets_the_nearest_effort(server):

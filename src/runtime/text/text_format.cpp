@@ -219,6 +219,9 @@ ChatPrompt TextFormat::chat(std::span<const text::Message> messages, const ChatO
                             prompt);
   }
   prompt.reply.reasoning = written.reasoning;
+  if (prompt.reply.reasoning && has_tools && style.notation != nullptr) {
+    prompt.reply.reasoning->call_token = style.notation->call_token();
+  }
   prompt.starts_text = written.begun.empty() && !(written.reasoning && written.reasoning->is_resumed());
   if (parts_->may_reason_first(written.reasoning)) {
     constraint.marker_tokens = parts_->marker_tokens;

@@ -14,6 +14,13 @@ bool CallReader::take(char byte, Events& events) {
   return read_held(events, /*is_last=*/false);
 }
 
+void CallReader::end_token(const Markers& special) {
+  broken_.clear();
+  for (const std::string_view marker : special) {
+    if (!held().empty() && marker.starts_with(held())) broken_.push_back(marker);
+  }
+}
+
 void CallReader::finish(Events& events) {
   // Part of a marker, where nothing else can stand, is no text of the model's.
   if (is_in_markup() && notation_->frames_content()) return;
@@ -58,6 +65,7 @@ Markers CallReader::markers() const {
 bool CallReader::allows(const Notation::Step& step) const {
   using Needs = Notation::Needs;
   if (step.from != place_) return false;
+  if (step.needs == Needs::new_line && !starts_line_) return false;
   if (demand_ == Demand::nothing || step.needs == Needs::nothing) return true;
   if (step.needs == Needs::calls) return !tools_->empty();
   return step.needs == Needs::content && demand_ == Demand::call_or_value;
@@ -66,8 +74,11 @@ bool CallReader::allows(const Notation::Step& step) const {
 bool CallReader::read_held(Events& events, bool is_last) {
   bool fits = true;
   while (!held().empty()) {
-    const std::optional<MarkerScanner::Symbol> symbol = scanner_.next(markers(), is_last);
+    Markers candidates = markers();
+    for (const std::string_view marker : broken_) std::erase(candidates, marker);
+    const std::optional<MarkerScanner::Symbol> symbol = scanner_.next(candidates, is_last);
     if (!symbol) break;
+    broken_.clear();
     if (!symbol->marker.empty()) {
       take_marker(symbol->marker, events);
     } else if (!take_byte(symbol->byte, events)) {
@@ -98,6 +109,7 @@ bool CallReader::take_byte(char byte, Events& events) {
   switch (place_) {
     case Place::content:
       if (demand_ == Demand::call) return false;
+      starts_line_ = byte == '\n' || (starts_line_ && is_blank_byte(byte));
       if (demand_ == Demand::call_or_value) place_ = Place::value;
       [[fallthrough]];
     case Place::value:
@@ -151,10 +163,10 @@ void CallReader::begin_arguments(Events& events) {
       arguments_ = XmlArguments(tool);
       break;
     case Notation::Arguments::keywords:
-      arguments_ = LiteralArguments(LiteralArguments::Form::keywords, is_held_);
+      arguments_ = LiteralArguments(LiteralArguments::Form::keywords, is_held_, &tool);
       break;
     case Notation::Arguments::fenced:
-      arguments_ = LiteralArguments(LiteralArguments::Form::fenced, is_held_);
+      arguments_ = LiteralArguments(LiteralArguments::Form::fenced, is_held_, &tool);
       break;
   }
   Transcribed out;
@@ -172,6 +184,7 @@ void CallReader::end_call(Events& events) {
   events.push_back({Event::Kind::end_of_call});
   arguments_ = JsonArguments();
   is_held_ = false;
+  starts_line_ = true;
   place_ = Place::after_call;
 }
 

@@ -49,6 +49,8 @@ class CallReader {
 
   // False if the byte breaks what is demanded, or the arguments of a held tool. Reading goes on all the same.
   bool take(char byte, Events& events);
+  // A token has ended. Of the markers that are special tokens, none can now be finished from the bytes that are held.
+  void end_token(const Markers& special);
   // Takes what was held back as part of no marker. False as for take().
   bool flush(Events& events) { return read_held(events, /*is_last=*/true); }
   // When the reply has ended.
@@ -87,6 +89,8 @@ class CallReader {
   Demand demand_;
   Place place_;
   MarkerScanner scanner_;
+  Markers broken_;                // by the end of a token within the held bytes
+  bool starts_line_ = true;       // in the content
   std::uint8_t loose_bytes_ = 0;  // of markup since the last marker, where their number is limited
   std::string name_;
   bool is_held_ = false;  // the tool whose arguments are being read

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "text/utf8.h"
 
 namespace quire::text {
 namespace {
@@ -74,29 +75,45 @@ class TypeFinder {
     return types;
   }
 
-  // Null unless the schema refers to an entry of the root's definitions.
+  // Null unless the schema refers to another by a JSON pointer from the root.
   const Json& referred_by(const Json& schema) {
-    if (definitions_.empty()) index_definitions();
     const Json& reference = member(schema, "$ref");
-    const auto found = reference.is_string() ? definitions_.find(reference.get<std::string>()) : definitions_.end();
-    return found == definitions_.end() ? nothing_ : *found->second;
+    if (!reference.is_string()) return nothing_;
+    const auto& pointer = reference.get_ref<const std::string&>();
+    const Json* found = pointer.starts_with('#') ? &root_ : &nothing_;
+    for (std::size_t slash = pointer.find('/'); slash != std::string::npos;) {
+      const std::size_t next = pointer.find('/', slash + 1);
+      const std::string step = pointer.substr(slash + 1, next - slash - 1);
+      found = &entry_of(*found, replace_all(replace_all(step, "~1", "/"), "~0", "~"));
+      slash = next;
+    }
+    return *found;
   }
 
-  void index_definitions() {
-    definitions_["#"] = &root_;
-    for (const char* group : {"$defs", "definitions", "properties"}) {
-      for (const auto& entry : member(root_, group).items()) {
-        definitions_[fmt::format("#/{}/{}", group, entry.key())] = &entry.value();
-      }
+  // An ordered object is searched from its start, which would take quadratic time over many references.
+  const Json& entry_of(const Json& parent, const std::string& key) {
+    const auto [entries, is_new] = entries_.try_emplace(&parent);
+    if (is_new) {
+      for (const auto& entry : parent.items()) entries->second[entry.key()] = &entry.value();
     }
+    const auto found = entries->second.find(key);
+    return found == entries->second.end() ? nothing_ : *found->second;
   }
 
   const Json& root_;
   const Json nothing_;
-  std::map<std::string, const Json*> definitions_;  // by reference
+  std::map<const Json*, std::map<std::string, const Json*>> entries_;
   std::map<const Json*, unsigned> types_;
   std::set<const Json*> searched_;
 };
+
+void add_keys_with_colons(const nlohmann::ordered_json& schema, CallableTool& tool) {
+  if (!schema.is_structured()) return;
+  for (const auto& entry : schema.items()) {
+    if (entry.key().find(':') != std::string::npos) tool.keys_with_colons.insert(entry.key() + ':');
+    add_keys_with_colons(entry.value(), tool);
+  }
+}
 
 }  // namespace
 
@@ -118,8 +135,10 @@ CallableTools::CallableTools(const nlohmann::ordered_json& tools, bool holds_all
     if (tool.name.size() > kLongestName) {
       throw Error(Fault::invalid, fmt::format("a tool's name must not be longer than {} bytes", kLongestName), "tools");
     }
-    if (function.contains("parameters"))
+    if (function.contains("parameters")) {
       TypeFinder(function["parameters"]).add_parameters(function["parameters"], tool);
+      add_keys_with_colons(function["parameters"], tool);
+    }
     tools_.push_back(std::move(tool));
   }
   std::ranges::sort(tools_, {}, &CallableTool::name);

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <map>
 #include <nlohmann/json_fwd.hpp>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,7 +30,8 @@ struct CallableTool {
   std::string name;
   bool is_held = false;  // a grammar keeps its arguments to its schema
   std::map<std::string, unsigned, std::less<>> parameter_types;
-  unsigned other_types = kAnyType;  // of a parameter that the schema does not name
+  unsigned other_types = kAnyType;         // of a parameter that the schema does not name
+  std::set<std::string> keys_with_colons;  // "KEY:" for each such property, at any depth
 };
 
 class CallableTools {

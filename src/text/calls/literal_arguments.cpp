@@ -1,5 +1,6 @@
 #include "text/calls/literal_arguments.h"
 
+#include <algorithm>
 #include <cctype>
 #include <span>
 #include <utility>
@@ -8,6 +9,7 @@ namespace quire::text {
 namespace {
 
 constexpr std::size_t kDeepestLiteral = 64;
+constexpr std::string_view kTripleQuotes[] = {R"(""")", "'''"};
 
 struct Respelling {
   std::string_view written;
@@ -36,8 +38,8 @@ std::string_view json_form(std::span<const Respelling> respellings, std::string_
 
 }  // namespace
 
-LiteralArguments::LiteralArguments(Form form, bool is_strict)
-    : form_(form), is_strict_(is_strict), place_(form == Form::value ? Place::value : Place::key) {
+LiteralArguments::LiteralArguments(Form form, bool is_strict, const CallableTool* tool)
+    : form_(form), is_strict_(is_strict), tool_(tool), place_(form == Form::value ? Place::value : Place::key) {
   if (form != Form::value) open_ = form == Form::keywords ? "(" : "{";
 }
 
@@ -47,22 +49,41 @@ void LiteralArguments::start(Transcribed& out) const {
 
 Markers LiteralArguments::markers() const {
   const bool has_fences = form_ == Form::fenced;
-  if (place_ == Place::string) return quote_ == 0 ? Markers{kFence} : written_forms(kLiteralEscapes);
-  if (place_ == Place::key && has_fences && !is_strict_) return {kFence};
+  if (place_ == Place::string && quote_ == 0) return {kFence};
+  if (place_ == Place::string) {
+    Markers markers = written_forms(kLiteralEscapes);
+    if (is_triple_) markers.push_back(kTripleQuotes[quote_ == '"' ? 0 : 1]);
+    return markers;
+  }
+  if (place_ == Place::key && has_fences) {
+    // A bare key would end at its first colon.
+    Markers markers(tool_->keys_with_colons.begin(), tool_->keys_with_colons.end());
+    if (!is_strict_) markers.push_back(kFence);
+    return markers;
+  }
   if (place_ == Place::bare_key && open_.back() == '(' && !is_strict_) return {" ="};
   if (place_ != Place::value) return {};
   Markers markers = written_forms(kLiteralWords);
   if (has_fences) markers.push_back(kFence);
+  if (form_ == Form::keywords && !is_strict_) markers.insert(markers.end(), {kTripleQuotes[0], kTripleQuotes[1]});
   return markers;
 }
 
 void LiteralArguments::take_marker(std::string_view marker, Transcribed& out) {
+  const bool is_triple = std::ranges::count(kTripleQuotes, marker) > 0;
+  const bool is_quote = is_triple || marker == kFence;
+  begin_entry(out);
   if (place_ == Place::bare_key) {
     take_in_bare_key('=', out);
-  } else if (marker == kFence && place_ == Place::string) {
+  } else if (is_quote && place_ == Place::string) {
     close_string(out);
-  } else if (marker == kFence) {
-    open_string(0, out);
+  } else if (is_quote) {
+    open_string(is_triple ? marker.front() : '\0', out);
+    is_triple_ = is_triple;
+  } else if (place_ == Place::key) {
+    out.json += '"';
+    append_escaped(out.json, marker.substr(0, marker.size() - 1));
+    take_in_bare_key(':', out);
   } else if (place_ == Place::value) {
     out.json += json_form(kLiteralWords, marker);
     expect(Place::after_value);
@@ -111,6 +132,8 @@ void LiteralArguments::finish(Transcribed& out) {
 }
 
 bool LiteralArguments::take_value(char byte, Transcribed& out) {
+  if (byte == ']') return (is_empty_ || owes_comma_) && take_closer(byte, out);
+  begin_entry(out);
   if (opens_string(byte)) {
     open_string(byte, out);
   } else if (is_one_of(byte, "-0123456789")) {
@@ -122,13 +145,14 @@ bool LiteralArguments::take_value(char byte, Transcribed& out) {
     expect(byte == '[' ? Place::value : Place::key);
     is_empty_ = true;
   } else {
-    return is_empty_ && take_closer(byte, out);
+    return false;
   }
   return true;
 }
 
 bool LiteralArguments::take_key(char byte, Transcribed& out) {
-  if (is_one_of(byte, "})")) return is_empty_ && take_closer(byte, out);
+  if (is_one_of(byte, "})")) return (is_empty_ || owes_comma_) && take_closer(byte, out);
+  begin_entry(out);
   const bool is_keyword = open_.back() == '(';
   if (opens_string(byte) && !is_keyword) {
     open_string(byte, out);
@@ -154,7 +178,7 @@ bool LiteralArguments::take_in_bare_key(char byte, Transcribed& out) {
 }
 
 bool LiteralArguments::take_in_string(char byte, Transcribed& out) {
-  if (quote_ == 0 || byte != quote_) {
+  if (quote_ == 0 || byte != quote_ || is_triple_) {
     append_escaped(out.json, byte);
     // As in Python, a backslash that starts no escape stands for itself.
     return !is_strict_ || quote_ == 0 || byte != '\\';
@@ -194,26 +218,45 @@ void LiteralArguments::take_after_quote(char byte, Transcribed& out) {
     place_ = place_ == Place::after_quote ? Place::next_keyword : Place::next_call;
     return;
   }
-  if (place_ == Place::after_quote && byte == ')') {
+  const bool follows_comma = place_ == Place::next_keyword && keyword_on_trial().empty();
+  if ((place_ == Place::after_quote || follows_comma) && byte == ')') {
     place_ = Place::after_parenthesis;
     return;
   }
-  const bool ends_string = (place_ == Place::next_keyword && byte == '=') ||
+  const bool ends_string = (place_ == Place::next_keyword && byte == '=' && may_be_next_keyword()) ||
                            (place_ == Place::next_call && byte == '(') ||
                            (place_ == Place::after_parenthesis && is_one_of(byte, "]<"));
   out.unread = std::exchange(on_trial_, {});
   if (ends_string) return close_string(out);
   append_escaped(out.json, quote_);
+  has_bare_quote_ = true;
   place_ = Place::string;
+}
+
+std::string LiteralArguments::keyword_on_trial() const {
+  std::string keyword = on_trial_.substr(0, on_trial_.size() - 1);
+  std::erase_if(keyword, [](char byte) { return byte == ',' || is_blank_byte(byte); });
+  return keyword;
+}
+
+// A string with quotes of its own is often code, which has keywords too: SET a='x', b='y'.
+bool LiteralArguments::may_be_next_keyword() const {
+  return !has_bare_quote_ || tool_->parameter_types.empty() || tool_->parameter_types.contains(keyword_on_trial());
 }
 
 bool LiteralArguments::take_after_value(char byte, Transcribed& out) {
   place_ = Place::after_value;
   if (is_blank_byte(byte)) return !is_strict_;
   if (byte != ',' || open_.empty()) return take_closer(byte, out);
-  out.json += ", ";
+  owes_comma_ = true;
+  if (is_strict_) begin_entry(out);
   expect(open_.back() == '[' ? Place::value : Place::key, /*may_space=*/true);
   return true;
+}
+
+void LiteralArguments::begin_entry(Transcribed& out) {
+  if (owes_comma_) out.json += ", ";
+  owes_comma_ = false;
 }
 
 bool LiteralArguments::take_closer(char byte, Transcribed& out) {
@@ -221,6 +264,7 @@ bool LiteralArguments::take_closer(char byte, Transcribed& out) {
   if (kind == std::string_view::npos || !open_.ends_with("([{"[kind])) return false;
   out.json += byte == ']' ? ']' : '}';
   open_.pop_back();
+  owes_comma_ = false;
   expect(Place::after_value);
   return true;
 }
@@ -248,6 +292,8 @@ void LiteralArguments::close_string(Transcribed& out) {
   expect(in_key_ ? Place::colon : Place::after_value);
   in_key_ = false;
   quote_ = 0;
+  is_triple_ = false;
+  has_bare_quote_ = false;
 }
 
 void LiteralArguments::expect(Place place, bool may_space) {

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "text/calls/arguments.h"
+#include "text/calls/callable_tools.h"
 
 namespace quire::text {
 
@@ -19,7 +20,8 @@ class LiteralArguments {
     fenced,    // an object after its brace, with bare keys and with strings that have no escapes: a:<|"|>x<|"|>,b:[1]}
   };
 
-  explicit LiteralArguments(Form form = Form::value, bool is_strict = false);
+  // The forms of a call need its tool, which must outlive this.
+  explicit LiteralArguments(Form form = Form::value, bool is_strict = false, const CallableTool* tool = nullptr);
 
   void start(Transcribed& out) const;
   Markers markers() const;
@@ -54,8 +56,11 @@ class LiteralArguments {
   bool take_in_string(char byte, Transcribed& out);
   void take_hex_digit(char byte, Transcribed& out);
   void take_after_quote(char byte, Transcribed& out);
+  std::string keyword_on_trial() const;
+  bool may_be_next_keyword() const;
   bool take_after_value(char byte, Transcribed& out);
   bool take_closer(char byte, Transcribed& out);
+  void begin_entry(Transcribed& out);
   bool skips_blank(char byte);
   bool opens_string(char byte) const;
   void open_string(char quote, Transcribed& out);
@@ -64,12 +69,16 @@ class LiteralArguments {
 
   Form form_;
   bool is_strict_;
+  const CallableTool* tool_;
   Place place_;
   std::string open_;      // the brackets that are not closed yet
   bool is_empty_ = true;  // the innermost of them has no entry so far
   bool may_space_ = false;
-  bool in_key_ = false;  // the string is a key
-  char quote_ = 0;       // that opened the string; 0 for a fence
+  bool owes_comma_ = false;      // it is written with the next entry, since Python allows one after the last
+  bool in_key_ = false;          // the string is a key
+  char quote_ = 0;               // that opened the string; 0 for a fence
+  bool is_triple_ = false;       // three of them did
+  bool has_bare_quote_ = false;  // within the string, which is then not written as Python
   std::string on_trial_;
 };
 

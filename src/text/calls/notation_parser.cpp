@@ -1,6 +1,5 @@
 #include "text/calls/notation_parser.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace quire::text {
@@ -24,10 +23,6 @@ ReplyDelta NotationParser::finish() {
   return delta;
 }
 
-bool NotationParser::reads_token(std::string_view spelling) const {
-  return std::ranges::count(reader_.notation().tokens, spelling) > 0;
-}
-
 void NotationParser::report(const CallReader::Events& events, ReplyDelta& delta) {
   using Kind = CallReader::Event::Kind;
   for (const CallReader::Event& event : events) {
@@ -43,8 +38,10 @@ void NotationParser::report(const CallReader::Events& events, ReplyDelta& delta)
         break;
       case Kind::markup_is_text:
         add_content(markup_, delta);
-        [[fallthrough]];
+        markup_.clear();
+        break;
       case Kind::markup_is_spent:
+        starts_paragraph_ = has_content_ && reader_.notation().frames_content();
         markup_.clear();
         break;
       case Kind::call:
@@ -64,8 +61,11 @@ void NotationParser::report(const CallReader::Events& events, ReplyDelta& delta)
 void NotationParser::add_content(std::string_view text, ReplyDelta& delta) {
   for (const char byte : text) {
     if (!is_blank_byte(byte)) {
+      if (starts_paragraph_) blanks_ = "\n\n";
       delta.content += std::exchange(blanks_, {});
       delta.content += byte;
+      has_content_ = true;
+      starts_paragraph_ = false;
       follows_call_ = false;
     } else if (!follows_call_) {
       blanks_ += byte;

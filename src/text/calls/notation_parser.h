@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -20,8 +21,8 @@ class NotationParser {
   ReplyDelta finish();
 
   int call_count() const { return call_count_; }
-  // Whether a special token of this spelling is part of the notation.
-  bool reads_token(std::string_view spelling) const;
+  // The special tokens of these spellings are part of the notation.
+  std::span<const std::string_view> tokens() const { return reader_.notation().tokens; }
 
  private:
   void report(const CallReader::Events& events, ReplyDelta& delta);
@@ -33,7 +34,9 @@ class NotationParser {
   std::string blanks_;  // held back, since white space beside a call is part of its markup
   std::string markup_;
   bool follows_call_ = false;  // with nothing but white space since
-  bool is_wanted_ = false;     // the call that is being read
+  bool has_content_ = false;
+  bool starts_paragraph_ = false;  // the next content is of a later message
+  bool is_wanted_ = false;         // the call that is being read
   int call_count_ = 0;
 };
 

@@ -10,7 +10,7 @@ using Needs = Notation::Needs;
 
 constexpr Notation::Step kXmlSteps[] = {
     {content, "<tool_call>", opened, Needs::calls},
-    {content, "<function=", name, Needs::freedom},  // some models leave the outer tag out
+    {content, "<function=", name, Needs::new_line},  // some models leave the outer tag out
     {opened, "<function=", name},
     {name, ">", arguments},
     {after_call, "</tool_call>", content, Needs::freedom},
@@ -22,8 +22,12 @@ constexpr Notation::Step kFencedSteps[] = {
     {opened, "call:", name},
     {name, "{", arguments},
     {after_call, "<tool_call|>", content, Needs::freedom},
+    {content, "<|channel>thought\n", reasoning, Needs::freedom},
+    {content, "<channel|>", content, Needs::freedom},
+    {reasoning, "<channel|>", content},
+    {reasoning, "<|tool_call>", opened},
 };
-constexpr std::string_view kFencedTokens[] = {"<|tool_call>", "<tool_call|>", kFence};
+constexpr std::string_view kFencedTokens[] = {"<|tool_call>", "<tool_call|>", kFence, "<|channel>", "<channel|>"};
 
 constexpr Notation::Step kPythonSteps[] = {
     {content, "<|tool_call_start|>", opened, Needs::calls},
@@ -61,6 +65,8 @@ constexpr Notation::Step kHarmonySteps[] = {
     {channel, "commentary", commentary, Needs::calls},
     {commentary, "to=functions.", name},
     {commentary, "<|message|>", content, Needs::freedom},
+    {commentary, "<|constrain|>", final_format, Needs::freedom},
+    {commentary, "json", final_ready, Needs::freedom},
 
     {channel, "final", final_channel, Needs::content},
     {final_channel, "<|constrain|>", final_format},

@@ -35,8 +35,8 @@ struct Notation {
     call_ready,
   };
 
-  // What the reply must be allowed, for a step to be taken.
-  enum class Needs : std::uint8_t { nothing, calls, content, freedom };
+  // What the reply must be allowed, for a step to be taken. `new_line` is freedom at the start of a line.
+  enum class Needs : std::uint8_t { nothing, calls, content, freedom, new_line };
 
   struct Step {
     Place from;
@@ -49,10 +49,12 @@ struct Notation {
 
   // Every reply starts with markup, whether it has calls or not.
   bool frames_content() const { return first != Place::content; }
+  // Empty where a call is a message of its own.
+  std::string_view call_token() const { return frames_content() ? std::string_view() : tokens.front(); }
 
   std::span<const Step> steps;
   Arguments arguments;
-  std::span<const std::string_view> tokens;  // the markers that models have a token for, which may be special
+  std::span<const std::string_view> tokens;  // the markers that models have a token for, the call's opener first
   char gap = 0;                              // the white space that is usual between markers, if any
   Place first = Place::content;
 };

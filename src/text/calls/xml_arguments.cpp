@@ -10,6 +10,10 @@
 namespace quire::text {
 namespace {
 
+// Models sometimes leave </parameter> out. The end of the call ends a value too, and so does a declared parameter.
+constexpr std::string_view kNextTag = "\n<parameter=";
+constexpr std::string_view kEndOfCall = "\n</function>\n</tool_call>";
+
 struct WordParameter {
   std::string_view marker;
   std::string_view json;
@@ -56,6 +60,7 @@ std::optional<std::string> json_of_literal(std::string_view text) {
 
 Markers XmlArguments::markers() const {
   if (place_ == Place::key) return {is_strict() ? ">\n" : ">"};
+  if (place_ == Place::next_tag) return {};
   if (place_ != Place::between) return value_markers();
   if (is_strict()) return {"\n<parameter=", "\n</function>"};
   return {"<parameter=", "</function>", "</tool_call>"};
@@ -64,6 +69,7 @@ Markers XmlArguments::markers() const {
 Markers XmlArguments::value_markers() const {
   if (place_ == Place::literal && !literal_.is_done()) return literal_.markers();
   Markers markers{"\n</parameter>", "</parameter>"};
+  if (!is_strict()) markers.insert(markers.end(), {kNextTag, kEndOfCall});
   if (place_ != Place::undecided || !is_strict()) return markers;
   for (const WordParameter& word : kWordParameters) {
     if ((word.type & types_) != 0) markers.push_back(word.marker);
@@ -76,6 +82,12 @@ void XmlArguments::take_marker(std::string_view marker, Transcribed& out) {
     begin_value(out);
   } else if (marker.ends_with("</parameter>")) {
     end_value(marker, out);
+  } else if (marker == kEndOfCall) {
+    end_value(marker, out);
+    out.unread = marker;
+  } else if (marker == kNextTag && !is_strict()) {
+    before_tag_ = place_;
+    place_ = Place::next_tag;
   } else if (place_ == Place::literal) {
     literal_.take_marker(marker, out);
   } else if (marker.ends_with('=')) {
@@ -89,6 +101,10 @@ void XmlArguments::take_marker(std::string_view marker, Transcribed& out) {
 }
 
 bool XmlArguments::take_byte(char byte, Transcribed& out) {
+  if (place_ == Place::next_tag) {
+    take_in_next_tag(byte, out);
+    return true;
+  }
   const bool ends_tag_line = may_skip_line_break_ && byte == '\n';
   may_skip_line_break_ = false;
   if (ends_tag_line) return true;
@@ -156,6 +172,20 @@ void XmlArguments::collect(char byte, Transcribed& out) {
   collected_ += byte;
   const bool starts_with_letter = std::isalpha(static_cast<unsigned char>(collected_.front())) != 0;
   if (starts_with_letter && collected_.size() > kLongerThanAnyWord) begin_text(out);
+}
+
+void XmlArguments::take_in_next_tag(char byte, Transcribed& out) {
+  const bool is_declared = byte == '>' && tool_->parameter_types.contains(key_);
+  key_ += byte;
+  if (!is_declared && tool_->has_key_starting(key_)) return;
+  out.unread = std::exchange(key_, {});
+  place_ = before_tag_;
+  if (is_declared) {
+    end_value(kNextTag, out);
+    out.unread.insert(0, kNextTag);
+  } else {
+    for (const char written : kNextTag) take_byte(written, out);
+  }
 }
 
 void XmlArguments::end_value(std::string_view marker, Transcribed& out) {

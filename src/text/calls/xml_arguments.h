@@ -36,6 +36,7 @@ class XmlArguments {
     text,
     literal,    // any other value, when strict
     collected,  // any other value, when not strict: it becomes a string if it turns out to be no literal
+    next_tag,   // after what may be the next parameter's tag, in a value that has no closing one
     done,
   };
 
@@ -45,10 +46,12 @@ class XmlArguments {
   void begin_text(Transcribed& out);
   bool take_first_byte(char byte, Transcribed& out);
   void collect(char byte, Transcribed& out);
+  void take_in_next_tag(char byte, Transcribed& out);
   void end_value(std::string_view marker, Transcribed& out);
 
   const CallableTool* tool_;
   Place place_ = Place::between;
+  Place before_tag_ = Place::text;
   bool is_first_ = true;
   bool may_skip_line_break_ = false;
   unsigned types_ = 0;

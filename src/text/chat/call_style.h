@@ -24,7 +24,7 @@ struct CallStyle {
   CallWriter write_calls = nullptr;  // set if the template lists tools, but leaves earlier calls to the content
   bool short_ids = false;
   bool sorts_keys = false;          // the model has only seen arguments in the order of the alphabet
-  bool needs_descriptions = false;  // the template fails on a tool that has none
+  bool needs_descriptions = false;  // the template fails on a tool that has none, or on a default that is no text
 
   std::vector<std::string_view> end_tokens;  // end a reply, whether or not the checkpoint says so
   // What ends a message of the assistant's and what starts the next, where quire has to write them.

@@ -133,7 +133,17 @@ void Conversation::shorten_call_ids() {
 }
 
 void Conversation::describe_every_tool() {
-  for (Json& tool : tools_) tool["function"].emplace("description", "");
+  for (Json& tool : tools_) {
+    Json& function = tool["function"];
+    function.emplace("description", "");
+    if (!function.contains("/parameters/properties"_json_pointer)) continue;
+    for (Json& parameter : function["parameters"]["properties"]) {
+      const bool is_choice = parameter.contains("enum") || parameter.contains("oneOf");
+      if (is_choice && parameter.contains("default") && !parameter["default"].is_string()) {
+        parameter["default"] = parameter["default"].dump();
+      }
+    }
+  }
 }
 
 void Conversation::sort_parameters() { sort_properties(tools_); }

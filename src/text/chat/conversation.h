@@ -35,7 +35,7 @@ class Conversation {
   // For Mistral's templates, which insist on ids of nine characters.
   void shorten_call_ids();
 
-  // Gives an empty description to each tool that has none.
+  // Gives an empty description to each tool that has none, and turns the default of a choice into text.
   void describe_every_tool();
   // Puts the properties of the tools' schemas in the order of the alphabet, in which a constrained call then has them.
   void sort_parameters();

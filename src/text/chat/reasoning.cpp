@@ -15,6 +15,7 @@ std::string reasoning_effort_problem(std::string_view level) {
 
 ReasoningParser::ReasoningParser(ReasoningForm form)
     : markers_(form.markers),
+      call_token_(form.call_token),
       opened_(form.start == ReasoningStart::opened),
       place_(form.is_resumed() ? Place::reasoning : Place::start) {}
 
@@ -41,6 +42,14 @@ bool ReasoningParser::awaits(std::string_view text) const {
   return text == markers_.closing ||
          (place_ == Place::start && markers_.opening.starts_with(unread_ + std::string(text)));
 }
+
+bool ReasoningParser::gives_way_to(std::string_view token, bool is_special) const {
+  if (!is_reasoning() || token.empty() || token != call_token_) return false;
+  const bool starts_line = place_ == Place::start || after_marker_ || blanks_.ends_with('\n');
+  return is_special || (starts_line && unread_.empty());
+}
+
+ReasoningParser::Parts ReasoningParser::close() { return push(markers_.closing); }
 
 std::size_t ReasoningParser::closing_bytes() const {
   std::size_t count = std::min(unread_.size(), markers_.closing.size() - 1);

@@ -42,6 +42,7 @@ enum class ReasoningStart {
 struct ReasoningForm {
   ReasoningMarkers markers = kThinkTags;
   ReasoningStart start = ReasoningStart::undecided;
+  std::string_view call_token;  // that opens a call, where the model may write one without closing its reasoning
 
   bool is_resumed() const { return start == ReasoningStart::resumed; }
 };
@@ -67,6 +68,11 @@ class ReasoningParser {
   bool is_undecided() const { return place_ == Place::start && !opened_; }
   // Whether this text, coming next, would be read as a marker or as a part of the opening one.
   bool awaits(std::string_view text) const;
+  // Whether this token opens a call within the reasoning. One that is not special must start a line, since prose may
+  // name it.
+  bool gives_way_to(std::string_view token, bool is_special) const;
+  // Ends the reasoning here, as its marker would.
+  Parts close();
   // How many bytes of the closing marker the text so far ends with.
   std::size_t closing_bytes() const;
 
@@ -78,6 +84,7 @@ class ReasoningParser {
   void skip_blanks_after_marker();
 
   ReasoningMarkers markers_;
+  std::string_view call_token_;
   bool opened_;
   Place place_;
   bool after_marker_ = false;  // only white space has come since the last marker

@@ -1,5 +1,6 @@
 #include "text/chat/reply_parser.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace quire::text {
@@ -24,10 +25,18 @@ ReplyParser::ReplyParser(Tokenizer tokenizer, ReplyForm form, std::vector<std::s
       reasoning_(form.reasoning),
       notation_(std::move(form.notation)),
       stops_(std::move(stops)),
-      calls_(std::move(form.calls)) {}
+      calls_(std::move(form.calls)) {
+  if (form.reasoning) guard_.watch(form.reasoning->markers.closing, tokenizer_);
+  if (!notation_) return;
+  for (const std::string_view marker : notation_->tokens()) guard_.watch(marker, tokenizer_);
+}
 
 ReplyParts ReplyParser::push(Token token) {
-  const std::string text = text_of(token);
+  if (reasoning_ && reasoning_->gives_way_to(tokenizer_.bytes_of(token), tokenizer_.is_special(token))) {
+    ReplyParts parts = after_reasoning(reasoning_->close());
+    return parts += push(token);
+  }
+  const std::string text = guard_.push(text_of(token));
   if (!reasoning_) return after_reasoning({.content = text});
   const bool was_reasoning = reasoning_->is_reasoning();
   if (reasoning_->is_undecided()) ++undecided_tokens_;
@@ -57,19 +66,24 @@ std::string ReplyParser::text_of(Token token) {
   if (!tokenizer_.is_special(token)) return text_.push(token);
   const std::string_view spelling = tokenizer_.bytes_of(token);
   const bool is_reasoning = reasoning_ && reasoning_->is_reasoning();
-  const bool is_marker =
-      (reasoning_ && reasoning_->awaits(spelling)) || (notation_ && !is_reasoning && notation_->reads_token(spelling));
+  const bool is_of_notation = notation_ && !is_reasoning && std::ranges::count(notation_->tokens(), spelling) > 0;
+  const bool is_marker = is_of_notation || (reasoning_ && reasoning_->awaits(spelling));
   return is_marker ? text_.finish().append(spelling) : std::string();
 }
 
 ReplyParts ReplyParser::after_reasoning(ReasoningParser::Parts parts) {
+  if (!notation_) MarkerGuard::remove_breaks(parts.content);
   ReplyParts result =
       notation_ ? after_notation(notation_->push(parts.content)) : after_stops(stops_.push(parts.content));
+  MarkerGuard::remove_breaks(parts.reasoning);
   result.reasoning = std::move(parts.reasoning.append(result.reasoning));
   return result;
 }
 
 ReplyParts ReplyParser::after_notation(ReplyDelta delta) {
+  MarkerGuard::remove_breaks(delta.reasoning);
+  MarkerGuard::remove_breaks(delta.content);
+  for (CallDelta& call : delta.calls) MarkerGuard::remove_breaks(call.arguments);
   const int reasoning_tokens = delta.reasoning.empty() ? 0 : 1;
   return {std::move(delta.reasoning), stops_.push(delta.content), std::move(delta.calls), reasoning_tokens};
 }

@@ -7,6 +7,7 @@
 
 #include "text/calls/notation_parser.h"
 #include "text/calls/tool_calls.h"
+#include "text/chat/marker_guard.h"
 #include "text/chat/reasoning.h"
 #include "text/tokenizer/text_stream.h"
 
@@ -57,6 +58,7 @@ class ReplyParser {
 
   Tokenizer tokenizer_;
   TextStream text_;
+  MarkerGuard guard_;
   std::optional<ReasoningParser> reasoning_;
   std::optional<NotationParser> notation_;
   StopStrings stops_;

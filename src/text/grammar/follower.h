@@ -37,6 +37,7 @@ struct Follower {
   schema::Rules call_rules;   // of {"name": ..., "arguments": ...}
   // The markers that are one token each. A model has never seen them in parts.
   std::vector<std::string_view> whole_markers;
+  std::vector<std::string_view> special_markers;  // those of them whose token is special; see MarkerGuard
 
  private:
   const schema::Rules& rules_of(const ReplyPrefix& prefix) const { return prefix.in_call ? call_rules : value_rules; }

@@ -92,7 +92,9 @@ Grammar::Grammar(const CallReader& reader, const nlohmann::ordered_json& call_sc
   if (!call_schema.is_null()) follower.call_rules = schema::compile_schema(call_schema, allowance);
   if (!content_schema.is_null()) follower.value_rules = schema::compile_schema(content_schema, allowance);
   for (const std::string_view marker : reader.notation().tokens) {
-    if (trie->tokenizer().find(marker)) follower.whole_markers.push_back(marker);
+    const std::optional<Token> token = trie->tokenizer().find(marker);
+    if (token) follower.whole_markers.push_back(marker);
+    if (token && trie->tokenizer().is_special(*token)) follower.special_markers.push_back(marker);
   }
   parts_->start.reader = reader;
   parts_->rule_bytes = allowance.kept_bytes();
@@ -139,6 +141,7 @@ void GrammarState::advance(Token token) {
     *next = {grammar.start};
     next->reader->start_in_content();
   }
+  if (next->reader) next->reader->end_token(grammar.follower.special_markers);
   position_ = next;
 }
 
@@ -147,6 +150,7 @@ std::optional<GrammarState> GrammarState::after(Token token) const {
   const std::string_view text = grammar.text_of(token);
   const auto next = std::make_shared<Position>(*position_);
   if (text.empty() || !grammar.follower.advance(*next, text) || !grammar.follower.can_rest(*next)) return std::nullopt;
+  if (next->reader) next->reader->end_token(grammar.follower.special_markers);
   GrammarState state = *this;
   state.position_ = next;
   return state;

@@ -27,11 +27,14 @@ MarkerTokens::MarkerTokens(Tokenizer model_tokenizer, ReasoningMarkers markers, 
     : tokenizer(std::move(model_tokenizer)), overrunning(markers.closing.size()) {
   const std::string before = opening_line(markers);
   const std::string after = std::string("\n\n").append(call_opener);
+  // A special marker cannot be pieced together.
+  const bool is_special = tokenizer.is_special(tokenizer.find(markers.closing).value_or(-1));
+  const std::size_t cuts = is_special ? 1 : overrunning.size();
   for (Token token = 0; token < tokenizer.size(); ++token) {
     const std::string_view bytes = tokenizer.bytes_of(token);
     if (bytes.empty()) continue;
     if (before.find(bytes) != std::string::npos || after.find(bytes) != std::string::npos) lead_in.push_back(token);
-    for (std::size_t written = 0; written < overrunning.size(); ++written) {
+    for (std::size_t written = 0; written < cuts; ++written) {
       const std::string_view rest = markers.closing.substr(written);
       const std::size_t at = written == 0 || bytes.starts_with(rest) ? bytes.find(rest) : std::string_view::npos;
       if (at == std::string_view::npos) continue;
@@ -66,6 +69,7 @@ ReplyGrammarState::ReplyGrammarState(const ReplyGrammar& grammar, const std::opt
     : grammar_(grammar), value_(grammar.begun.value_or(GrammarState(grammar.grammar))) {
   if (!reasoning || !grammar.marker_tokens) return;
   reasoning_.emplace(*reasoning);
+  guard_.watch(reasoning->markers.closing, grammar.marker_tokens->tokenizer);
   in_value_ = false;
   lead_ins_ = {"", opening_line(reasoning->markers), grammar.call_opener};
 }
@@ -112,8 +116,12 @@ void ReplyGrammarState::advance(Token token) {
   if (in_value_ || !reasoning_) return value_.advance(token);
   const Tokenizer& tokenizer = grammar_.marker_tokens->tokenizer;
   const std::string_view bytes = tokenizer.bytes_of(token);
+  if (reasoning_->gives_way_to(bytes, tokenizer.is_special(token))) {
+    reasoning_->close();
+    expect_value();
+  }
   const bool was_reasoning = reasoning_->is_reasoning();
-  if (!tokenizer.is_special(token) || reasoning_->awaits(bytes)) reasoning_->push(bytes);
+  if (!tokenizer.is_special(token) || reasoning_->awaits(bytes)) reasoning_->push(guard_.push(bytes));
   if (reasoning_->is_reasoning()) return;
   if (was_reasoning) return expect_value();
   if (grammar_.rules_out_text && continues_lead_in(token)) {

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "text/chat/marker_guard.h"
 #include "text/chat/reasoning.h"
 #include "text/grammar/grammar.h"
 #include "text/tokenizer/tokenizer.h"
@@ -59,6 +60,7 @@ class ReplyGrammarState {
   GrammarState value_;
   bool in_value_ = true;
   std::optional<ReasoningParser> reasoning_;
+  MarkerGuard guard_;
   std::vector<std::string> lead_ins_;  // one of them comes next; the empty one is among them
   std::string written_;                // of that one
   // Set while `written_` may also be the start of the value: a list starts as [THINK] does.

@@ -16,7 +16,8 @@ NotationParser parser_for(const Notation& notation, bool parallel = true) {
     {"function": {"name": "now_in"}},
     {"function": {"name": "add", "parameters": {"$defs": {"word": {"enum": ["1", "2"]}}, "properties": {
       "text": {"type": "string"}, "count": {"type": "integer"}, "word": {"$ref": "#/$defs/word"},
-      "maybe": {"anyOf": [{"type": "string"}, {"type": "null"}]}, "list": {"type": "array"}}}}}])"),
+      "maybe": {"anyOf": [{"type": "string"}, {"type": "null"}]}, "list": {"type": "array"},
+      "dc:pair": {"prefixItems": [{"type": "string"}]}, "deep": {"$ref": "#/properties/dc:pair/prefixItems/0"}}}}}])"),
                                                                    /*holds_all=*/false);
   return {CallReader(notation, kTools, CallReader::Demand::nothing), parallel};
 }
@@ -58,6 +59,7 @@ TEST(Notations, TheSchemaTypesAnXmlParameter) {
   expect_parameter("count", "12", "12");
   expect_parameter("count", "a dozen", R"("a dozen")");
   expect_parameter("word", "1", R"("1")");
+  expect_parameter("deep", "1", R"("1")");
   expect_parameter("maybe", "None", "null");
   expect_parameter("maybe", "None at all", R"("None at all")");
   expect_parameter("maybe", "7", R"("7")");
@@ -77,7 +79,16 @@ TEST(Notations, ReadsXmlCalls) {
   expect_read(kXmlNotation, "<tool_call>\n<function=now_in>\n</func", "|now_in {}");
 }
 
+TEST(Notations, AnXmlValueEndsWithoutItsClosingTag) {
+  expect_read(kXmlNotation,
+              "<tool_call>\n<function=add>\n<parameter=text>\na\n<parameter=count>\n1\n</function>\n</tool_call>",
+              R"(|add {"text": "a", "count": 1})");
+  expect_parameter("text", "<parameter=counter>\n</function>", R"("<parameter=counter>\n</function>")");
+}
+
 TEST(Notations, ReadsFencedCalls) {
+  expect_read(kFencedNotation, "<|tool_call>call:add{dc:pair:[1]}", R"(|add {"dc:pair": [1]})");
+  expect_read(kFencedNotation, "Yes.<|channel>thought\nHm<channel|> No.", "(Hm)Yes. No.");
   expect_read(kFencedNotation,
               R"(<|tool_call>call:add{list:[1,{a b:None}],text:<|"|>"{x:\n<<|"|>}<tool_call|>)"
               "<|tool_call>call:now{}<tool_call|> Done.",
@@ -95,6 +106,11 @@ TEST(Notations, ReadsPythonCalls) {
                R"x(|add {"text": "it's 'a', 'b' (or 'c')", "count": 2})x");
   expect_calls(R"(add(text='C:\users\'s'), now())", R"(|add {"text": "C:\\users's"}|now {})");
   expect_calls(R"(add(text="say "hi" twice"))", R"(|add {"text": "say \"hi\" twice"})");
+  expect_calls("add(text='SET a='x', b='y' now', count=1)", R"(|add {"text": "SET a='x', b='y' now", "count": 1})");
+  expect_calls("add(text='a', b='y')", R"(|add {"text": "a", "b": "y"})");
+  expect_calls("add(list=[1, {'a': 2,}, ], text='',), add(count=1,)",
+               R"(|add {"list": [1, {"a": 2}], "text": ""}|add {"count": 1})");
+  expect_calls("add(text=\"\"\"a \"b\", c=\n\"\"\", word='''1''')", R"(|add {"text": "a \"b\", c=\n", "word": "1"})");
   expect_read(kPythonNotation, "<|tool_call_start|>[add(text='a')", R"(|add {"text": "a"})");
 }
 
@@ -113,15 +129,19 @@ TEST(Notations, ReadsHarmonyMessages) {
               "<|start|>assistant<|channel|>commentary to=functions.now <|constrain|>json<|message|>{}",
               "(Hm)Wait.|now {}");
   expect_read(kHarmonyNotation, "<|start|>assistant<|channel|>fin", "");
+  expect_read(kHarmonyNotation,
+              "<|channel|>commentary<|message|>Wait.<|end|><|start|>assistant<|channel|>final<|message|>Done.<|end|>",
+              "Wait.\n\nDone.");
+  expect_read(kHarmonyNotation, "<|channel|>commentary <|constrain|>json<|message|>{}", "{}");
   expect_read(kHarmonyNotation, "to be plain", "to be plain");
 }
 
 TEST(Notations, LeavesEverythingElseAsContent) {
   for (const Notation* notation : {&kXmlNotation, &kFencedNotation, &kPythonNotation, &kBracketNotation}) {
-    for (const char* reply :
-         {" a < b [1] \n", "ends in <", "<tool_call>\n<function=other>\n</function>\n</tool_call>", "<tool_call>\n<fun",
-          "<|tool_call>call:no{}<tool_call|>", "<|tool_call_start|>[nowhere()]<|tool_call_end|>", "[TOOL_CALLS]add",
-          "[TOOL_CALLS]other[ARGS]{}"}) {
+    for (const char* reply : {" a < b [1] \n", "ends in <", "Write `<function=add>` first.",
+                              "<tool_call>\n<function=other>\n</function>\n</tool_call>", "<tool_call>\n<fun",
+                              "<|tool_call>call:no{}<tool_call|>", "<|tool_call_start|>[nowhere()]<|tool_call_end|>",
+                              "[TOOL_CALLS]add", "[TOOL_CALLS]other[ARGS]{}"}) {
       expect_read(*notation, reply, reply);
     }
   }
