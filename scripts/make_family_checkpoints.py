@@ -73,8 +73,8 @@ def yarn(**options: Any) -> Json:
 
 
 def gpt_oss(**options: Any) -> Json:
-    experts = dict(num_local_experts=5, num_experts_per_tok=2, intermediate_size=64)
-    rope = dict(rope_theta=150.0, rope_scaling=yarn(truncate=False, beta_fast=4.0, beta_slow=1.0))
+    experts: Json = dict(num_local_experts=5, num_experts_per_tok=2, intermediate_size=64)
+    rope: Json = dict(rope_theta=150.0, rope_scaling=yarn(truncate=False, beta_fast=4.0, beta_slow=1.0))
     return shape("gpt_oss", layer_types=[LOCAL, GLOBAL], sliding_window=12, **(experts | rope | options))
 
 
@@ -227,7 +227,7 @@ def convert(llama_cpp: Path, folder: Path) -> None:
     for module in ("gemma", "granite", "lfm2", "llama", "mistral3", "phi", "qwen"):
         for kind in vars(importlib.import_module(f"conversion.{module}")).values():
             if isinstance(kind, type) and issubclass(kind, text_model):
-                kind.set_vocab = text_model._set_vocab_gpt2
+                kind.set_vocab = text_model._set_vocab_gpt2  # type: ignore[attr-defined]
     file = FIXTURES.parent / "gguf" / f"{folder.name}.gguf"
     file.parent.mkdir(exist_ok=True)
     sys.argv = ["convert", str(folder), "--outtype", "bf16", "--outfile", str(file)]
