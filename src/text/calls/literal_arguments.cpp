@@ -5,10 +5,13 @@
 #include <span>
 #include <utility>
 
+#include "text/utf8.h"
+
 namespace quire::text {
 namespace {
 
 constexpr std::size_t kDeepestLiteral = 64;
+constexpr char kOpenTuple = ',';  // among the open brackets, where a parenthesis is the call's
 constexpr std::string_view kTripleQuotes[] = {R"(""")", "'''"};
 
 struct Respelling {
@@ -22,6 +25,7 @@ constexpr Respelling kLiteralWords[] = {{"true", "true"}, {"false", "false"}, {"
 constexpr Respelling kLiteralEscapes[] = {{"\\'", "'"},   {"\\\"", "\\\""}, {"\\\\", "\\\\"}, {"\\/", "/"},
                                           {"\\n", "\\n"}, {"\\t", "\\t"},   {"\\r", "\\r"},   {"\\b", "\\b"},
                                           {"\\f", "\\f"}, {"\\u", "\\u"},   {"\\x", "\\u00"}};
+constexpr std::string_view kLongEscape = "\\U";  // of eight digits, which JSON lacks
 
 Markers written_forms(std::span<const Respelling> respellings) {
   Markers markers;
@@ -34,6 +38,13 @@ std::string_view json_form(std::span<const Respelling> respellings, std::string_
     if (respelling.written == written) return respelling.json;
   }
   return {};
+}
+
+// An escape that names no character stands for itself.
+std::string long_escape_text(const std::string& escape) {
+  const auto code = static_cast<char32_t>(std::stoul(escape.substr(kLongEscape.size()), nullptr, 16));
+  const bool is_character = code < 0xD800 || (code >= 0xE000 && code <= 0x10FFFF);
+  return is_character ? utf8_of({&code, 1}) : escape;
 }
 
 }  // namespace
@@ -52,6 +63,7 @@ Markers LiteralArguments::markers() const {
   if (place_ == Place::string && quote_ == 0) return {kFence};
   if (place_ == Place::string) {
     Markers markers = written_forms(kLiteralEscapes);
+    if (!is_strict_) markers.push_back(kLongEscape);
     if (is_triple_) markers.push_back(kTripleQuotes[quote_ == '"' ? 0 : 1]);
     return markers;
   }
@@ -87,7 +99,7 @@ void LiteralArguments::take_marker(std::string_view marker, Transcribed& out) {
   } else if (place_ == Place::value) {
     out.json += json_form(kLiteralWords, marker);
     expect(Place::after_value);
-  } else if (!is_strict_ && is_one_of(marker.back(), "ux")) {
+  } else if (!is_strict_ && is_one_of(marker.back(), "Uux")) {
     on_trial_ = marker;
     place_ = Place::hex_escape;
   } else {
@@ -132,7 +144,7 @@ void LiteralArguments::finish(Transcribed& out) {
 }
 
 bool LiteralArguments::take_value(char byte, Transcribed& out) {
-  if (byte == ']') return (is_empty_ || owes_comma_) && take_closer(byte, out);
+  if (is_one_of(byte, "])")) return (is_empty_ || owes_comma_) && take_closer(byte, out);
   begin_entry(out);
   if (opens_string(byte)) {
     open_string(byte, out);
@@ -143,6 +155,11 @@ bool LiteralArguments::take_value(char byte, Transcribed& out) {
     out.json += byte;
     open_ += byte;
     expect(byte == '[' ? Place::value : Place::key);
+    is_empty_ = true;
+  } else if (byte == '(' && form_ == Form::keywords && !is_strict_ && open_.size() < kDeepestLiteral) {
+    out.json += '[';
+    open_ += kOpenTuple;
+    expect(Place::value);
     is_empty_ = true;
   } else {
     return false;
@@ -199,10 +216,12 @@ void LiteralArguments::take_hex_digit(char byte, Transcribed& out) {
   if (std::isxdigit(static_cast<unsigned char>(byte)) == 0) {
     append_escaped(out.json, lead);
     out.unread = digits;
-  } else if (digits.size() == (lead == "\\u" ? 4 : 2)) {
-    out.json.append(json_form(kLiteralEscapes, lead)).append(digits);
-  } else {
+  } else if (digits.size() < (lead == kLongEscape ? 8U : lead == "\\u" ? 4U : 2U)) {
     return;
+  } else if (lead == kLongEscape) {
+    append_escaped(out.json, long_escape_text(on_trial_));
+  } else {
+    out.json.append(json_form(kLiteralEscapes, lead)).append(digits);
   }
   on_trial_.clear();
   place_ = Place::string;
@@ -250,7 +269,7 @@ bool LiteralArguments::take_after_value(char byte, Transcribed& out) {
   if (byte != ',' || open_.empty()) return take_closer(byte, out);
   owes_comma_ = true;
   if (is_strict_) begin_entry(out);
-  expect(open_.back() == '[' ? Place::value : Place::key, /*may_space=*/true);
+  expect(is_in_sequence() ? Place::value : Place::key, /*may_space=*/true);
   return true;
 }
 
@@ -260,14 +279,17 @@ void LiteralArguments::begin_entry(Transcribed& out) {
 }
 
 bool LiteralArguments::take_closer(char byte, Transcribed& out) {
-  const std::size_t kind = std::string_view(")]}").find(byte);
-  if (kind == std::string_view::npos || !open_.ends_with("([{"[kind])) return false;
-  out.json += byte == ']' ? ']' : '}';
+  if (open_.empty()) return false;
+  const char closer = open_.back() == '[' ? ']' : open_.back() == '{' ? '}' : ')';
+  if (byte != closer) return false;
+  out.json += is_in_sequence() ? ']' : '}';
   open_.pop_back();
   owes_comma_ = false;
   expect(Place::after_value);
   return true;
 }
+
+bool LiteralArguments::is_in_sequence() const { return open_.back() == '[' || open_.back() == kOpenTuple; }
 
 bool LiteralArguments::skips_blank(char byte) {
   if (!is_strict_) return true;

@@ -61,6 +61,7 @@ class LiteralArguments {
   bool take_after_value(char byte, Transcribed& out);
   bool take_closer(char byte, Transcribed& out);
   void begin_entry(Transcribed& out);
+  bool is_in_sequence() const;
   bool skips_blank(char byte);
   bool opens_string(char byte) const;
   void open_string(char quote, Transcribed& out);

@@ -204,6 +204,13 @@ TEST_P(RoundTrip, ReadsWhatTheTemplateWrites) {
 
 class NotationRoundTrip : public RoundTrip {};
 
+// gpt-oss's template joins such a default to a string.
+TEST_P(NotationRoundTrip, OffersAChoiceWhoseDefaultIsANumber) {
+  tools_[0].function["parameters"]["properties"]["days"] = {{"type", "integer"}, {"enum", {12, 29}}, {"default", 29}};
+  const ChatOptions options{.tools = tools_, .prompt = thinking_};
+  expect_call(read(ask(options), written(calling(fitting_), options)), fitting_);
+}
+
 TEST_P(NotationRoundTrip, TheGrammarAllowsOnlyCallsThatFit) {
   tools_[0].function["strict"] = true;
   ordered_json too_few_days = fitting_;

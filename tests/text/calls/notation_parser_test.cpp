@@ -111,6 +111,10 @@ TEST(Notations, ReadsPythonCalls) {
   expect_calls("add(list=[1, {'a': 2,}, ], text='',), add(count=1,)",
                R"(|add {"list": [1, {"a": 2}], "text": ""}|add {"count": 1})");
   expect_calls("add(text=\"\"\"a \"b\", c=\n\"\"\", word='''1''')", R"(|add {"text": "a \"b\", c=\n", "word": "1"})");
+  expect_calls("add(list=(1, ('a',), (), [(2, 3)]), count=1), now()",
+               R"(|add {"list": [1, ["a"], [], [[2, 3]]], "count": 1}|now {})");
+  expect_calls(R"(add(text='\U0001F600\U00000022 C:\Users \UFFFFFFFF'))",
+               R"(|add {"text": "😀\" C:\\Users \\UFFFFFFFF"})");
   expect_read(kPythonNotation, "<|tool_call_start|>[add(text='a')", R"(|add {"text": "a"})");
 }
 
