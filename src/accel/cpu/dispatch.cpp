@@ -68,12 +68,12 @@ const Kernels& kernels_for(Isa isa) {
   return *found->kernels;
 }
 
-bool streams_need_prefetch() {
+StreamPrefetch best_stream_prefetch() {
 #if defined(__x86_64__)
-  return __builtin_cpu_is("intel");
-#else
-  return false;
+  if (__builtin_cpu_is("intel")) return StreamPrefetch::all;
+  if (__builtin_cpu_supports("avx512f")) return StreamPrefetch::grids;
 #endif
+  return StreamPrefetch::none;
 }
 
 }  // namespace cpu

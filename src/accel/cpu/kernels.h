@@ -129,6 +129,13 @@ struct PackedWeights {
 // Arbitrary fixed signs for a run's inputs, without which their mean would gather in one coefficient of the rotation.
 constexpr float rotation_sign(int input) { return ((0x9e3779b97f4a7c15 >> (input % kRotationRun)) & 1) != 0 ? -1 : 1; }
 
+// One or two rows read their weights as plain streams, which some processors run ahead of better by themselves.
+enum class StreamPrefetch {
+  none,
+  grids,  // whose streams pause at each block's scales; into the first-level cache
+  all,    // into the second-level cache
+};
+
 struct Product {
   const PackedWeights* weights;
   const std::byte* input;     // coded rows for int8 and int4, InputBlocks for a grid, or else rows of floats
@@ -137,8 +144,8 @@ struct Product {
   int first_column;  // this and the next are multiples of kPanelPair
   int end_column;
   HostRows output;
-  bool prefetch_always;  // even for one or two rows, whose plain streams the processor could run ahead of by itself
-  std::byte* scratch;    // int4 only: kPlanes x expanded_plane_bytes()
+  StreamPrefetch stream_prefetch;
+  std::byte* scratch;  // int4 only: kPlanes x expanded_plane_bytes()
   // Set when the weights are one strip that was expanded from int4: where the next strip lies, to be prefetched.
   const std::byte* next_int4;
   std::ptrdiff_t int4_plane_bytes;
@@ -274,7 +281,7 @@ struct Kernels {
 
 // Refuses an instruction set that this processor lacks.
 const Kernels& kernels_for(Isa isa);
-// Whether plain streams arrive sooner when asked for. They do on Intel's processors, and later on AMD's.
-bool streams_need_prefetch();
+// What was fastest: `all` on Intel's processors, `grids` on AMD's Zen 5, and `none` on its Zen 1 and Zen 3.
+StreamPrefetch best_stream_prefetch();
 
 }  // namespace quire::accel::cpu

@@ -142,7 +142,7 @@ void PackedLinear::multiply(const Kernels& kernels, const Inputs& inputs, int fi
                           .first_column = std::max(first - offset, 0),
                           .end_column = std::min(end - offset, weights.columns),
                           .output = {.data = output.data + offset, .stride = output.stride},
-                          .prefetch_always = streams_need_prefetch(),
+                          .stream_prefetch = best_stream_prefetch(),
                           .scratch = scratch};
     if (product.first_column < product.end_column) multiply_section(product);
     offset += weights.columns;

@@ -10,6 +10,7 @@ namespace {
 constexpr int kLanes = 8;
 constexpr int kTileVectors = 2;
 constexpr int kIntegerTileRows = 6;
+constexpr int kGridTileRows = 6;
 constexpr int kInputOffset = 0;
 constexpr int kWeightOffset = 128;  // vpmaddubsw wants one side unsigned
 constexpr bool kNarrowSums = true;

@@ -5,6 +5,8 @@
 constexpr int kLanes = 16;
 constexpr int kTileVectors = 4;
 constexpr int kIntegerTileRows = 6;
+// Half a tile, so that its totals have registers too: storing them after every run takes nearly as long as the run.
+constexpr int kGridTileRows = 3;
 constexpr int kInputOffset = 128;  // vpdpbusd wants one side unsigned
 constexpr int kWeightOffset = 0;
 constexpr bool kNarrowSums = false;
@@ -46,12 +48,10 @@ template <typename Address>
 
 Ints widen(Ints sum) { return sum; }
 Ints dot_small(Ints sum, Ints weights, Ints inputs) { return dot_probabilities(sum, weights, inputs); }
-// The multiplier's high half is zero, so only the low halves count. The total stays in memory, since the sums need the
-// registers.
+// The multiplier's high half is zero, so only the low halves count.
 void add_scaled(Ints& total, Ints sum, Ints scale, Ints multiplier) {
   const auto factor = Ints(_mm512_mullo_epi16(__m512i(scale), __m512i(multiplier)));
-  Ints held;
-  asm("vmovdqu32 %0, %1\n\tvpdpwssd %3, %2, %1\n\tvmovdqu32 %1, %0" : "+m"(total), "=&v"(held) : "v"(sum), "v"(factor));
+  asm("vpdpwssd %2, %1, %0" : "+v"(total) : "v"(sum), "v"(factor));
 }
 constexpr int kByteOffset = 128;
 Ints dot_bytes(Ints sum, Ints weights, Ints inputs) { return dot_probabilities(sum, weights, inputs); }

@@ -24,7 +24,7 @@ constexpr auto kAddGridWord = [](Ints sum, Ints weights, Ints inputs) {
 struct StripCodes {
   const std::byte* panels[kStripPanels];
   std::ptrdiff_t block_bytes;
-  bool prefetch_always;  // as in Product
+  StreamPrefetch stream_prefetch;
 
   template <GridCodes kCodes>
   [[gnu::always_inline]] WordPair load_pair(int group, int pair, int column) const {
@@ -33,21 +33,23 @@ struct StripCodes {
   }
 
   // Further on, a quarter of the lines of a group and of its share of the scales.
-  template <GridCodes kCodes, int kPanels>
+  template <GridCodes kCodes, int kPanels, bool kToFirstLevel>
   [[gnu::always_inline]] void prefetch_pair(int group, int pair) const {
     constexpr int kLines = grid_group_bytes(kCodes) / 64 + 1;
 #pragma GCC unroll 4
     for (int line = pair; line < kLines; line += kSpanPairs) {
 #pragma GCC unroll 4
-      for (int panel = 0; panel < kPanels; ++panel)
-        prefetch(panels[panel] + kLoneTileLead + (group * kLines + line) * 64);
+      for (int panel = 0; panel < kPanels; ++panel) {
+        const std::byte* ahead = panels[panel] + kLoneTileLead + (group * kLines + line) * 64;
+        kToFirstLevel ? __builtin_prefetch(ahead) : prefetch(ahead);
+      }
     }
   }
 };
 
 template <GridCodes kCodes, bool kIntegerScales, int kRows, int kVectors>
 [[gnu::flatten, gnu::noinline]] void add_packed_block(const GridTile tile, const StripCodes& strip) {
-  const bool prefetches = strip.prefetch_always;
+  const StreamPrefetch prefetches = strip.stream_prefetch;
   constexpr int kPanels = kVectors * kLanes / kPanelColumns;
   StripCodes codes;
   for (int panel = 0; panel < kPanels; ++panel) codes.panels[panel] = strip.panels[tile.column / kPanelColumns + panel];
@@ -55,7 +57,8 @@ template <GridCodes kCodes, bool kIntegerScales, int kRows, int kVectors>
     return kAddGridWord<kCodes>(kAddGridWord<kCodes>(sum, weights.first, inputs.first), weights.second, inputs.second);
   };
   add_block<kCodes, kIntegerScales, kRows, kVectors>(tile, [&](auto& sums, int group, int pair) {
-    if (prefetches) codes.prefetch_pair<kCodes, kPanels>(group, pair);
+    if (prefetches == StreamPrefetch::all) codes.prefetch_pair<kCodes, kPanels, false>(group, pair);
+    if (prefetches == StreamPrefetch::grids) codes.prefetch_pair<kCodes, kPanels, true>(group, pair);
     sums.step([&](int vector) { return codes.load_pair<kCodes>(group, pair, vector * kLanes); },
               [&](int row) { return splat_pair(tile.inputs[row].codes + group * kGridGroup + 8 * pair); }, add_words);
   });
@@ -109,12 +112,12 @@ void add_block_to_rows(GridTile tile, int rows, const StripCodes& codes) {
   const std::ptrdiff_t block_bytes = codes.block_bytes;
   UnpackedBlock block;
   unpack_block<kCodes>(codes, tile.groups, block);
-  const int tiles = (rows + kIntegerTileRows - 1) / kIntegerTileRows;
+  const int tiles = (rows + kGridTileRows - 1) / kGridTileRows;
   const std::ptrdiff_t bytes_per_tile = block_bytes / (tiles * kStripVectors / kTileVectors) + 64;
   std::ptrdiff_t ahead = block_bytes;
   for (int index = 0; index < tiles; ++index) {
     const int count = rows / (tiles - index);
-    with_count<kIntegerTileRows>(count, [&]<int kRows>() {
+    with_count<kGridTileRows>(count, [&]<int kRows>() {
       for (tile.column = 0; tile.column < kStripColumns; tile.column += kTileVectors * kLanes) {
         for (const std::ptrdiff_t end = ahead + bytes_per_tile; ahead < end && ahead < 2 * block_bytes; ahead += 64) {
           for (const std::byte* panel : codes.panels) prefetch(panel + ahead);
@@ -156,7 +159,7 @@ void multiply_grid_strip(const Product& product, int first_row, int rows, int co
   const int scale_bytes = grid_scale_bytes(weights.grid);
   const std::ptrdiff_t panel_bytes = grid_panel_bytes(weights.grid, weights.depth);
   StripCodes codes{.block_bytes = scale_bytes + kGroupsPerBlock * grid_group_bytes(weights.grid.codes),
-                   .prefetch_always = product.prefetch_always};
+                   .stream_prefetch = product.stream_prefetch};
   for (int index = 0; index < kStripPanels; ++index) {
     const int panel = (column + least(index * kPanelColumns, width - 1)) / kPanelColumns;
     codes.panels[index] =

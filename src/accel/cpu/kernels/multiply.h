@@ -209,7 +209,7 @@ void finish_strip(const Product& product, const StripRow* sums, int first_row, i
 template <Precision kPrecision, int kRows, int kVectors, int kSpanLines>
 auto tile_for(const Product& product, int tiles) {
   if constexpr (kRows <= 2) {
-    if (!product.prefetch_always) return multiply_tile<kPrecision, kRows, kVectors, 0>;
+    if (product.stream_prefetch != StreamPrefetch::all) return multiply_tile<kPrecision, kRows, kVectors, 0>;
   } else {
     if (tiles >= kSpanLines) return multiply_tile<kPrecision, kRows, kVectors, 1>;
     if (tiles >= 3) return multiply_tile<kPrecision, kRows, kVectors, (kSpanLines + 2) / 3>;

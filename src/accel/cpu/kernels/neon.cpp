@@ -10,6 +10,7 @@ namespace {
 constexpr int kLanes = 4;
 constexpr int kTileVectors = 4;
 constexpr int kIntegerTileRows = 6;
+constexpr int kGridTileRows = 6;
 constexpr int kInputOffset = 0;
 constexpr int kWeightOffset = 0;
 constexpr bool kNarrowSums = false;

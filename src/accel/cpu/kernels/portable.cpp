@@ -8,6 +8,7 @@ namespace {
 constexpr int kLanes = 4;
 constexpr int kTileVectors = 2;       // across a register tile
 constexpr int kIntegerTileRows = 3;   // down an int8 register tile
+constexpr int kGridTileRows = 3;      // and down one for weights on a grid
 constexpr int kInputOffset = 0;       // added to the input codes that dot_codes takes
 constexpr int kWeightOffset = 0;      // and to the weight codes
 constexpr bool kNarrowSums = false;   // whether dot_codes adds in 16 bits, which an add_narrow must then join
