@@ -28,6 +28,9 @@ struct Character {
 Character first_character(std::string_view text);
 Character last_character(std::string_view text);
 
+// False for a surrogate, and above U+10FFFF.
+constexpr bool is_scalar_value(char32_t code) { return code < 0xD800 || (code >= 0xE000 && code <= 0x10FFFF); }
+
 void append_character(std::string& text, char32_t code);
 
 std::u32string code_points_of(std::string_view text);

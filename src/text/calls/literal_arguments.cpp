@@ -43,8 +43,7 @@ std::string_view json_form(std::span<const Respelling> respellings, std::string_
 // An escape that names no character stands for itself.
 std::string long_escape_text(const std::string& escape) {
   const auto code = static_cast<char32_t>(std::stoul(escape.substr(kLongEscape.size()), nullptr, 16));
-  const bool is_character = code < 0xD800 || (code >= 0xE000 && code <= 0x10FFFF);
-  return is_character ? utf8_of({&code, 1}) : escape;
+  return is_scalar_value(code) ? utf8_of({&code, 1}) : escape;
 }
 
 }  // namespace

@@ -164,7 +164,7 @@ class Lexer {
       std::uint32_t code = 0;
       const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), code, is_octal ? 8 : 16).ptr;
       const bool is_short = take(end - digits.data()).size() < width && !is_octal;
-      if (is_short || code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) refuse("a string has a bad escape");
+      if (is_short || !is_scalar_value(code)) refuse("a string has a bad escape");
       append_character(text, code);
     } else {
       text += '\\';

@@ -190,7 +190,7 @@ Pattern::Pattern(const PatternTerms& terms, Allowance& allowance) {
     allowance.keep(sizeof(std::uint32_t) * (2 + class_starts_.size()));
     distances_.push_back(languages.has_empty(states[state]) ? 0 : kNever);
     for (const char32_t character : class_starts_) {
-      const bool exists = character < 0xD800 || (character >= 0xE000 && character <= kLastCharacter);
+      const bool exists = is_scalar_value(character);
       const Languages::Id rest = exists ? languages.after(states[state], character) : Languages::kNothing;
       const auto [entry, is_new] = state_of.try_emplace(rest, states.size());
       if (is_new) states.push_back(rest);
