@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "runtime/service.h"
+
 namespace quire::server {
 namespace {
 
@@ -19,6 +21,10 @@ Json Call::json() {
   const std::string text = body_.text();
   reserve(measure_json(text));
   return parse_request_json(text);
+}
+
+const runtime::ServedModel& Call::model(std::string_view name, runtime::ModelKind kind) {
+  return service().model(name, kind);
 }
 
 Bytes Call::room() const { return app_.ledger->largest_lease(Account::requests) - reserved_; }

@@ -5,6 +5,7 @@
 
 #include "base/ledger.h"
 #include "base/reserver.h"
+#include "runtime/model_kind.h"
 #include "server/body/intake.h"
 #include "server/http/exchange.h"
 #include "server/http/route.h"
@@ -39,6 +40,13 @@ class Call {
   Json json();
   // With Body::form.
   Form form() const { return body_.form(); }
+
+  // The model of that name, as Service::model() finds it. It stays loaded until the exchange is gone.
+  template <typename Model>
+  const Model& model(std::string_view name) {
+    return static_cast<const Model&>(model(name, Model::kKind));
+  }
+  const runtime::ServedModel& model(std::string_view name, runtime::ModelKind kind);
 
   // For the metrics and the log line, even if the request is then refused.
   void set_model(const runtime::ServedModel& model) const { on_model_(model); }

@@ -2,9 +2,9 @@
 
 #include <functional>
 #include <memory>
-#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/bytes.h"
 #include "server/http/http.h"
@@ -39,6 +39,12 @@ struct Prepared {
   std::function<void(const std::shared_ptr<Exchange>&)> start;
 };
 
+// The `prepare` of a route that has nothing to read.
+template <void (*Start)(const std::shared_ptr<Exchange>&)>
+Prepared unprepared(Call& /*call*/) {
+  return {.start = Start};
+}
+
 struct Route {
   std::string_view method;
   std::string_view path;  // a last '*' matches any rest
@@ -59,7 +65,7 @@ struct Router {
   // the route does, and leaves any other as it is, since a proxy may be guarding that one by its spelling.
   std::string canonical_path(std::string path) const;
 
-  std::span<const Route> routes;
+  std::vector<Route> routes;
   const Dialect* fallback;  // for a request that no route takes
 };
 

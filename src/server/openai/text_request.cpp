@@ -178,7 +178,7 @@ void read_tool_choice(const Fields& fields, runtime::ChatOptions& options) {
 }  // namespace
 
 const runtime::TextModel& read_text_model(Call& call, const Fields& fields) {
-  const runtime::TextModel& model = call.service().model<runtime::TextModel>(fields.text("model").value_or(""));
+  const runtime::TextModel& model = call.model<runtime::TextModel>(fields.text("model").value_or(""));
   call.set_model(model);
   // Either may compile a schema.
   if (fields.find("response_format") || fields.find("tools")) call.reserve(kGrammarBytes);

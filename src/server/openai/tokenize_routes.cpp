@@ -18,7 +18,7 @@ Prepared prepare_tokenize(Call& call) {
   Tokens tokens;
   if (fields.find("messages") != nullptr) {
     if (fields.find("prompt") != nullptr) fields.refuse("prompt", "cannot be sent beside 'messages'");
-    tokens = read_chat_prompt(call, fields, call.service().model<runtime::TextModel>(name)).tokens;
+    tokens = read_chat_prompt(call, fields, call.model<runtime::TextModel>(name)).tokens;
   } else {
     const text::Tokenizer::Options options{.add_special = fields.boolean("add_special_tokens").value_or(true)};
     tokens = model_of_any_kind(call.service(), name).tokenizer.encode(fields.required_text("prompt"), options);

@@ -4,6 +4,8 @@
 
 namespace quire::server {
 
+std::vector<Route> ops_routes();
+
 void get_health(const ExchangePtr& exchange);
 void get_ready(const ExchangePtr& exchange);
 void get_metrics(const ExchangePtr& exchange);

@@ -4,6 +4,8 @@
 
 namespace quire::server {
 
+std::vector<Route> realtime_routes();
+
 extern const Dialect kRealtime;
 
 void get_realtime(const ExchangePtr& exchange);
