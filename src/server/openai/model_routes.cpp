@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <ctime>
+#include <nlohmann/json.hpp>
 
 #include "runtime/openai_model_names.h"
 #include "runtime/service.h"
