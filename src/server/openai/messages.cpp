@@ -1,17 +1,12 @@
 #include "server/openai/messages.h"
 
-#include <algorithm>
-#include <set>
 #include <utility>
 
 #include "base/error.h"
-#include "base/json_file.h"
+#include "server/chat/tools.h"
 
 namespace quire::server {
 namespace {
-
-constexpr std::size_t kMaxTools = 128;
-constexpr std::size_t kMaxArgumentKeys = 1000;  // per object: parsing an ordered one takes quadratic time
 
 // A place in the request, so that errors can name it.
 class RequestField {
@@ -23,6 +18,7 @@ class RequestField {
   bool is_string() const { return value_ != nullptr && value_->is_string(); }
   const Json& object() const { return checked(Json::value_t::object, "an object"); }
   const std::string& string() const { return checked(Json::value_t::string, "a string").get_ref<const std::string&>(); }
+  Fields fields() const { return Fields(object(), path_); }
 
   RequestField operator[](const char* key) const {
     const auto found = object().find(key);
@@ -66,24 +62,9 @@ std::string read_content(const RequestField& content) {
   return text;
 }
 
-bool has_few_keys(const nlohmann::json& value) {
-  if (!value.is_structured()) return true;
-  return (value.is_array() || value.size() <= kMaxArgumentKeys) &&
-         std::all_of(value.begin(), value.end(), has_few_keys);
-}
-
-// Templates want an object. What a model once wrote may be no JSON at all, and then stays a string.
 Json read_arguments(const RequestField& arguments) {
   if (!arguments) return Json::object();
-  if (!arguments.is_string()) return arguments.object();
-  const std::string& text = arguments.string();
-  if (text.empty()) return Json::object();
-  try {
-    if (!has_few_keys(parse_json_object(text, "arguments"))) return text;
-  } catch (const Error&) {
-    return text;
-  }
-  return Json::accept(text) ? Json::parse(text) : Json(text);
+  return arguments.is_string() ? parse_arguments(arguments.string()) : arguments.object();
 }
 
 void require_function_type(const RequestField& entry) {
@@ -140,7 +121,7 @@ text::Message read_message(const RequestField& message) {
 text::Tool read_tool(const RequestField& tool) {
   require_function_type(tool);
   const RequestField function = tool["function"];
-  if (function["name"].string().empty()) function["name"].refuse("is empty");
+  if (!function["name"]) function["name"].refuse("is required");
   text::Tool result{.function = Json::object()};
   for (auto entry = function.object().begin(); entry != function.object().end(); ++entry) {
     const std::string& key = entry.key();
@@ -164,17 +145,10 @@ std::vector<text::Message> read_messages(const Json& messages) {
 
 std::vector<text::Tool> read_tools(const Json* tools) {
   const RequestField all_tools(tools, "tools");
-  std::vector<text::Tool> result;
-  if (!all_tools) return result;
-  std::set<std::string> names;
-  for (const RequestField& tool : all_tools.items()) {
-    if (names.size() == kMaxTools) all_tools.refuse(fmt::format("may hold at most {} tools", kMaxTools));
-    result.push_back(read_tool(tool));
-    const RequestField name = tool["function"]["name"];
-    const bool is_new = names.insert(name.string()).second;
-    if (!is_new) name.refuse("is the name of an earlier tool too");
-  }
-  return result;
+  if (!all_tools) return {};
+  tasks::ToolOffer offer;
+  for (const RequestField& tool : all_tools.items()) add_tool(offer, read_tool(tool), tool["function"].fields());
+  return std::move(offer.tools);
 }
 
 }  // namespace quire::server

@@ -2,38 +2,36 @@
 
 #include <algorithm>
 
+#include "server/chat/tools.h"
 #include "server/realtime/settings.h"
 
 namespace quire::server::realtime {
+namespace {
 
-std::string Item::prompt_text() const {
-  return timed_out && text.empty() ? "(The user has said nothing for a while.)" : text;
+constexpr std::size_t kMaxIdBytes = 64;
+
+std::string checked_id(const Fields& fields, std::string_view name, std::string id) {
+  if (id.empty() || id.size() > kMaxIdBytes)
+    fields.refuse(name, fmt::format("must have 1 to {} characters", kMaxIdBytes));
+  return id;
 }
 
-Json Item::describe_content() const {
-  const std::string direction = role == text::Role::assistant ? "output_" : "input_";
-  if (!is_audio) return {{"type", direction + "text"}, {"text", text}};
-  return {{"type", direction + "audio"}, {"transcript", transcribing ? Json() : Json(text)}};
+void read_call_item(const Fields& fields, Item& item) {
+  item.role = text::Role::assistant;
+  item.call_id = checked_id(fields, "call_id", fields.text("call_id").value_or(random_id("call_")));
+  item.function = fields.required_text("name");
+  if (item.function.empty()) fields.refuse("name", "is empty");
+  item.text = fields.required_text("arguments");
 }
 
-Json Item::describe() const {
-  const Json content = status == "in_progress" && text.empty() ? Json::array() : Json::array({describe_content()});
-  return {{"id", id},         {"object", "realtime.item"}, {"type", "message"},
-          {"status", status}, {"role", name_of(role)},     {"content", content}};
+void read_output_item(const Fields& fields, Item& item) {
+  item.role = text::Role::tool;
+  item.call_id = checked_id(fields, "call_id", fields.required_text("call_id"));
+  item.text = fields.required_text("output");
 }
 
-void Item::truncate(double audio_end_ms) {
-  // Clients count in whole milliseconds.
-  std::erase_if(spoken, [&](const SpokenPart& part) { return part.end_ms >= audio_end_ms + 1; });
-  text.resize(spoken.empty() ? 0 : spoken.back().text_end);
-  audio_ms = audio_end_ms;
-}
-
-Item read_item(const Fields& fields, std::string* audio) {
-  if (fields.text("type").value_or("message") != "message") fields.refuse("type", "must be message");
-  Item item{.id = fields.text("id").value_or(random_id("item_"))};
+void read_message_item(const Fields& fields, Item& item, std::string* audio) {
   const std::optional<text::Role> role = text::role_named(fields.required_text("role"));
-  if (item.id.empty() || item.id.size() > 64) fields.refuse("id", "must have 1 to 64 characters");
   if (!role || role == text::Role::tool) fields.refuse("role", "must be user, assistant or system");
   item.role = *role;
   const std::vector<Fields> parts = fields.objects("content");
@@ -53,21 +51,88 @@ Item read_item(const Fields& fields, std::string* audio) {
       item.text += part.required_text("transcript");
     }
   }
-  if (item.text.size() > kMaxTextBytes) fields.refuse("content", "is longer than " + format_bytes(kMaxTextBytes));
+}
+
+text::Message message_of(const Item& item) {
+  if (item.is_call()) {
+    return {.role = item.role, .tool_calls = {{item.call_id, item.function, parse_arguments(item.text)}}};
+  }
+  if (item.role == text::Role::tool) return {item.role, item.text, item.call_id};
+  return {item.role, item.text.empty() ? "(The user has said nothing for a while.)" : item.text};
+}
+
+}  // namespace
+
+bool Item::is_in_prompt() const {
+  if (is_call()) return status == "completed";
+  return !text.empty() || timed_out || role == text::Role::tool;
+}
+
+Json Item::describe_content() const {
+  const std::string direction = role == text::Role::assistant ? "output_" : "input_";
+  if (!is_audio) return {{"type", direction + "text"}, {"text", text}};
+  return {{"type", direction + "audio"}, {"transcript", transcribing ? Json() : Json(text)}};
+}
+
+Json Item::describe() const {
+  Json item{{"id", id}, {"object", "realtime.item"}, {"type", "message"}, {"status", status}};
+  if (is_call()) {
+    item.update({{"type", "function_call"}, {"call_id", call_id}, {"name", function}, {"arguments", text}});
+  } else if (role == text::Role::tool) {
+    item.update({{"type", "function_call_output"}, {"call_id", call_id}, {"output", text}});
+  } else {
+    item["role"] = name_of(role);
+    item["content"] = status == "in_progress" && text.empty() ? Json::array() : Json::array({describe_content()});
+  }
+  return item;
+}
+
+void Item::truncate(double audio_end_ms) {
+  // Clients count in whole milliseconds.
+  std::erase_if(spoken, [&](const SpokenPart& part) { return part.end_ms >= audio_end_ms + 1; });
+  text.resize(spoken.empty() ? 0 : spoken.back().text_end);
+  audio_ms = audio_end_ms;
+}
+
+Item read_item(const Fields& fields, std::string* audio) {
+  Item item{.id = checked_id(fields, "id", fields.text("id").value_or(random_id("item_")))};
+  const std::string type = fields.text("type").value_or("message");
+  const char* text_field = "content";
+  if (type == "message") {
+    read_message_item(fields, item, audio);
+  } else if (type == "function_call") {
+    read_call_item(fields, item);
+    text_field = "arguments";
+  } else if (type == "function_call_output") {
+    read_output_item(fields, item);
+    text_field = "output";
+  } else {
+    fields.refuse("type", "must be message, function_call or function_call_output");
+  }
+  if (item.text_bytes() > kMaxTextBytes) fields.refuse(text_field, "is longer than " + format_bytes(kMaxTextBytes));
   return item;
 }
 
 std::vector<text::Message> messages_of(const std::deque<Item>& items) {
   std::vector<text::Message> messages;
   for (const Item& item : items) {
-    if (std::string text = item.prompt_text(); !text.empty()) messages.push_back({item.role, std::move(text)});
+    if (item.is_in_prompt()) messages.push_back(message_of(item));
   }
   return messages;
 }
 
+void check_output_has_call(const Item& item, const Fields& fields, const std::deque<Item>& items) {
+  const auto is_its_call = [&](const Item& other) {
+    return other.is_call() && other.is_in_prompt() && other.call_id == item.call_id;
+  };
+  if (item.role == text::Role::tool && std::ranges::none_of(items, is_its_call)) {
+    fields.refuse("call_id", "names no completed function_call before this item");
+  }
+}
+
 Bytes ItemList::bytes() const {
   Bytes bytes = 0;
-  for (const Item& item : items_) bytes += sizeof(Item) + item.id.size() + item.text.size();
+  for (const Item& item : items_) bytes += sizeof(Item) + item.id.size() + item.text_bytes();
   return bytes;
 }
 
@@ -100,10 +165,10 @@ void ItemList::erase(const std::string& id) {
 
 std::vector<std::string> ItemList::trim() {
   Bytes bytes = 0;
-  for (const Item& item : items_) bytes += item.text.size();
+  for (const Item& item : items_) bytes += item.text_bytes();
   std::vector<std::string> dropped;
   for (; items_.size() > kMaxItems || (bytes > kMaxTextBytes && items_.size() > 1); items_.pop_front()) {
-    bytes -= items_.front().text.size();
+    bytes -= items_.front().text_bytes();
     dropped.push_back(items_.front().id);
   }
   return dropped;

@@ -12,7 +12,7 @@ namespace quire::server::realtime {
 
 inline constexpr std::size_t kMaxItems = 1024;
 
-// One message of the conversation. Its audio is not kept.
+// One message of the conversation, a function's call or its output. Audio is not kept.
 struct Item {
   struct SpokenPart {
     double end_ms;         // of a sentence's audio
@@ -20,9 +20,11 @@ struct Item {
   };
 
   std::string id;
-  text::Role role;
+  text::Role role;  // a call is the assistant's, and its output the tool's
   bool is_audio = false;
-  std::string text;  // or the transcript
+  std::string text;      // or the transcript, a call's arguments, or its output
+  std::string call_id;   // of a call or its output
+  std::string function;  // that a call names
   std::string status = "completed";
   bool transcribing = false;
   bool timed_out = false;        // it was committed because the user said nothing
@@ -30,8 +32,11 @@ struct Item {
   std::vector<SpokenPart> spoken;
   double audio_ms = 0;
 
-  // What the chat model reads of it. An item for which this is empty is left out.
-  std::string prompt_text() const;
+  bool is_call() const { return !function.empty(); }
+  // Of all that a client may fill.
+  Bytes text_bytes() const { return text.size() + call_id.size() + function.size(); }
+  // The chat model reads neither a message with no words nor a call that was cut short.
+  bool is_in_prompt() const;
   Json describe_content() const;
   Json describe() const;
   // Keeps the sentences that had been played to their end.
@@ -41,7 +46,10 @@ struct Item {
 // The base64 of a client's `input_audio` part goes to `audio`, and is refused where that is null.
 Item read_item(const Fields& fields, std::string* audio);
 
+// One for each item that is in the prompt.
 std::vector<text::Message> messages_of(const std::deque<Item>& items);
+// Refuses `item`, which was read from `fields`, if it is the output of no whole call among `items`.
+void check_output_has_call(const Item& item, const Fields& fields, const std::deque<Item>& items);
 
 class ItemList {
  public:

@@ -4,6 +4,7 @@
 
 #include "server/app.h"
 #include "server/body/base64.h"
+#include "server/generation.h"
 
 namespace quire::server::realtime {
 namespace {
@@ -13,6 +14,7 @@ constexpr int kAudioDeltaMs = 500;
 constexpr Bytes kReplyBytes = 512 * kKiB;   // its tokens and its text
 constexpr Bytes kBytesPerPromptByte = 32;   // the messages, the rendered prompt, and what tokenizing takes
 constexpr Bytes kSentenceBytes = 3 * kMiB;  // on its way to the spool
+constexpr Bytes kToolCopies = 6;            // on their way into the template and the grammar
 
 }  // namespace
 
@@ -47,13 +49,14 @@ void Response::read_request(const Fields& fields) {
   for (const Fields& entry : fields.objects("input")) {
     if (entry.text("type") != "item_reference") {
       input.push_back(read_item(entry, nullptr));
+      check_output_has_call(input.back(), entry, input);
     } else if (const Item* item = conversation_.find(entry.required_text("id"));
                item != nullptr && !item->transcribing) {
       input.push_back(*item);
     } else {
       entry.refuse("id", "names no item whose text is known");
     }
-    bytes += input.back().text.size();
+    bytes += input.back().text_bytes();
     if (input.size() > kMaxItems || bytes > kMaxTextBytes)
       fields.refuse("input", "is more than a conversation may hold");
   }
@@ -72,9 +75,10 @@ std::vector<text::Message> Response::messages() const {
 }
 
 Bytes Response::working_bytes() const {
-  Bytes text = settings_.instructions.size();
-  for (const Item& item : own_input_ ? *own_input_ : conversation_.items()) text += item.text.size();
-  return kReplyBytes + kBytesPerPromptByte * text + (settings_.spoken ? kSentenceBytes : 0);
+  Bytes text = settings_.instructions.size() + settings_.tool_text_bytes;
+  for (const Item& item : own_input_ ? *own_input_ : conversation_.items()) text += item.text_bytes();
+  const Bytes tools = settings_.tools.tools.empty() ? 0 : kGrammarBytes + kToolCopies * settings_.tool_tree_bytes;
+  return kReplyBytes + kBytesPerPromptByte * text + tools + (settings_.spoken ? kSentenceBytes : 0);
 }
 
 void Response::start(const std::string& language) {
@@ -92,6 +96,8 @@ void Response::answer() {
   tasks::AnswerOptions options{settings_.instructions, settings_.max_tokens};
   options.truncation = truncation_;
   options.tenant = exchange_->tenant();
+  options.tools = settings_.tools;
+  options.reserve = std::bind_front(&TurnMemory::grow, memory_.get());
   if (settings_.spoken) options.voice = settings_.voice;
   try {
     answer_ = tasks::answer(exchange_->service(), *model_, *exchange_->app().tts, messages(), options, sink());
@@ -100,14 +106,14 @@ void Response::answer() {
   }
   usage_.prompt_tokens = std::ssize(answer_->prompt);
   if (truncation_.retention_ratio && !own_input_) delete_forgotten_items();
-  open_item();
+  if (settings_.tools.tools.empty()) open_message();
 }
 
 // What is left then starts the next prompts too, so they are found in the cache until the limit is reached again.
 void Response::delete_forgotten_items() {
   for (std::size_t left = answer_->forgotten; left > 0;) {
     const Item oldest = conversation_.items().front();
-    if (!oldest.prompt_text().empty()) --left;
+    if (oldest.is_in_prompt()) --left;
     conversation_.erase(oldest.id);
     channel_->send("conversation.item.deleted", {{"item_id", oldest.id}});
   }
@@ -123,6 +129,8 @@ tasks::AnswerSink Response::sink() {
     later([piece = std::move(piece), tokens](Response& self) {
       self.usage_.generated_tokens += tokens;
       self.exchange_->app().metrics.count(self.model_->index, {.generated_tokens = tokens});
+      // Its sound comes later, but its place is before any call that follows.
+      if (!piece.empty()) self.open_message();
       if (!self.settings_.spoken) self.add_text(piece);
     });
   };
@@ -147,16 +155,39 @@ tasks::AnswerSink Response::sink() {
       self.send_more();
     });
   };
-  return {text, audio, end};
+  const auto call = [later](text::CallDelta piece) {
+    later([piece = std::move(piece)](Response& self) { self.add_to_call(piece); });
+  };
+  return {text, audio, end, call};
 }
 
-void Response::open_item() {
-  send_output_item("response.output_item.added");
-  if (joins_conversation_) {
-    conversation_.insert(item_);
-    channel_->send_item("conversation.item.added", item_, conversation_);
-  }
+void Response::open_output(const Item& item) {
+  output_.push_back(item.describe());
+  send_output_item("response.output_item.added", item);
+  if (!joins_conversation_) return;
+  conversation_.insert(item);
+  channel_->send_item("conversation.item.added", item, conversation_);
+}
+
+void Response::open_message() {
+  if (std::exchange(message_is_open_, true)) return;
+  open_output(item_);
   send_about_part("response.content_part.added", {{"part", describe_part()}});
+}
+
+void Response::add_to_call(const text::CallDelta& piece) {
+  if (!piece.name.empty()) {
+    close_call(/*whole=*/true);
+    call_ = Item{.id = random_id("item_"),
+                 .role = text::Role::assistant,
+                 .call_id = random_id("call_"),
+                 .function = piece.name,
+                 .status = "in_progress"};
+    open_output(*call_);
+  }
+  if (piece.arguments.empty()) return;
+  call_.value().text += piece.arguments;
+  send_about_call("response.function_call_arguments.delta", {{"delta", piece.arguments}});
 }
 
 void Response::add_text(const std::string& text) {
@@ -215,11 +246,10 @@ void Response::cancel(std::string_view reason) { end("cancelled", {{"reason", re
 
 void Response::end(const std::string& status, Json details) {
   const auto alive = shared_from_this();
-  if (answer_) close_item(status == "completed");
+  if (answer_) close_outputs(status == "completed");
   Json response = describe(status);
   if (!details.is_null()) details["type"] = status;
   response["status_details"] = std::move(details);
-  if (answer_) response["output"].push_back(item_.describe());
   response["usage"] = {
       {"total_tokens", usage_.prompt_tokens + usage_.generated_tokens},
       {"input_tokens", usage_.prompt_tokens},
@@ -233,7 +263,13 @@ void Response::end(const std::string& status, Json details) {
   done_();
 }
 
-void Response::close_item(bool whole) {
+void Response::close_outputs(bool whole) {
+  if (output_.empty()) open_message();
+  if (message_is_open_) close_message(whole);
+  close_call(whole);
+}
+
+void Response::close_message(bool whole) {
   item_.status = whole ? "completed" : "incomplete";
   if (settings_.spoken) {
     send_about_part("response.output_audio.done", Json::object());
@@ -242,21 +278,47 @@ void Response::close_item(bool whole) {
     send_about_part("response.output_text.done", {{"text", item_.text}});
   }
   send_about_part("response.content_part.done", {{"part", describe_part()}});
-  if (Item* listed = conversation_.find(item_.id)) {
-    *listed = item_;
-    channel_->send_item("conversation.item.done", item_, conversation_);
-  }
-  send_output_item("response.output_item.done");
+  close_output(item_);
 }
 
-void Response::send_about_part(std::string_view type, const Json& fields) const {
-  Json event{{"response_id", id_}, {"item_id", item_.id}, {"output_index", 0}, {"content_index", 0}};
+void Response::close_call(bool whole) {
+  if (!call_) return;
+  call_->status = whole ? "completed" : "incomplete";
+  send_about_call("response.function_call_arguments.done", {{"name", call_->function}, {"arguments", call_->text}});
+  close_output(*call_);
+  call_.reset();
+}
+
+void Response::close_output(const Item& item) {
+  output_[output_index(item)] = item.describe();
+  if (Item* listed = conversation_.find(item.id)) {
+    *listed = item;
+    channel_->send_item("conversation.item.done", item, conversation_);
+  }
+  send_output_item("response.output_item.done", item);
+}
+
+std::size_t Response::output_index(const Item& item) const {
+  const auto has_its_id = [&](const Json& output) { return output["id"].get_ref<const std::string&>() == item.id; };
+  return std::find_if(output_.begin(), output_.end(), has_its_id) - output_.begin();
+}
+
+void Response::send_about_call(std::string_view type, const Json& fields) const {
+  const Item& call = call_.value();
+  Json event{
+      {"response_id", id_}, {"item_id", call.id}, {"output_index", output_index(call)}, {"call_id", call.call_id}};
   event.update(fields);
   channel_->send(type, event);
 }
 
-void Response::send_output_item(std::string_view type) const {
-  channel_->send(type, {{"response_id", id_}, {"output_index", 0}, {"item", item_.describe()}});
+void Response::send_about_part(std::string_view type, const Json& fields) const {
+  Json event{{"response_id", id_}, {"item_id", item_.id}, {"output_index", output_index(item_)}, {"content_index", 0}};
+  event.update(fields);
+  channel_->send(type, event);
+}
+
+void Response::send_output_item(std::string_view type, const Item& item) const {
+  channel_->send(type, {{"response_id", id_}, {"output_index", output_index(item)}, {"item", item.describe()}});
 }
 
 Json Response::describe_part() const {
@@ -264,9 +326,13 @@ Json Response::describe_part() const {
 }
 
 Json Response::describe(const std::string& status) const {
-  Json response{
-      {"id", id_},        {"object", "realtime.response"}, {"status", status},     {"status_details", nullptr},
-      {"usage", nullptr}, {"output", Json::array()},       {"metadata", metadata_}};
+  Json response{{"id", id_},
+                {"object", "realtime.response"},
+                {"status", status},
+                {"status_details", nullptr},
+                {"usage", nullptr},
+                {"output", output_},
+                {"metadata", metadata_}};
   response.update(settings_.describe());
   return response;
 }

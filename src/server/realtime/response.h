@@ -44,15 +44,22 @@ class Response : public std::enable_shared_from_this<Response> {
   void answer();
   tasks::AnswerSink sink();
   void delete_forgotten_items();
-  void open_item();
+  void open_output(const Item& item);
+  void open_message();
+  void add_to_call(const text::CallDelta& piece);
   void add_text(const std::string& text);
   void send_more();
   void send_sentence(Sentence& sentence);
   void finish(const tasks::AnswerSummary& summary);
   void end(const std::string& status, Json details);
-  void close_item(bool whole);
+  void close_outputs(bool whole);
+  void close_message(bool whole);
+  void close_call(bool whole);
+  void close_output(const Item& item);
+  std::size_t output_index(const Item& item) const;
+  void send_about_call(std::string_view type, const Json& fields) const;
   void send_about_part(std::string_view type, const Json& fields) const;
-  void send_output_item(std::string_view type) const;
+  void send_output_item(std::string_view type, const Item& item) const;
   Json describe_part() const;
   Json describe(const std::string& status) const;
 
@@ -70,6 +77,9 @@ class Response : public std::enable_shared_from_this<Response> {
 
   bool started_ = false;
   Item item_{.id = random_id("item_"), .role = text::Role::assistant, .status = "in_progress"};
+  bool message_is_open_ = false;        // `item_` is the message, which a reply of calls alone does not have
+  std::optional<Item> call_;            // that the model is writing
+  Json output_ = Json::array();         // each item as it was last described
   std::shared_ptr<TurnMemory> memory_;  // until the last sentence is synthesised
   std::unique_ptr<tasks::Answer> answer_;
   std::deque<std::shared_ptr<Sentence>> unsent_;

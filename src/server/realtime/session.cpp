@@ -193,9 +193,11 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
 
   void create_item(const Fields& event) {
     std::string base64;
-    Item item = read_item(event.required_object("item"), &base64);
+    const Fields fields = event.required_object("item");
+    Item item = read_item(fields, &base64);
+    check_output_has_call(item, fields, conversation_.items());
     item.transcribing = item.is_audio;
-    make_room_for(item.text.size(), "this item");
+    make_room_for(item.text_bytes(), "this item");
     const std::string bytes = item.is_audio ? admit_audio(base64) : "";
     conversation_.insert(item, event.text("previous_item_id"));
     announce(item);

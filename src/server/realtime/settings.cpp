@@ -7,6 +7,7 @@
 
 #include "runtime/openai_model_names.h"
 #include "runtime/whisper/whisper_model.h"
+#include "server/chat/tools.h"
 
 namespace quire::server::realtime {
 namespace {
@@ -155,10 +156,6 @@ void refuse_beta_fields(const Fields& fields) {
 
 // The values that ask for nothing pass, since clients send them unasked.
 void refuse_unsupported_fields(const Fields& fields) {
-  if (!fields.objects("tools").empty()) fields.refuse("tools", "are not supported over Realtime: use chat completions");
-  if (const Json* choice = fields.find("tool_choice"); choice != nullptr && *choice != "auto" && *choice != "none") {
-    fields.refuse("tool_choice", "must be auto or none: tools are not supported over Realtime");
-  }
   if (fields.find("prompt") != nullptr)
     fields.refuse("prompt", "names a stored prompt, and this server has none: use `instructions`");
   if (const auto reasoning = fields.object("reasoning")) {
@@ -169,6 +166,51 @@ void refuse_unsupported_fields(const Fields& fields) {
   if (const Json* included = fields.find("include"); included != nullptr && !included->empty()) {
     fields.refuse("include", "must be empty: transcripts have no logprobs");
   }
+}
+
+void update_tools(const Fields& fields, ResponseSettings& settings) {
+  const Json* tools = fields.find("tools");
+  if (tools == nullptr) return;
+  const std::string text = to_text(*tools);
+  if (text.size() > kMaxTextBytes) fields.refuse("tools", "is longer than " + format_bytes(kMaxTextBytes));
+  settings.tool_text_bytes = text.size();
+  settings.tool_tree_bytes = measure_json(text) + text.size();
+  settings.tools.tools.clear();
+  for (const Fields& tool : fields.objects("tools")) {
+    if (tool.text("type").value_or("function") != "function") {
+      tool.refuse("type", "must be function: this server runs no tools of its own");
+    }
+    add_tool(settings.tools, read_function(tool), tool);
+  }
+}
+
+void update_tool_choice(const Fields& fields, tasks::ToolOffer& offer) {
+  const Json* choice = fields.find("tool_choice");
+  if (choice == nullptr) return;
+  if (const auto named = tool_choice_named(*choice)) {
+    offer.choice = *named;
+    offer.allowed.clear();
+  } else if (choice->is_object() && fields.required_object("tool_choice").text("type") == "function") {
+    offer.choice = runtime::ToolChoice::required;
+    offer.allowed = {fields.required_object("tool_choice").required_text("name")};
+  } else {
+    fields.refuse("tool_choice", R"(must be "none", "auto", "required" or an object of type function)");
+  }
+}
+
+Json describe_tool_choice(const tasks::ToolOffer& offer) {
+  if (!offer.allowed.empty()) return {{"type", "function"}, {"name", offer.allowed.front()}};
+  if (offer.choice == runtime::ToolChoice::required) return "required";
+  return offer.choice == runtime::ToolChoice::none ? "none" : "auto";
+}
+
+Json describe_tool_offer(const tasks::ToolOffer& offer) {
+  Json tools = Json::array();
+  for (const text::Tool& tool : offer.tools) {
+    tools.push_back({{"type", "function"}});
+    tools.back().update(tool.function);
+  }
+  return {{"tools", tools}, {"tool_choice", describe_tool_choice(offer)}, {"parallel_tool_calls", offer.parallel}};
 }
 
 std::optional<Fields> audio_side(const Fields& fields, std::string_view side) {
@@ -191,6 +233,10 @@ void ResponseSettings::update(const Fields& fields, const tasks::TtsEngine& tts)
   refuse_beta_fields(fields);
   refuse_unsupported_fields(fields);
   update_text(fields, "instructions", instructions);
+  update_tools(fields, *this);
+  update_tool_choice(fields, tools);
+  check_tool_choice(tools, fields);
+  tools.parallel = fields.boolean("parallel_tool_calls").value_or(tools.parallel);
   if (const Json* modalities = fields.find("output_modalities")) {
     const auto count = [&](const char* name) { return std::count(modalities->begin(), modalities->end(), name); };
     if (!modalities->is_array() || modalities->empty() || count("audio") + count("text") != std::ssize(*modalities)) {
@@ -262,7 +308,8 @@ void SessionSettings::update_transcription(const Fields& input, const runtime::S
 }
 
 Bytes SessionSettings::text_bytes() const {
-  Bytes bytes = response.instructions.size() + hearing.prompt.size() + hearing.language.size();
+  Bytes bytes =
+      response.instructions.size() + response.tool_tree_bytes + hearing.prompt.size() + hearing.language.size();
   for (const auto* list : {&hearing.keywords, &hearing.languages}) {
     for (const std::string& text : *list) bytes += sizeof(std::string) + text.size();
   }
@@ -303,6 +350,7 @@ Json SessionSettings::describe(const std::string& id) const {
     if (text_model != nullptr) session["model"] = text_model->name;
     session["truncation"] = describe_truncation(truncation);
     session.update(response.describe());
+    session.update(describe_tool_offer(response.tools));
   }
   session["audio"]["input"] = describe_input();
   return session;

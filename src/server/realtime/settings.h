@@ -12,7 +12,7 @@
 
 namespace quire::server::realtime {
 
-// Of instructions, of one item, and of all the items that a session remembers.
+// Of instructions, of the tools, of one item, and of all the items that a session remembers.
 inline constexpr Bytes kMaxTextBytes = 256 * kKiB;
 
 struct AudioFormat {
@@ -48,9 +48,13 @@ struct ResponseSettings {
   AudioFormat format;
   std::string voice_name = "alloy";
   tasks::Voice voice;
+  tasks::ToolOffer tools;
+  Bytes tool_text_bytes = 0;  // of the tools as JSON text
+  Bytes tool_tree_bytes = 0;  // and once that is parsed
 
   // Takes the fields that are present.
   void update(const Fields& fields, const tasks::TtsEngine& tts);
+  // The fields that a session and a response both show.
   Json describe() const;
 };
 

@@ -38,6 +38,12 @@ class TurnMemory : public std::enable_shared_from_this<TurnMemory> {
     });
   }
 
+  // For what a granted turn finds that it needs. It cannot wait for that, since it already holds memory.
+  void grow(Bytes more) {
+    if (lease_.try_resize(lease_.size() + more)) return;
+    fail(Fault::busy, "the server has no memory free for {} more in this turn", format_bytes(more));
+  }
+
  private:
   const std::shared_ptr<Channel> channel_;
   const Bytes largest_;

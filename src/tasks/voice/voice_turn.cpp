@@ -9,6 +9,7 @@
 #include "runtime/whisper/languages.h"
 #include "runtime/whisper/whisper_model.h"
 #include "tasks/asr/transcription.h"
+#include "text/chat/turns.h"
 
 namespace quire::tasks {
 namespace {
@@ -25,19 +26,18 @@ class TurnTimer {
 };
 
 // Neighbours of one role are joined, since a pause may cut what someone says into several messages.
-runtime::ChatPrompt prompt_of_turn(const runtime::TextModel& model, const std::string& instructions,
+runtime::ChatPrompt prompt_of_turn(const runtime::TextModel& model, const AnswerOptions& options,
                                    std::span<const text::Message> conversation) {
   std::vector<text::Message> messages;
-  if (!instructions.empty()) messages.push_back({text::Role::system, instructions});
-  for (const text::Message& message : conversation) {
-    if (!messages.empty() && messages.back().role == message.role) {
-      messages.back().content += "\n" + message.content;
-    } else {
-      messages.push_back(message);
-    }
-  }
-  runtime::ChatPrompt prompt = model.format.new_turn(
-      messages, {.default_system_prompt = model.defaults.system_prompt, .prompt = {.reasoning_effort = "none"}});
+  if (!options.instructions.empty()) messages.push_back({text::Role::system, options.instructions});
+  for (const text::Message& message : conversation) text::add_to_turn(messages, message);
+  runtime::ChatOptions chat{.default_system_prompt = model.defaults.system_prompt,
+                            .prompt = {.reasoning_effort = "none"},
+                            .context = model.context,
+                            .reserve = options.reserve,
+                            .tenant = options.tenant};
+  options.tools.apply_to(chat);
+  runtime::ChatPrompt prompt = model.format.new_turn(messages, std::move(chat));
   // A fine-tune may reason although neither its template nor its tokenizer tells of it.
   if (!prompt.reply.reasoning) prompt.reply.reasoning.emplace();
   return prompt;
@@ -50,7 +50,7 @@ std::pair<runtime::ChatPrompt, std::size_t> fit_conversation(const runtime::Text
                                                              std::span<const text::Message> conversation, int room) {
   const std::string& instructions = options.instructions;
   const Truncation& truncation = options.truncation;
-  runtime::ChatPrompt whole = prompt_of_turn(model, instructions, conversation);
+  runtime::ChatPrompt whole = prompt_of_turn(model, options, conversation);
   if (!truncation.allowed) return {std::move(whole), 0};
   const int instruction_tokens =
       truncation.retention_ratio ? static_cast<int>(model.tokenizer.encode(instructions, {.add_special = false}).size())
@@ -63,9 +63,9 @@ std::pair<runtime::ChatPrompt, std::size_t> fit_conversation(const runtime::Text
   }
   if (std::ssize(whole.tokens) <= room || starts.empty()) return {std::move(whole), 0};
   const std::size_t start = *std::partition_point(starts.begin(), starts.end() - 1, [&](std::size_t at) {
-    return std::ssize(prompt_of_turn(model, instructions, conversation.subspan(at)).tokens) > retained;
+    return std::ssize(prompt_of_turn(model, options, conversation.subspan(at)).tokens) > retained;
   });
-  return {prompt_of_turn(model, instructions, conversation.subspan(start)), start};
+  return {prompt_of_turn(model, options, conversation.subspan(start)), start};
 }
 
 // The summary is written by the engine's thread, and read by the TTS engine's only after TtsStream::finish().
@@ -80,6 +80,7 @@ struct AnswerProgress {
     summary.text += event.text;
     summary.cached_tokens = std::max(summary.cached_tokens, event.cached_tokens);
     sink.text(event.text, static_cast<int>(event.tokens.size()));
+    for (text::CallDelta& piece : event.calls) sink.call(std::move(piece));
     if (tts_stream != nullptr) tts_stream->add(event.text);
     if (!event.finish) return;
     summary.finish = *event.finish;

@@ -12,6 +12,7 @@
 #include "runtime/whisper/whisper_model.h"
 #include "tasks/asr/transcript.h"
 #include "tasks/generate/generation.h"
+#include "tasks/generate/tool_offer.h"
 #include "tasks/tts/tts_engine.h"
 
 // A turn of a spoken conversation is hear(), then answer(). They are two calls because a Realtime client decides for
@@ -55,6 +56,8 @@ struct AnswerOptions {
   std::optional<Voice> voice;     // empty: text only
   Truncation truncation;
   int tenant = 0;  // whose cached prompts it may use
+  ToolOffer tools;
+  Reserver reserve;  // for compiling the tools' schemas
 };
 
 struct AnswerSummary {
@@ -67,11 +70,12 @@ struct AnswerSummary {
   double seconds = 0;  // until the last token
 };
 
-// Each must only hand its event on. `text` runs on the engine's thread, possibly during a call of `tts`.
+// Each must only hand its event on. `text` and `call` run on the engine's thread, possibly during a call of `tts`.
 struct AnswerSink {
   std::function<void(std::string piece, int tokens)> text;
   TtsSink tts;
-  std::function<void(AnswerSummary)> end;  // last of all, but it may not come after a cancel
+  std::function<void(AnswerSummary)> end;     // last of all, but it may not come after a cancel
+  std::function<void(text::CallDelta)> call;  // needed only with tools
 };
 
 // An answer under way. Letting go of it cancels it.
@@ -94,8 +98,8 @@ class Answer {
   std::shared_ptr<TtsStream> tts_stream_;  // null for text only
 };
 
-// Speaks each sentence as it is finished, and never the model's reasoning. It samples by the model's defaults, or else
-// greedily, with a fixed seed, so that a turn can be repeated. When it throws, no event will come.
+// Speaks each sentence as it is finished, and never the model's reasoning or its calls. It samples by the model's
+// defaults, or else greedily, with a fixed seed, so that a turn can be repeated. When it throws, no event will come.
 std::unique_ptr<Answer> answer(runtime::Service& service, const runtime::TextModel& model, TtsEngine& tts,
                                const std::vector<text::Message>& conversation, const AnswerOptions& options,
                                AnswerSink sink);

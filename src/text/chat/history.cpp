@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "text/chat/reasoning.h"
+#include "text/chat/turns.h"
 #include "text/jinja/template.h"
 
 namespace quire::text {
@@ -25,11 +26,6 @@ bool has_calls(const JsonMessage& message) { return message.contains("tool_calls
 std::string& content_of(JsonMessage& message) { return message["content"].get_ref<std::string&>(); }
 JsonMessage empty_turn(const char* role) { return {{"role", role}, {"content", ""}}; }
 
-void append_paragraph(std::string& text, const std::string& more, const char* separator = "\n\n") {
-  if (!text.empty() && !more.empty()) text += separator;
-  text += more;
-}
-
 // Joins each message to the one before it, where `joins(earlier, later)` holds.
 template <typename Joins>
 void join_where(JsonMessages& messages, const char* separator, const Joins& joins) {
@@ -38,7 +34,7 @@ void join_where(JsonMessages& messages, const char* separator, const Joins& join
     if (result.empty() || !joins(result.back(), message)) {
       result.push_back(std::move(message));
     } else {
-      append_paragraph(content_of(result.back()), content_of(message), separator);
+      append_part(content_of(result.back()), content_of(message), separator);
     }
   }
   messages = std::move(result);
@@ -90,8 +86,7 @@ void write_calls_as_text(JsonMessages& messages) {
   for (JsonMessage& message : messages) {
     if (!has_calls(message)) continue;
     std::string text = content_of(message);
-    for (const JsonMessage& call : message["tool_calls"])
-      append_paragraph(text, jinja::python_json(call["function"]), "\n");
+    for (const JsonMessage& call : message["tool_calls"]) append_part(text, jinja::python_json(call["function"]), "\n");
     message["content"] = std::move(text);
     message.erase("tool_calls");
   }
@@ -199,7 +194,7 @@ void write_transcript(JsonMessages& messages) {
   JsonMessage transcript = empty_turn("user");
   for (JsonMessage& message : messages) {
     const std::string& role = message["role"].get_ref<const std::string&>();
-    append_paragraph(content_of(transcript), role + ": " + content_of(message));
+    append_part(content_of(transcript), role + ": " + content_of(message), "\n\n");
   }
   messages = JsonMessages::array({std::move(transcript)});
 }

@@ -1,0 +1,43 @@
+"""One server of scripted models, which the tests of Responses, Messages and Realtime's tools share."""
+
+import functools
+import json
+
+from scripted_model import reciting, with_template
+
+# It shows all that a request may hold.
+TEMPLATE = (
+    "{{ tools | tojson if tools }}{# <tool_call> #}{% for m in messages %}<|im_start|>{{ m.role }}\n"
+    "{% if m.reasoning_content %}<think>{{ m.reasoning_content }}</think>{% endif %}{{ m.content }}"
+    "{% for call in m.tool_calls %}{{ call.function.name }}{{ call.function.arguments | tojson }}{% endfor %}"
+    "{{ m.tool_call_id }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n"
+    "{% if enable_thinking is false %}<think></think>\n{% endif %}{% endif %}"
+)
+CONTEXT = 2048
+CALL = ["<tool_call>", '{"name": "add",', ' "arguments": {"a":', " 12}", "}", "</tool_call>"]
+SCRIPTS = {
+    "counting": ["One", " two", " three."],
+    "thinking": ["<think>", "It is", " easy.", "</think>", '{"ok":', " true}"],
+    "calling": CALL,
+    "busy": ["<think>", "Hm.", "</think>", "Adding.", *CALL, '\n<tool_call>{"name": "now"}', "\n</tool_call>", "Done."],
+    "stammering": ["<tool_call>", '{"name": "add",', ' "arguments": {"a": twelve}}', "</tool_call>"],
+    "patching": ["<tool_call>", '{"name": "files__patch",', ' "arguments": {"input": "a\\n', 'b"}}', "</tool_call>"],
+}
+ADD = {
+    "name": "add",
+    "description": "Adds.",
+    "parameters": {"type": "object", "properties": {"a": {"type": "integer"}}, "required": ["a"]},
+}
+NOW = {"name": "now", "parameters": {"type": "object"}}
+
+
+@functools.cache
+def arguments(temporary_folder):
+    """The model `random` follows no script, so what it says depends on every token of its prompt."""
+    root = temporary_folder / "agents"
+    folders = [reciting(root / name, TEMPLATE, script) for name, script in SCRIPTS.items()]
+    folders.append(with_template(root / "random", TEMPLATE))
+    for config in (folder / "config.json" for folder in folders):
+        config.write_text(json.dumps(json.loads(config.read_text()) | {"max_position_embeddings": CONTEXT}))
+    return [part for folder in folders for part in ("-m", f"{folder.name}={folder}")]
