@@ -1,20 +1,24 @@
 #!/usr/bin/env python3
 """Make the tiny tokenizers in tests/fixtures/text, and record what tokenizers and transformers' Jinja2 give.
 
-usage: make_text_fixtures.py      (needs transformers 5)
+usage: make_text_fixtures.py      (needs transformers 5, sentencepiece and protobuf)
 
 The templates are those of templates.txt. Of the chat templates in whole_templates, and the public ones in ../shared if
 they are there, only a checksum of each rendering is kept.
 """
 
+import io
 import json
 import random
+import tempfile
 import time
 import zlib
 from pathlib import Path
 from typing import Any
 
+from sentencepiece import SentencePieceTrainer, sentencepiece_model_pb2
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
+from transformers import AutoTokenizer
 from transformers.utils.chat_template_utils import _compile_jinja_template
 
 Json = dict[str, Any]
@@ -33,6 +37,27 @@ PIECES = [
     *["é", "e\u0301", "q\u0307\u0323", "\u1112\u1161\u11ab", "ﬁ", "\u180e", "\x85", "\xa0", "\ufdd0", "unmerged"],
     *["<s>", "</s>", "<s", "<tag>", "<tag>s", "<left>", "<right>", "alone"],
 ]
+ENCODER_PIECES = [
+    *[
+        "İ",
+        "ΟΔΟΣ",
+        "É",
+        "Ａ",
+        "Ａ\u0301",
+        "Ａ\u0301\u0301",
+        "ｶﾞ",
+        "\u200b",
+        "\u200d",
+        "\ufffd",
+        "\ue000",
+        "\x07",
+        "\u3000",
+    ],
+    *["$", "—", "¿", "...", "n't", "binder" * 4, "sheets", "\u093e", "\U0002b820", "\U0002b920", "[SEP]", "<unk>"],
+]
+# SentencePiece's rules in small. Among them are two that start alike, and one that is longer than five bytes.
+CHARACTER_RULES = {"Ａ": "A", "Ａ\u0301": "Á", "e\u0301": "é", "ｶ": "カ", "ｶﾞ": "ガ", "ﬁ": "fi", "\x07": ""}
+CHARACTER_RULES |= dict.fromkeys("\r\n\t\xa0\u200b\u3000▁", " ")
 WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -91,18 +116,135 @@ def make_tokenizers() -> dict[str, Tokenizer]:
     }
 
 
-def record_tokenizer(name: str, tokenizer: Tokenizer) -> None:
+def word_piece(normalizer: Any, pre_tokenizer: Any) -> Tokenizer:
+    """The tokens are those that BPE learns, each as a word's start and as its continuation."""
+    learned = train(pre_tokenizers.BertPreTokenizer(), list("$—¿iοδσς\u0307\u093e")).get_vocab()
+    spellings = sorted(learned, key=learned.__getitem__)
+    spellings = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *spellings, *(f"##{piece}" for piece in spellings)]
+    vocab = {spelling: number for number, spelling in enumerate(spellings)}
+    tokenizer = Tokenizer(models.WordPiece(vocab, max_input_chars_per_word=20))
+    tokenizer.normalizer = normalizer
+    tokenizer.pre_tokenizer = pre_tokenizer
+    tokenizer.decoder = decoders.WordPiece()
+    tokenizer.add_special_tokens(spellings[:5])
+    return tokenizer
+
+
+def train_sentencepiece() -> Any:
+    def codes(text: str) -> str:
+        return " ".join(f"{ord(character):X}" for character in text)
+
+    written = io.BytesIO()
+    with tempfile.NamedTemporaryFile("w") as rules:
+        rules.writelines(f"{codes(old)}\t{codes(new)}\n" for old, new in CHARACTER_RULES.items())
+        rules.flush()
+        SentencePieceTrainer.train(
+            sentence_iterator=iter([*LESSON, "A Á カ ガ fi ..."]),
+            model_writer=written,
+            normalization_rule_tsv=rules.name,
+            vocab_size=120,
+            hard_vocab_limit=False,
+            character_coverage=1.0,
+            num_threads=1,
+            minloglevel=2,
+        )
+    return sentencepiece_model_pb2.ModelProto.FromString(written.getvalue())
+
+
+def unigram(trained: Any, normalizer: list[Any], pre_tokenizer: list[Any], byte_fallback: bool = False) -> Tokenizer:
+    """Scores are rounded, so that paths tie. A byte fallback lacks one byte of 😀, which thus stays unknown."""
+    vocab = [(piece.piece, round(piece.score * 2) / 2) for piece in trained.pieces]
+    vocab += [(f"<0x{byte:02X}>", 0.0) for byte in range(256) if byte_fallback and byte != 0x98]
+    tokenizer = Tokenizer(models.Unigram(vocab, 0, byte_fallback))
+    tokenizer.normalizer = normalizers.Sequence(normalizer)
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(pre_tokenizer)
+    tokenizer.decoder = decoders.Sequence(
+        [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", 1, 0)]
+    )
+    return tokenizer
+
+
+def make_encoder_tokenizers() -> dict[str, Tokenizer]:
+    trained = train_sentencepiece()
+    charsmap = normalizers.Precompiled(trained.normalizer_spec.precompiled_charsmap)
+    one_space = normalizers.Replace(Regex(" {2,}"), " ")
+    plain = [normalizers.Nmt(), normalizers.NFKD(), normalizers.StripAccents(), normalizers.Lowercase()]
+    metaspace = pre_tokenizers.Metaspace()
+    marks = [pre_tokenizers.CharDelimiterSplit("\n"), pre_tokenizers.Punctuation("merged_with_previous"), metaspace]
+    made = {
+        "bert": word_piece(normalizers.BertNormalizer(), pre_tokenizers.BertPreTokenizer()),
+        "bert-cased": word_piece(normalizers.BertNormalizer(lowercase=False), pre_tokenizers.BertPreTokenizer()),
+        "words": word_piece(normalizers.Sequence(plain), pre_tokenizers.Whitespace()),
+        "unigram": unigram(trained, [charsmap], [pre_tokenizers.WhitespaceSplit(), metaspace]),
+        "unigram-spaces": unigram(trained, [charsmap, normalizers.Strip(left=False), one_space], [metaspace]),
+        "unigram-bytes": unigram(trained, [normalizers.NFKC(), normalizers.Strip()], marks, byte_fallback=True),
+    }
+    start, end = ("[CLS]", 2), ("[SEP]", 3)
+    made["bert"].post_processor = processors.TemplateProcessing(
+        single="[CLS] $A [SEP]", pair="[CLS] $A [SEP] $B:1 [SEP]:1", special_tokens=[start, end]
+    )
+    made["bert-cased"].post_processor = processors.BertProcessing(end, start)
+    start, end = ("<s>", 1), ("</s>", 2)
+    made["unigram"].post_processor = processors.RobertaProcessing(end, start)
+    reversed_pair = processors.TemplateProcessing(
+        single="$A:1 </s>:2", pair="$B:1 </s> $A:2 </s>:1", special_tokens=[end]
+    )
+    made["unigram-spaces"].post_processor = processors.Sequence([processors.ByteLevel(), reversed_pair])
+    for tokenizer in made.values():
+        add_tokens(tokenizer)
+    return made
+
+
+def record_encoder_tokenizer(name: str, tokenizer: Tokenizer) -> None:
+    """inputs.json has texts and pairs, whole and cut."""
+    record_texts(name, tokenizer, PIECES + ENCODER_PIECES)
+    tokenizer.encode_special_tokens = False
+    cases = []
+    short, long = "the binder", "The sheets become a quire."
+    for texts in [[""], [long], [short, long], [long, short], [long, long], [long, ""], ["the", long]]:
+        tokenizer.no_truncation()
+        uncut = len(tokenizer.encode(*texts))
+        for limit in (4, 9, 12, 100):
+            tokenizer.enable_truncation(limit)
+            cut = tokenizer.encode(*texts)
+            cases.append({"texts": texts, "limit": limit, "uncut": uncut, "tokens": cut.ids, "types": cut.type_ids})
+    write_cases(f"{name}/inputs.json", cases)
+
+
+def record_word_piece_file(name: str, tokenizer: Tokenizer, **config: Any) -> None:
+    """A checkpoint with vocab.txt and no tokenizer.json, as transformers reads it."""
+    folder = FIXTURES / name
+    folder.mkdir(parents=True, exist_ok=True)
+    vocab = tokenizer.get_vocab(with_added_tokens=False)
+    (folder / "vocab.txt").write_text("".join(f"{piece}\n" for piece in sorted(vocab, key=vocab.__getitem__)))
+    (folder / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": "BertTokenizer", **config}) + "\n")
+    record_cases(name, AutoTokenizer.from_pretrained(folder).backend_tokenizer, PIECES + ENCODER_PIECES)
+
+
+def add_tokens(tokenizer: Tokenizer) -> None:
     tokenizer.add_special_tokens(["<s>", "</s>", AddedToken("<left>", lstrip=True), AddedToken("<right>", rstrip=True)])
     tokenizer.add_tokens(["<tag>", AddedToken("<tag>s", normalized=False), AddedToken("alone", single_word=True)])
+
+
+def record_tokenizer(name: str, tokenizer: Tokenizer) -> None:
+    add_tokens(tokenizer)
     ends = [(spelling, tokenizer.token_to_id(spelling)) for spelling in ("<s>", "</s>")]
     frame = processors.TemplateProcessing(single="<s> $A </s>" if name == "digits" else "<s> $A", special_tokens=ends)
     if name != "bytes":
         tokenizer.post_processor = processors.Sequence([processors.ByteLevel(), frame])
-    (FIXTURES / name).mkdir(exist_ok=True)
+    record_texts(name, tokenizer, PIECES)
+
+
+def record_texts(name: str, tokenizer: Tokenizer, pieces: list[str]) -> None:
+    (FIXTURES / name).mkdir(parents=True, exist_ok=True)
     tokenizer.save(str(FIXTURES / name / "tokenizer.json"), pretty=False)
+    record_cases(name, tokenizer, pieces)
+
+
+def record_cases(name: str, tokenizer: Tokenizer, pieces: list[str]) -> None:
     draw = random.Random(name)
     cases = []
-    for text in ["", *LESSON, *("".join(draw.choices(PIECES, k=8)) for _ in range(60))]:
+    for text in ["", *LESSON, *("".join(draw.choices(pieces, k=8)) for _ in range(60))]:
         tokenizer.encode_special_tokens = False
         tokens = tokenizer.encode(text).ids
         tokenizer.encode_special_tokens = True
@@ -181,4 +323,10 @@ def record_checksums(folder: Path, name: str) -> None:
 if __name__ == "__main__":
     for tokenizer_name, made in make_tokenizers().items():
         record_tokenizer(tokenizer_name, made)
+    encoders = make_encoder_tokenizers()
+    for tokenizer_name, made in encoders.items():
+        record_encoder_tokenizer(f"encoders/{tokenizer_name}", made)
+    record_word_piece_file("encoders/vocab-txt", encoders["bert"])
+    options = {"do_lower_case": False, "strip_accents": True, "tokenize_chinese_chars": False, "sep_token": "</s>"}
+    record_word_piece_file("encoders/vocab-txt-options", encoders["bert"], **options)
     record_templates()

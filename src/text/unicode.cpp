@@ -14,6 +14,20 @@ char general_category(char32_t code) { return utf8proc_category_string(static_ca
 
 bool is_decimal_digit(char32_t code) { return utf8proc_category(static_cast<int>(code)) == UTF8PROC_CATEGORY_ND; }
 
+std::size_t first_grapheme_size(std::string_view text) {
+  auto [previous, size] = first_character(text);
+  utf8proc_int32_t state = 0;
+  while (size < text.size()) {
+    const Character next = first_character(text.substr(size));
+    // Within ASCII only CR LF is one cluster, so most text needs no look-up.
+    if (previous < 0x80 && next.code < 0x80 && previous != '\r') break;
+    if (utf8proc_grapheme_break_stateful(static_cast<int>(previous), static_cast<int>(next.code), &state)) break;
+    previous = next.code;
+    size += next.size;
+  }
+  return size;
+}
+
 // utf8proc_map would do all of this, but it orders a run of combining marks in quadratic time.
 std::string normalised(std::string text, NormalForm form) {
   if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) return text;

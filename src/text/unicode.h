@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
+#include <string_view>
 
 // What the Unicode character database says of characters.
 namespace quire::text {
@@ -8,6 +10,9 @@ namespace quire::text {
 // The first letter of the general category: L for a letter, N for a number, S for a symbol, and so on.
 char general_category(char32_t code);
 bool is_decimal_digit(char32_t code);
+
+// The bytes of the extended grapheme cluster that `text` starts with. `text` must not be empty.
+std::size_t first_grapheme_size(std::string_view text);
 
 struct NormalForm {
   bool compatibility;

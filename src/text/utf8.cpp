@@ -86,6 +86,7 @@ Character last_character(std::string_view text) {
 }
 
 void append_character(std::string& text, char32_t code) {
+  if (code < 0x80) return text.push_back(static_cast<char>(code));
   std::array<utf8proc_uint8_t, 4> bytes{};
   const auto size = utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), bytes.data());
   text.append(reinterpret_cast<const char*>(bytes.data()), size);
@@ -111,6 +112,16 @@ bool is_white_space(char32_t code) {
   if (code < 0x80) return code == ' ' || (code >= '\t' && code <= '\r');
   const utf8proc_category_t category = utf8proc_category(static_cast<utf8proc_int32_t>(code));
   return code == 0x85 || (category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_ZP);
+}
+
+std::string_view without_leading_space(std::string_view text) {
+  while (!text.empty() && is_white_space(first_character(text).code)) text.remove_prefix(first_character(text).size);
+  return text;
+}
+
+std::string_view without_trailing_space(std::string_view text) {
+  while (!text.empty() && is_white_space(last_character(text).code)) text.remove_suffix(last_character(text).size);
+  return text;
 }
 
 std::size_t find_text(std::string_view text, std::string_view wanted, std::size_t from) {

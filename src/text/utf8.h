@@ -38,6 +38,8 @@ std::string utf8_of(std::u32string_view codes);
 
 // Unicode's White_Space property.
 bool is_white_space(char32_t code);
+std::string_view without_leading_space(std::string_view text);
+std::string_view without_trailing_space(std::string_view text);
 
 // Like std::string_view::find, but in linear time whatever the two hold.
 std::size_t find_text(std::string_view text, std::string_view wanted, std::size_t from = 0);

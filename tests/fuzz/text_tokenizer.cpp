@@ -12,6 +12,13 @@ std::vector<std::string> seeds() {
     file["model"]["merges"] = nlohmann::ordered_json::parse(R"(["t h", ["▁", "th"]])");
     files.push_back(file.dump());
   }
+  for (const std::string name : {"bert", "bert-cased", "words", "unigram", "unigram-spaces", "unigram-bytes"}) {
+    nlohmann::ordered_json file = testing::recorded("encoders/" + name + "/tokenizer.json");
+    file["model"]["vocab"] = nlohmann::ordered_json::parse(
+        name.starts_with("unigram") ? R"([["<unk>", 0], ["▁", -2], ["t", -3], ["▁th", -4.5], ["<0x0A>", 0]])"
+                                    : R"({"[UNK]": 0, "t": 1, "th": 2, "##h": 3, "##e": 4})");
+    files.push_back(file.dump());
+  }
   return files;
 }
 
@@ -20,6 +27,7 @@ void run(std::string_view input) {
   const text::Tokenizer tokenizer = text::Tokenizer::parse(input);
   tokenizer.decode(tokenizer.encode(kText), true);
   tokenizer.encode_marked(tokenizer.mark_special_text(kText), false);
+  tokenizer.encode_pair(kText, "the", 16);
 }
 
 }  // namespace quire::fuzz

@@ -71,12 +71,8 @@ void AddedTokenFinder::split(std::string_view text, bool parse_special, Tokens& 
     const std::string_view before = text.substr(0, at);
     at += token->spelling.size();
     if ((token->special && !parse_special) || (token->single_word && touches_word(before, text.substr(at)))) continue;
-    while (token->lstrip && !stretch.empty() && is_white_space(last_character(stretch).code)) {
-      stretch.remove_suffix(last_character(stretch).size);
-    }
-    while (token->rstrip && at < text.size() && is_white_space(first_character(text.substr(at)).code)) {
-      at += first_character(text.substr(at)).size;
-    }
+    if (token->lstrip) stretch = without_trailing_space(stretch);
+    if (token->rstrip) at = text.size() - without_leading_space(text.substr(at)).size();
     if (!stretch.empty()) between(stretch, start);
     out.push_back(token->id);
     start = at;

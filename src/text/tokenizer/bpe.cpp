@@ -1,12 +1,12 @@
 #include "text/tokenizer/bpe.h"
 
 #include <algorithm>
-#include <bit>
 #include <functional>
 
 #include "base/error.h"
 #include "text/tokenizer/byte_alphabet.h"
 #include "text/tokenizer/tokenizer_file.h"
+#include "text/tokenizer/vocabulary.h"
 #include "text/utf8.h"
 
 namespace quire::text {
@@ -15,11 +15,10 @@ namespace {
 // Merging takes about 30 bytes for each byte of a word, so a longer one is merged in parts.
 constexpr std::size_t kMaxWordBytes = std::size_t{1} << 20;
 
-std::size_t slots_for(std::size_t entries) { return std::bit_ceil(entries + entries / 2 + 1); }
-
 }  // namespace
 
-Bpe::Bpe(const TokenizerFile& file, bool byte_level) : byte_level_(byte_level) {
+Bpe::Bpe(const TokenizerFile& file, const Vocabulary& vocabulary, bool byte_level)
+    : vocabulary_(&vocabulary), byte_level_(byte_level) {
   const nlohmann::json& model = member_of(file.settings, "model");
   if (setting_of(model, "dropout", 0.0) != 0) reject("the option model.dropout is not supported");
   for (const char* option : {"continuing_subword_prefix", "end_of_word_suffix"}) {
@@ -27,52 +26,31 @@ Bpe::Bpe(const TokenizerFile& file, bool byte_level) : byte_level_(byte_level) {
   }
   fuse_unknown_ = setting_of(model, "fuse_unk", false);
   ignore_merges_ = setting_of(model, "ignore_merges", false);
-  read_vocabulary(file);
   read_merges(file);
-  unknown_ = find(setting_of<std::string>(model, "unk_token", ""));
+  unknown_ = vocabulary_->find(setting_of<std::string>(model, "unk_token", ""));
   byte_tokens_.fill(-1);
   if (!byte_level && !setting_of(model, "byte_fallback", false)) return;
   for (int byte = 0; byte < 256; ++byte) {
     const std::string spelling =
-        byte_level ? spell_bytes(std::string(1, static_cast<char>(byte))) : fmt::format("<0x{:02X}>", byte);
-    byte_tokens_[byte] = find(spelling).value_or(-1);
-  }
-}
-
-void Bpe::read_vocabulary(const TokenizerFile& file) {
-  std::vector<std::int32_t> entry_of(std::ranges::max(file.ids) + 1, -1);
-  for (std::size_t entry = 0; entry < file.ids.size(); ++entry) {
-    if (entry_of[file.ids[entry]] >= 0) reject("model.vocab gives the id {} twice", file.ids[entry]);
-    entry_of[file.ids[entry]] = static_cast<std::int32_t>(entry);
-  }
-  for (const std::int32_t entry : entry_of) spellings_.push_back(entry < 0 ? "" : file.spellings[entry]);
-  by_spelling_.assign(slots_for(file.ids.size()), -1);
-  for (const Token id : file.ids) {
-    if (!spellings_[id].empty()) by_spelling_[spelling_slot(spellings_[id])] = id;
+        byte_level ? spell_bytes(std::string(1, static_cast<char>(byte))) : byte_token_spelling(byte);
+    byte_tokens_[byte] = vocabulary_->find(spelling).value_or(-1);
   }
 }
 
 void Bpe::read_merges(const TokenizerFile& file) {
   const StringTable& halves = file.merge_halves;
   const auto id_of = [this](std::string_view spelling) {
-    const std::optional<Token> id = find(spelling);
+    const std::optional<Token> id = vocabulary_->find(spelling);
     if (!id) reject("model.merges needs '{}', which is not in model.vocab", spelling);
     return *id;
   };
-  merges_.resize(slots_for(halves.size() / 2));
+  merges_.resize(hash_slots_for(halves.size() / 2));
   std::string joined;
   for (std::size_t i = 0; i + 1 < halves.size(); i += 2) {
     joined.assign(halves[i]).append(halves[i + 1]);
     const auto rank = file.merge_ranks.empty() ? static_cast<std::uint32_t>(i / 2) : file.merge_ranks[i / 2];
     const Merge merge{id_of(halves[i]), id_of(halves[i + 1]), id_of(joined), rank};
     merges_[merge_slot(merge.left, merge.right)] = merge;
-  }
-}
-
-std::size_t Bpe::spelling_slot(std::string_view spelling) const {
-  for (std::size_t slot = std::hash<std::string_view>{}(spelling);; ++slot) {
-    slot &= by_spelling_.size() - 1;
-    if (by_spelling_[slot] < 0 || spellings_[by_spelling_[slot]] == spelling) return slot;
   }
 }
 
@@ -86,14 +64,10 @@ std::size_t Bpe::merge_slot(Token left, Token right) const {
   }
 }
 
-std::optional<Token> Bpe::find(std::string_view spelling) const {
-  const Token id = by_spelling_[spelling_slot(spelling)];
-  return id < 0 ? std::nullopt : std::optional(id);
-}
-
 void Bpe::encode(std::string_view word, Scratch& scratch, Tokens& out) const {
   if (ignore_merges_) {
-    if (const std::optional<Token> whole = byte_level_ ? find(spell_bytes(word)) : find(word)) {
+    if (const std::optional<Token> whole =
+            byte_level_ ? vocabulary_->find(spell_bytes(word)) : vocabulary_->find(word)) {
       out.push_back(*whole);
       return;
     }
@@ -124,7 +98,7 @@ void Bpe::split(std::string_view word, std::vector<Scratch::Symbol>& symbols) co
     const std::string_view unit = word.substr(0, byte_level_ ? 1 : first_character(word).size);
     word.remove_prefix(unit.size());
     bool unknown = false;
-    if (const std::optional<Token> token = byte_level_ ? std::nullopt : find(unit)) {
+    if (const std::optional<Token> token = byte_level_ ? std::nullopt : vocabulary_->find(unit)) {
       add(*token);
     } else if (std::ranges::all_of(unit, [&](char byte) { return byte_token(byte) >= 0; })) {
       for (const char byte : unit) add(byte_token(byte));

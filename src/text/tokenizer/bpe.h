@@ -7,17 +7,17 @@
 #include <vector>
 
 #include "base/token.h"
-#include "text/tokenizer/string_table.h"
 
 namespace quire::text {
 
 struct TokenizerFile;
+class Vocabulary;
 
 // Byte-pair encoding of one word, in time n log n.
 class Bpe {
  public:
-  // `byte_level`: a word starts as its bytes, and not as its characters.
-  Bpe(const TokenizerFile& file, bool byte_level);
+  // `byte_level`: a word starts as its bytes, and not as its characters. `vocabulary` must outlive it.
+  Bpe(const TokenizerFile& file, const Vocabulary& vocabulary, bool byte_level);
 
   // Reused from word to word.
   struct Scratch {
@@ -31,10 +31,6 @@ class Bpe {
   };
   void encode(std::string_view word, Scratch& scratch, Tokens& out) const;
 
-  std::optional<Token> find(std::string_view spelling) const;
-  // By id. Empty where an id has no entry.
-  const StringTable& spellings() const { return spellings_; }
-
  private:
   struct Merge {
     Token left = -1;  // -1: an empty slot
@@ -43,17 +39,13 @@ class Bpe {
     std::uint32_t rank = 0;
   };
 
-  void read_vocabulary(const TokenizerFile& file);
   void read_merges(const TokenizerFile& file);
-  std::size_t spelling_slot(std::string_view spelling) const;
   std::size_t merge_slot(Token left, Token right) const;
   void split(std::string_view word, std::vector<Scratch::Symbol>& symbols) const;
   void merge(Scratch& scratch) const;
 
-  StringTable spellings_;
-  // Two hash tables with linear probing.
-  Tokens by_spelling_;
-  std::vector<Merge> merges_;
+  const Vocabulary* vocabulary_;
+  std::vector<Merge> merges_;             // a hash table with linear probing
   std::array<Token, 256> byte_tokens_{};  // -1 where a byte has no token
   std::optional<Token> unknown_;
   bool byte_level_;

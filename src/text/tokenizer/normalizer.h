@@ -8,6 +8,8 @@
 
 namespace quire::text {
 
+struct TokenizerFile;
+
 // The "normalizer" of tokenizer.json.
 class Normalizer {
  public:
@@ -22,7 +24,7 @@ class Normalizer {
 // The "decoder" of tokenizer.json, as what it makes of each token by itself.
 class TokenDecoder {
  public:
-  TokenDecoder(const nlohmann::json& settings, bool byte_level);
+  TokenDecoder(const TokenizerFile& file, bool byte_level);
 
   std::string bytes_of(std::string_view spelling) const;
   bool drops_leading_space() const { return drops_leading_space_; }

@@ -1,17 +1,14 @@
 #include "text/tokenizer/pre_tokenizer.h"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
-
-#include <algorithm>
-#include <array>
-#include <memory>
+#include <cctype>
 #include <optional>
+#include <utility>
 
 #include "base/error.h"
-#include "text/tokenizer/split_pattern.h"
+#include "text/tokenizer/pattern_matcher.h"
 #include "text/tokenizer/tokenizer_file.h"
 #include "text/tokenizer/word_patterns.h"
+#include "text/unicode.h"
 #include "text/utf8.h"
 
 namespace quire::text {
@@ -19,10 +16,14 @@ namespace {
 
 enum class Delimiter { isolated, removed, only_kept, ends_piece, starts_piece };
 
-std::string pcre_message(int code) {
-  std::array<PCRE2_UCHAR, 256> message{};
-  pcre2_get_error_message(code, message.data(), message.size());
-  return reinterpret_cast<const char*>(message.data());
+Delimiter delimiter_of(const nlohmann::json& step) {
+  const auto behavior = setting_of<std::string>(step, "behavior", "Isolated");
+  const bool invert = setting_of(step, "invert", false);
+  if (behavior == "Isolated") return Delimiter::isolated;
+  if (behavior == "Removed") return invert ? Delimiter::only_kept : Delimiter::removed;
+  if (behavior == "MergedWithPrevious" && !invert) return Delimiter::ends_piece;
+  if (behavior == "MergedWithNext" && !invert) return Delimiter::starts_piece;
+  reject("the Split behavior {}{} is not supported", behavior, invert ? " with invert" : "");
 }
 
 // Each word with `mark` before it, unless it has one. The white space goes.
@@ -56,59 +57,71 @@ struct Prepending {
   bool to_others;
 };
 
-PatternSyntax syntax_named(const std::string& name) {
-  if (name != "oniguruma" && name != "fancy_regex") reject("the pattern syntax {} is not supported", name);
-  return name == "oniguruma" ? PatternSyntax::oniguruma : PatternSyntax::fancy_regex;
-}
-
-class PieceSplitter {
+// Cuts one text at the delimiters that it is told of, from left to right.
+class PieceCutter {
  public:
-  // Without a syntax, the pattern is plain text.
-  PieceSplitter(std::string_view pattern, std::optional<PatternSyntax> syntax, Delimiter delimiter)
-      : delimiter_(delimiter) {
-    const std::string source = syntax ? pattern_for_pcre(pattern, *syntax) : std::string(pattern);
-    const std::uint32_t anchors = syntax == PatternSyntax::oniguruma ? PCRE2_MULTILINE : PCRE2_DOLLAR_ENDONLY;
-    const std::uint32_t options = syntax ? PCRE2_UCP | anchors | PCRE2_NEVER_BACKSLASH_C : PCRE2_LITERAL;
-    int error = 0;
-    PCRE2_SIZE offset = 0;
-    code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(source.data()), source.size(), PCRE2_UTF | options, &error,
-                              &offset, nullptr),
-                pcre2_code_free);
-    if (!code_) reject("the pattern {} is not supported: {}", pattern, pcre_message(error));
-    pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);
+  PieceCutter(std::string_view text, bool first, const PreTokenizer::Sink& next)
+      : text_(text), first_(first), next_(&next) {}
+
+  void cut_at(std::size_t begin, std::size_t end, Delimiter delimiter) {
+    if (delimiter != Delimiter::ends_piece) end_piece(begin, delimiter != Delimiter::only_kept);
+    if (delimiter != Delimiter::starts_piece) end_piece(end, delimiter != Delimiter::removed);
   }
 
-  void operator()(std::string_view text, bool first, const PreTokenizer::Sink& next) const {
-    const std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)> match(pcre2_match_data_create(1, nullptr),
-                                                                                    pcre2_match_data_free);
-    const std::unique_ptr<pcre2_match_context, decltype(&pcre2_match_context_free)> limits(
-        pcre2_match_context_create(nullptr), pcre2_match_context_free);
-    if (!match || !limits) throw std::bad_alloc();
-    // The default limit is a constant, which one long run of spaces would exceed.
-    pcre2_set_match_limit(limits.get(), std::min<std::size_t>(100'000 + 16 * text.size(), UINT32_MAX));
-    std::size_t start = 0;
-    const auto cut = [&](std::size_t end, bool keep) {
-      if (keep && end > start) next(text.substr(start, end - start), first && start == 0);
-      start = end;
-    };
-    for (std::size_t from = 0; from < text.size();) {
-      const int result = pcre2_match(code_.get(), reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), from,
-                                     PCRE2_NO_UTF_CHECK, match.get(), limits.get());
-      if (result == PCRE2_ERROR_NOMATCH) break;
-      if (result < 0) reject("the tokenizer's pattern cannot split this text: {}", pcre_message(result));
-      const PCRE2_SIZE* bounds = pcre2_get_ovector_pointer(match.get());
-      if (delimiter_ != Delimiter::ends_piece) cut(bounds[0], delimiter_ != Delimiter::only_kept);
-      if (delimiter_ != Delimiter::starts_piece) cut(bounds[1], delimiter_ != Delimiter::removed);
-      from = bounds[1];
-      if (bounds[0] == bounds[1] && from < text.size()) from += first_character(text.substr(from)).size;
-    }
-    cut(text.size(), delimiter_ != Delimiter::only_kept);
+  void end_piece(std::size_t end, bool keep) {
+    if (keep && end > start_) (*next_)(text_.substr(start_, end - start_), first_ && start_ == 0);
+    start_ = end;
   }
 
  private:
-  std::shared_ptr<pcre2_code> code_;
-  Delimiter delimiter_;
+  std::string_view text_;
+  bool first_;
+  const PreTokenizer::Sink* next_;
+  std::size_t start_ = 0;
 };
+
+auto splitting_at_matches(PatternMatcher matcher, Delimiter delimiter) {
+  return [matcher = std::move(matcher), delimiter](std::string_view text, bool first, const PreTokenizer::Sink& next) {
+    PieceCutter cutter(text, first, next);
+    matcher.for_each_match(text, [&](std::size_t begin, std::size_t end) { cutter.cut_at(begin, end, delimiter); });
+    cutter.end_piece(text.size(), delimiter != Delimiter::only_kept);
+  };
+}
+
+// These steps may run once for each word, where setting up a match would take longer than the search. `role_of` says
+// what kind of delimiter a character is, if any.
+template <typename RoleOf>
+auto splitting_at_characters(RoleOf role_of) {
+  return [role_of](std::string_view text, bool first, const PreTokenizer::Sink& next) {
+    PieceCutter cutter(text, first, next);
+    for (std::size_t at = 0; at < text.size();) {
+      const Character character = first_character(text.substr(at));
+      if (const std::optional<Delimiter> role = role_of(character.code)) cutter.cut_at(at, at + character.size, *role);
+      at += character.size;
+    }
+    cutter.end_piece(text.size(), /*keep=*/true);
+  };
+}
+
+auto splitting_at(const std::string& character, Delimiter delimiter) {
+  if (count_characters(character) != 1) reject("the delimiter {:.60?} is not one character", character);
+  return splitting_at_characters([wanted = first_character(character).code, delimiter](char32_t code) {
+    return code == wanted ? std::optional(delimiter) : std::nullopt;
+  });
+}
+
+// BERT counts ASCII's symbols, such as $ and +, as punctuation too.
+bool is_bert_punctuation(char32_t code) {
+  return code < 0x80 ? std::ispunct(static_cast<int>(code)) != 0 : general_category(code) == 'P';
+}
+
+std::optional<Delimiter> role_between_words(char32_t code) {
+  return is_white_space(code) ? std::optional(Delimiter::removed) : std::nullopt;
+}
+
+std::optional<Delimiter> role_in_bert(char32_t code) {
+  return is_bert_punctuation(code) ? Delimiter::isolated : role_between_words(code);
+}
 
 }  // namespace
 
@@ -122,10 +135,22 @@ PreTokenizer::PreTokenizer(const nlohmann::json& settings) {
     } else if (type == "Metaspace") {
       add_metaspace(*step);
     } else if (type == "Split") {
-      add_split(*step);
+      steps_.emplace_back(splitting_at_matches(PatternMatcher::of_setting(step->at("pattern")), delimiter_of(*step)));
+    } else if (type == "BertPreTokenizer") {
+      steps_.emplace_back(splitting_at_characters(role_in_bert));
+    } else if (type == "WhitespaceSplit") {
+      steps_.emplace_back(splitting_at_characters(role_between_words));
+    } else if (type == "Whitespace") {
+      steps_.emplace_back(splitting_at_matches({R"(\w+|[^\w\s]+)", PatternSyntax::fancy_regex}, Delimiter::only_kept));
+    } else if (type == "Punctuation") {
+      steps_.emplace_back(splitting_at_characters([delimiter = delimiter_of(*step)](char32_t code) {
+        return is_bert_punctuation(code) ? std::optional(delimiter) : std::nullopt;
+      }));
+    } else if (type == "CharDelimiterSplit") {
+      steps_.emplace_back(splitting_at(step->at("delimiter"), Delimiter::removed));
     } else if (type == "Digits") {
       const char* digits = setting_of(*step, "individual_digits", false) ? "\\p{N}" : "\\p{N}+";
-      steps_.emplace_back(PieceSplitter(digits, PatternSyntax::oniguruma, Delimiter::isolated));
+      steps_.emplace_back(splitting_at_matches({digits, PatternSyntax::oniguruma}, Delimiter::isolated));
     } else {
       reject("the pre-tokenizer {} is not supported", type);
     }
@@ -165,7 +190,7 @@ void PreTokenizer::add_byte_level(const nlohmann::json& step) {
   byte_level_ = true;
   if (setting_of(step, "add_prefix_space", true)) add_prefix_space();
   if (setting_of(step, "use_regex", true)) {
-    steps_.emplace_back(PieceSplitter(kGpt2Words, PatternSyntax::oniguruma, Delimiter::isolated));
+    steps_.emplace_back(splitting_at_matches({kGpt2Words, PatternSyntax::oniguruma}, Delimiter::isolated));
   }
 }
 
@@ -173,31 +198,7 @@ void PreTokenizer::add_metaspace(const nlohmann::json& step) {
   const std::string mark = space_mark_of(step);
   const bool prepends = setting_of(step, "add_prefix_space", true);
   add_space_marks(mark, prepends ? setting_of<std::string>(step, "prepend_scheme", "always") : "never");
-  if (setting_of(step, "split", true)) steps_.emplace_back(PieceSplitter(mark, std::nullopt, Delimiter::starts_piece));
-}
-
-void PreTokenizer::add_split(const nlohmann::json& step) {
-  const auto behavior = setting_of<std::string>(step, "behavior", "Isolated");
-  const bool invert = setting_of(step, "invert", false);
-  Delimiter delimiter = Delimiter::isolated;
-  if (behavior == "Removed") {
-    delimiter = invert ? Delimiter::only_kept : Delimiter::removed;
-  } else if (behavior == "MergedWithPrevious" && !invert) {
-    delimiter = Delimiter::ends_piece;
-  } else if (behavior == "MergedWithNext" && !invert) {
-    delimiter = Delimiter::starts_piece;
-  } else if (behavior != "Isolated") {
-    reject("the Split behavior {}{} is not supported", behavior, invert ? " with invert" : "");
-  }
-  const nlohmann::json& pattern = step.at("pattern");
-  if (pattern.contains("String")) {
-    steps_.emplace_back(PieceSplitter(pattern.at("String").get<std::string>(), std::nullopt, delimiter));
-  } else if (const nlohmann::json& regex = pattern.at("Regex"); regex.is_string()) {
-    steps_.emplace_back(PieceSplitter(regex.get<std::string>(), PatternSyntax::oniguruma, delimiter));
-  } else {
-    steps_.emplace_back(
-        PieceSplitter(regex.at("pattern").get<std::string>(), syntax_named(regex.at("syntax")), delimiter));
-  }
+  if (setting_of(step, "split", true)) steps_.emplace_back(splitting_at(mark, Delimiter::starts_piece));
 }
 
 void PreTokenizer::run(std::size_t step, std::string_view piece, bool first, const Sink& sink) const {

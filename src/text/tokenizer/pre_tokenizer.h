@@ -8,7 +8,7 @@
 
 namespace quire::text {
 
-// The "piece_normalizer" and "pre_tokenizer" of tokenizer.json: they cut a text into the words that merges stay within.
+// The "piece_normalizer" and "pre_tokenizer" of tokenizer.json: they cut a text into the words that tokens stay within.
 class PreTokenizer {
  public:
   // `settings` is the whole file.
@@ -29,7 +29,6 @@ class PreTokenizer {
   void add_space_marks(const std::string& mark, const std::string& scheme);
   void add_byte_level(const nlohmann::json& step);
   void add_metaspace(const nlohmann::json& step);
-  void add_split(const nlohmann::json& step);
   void run(std::size_t step, std::string_view piece, bool first, const Sink& sink) const;
 
   std::vector<Step> steps_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <variant>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -10,10 +11,14 @@
 #include "text/tokenizer/added_tokens.h"
 #include "text/tokenizer/bpe.h"
 #include "text/tokenizer/normalizer.h"
+#include "text/tokenizer/post_processor.h"
 #include "text/tokenizer/pre_tokenizer.h"
 #include "text/tokenizer/token_list.h"
 #include "text/tokenizer/tokenizer_file.h"
+#include "text/tokenizer/unigram.h"
+#include "text/tokenizer/vocabulary.h"
 #include "text/tokenizer/vocabulary_files.h"
+#include "text/tokenizer/word_piece.h"
 #include "text/utf8.h"
 
 namespace quire::text {
@@ -49,7 +54,8 @@ AddedToken read_added_token(Token id, const nlohmann::json& entry) {
 }
 
 // tokenizer_config.json may add tokens, change their flags, and make special tokens of ordinary entries.
-std::map<Token, AddedToken> read_added_tokens(const TokenizerFile& file, const nlohmann::json& config, const Bpe& bpe) {
+std::map<Token, AddedToken> read_added_tokens(const TokenizerFile& file, const nlohmann::json& config,
+                                              const Vocabulary& vocabulary) {
   std::map<Token, AddedToken> added;
   const std::map<std::string, Token> ids = ids_of_added_tokens(file);
   for (const nlohmann::json& entry : member_of(file.settings, "added_tokens")) {
@@ -64,51 +70,33 @@ std::map<Token, AddedToken> read_added_tokens(const TokenizerFile& file, const n
   }
   const auto make_special = [&](const nlohmann::json& token) {
     const std::string spelling = configured_spelling(token);
-    if (const std::optional<Token> id = bpe.find(spelling)) added.try_emplace(*id, AddedToken{*id, spelling, true});
+    if (const std::optional<Token> id = vocabulary.find(spelling))
+      added.try_emplace(*id, AddedToken{*id, spelling, true});
   };
-  for (const char* name : {"bos_token", "eos_token", "unk_token", "pad_token"}) make_special(member_of(config, name));
+  for (const char* role : kSpecialTokenRoles) make_special(member_of(config, role));
   for (const char* list : {"additional_special_tokens", "extra_special_tokens"}) {
     for (const nlohmann::json& token : member_of(config, list)) make_special(token);
   }
   return added;
 }
 
-// What the post-processor puts round a text.
-struct TokenFrame {
-  explicit TokenFrame(const nlohmann::json& settings) {
-    for (const nlohmann::json* step : steps_of(settings, "processors")) {
-      const std::string type = step->at("type");
-      if (type == "TemplateProcessing") {
-        add_template(*step);
-      } else if (type != "ByteLevel") {  // which only trims offsets
-        reject("the post-processor {} is not supported", type);
-      }
-    }
-  }
+// transformers' classes of the BERT kind set these options from tokenizer_config.json, whatever tokenizer.json says.
+nlohmann::json normalizer_settings(const TokenizerFile& file, const nlohmann::json& config) {
+  nlohmann::json settings = member_of(file.settings, "normalizer");
+  const nlohmann::json& name = member_of(config, "tokenizer_class");
+  const bool keeps_file = name == "PreTrainedTokenizerFast" || name == "TokenizersBackend";
+  if (member_of(settings, "type") == "BertNormalizer" && !keeps_file) settings.update(bert_options_in(config));
+  return settings;
+}
 
-  void add_template(const nlohmann::json& step) {
-    Tokens leading;
-    int texts = 0;
-    for (const nlohmann::json& piece : step.at("single")) {
-      if (piece.contains("Sequence") || piece.contains("seq")) {
-        ++texts;
-        continue;
-      }
-      // Format 2.0 has the ids in place, and 1.0 in a table.
-      const nlohmann::json& run =
-          piece.contains("ids") ? piece
-                                : step.at("special_tokens").at(piece.at("SpecialToken").at("id").get<std::string>());
-      for (const nlohmann::json& id : run.at("ids")) {
-        (texts == 0 ? leading : after).push_back(checked_token_id(id));
-      }
-    }
-    if (texts != 1) reject("the post-processor's template must hold the text once");
-    before.insert(before.begin(), leading.begin(), leading.end());
-  }
+using WordEncoder = std::variant<Bpe, WordPiece, Unigram>;
 
-  Tokens before;
-  Tokens after;
-};
+WordEncoder word_encoder_of(const TokenizerFile& file, const Vocabulary& vocabulary, bool byte_level) {
+  if (file.model == TokenizerFile::Model::bpe) return Bpe(file, vocabulary, byte_level);
+  if (byte_level) reject("ByteLevel is supported only with BPE");
+  if (file.model == TokenizerFile::Model::word_piece) return WordPiece(file, vocabulary);
+  return Unigram(file, vocabulary);
+}
 
 // Runs `read`, and puts `files` into its errors.
 template <typename Read>
@@ -130,11 +118,14 @@ struct Tokenizer::Tables {
 
   enum class Specials { parsed, parsed_unless_marked, text };
   Tokens encode(std::string_view text, Specials specials, bool add_special) const;
+  // Added tokens go to `out`, and the words between them to `encode_word`.
+  void split(std::string_view text, Specials specials, Tokens& out, const PreTokenizer::Sink& encode_word) const;
 
   Normalizer normalizer;
   PreTokenizer pre_tokenizer;
-  Bpe bpe;
-  TokenFrame frame;
+  Vocabulary vocabulary;
+  WordEncoder word_encoder;
+  PostProcessor post_processor;
   TokenDecoder decoder;
   AddedTokenFinder raw_added;
   AddedTokenFinder normalized_added;
@@ -145,13 +136,14 @@ struct Tokenizer::Tables {
 };
 
 Tokenizer::Tables::Tables(const TokenizerFile& file, const nlohmann::json& config)
-    : normalizer(member_of(file.settings, "normalizer")),
+    : normalizer(normalizer_settings(file, config)),
       pre_tokenizer(file.settings),
-      bpe(file, pre_tokenizer.byte_level()),
-      frame(member_of(file.settings, "post_processor")),
-      decoder(member_of(file.settings, "decoder"), pre_tokenizer.byte_level()) {
-  std::map<Token, AddedToken> added = read_added_tokens(file, config, bpe);
-  const StringTable& spellings = bpe.spellings();
+      vocabulary(file),
+      word_encoder(word_encoder_of(file, vocabulary, pre_tokenizer.byte_level())),
+      post_processor(member_of(file.settings, "post_processor")),
+      decoder(file, pre_tokenizer.byte_level()) {
+  std::map<Token, AddedToken> added = read_added_tokens(file, config, vocabulary);
+  const StringTable& spellings = vocabulary.spellings();
   special.resize(std::max<std::size_t>(spellings.size(), added.empty() ? 0 : added.rbegin()->first + 1));
   for (auto& [id, token] : added) {
     added_ids[token.spelling] = id;
@@ -169,10 +161,19 @@ Tokenizer::Tables::Tables(const TokenizerFile& file, const nlohmann::json& confi
 
 Tokens Tokenizer::Tables::encode(std::string_view text, Specials specials, bool add_special) const {
   if (!is_valid_utf8(text)) reject("the text is not valid UTF-8");
+  Tokens out;
+  const auto encode_words = [&]<typename Encoder>(const Encoder& encoder) {
+    typename Encoder::Scratch scratch;
+    split(text, specials, out, [&](std::string_view word, bool) { encoder.encode(word, scratch, out); });
+  };
+  std::visit(encode_words, word_encoder);
+  if (add_special) post_processor.add_special_tokens(out);
+  return out;
+}
+
+void Tokenizer::Tables::split(std::string_view text, Specials specials, Tokens& out,
+                              const PreTokenizer::Sink& encode_word) const {
   const bool parse_special = specials != Specials::text;
-  Tokens out = add_special ? frame.before : Tokens{};
-  Bpe::Scratch scratch;
-  const PreTokenizer::Sink encode_word = [&](std::string_view word, bool) { bpe.encode(word, scratch, out); };
   raw_added.split(text, parse_special, out, [&](std::string_view raw, std::size_t raw_offset) {
     normalized_added.split(normalizer(raw), parse_special, out, [&](std::string_view stretch, std::size_t offset) {
       const bool first = raw_offset == 0 && offset == 0;
@@ -183,21 +184,22 @@ Tokens Tokenizer::Tables::encode(std::string_view text, Specials specials, bool 
       }
     });
   });
-  if (add_special) out.insert(out.end(), frame.after.begin(), frame.after.end());
-  return out;
 }
 
 Tokenizer Tokenizer::load(const std::filesystem::path& folder) {
   const std::filesystem::path config_file = folder / "tokenizer_config.json";
   try {
     const std::string config_json = exists(config_file) ? read_file(config_file) : "{}";
-    if (exists(folder / kTokenizerFile) || !exists(folder / kVocabularyFile)) {
+    const bool has_merges = exists(folder / kVocabularyFile);
+    if (exists(folder / kTokenizerFile) || !(has_merges || exists(folder / kWordPieceFile))) {
       return parse(read_file(folder / kTokenizerFile), config_json);
     }
     const nlohmann::json config = parse_json_object(config_json, "tokenizer_config.json");
     Tokenizer tokenizer;
-    tokenizer.tables_ = naming_in_errors("vocab.json with merges.txt", [&] {
-      return std::make_shared<const Tables>(read_vocabulary_files(folder, config), nlohmann::json::object());
+    tokenizer.tables_ = naming_in_errors(has_merges ? "vocab.json with merges.txt" : kWordPieceFile, [&] {
+      const TokenizerFile file =
+          has_merges ? read_vocabulary_files(folder, config) : read_word_piece_file(folder, config);
+      return std::make_shared<const Tables>(file, nlohmann::json::object());
     });
     return tokenizer;
   } catch (const Error& error) {
@@ -224,6 +226,16 @@ Tokenizer Tokenizer::of_list(const TokenList& list, std::string_view origin) {
 Tokens Tokenizer::encode(std::string_view text, Options options) const {
   return tables_->encode(text, options.parse_special ? Tables::Specials::parsed : Tables::Specials::text,
                          options.add_special);
+}
+
+Encoding Tokenizer::encode_single(std::string_view text, std::optional<std::size_t> max_tokens) const {
+  return tables_->post_processor.frame(encode(text, {.add_special = false}), max_tokens);
+}
+
+Encoding Tokenizer::encode_pair(std::string_view first, std::string_view second,
+                                std::optional<std::size_t> max_tokens) const {
+  constexpr Options kBare{.add_special = false};
+  return tables_->post_processor.frame(encode(first, kBare), encode(second, kBare), max_tokens);
 }
 
 Tokens Tokenizer::encode_marked(std::string_view text, bool add_special) const {
@@ -262,7 +274,7 @@ bool Tokenizer::is_special(Token token) const { return token >= 0 && token < siz
 
 std::optional<Token> Tokenizer::find(std::string_view spelling) const {
   const auto added = tables_->added_ids.find(spelling);
-  return added == tables_->added_ids.end() ? tables_->bpe.find(spelling) : added->second;
+  return added == tables_->added_ids.end() ? tables_->vocabulary.find(spelling) : added->second;
 }
 
 int Tokenizer::size() const { return static_cast<int>(tables_->bytes.size()); }

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/token.h"
 
@@ -13,10 +16,17 @@ namespace quire::text {
 
 struct TokenList;
 
+// What an encoder reads: one text or a pair, with the post-processor's special tokens.
+struct Encoding {
+  Tokens tokens;
+  std::vector<std::int32_t> type_ids;  // one for each token
+  std::size_t uncut_length = 0;        // more than tokens.size() if the input was cut
+};
+
 // A model's tokenizer. Immutable, so threads may share it.
 class Tokenizer {
  public:
-  // From tokenizer.json, or else from vocab.json and merges.txt.
+  // From tokenizer.json, or else from vocab.json and merges.txt, or else from vocab.txt.
   static Tokenizer load(const std::filesystem::path& folder);
   // The contents of tokenizer.json and tokenizer_config.json.
   static Tokenizer parse(std::string_view tokenizer_json, std::string_view config_json = "{}");
@@ -29,6 +39,13 @@ class Tokenizer {
   };
   Tokens encode(std::string_view text, Options options) const;
   Tokens encode(std::string_view text) const { return encode(text, Options{}); }
+
+  // Beyond `max_tokens` a text loses its end, and the post-processor's tokens stay. A limit below their number is an
+  // Error.
+  Encoding encode_single(std::string_view text, std::optional<std::size_t> max_tokens = std::nullopt) const;
+  // The same for a pair, of which the longer text is cut first.
+  Encoding encode_pair(std::string_view first, std::string_view second,
+                       std::optional<std::size_t> max_tokens = std::nullopt) const;
 
   // For a rendered chat: reads special tokens, except where mark_special_text() marked them.
   Tokens encode_marked(std::string_view text, bool add_special) const;

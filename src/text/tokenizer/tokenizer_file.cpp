@@ -36,7 +36,18 @@ class ListReader {
   bool read_vocab(Event event, const nlohmann::json& value) {
     if (event == Event::key) file_->spellings.push_back(value.get_ref<const std::string&>());
     if (event == Event::value) file_->ids.push_back(checked_token_id(value));
+    if (event == Event::array_end) read_scored_token(value);
     return event != Event::key && event != Event::array_end;
+  }
+
+  // Unigram lists [spelling, score] in the order of the ids.
+  void read_scored_token(const nlohmann::json& entry) {
+    if (entry.size() != 2 || !entry[0].is_string() || !entry[1].is_number()) {
+      reject("entry {} of model.vocab is not a spelling and a score", file_->ids.size());
+    }
+    file_->ids.push_back(checked_token_id(file_->ids.size()));
+    file_->spellings.push_back(entry[0].get_ref<const std::string&>());
+    file_->scores.push_back(entry[1].get<double>());
   }
 
   // A merge is "left right" or ["left", "right"].
@@ -62,10 +73,6 @@ class ListReader {
   bool in_merges_ = false;
 };
 
-void check_file_size(std::string_view text) {
-  if (text.size() > kMaxTokenizerBytes) reject("it is larger than {} MiB", kMaxTokenizerBytes >> 20);
-}
-
 // A part that we pass over could change the ids. Those that transformers sets anew for each call, truncation and
 // padding, do not.
 void check_format(const nlohmann::json& settings) {
@@ -83,10 +90,23 @@ void check_format(const nlohmann::json& settings) {
   }
 }
 
+// Older files state no type, and their fields tell it.
+TokenizerFile::Model model_type_of(const nlohmann::json& model) {
+  using enum TokenizerFile::Model;
+  std::string type = "BPE";
+  if (member_of(model, "vocab").is_array()) type = "Unigram";
+  if (model.contains("max_input_chars_per_word")) type = "WordPiece";
+  type = setting_of(model, "type", type);
+  if (type == "BPE") return bpe;
+  if (type == "WordPiece") return word_piece;
+  if (type == "Unigram") return unigram;
+  reject("the model type {} is not supported, only BPE, WordPiece and Unigram", type);
+}
+
 }  // namespace
 
 TokenizerFile TokenizerFile::parse(std::string_view text) {
-  check_file_size(text);
+  check_tokenizer_size(text);
   TokenizerFile file;
   try {
     file.settings = nlohmann::json::parse(text, ListReader(file));
@@ -98,16 +118,19 @@ TokenizerFile TokenizerFile::parse(std::string_view text) {
   if (!file.settings.is_object()) reject("it must hold a JSON object");
   check_format(file.settings);
   const nlohmann::json& model = member_of(file.settings, "model");
-  const auto type = setting_of<std::string>(model, "type", "BPE");
-  if (type != "BPE") reject("the model type {} is not supported, only BPE", type);
-  if (!member_of(model, "merges").is_array()) reject("model.merges is missing, and only BPE is supported");
-  if (file.ids.empty() || file.ids.size() != file.spellings.size()) reject("model.vocab must map spellings to ids");
+  file.model = model_type_of(model);
+  if (file.model == Model::bpe && !member_of(model, "merges").is_array()) reject("model.merges is missing");
+  const bool scored = file.model == Model::unigram;
+  if (file.ids.empty() || file.ids.size() != file.spellings.size() ||
+      file.scores.size() != (scored ? file.ids.size() : 0)) {
+    reject("model.vocab must {}", scored ? "list Unigram's spellings with their scores" : "map spellings to ids");
+  }
   return file;
 }
 
 TokenizerFile TokenizerFile::of_vocabulary(std::string_view text) {
   using Event = nlohmann::json::parse_event_t;
-  check_file_size(text);
+  check_tokenizer_size(text);
   TokenizerFile file;
   const auto take_entry = [&](int depth, Event event, const nlohmann::json& value) {
     if (depth == 0) return true;
@@ -130,7 +153,7 @@ std::map<std::string, Token> ids_of_added_tokens(const TokenizerFile& file) {
   spellings.erase("");
   std::map<std::string, Token> ids;
   for (std::size_t entry = 0; entry < file.ids.size(); ++entry) {
-    if (spellings.contains(file.spellings[entry])) ids.emplace(file.spellings[entry], file.ids[entry]);
+    if (spellings.contains(file.spellings[entry])) ids[std::string(file.spellings[entry])] = file.ids[entry];
   }
   std::size_t next = file.ids.size();
   for (const nlohmann::json& entry : entries) {
@@ -140,6 +163,10 @@ std::map<std::string, Token> ids_of_added_tokens(const TokenizerFile& file) {
     ++next;
   }
   return ids;
+}
+
+void check_tokenizer_size(std::string_view text) {
+  if (text.size() > kMaxTokenizerBytes) reject("it is larger than {} MiB", kMaxTokenizerBytes >> 20);
 }
 
 Token checked_token_id(const nlohmann::json& id) {

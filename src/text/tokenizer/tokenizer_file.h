@@ -19,9 +19,13 @@ struct TokenizerFile {
   // From vocab.json, with no merges and no settings yet.
   static TokenizerFile of_vocabulary(std::string_view text);
 
+  enum class Model { bpe, word_piece, unigram };
+
+  Model model = Model::bpe;
   nlohmann::json settings;
   StringTable spellings;
   Tokens ids;                              // one per spelling
+  std::vector<double> scores;              // for Unigram, one per spelling
   StringTable merge_halves;                // left, right, left, ... in order of rank
   std::vector<std::uint32_t> merge_ranks;  // one for each merge, only if some share a rank
 };
@@ -30,6 +34,7 @@ struct TokenizerFile {
 // next id after it.
 std::map<std::string, Token> ids_of_added_tokens(const TokenizerFile& file);
 
+void check_tokenizer_size(std::string_view text);
 Token checked_token_id(const nlohmann::json& id);
 
 // Null when absent.

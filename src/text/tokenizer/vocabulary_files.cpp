@@ -18,31 +18,45 @@
 namespace quire::text {
 namespace {
 
-enum class TokenizerClass { gpt2, qwen2, whisper };
+enum class TokenizerClass { gpt2, qwen2, whisper, bert };
 
 constexpr const char* kEndOfText = "<|endoftext|>";
 
 // The first that is given: the class in either config, or the model's type.
-TokenizerClass tokenizer_class_of(const std::filesystem::path& folder, const nlohmann::json& config) {
+TokenizerClass tokenizer_class_of(const std::filesystem::path& folder, const nlohmann::json& config, bool word_piece) {
   using enum TokenizerClass;
   static const std::map<std::string, TokenizerClass> kClasses{
-      {"GPT2Tokenizer", gpt2}, {"gpt2", gpt2},   {"gpt_bigcode", gpt2},         {"Qwen2Tokenizer", qwen2},
-      {"qwen2", qwen2},        {"qwen3", qwen2}, {"WhisperTokenizer", whisper}, {"whisper", whisper}};
+      {"GPT2Tokenizer", gpt2},    {"gpt2", gpt2},   {"gpt_bigcode", gpt2},         {"Qwen2Tokenizer", qwen2},
+      {"qwen2", qwen2},           {"qwen3", qwen2}, {"WhisperTokenizer", whisper}, {"whisper", whisper},
+      {"BertTokenizer", bert},    {"bert", bert},   {"DistilBertTokenizer", bert}, {"distilbert", bert},
+      {"ElectraTokenizer", bert}, {"electra", bert}};
   const nlohmann::json model = read_json_if_present(folder / "config.json");
   const auto type = setting_of<std::string>(model, "model_type", "none");
   const auto name = setting_of(config, "tokenizer_class", setting_of(model, "tokenizer_class", type));
   const auto found = kClasses.find(name.ends_with("Fast") ? name.substr(0, name.size() - 4) : name);
-  if (found == kClasses.end()) {
-    reject("the tokenizer of {} needs a {}: only those of GPT-2, Qwen2 and Whisper do without", name, kTokenizerFile);
+  if (found == kClasses.end() || (found->second == bert) != word_piece) {
+    reject("the tokenizer of {} needs a {}: only those of {} do without", name, kTokenizerFile,
+           word_piece ? "BERT, DistilBERT and ELECTRA" : "GPT-2, Qwen2 and Whisper");
   }
   return found->second;
+}
+
+nlohmann::json default_special_tokens(TokenizerClass kind) {
+  if (kind == TokenizerClass::bert) {
+    return {{"unk_token", "[UNK]"},
+            {"sep_token", "[SEP]"},
+            {"pad_token", "[PAD]"},
+            {"cls_token", "[CLS]"},
+            {"mask_token", "[MASK]"}};
+  }
+  const char* third_role = kind == TokenizerClass::qwen2 ? "pad_token" : "bos_token";
+  return {{"unk_token", kEndOfText}, {"eos_token", kEndOfText}, {third_role, kEndOfText}};
 }
 
 // The roles, such as eos_token, and the list of further special tokens. Older checkpoints keep them in another file.
 nlohmann::json special_token_settings(const std::filesystem::path& folder, const nlohmann::json& config,
                                       TokenizerClass kind) {
-  const char* third_role = kind == TokenizerClass::qwen2 ? "pad_token" : "bos_token";
-  nlohmann::json settings{{"unk_token", kEndOfText}, {"eos_token", kEndOfText}, {third_role, kEndOfText}};
+  nlohmann::json settings = default_special_tokens(kind);
   settings.update(config);
   if (config.contains("added_tokens_decoder")) return settings;
   const nlohmann::json older = read_json_if_present(folder / "special_tokens_map.json");
@@ -65,10 +79,7 @@ std::vector<nlohmann::json> special_tokens_in(const nlohmann::json& settings) {
     tokens.push_back(token.is_object() ? token : nlohmann::json{{"content", token}});
     tokens.back()["special"] = true;
   };
-  for (const char* role :
-       {"bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token"}) {
-    add(member_of(settings, role));
-  }
+  for (const char* role : kSpecialTokenRoles) add(member_of(settings, role));
   for (const char* list : {"additional_special_tokens", "extra_special_tokens"}) {
     for (const nlohmann::json& token : member_of(settings, list)) add(token);
   }
@@ -126,13 +137,46 @@ nlohmann::json post_processor_of(TokenizerClass kind, const nlohmann::json& sett
   return {{"type", "TemplateProcessing"}, {"single", pieces}};
 }
 
-void read_merge_lines(std::string_view text, StringTable& halves) {
+nlohmann::json bert_post_processor_of(const nlohmann::json& settings, const TokenizerFile& file) {
+  const std::map<std::string, Token> ids = ids_of_added_tokens(file);
+  const auto token_in_role = [&](const char* role) {
+    const auto found = ids.find(configured_spelling(member_of(settings, role)));
+    if (found == ids.end()) reject("the tokenizer has no {}", role);
+    return nlohmann::json::array({found->first, static_cast<unsigned>(found->second)});
+  };
+  return {{"type", "BertProcessing"}, {"cls", token_in_role("cls_token")}, {"sep", token_in_role("sep_token")}};
+}
+
+std::string_view without_byte_order_mark(std::string_view text) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  return text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+}
+
+// Removes the first line from `text`, and returns it without its line break.
+std::string_view take_first_line(std::string_view& text) {
+  std::string_view line = text.substr(0, text.find('\n'));
+  text.remove_prefix(std::min(line.size() + 1, text.size()));
+  if (line.ends_with('\r')) line.remove_suffix(1);
+  return line;
+}
+
+// A line's number, counted from 0, is its token's id.
+void read_token_lines(std::string_view text, TokenizerFile& file) {
+  check_tokenizer_size(text);
+  text = without_byte_order_mark(text);
+  if (text.empty()) reject("it is empty");
+  while (!text.empty()) {
+    const std::string_view line = take_first_line(text);
+    if (!is_valid_utf8(line)) reject("line {} is not valid UTF-8", file.ids.size() + 1);
+    file.ids.push_back(checked_token_id(file.ids.size()));
+    file.spellings.push_back(line);
+  }
+}
+
+void read_merge_lines(std::string_view text, StringTable& halves) {
+  text = without_byte_order_mark(text);
   for (int number = 1; !text.empty(); ++number) {
-    const std::size_t end = std::min(text.find('\n'), text.size());
-    const std::string_view line = trim(text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
+    const std::string_view line = trim(take_first_line(text));
     if (line.empty() || (number == 1 && line.starts_with("#version"))) continue;
     if (std::ranges::count(line, ' ') != 1 || !is_valid_utf8(line)) {
       reject("line {} of {} is not a pair of tokens", number, kMergesFile);
@@ -145,7 +189,7 @@ void read_merge_lines(std::string_view text, StringTable& halves) {
 }  // namespace
 
 TokenizerFile read_vocabulary_files(const std::filesystem::path& folder, const nlohmann::json& config) {
-  const TokenizerClass kind = tokenizer_class_of(folder, config);
+  const TokenizerClass kind = tokenizer_class_of(folder, config, /*word_piece=*/false);
   const nlohmann::json settings = special_token_settings(folder, config, kind);
   TokenizerFile file = TokenizerFile::of_vocabulary(read_file(folder / kVocabularyFile));
   read_merge_lines(read_file(folder / kMergesFile), file.merge_halves);
@@ -155,6 +199,33 @@ TokenizerFile read_vocabulary_files(const std::filesystem::path& folder, const n
   file.settings["pre_tokenizer"] = pre_tokenizer_of(kind, settings);
   file.settings["post_processor"] = post_processor_of(kind, settings, file);
   return file;
+}
+
+TokenizerFile read_word_piece_file(const std::filesystem::path& folder, const nlohmann::json& config) {
+  const TokenizerClass kind = tokenizer_class_of(folder, config, /*word_piece=*/true);
+  const nlohmann::json settings = special_token_settings(folder, config, kind);
+  TokenizerFile file;
+  file.model = TokenizerFile::Model::word_piece;
+  read_token_lines(read_file(folder / kWordPieceFile), file);
+  file.settings["model"] = {{"unk_token", configured_spelling(member_of(settings, "unk_token"))}};
+  file.settings["added_tokens"] = listed_added_tokens(folder, settings);
+  file.settings["normalizer"] = bert_options_in(config);
+  file.settings["normalizer"]["type"] = "BertNormalizer";
+  file.settings["pre_tokenizer"] = {{"type", "BertPreTokenizer"}};
+  file.settings["post_processor"] = bert_post_processor_of(settings, file);
+  file.settings["decoder"] = {{"type", "WordPiece"}};
+  return file;
+}
+
+nlohmann::json bert_options_in(const nlohmann::json& config) {
+  nlohmann::json options = nlohmann::json::object();
+  const auto take = [&](const char* key, const char* option) {
+    if (config.contains(key)) options[option] = config[key];
+  };
+  take("do_lower_case", "lowercase");
+  take("strip_accents", "strip_accents");
+  take("tokenize_chinese_chars", "handle_chinese_chars");
+  return options;
 }
 
 }  // namespace quire::text

@@ -36,6 +36,10 @@ INSTANTIATE_TEST_SUITE_P(Format2, RecordedTokenizer,
 INSTANTIATE_TEST_SUITE_P(VocabularyFiles, RecordedTokenizer,
                          ::testing::Values("vocabulary/gpt2", "vocabulary/qwen2", "vocabulary/whisper",
                                            "vocabulary/whisper-older"));
+INSTANTIATE_TEST_SUITE_P(Encoders, RecordedTokenizer,
+                         ::testing::Values("encoders/bert", "encoders/bert-cased", "encoders/words", "encoders/unigram",
+                                           "encoders/unigram-spaces", "encoders/unigram-bytes", "encoders/vocab-txt",
+                                           "encoders/vocab-txt-options"));
 
 RC_GTEST_PROP(Tokenizer, DecodesToWhatItEncoded, (const std::string& bytes)) {
   static const Tokenizer tokenizer = tiny_tokenizer("bytes");
@@ -110,7 +114,7 @@ TEST(Tokenizer, NamesWhatItCannotUse) {
     file.merge_patch(nlohmann::ordered_json::parse(patch));
     return Tokenizer::parse(file.dump());
   };
-  EXPECT_ERROR(patched(R"({"model": {"type": "Unigram", "vocab": [["a", -1.5]]}})"), "Unigram");
+  EXPECT_ERROR(patched(R"({"model": {"type": "WordLevel"}})"), "WordLevel");
   EXPECT_ERROR(patched(R"({"version": "3.0"})"), "version is \"3.0\"");
   EXPECT_ERROR(patched(R"({"version": "3.0", "model": {"merges": [7]}})"), "version is \"3.0\"");
   EXPECT_ERROR(patched(R"({"word_filter": {"type": "Lowercase"}})"), "word_filter");
@@ -123,10 +127,10 @@ TEST(Tokenizer, NamesWhatItCannotUse) {
   EXPECT_ERROR(patched(R"({"model": {"end_of_word_suffix": "</w>"}})"), "end_of_word_suffix");
   EXPECT_ERROR(patched(R"({"model": {"merges": ["no such"]}})"), "not in model.vocab");
   EXPECT_ERROR(patched(R"({"model": {"vocab": {"huge": 4000000000}}})"), "4000000000");
-  EXPECT_ERROR(patched(R"({"normalizer": {"type": "BertNormalizer"}})"), "BertNormalizer");
-  EXPECT_ERROR(patched(R"({"pre_tokenizer": {"type": "Whitespace"}})"), "Whitespace");
-  EXPECT_ERROR(patched(R"({"post_processor": {"type": "RobertaProcessing"}})"), "RobertaProcessing");
-  EXPECT_ERROR(patched(R"({"decoder": {"type": "WordPiece"}})"), "WordPiece");
+  EXPECT_ERROR(patched(R"({"normalizer": {"type": "ByteLevel"}})"), "normalizer ByteLevel");
+  EXPECT_ERROR(patched(R"({"pre_tokenizer": {"type": "UnicodeScripts"}})"), "UnicodeScripts");
+  EXPECT_ERROR(patched(R"({"post_processor": {"type": "Brackets"}})"), "Brackets");
+  EXPECT_ERROR(patched(R"({"decoder": {"type": "CTC"}})"), "CTC");
   EXPECT_ERROR(Tokenizer::parse(R"({"model": {"vocab": {"a")"), "tokenizer.json is malformed");
   EXPECT_ERROR(Tokenizer::load("tests"), "tokenizer.json");
   EXPECT_ERROR(tiny_tokenizer("bytes").encode("\xFF"), "not valid UTF-8");
