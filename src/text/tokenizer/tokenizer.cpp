@@ -189,13 +189,19 @@ void Tokenizer::Tables::split(std::string_view text, Specials specials, Tokens& 
 Tokenizer Tokenizer::load(const std::filesystem::path& folder) {
   const std::filesystem::path config_file = folder / "tokenizer_config.json";
   try {
-    const std::string config_json = exists(config_file) ? read_file(config_file) : "{}";
+    const nlohmann::json config =
+        parse_json_object(exists(config_file) ? read_file(config_file) : "{}", "tokenizer_config.json");
     const bool has_merges = exists(folder / kVocabularyFile);
-    if (exists(folder / kTokenizerFile) || !(has_merges || exists(folder / kWordPieceFile))) {
-      return parse(read_file(folder / kTokenizerFile), config_json);
-    }
-    const nlohmann::json config = parse_json_object(config_json, "tokenizer_config.json");
     Tokenizer tokenizer;
+    if (exists(folder / kTokenizerFile) || !(has_merges || exists(folder / kWordPieceFile))) {
+      std::string text = read_file(folder / kTokenizerFile);
+      tokenizer.tables_ = naming_in_errors(kTokenizerFile, [&] {
+        // The text is freed before the tables are built, which lowers the peak of memory.
+        const TokenizerFile file = TokenizerFile::parse(std::string(std::move(text)));
+        return std::make_shared<const Tables>(file, config);
+      });
+      return tokenizer;
+    }
     tokenizer.tables_ = naming_in_errors(has_merges ? "vocab.json with merges.txt" : kWordPieceFile, [&] {
       const TokenizerFile file =
           has_merges ? read_vocabulary_files(folder, config) : read_word_piece_file(folder, config);
