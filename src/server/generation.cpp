@@ -10,7 +10,7 @@ namespace quire::server {
 namespace {
 
 // The most that the engine, the choices' policies and the reply hold for a request, beside its KV blocks.
-Bytes generation_bytes(const tasks::GenerationRequest& request, bool keeps_reports, Bytes longest_sequence,
+Bytes generation_bytes(const tasks::GenerationRequest& request, const GenerationReply& reply, Bytes longest_sequence,
                        int max_tokens) {
   constexpr Bytes kPerChoice = 2 * kKiB;
   constexpr Bytes kPerToken = 16;     // its id, in a few places
@@ -29,8 +29,9 @@ Bytes generation_bytes(const tasks::GenerationRequest& request, bool keeps_repor
   for (const Tokens& prompt : request.prompts) {
     const Bytes known = std::min<Bytes>(prompt.size(), longest_sequence);
     const Bytes fresh = std::min<Bytes>(max_tokens, longest_sequence - known);
-    per_sample += per_choice + known * (per_token + (request.score_prompt ? per_report : 0)) +
-                  fresh * (per_token + kPerNewToken + (keeps_reports ? per_report : 0));
+    per_sample +=
+        per_choice + known * (per_token + (request.score_prompt ? per_report : 0)) +
+        fresh * (per_token + kPerNewToken + reply.other_bytes_per_token + (reply.keeps_reports ? per_report : 0));
   }
   return per_sample * request.samples + (request.grammar ? kGrammarBytes + request.grammar->grammar->rule_bytes() : 0);
 }
@@ -78,6 +79,7 @@ class GenerationTracker {
   };
 
   void fail(const Error& error) {
+    writer_->fail(error);
     exchange_->post([exchange = exchange_, error] { exchange->fail(error); });
   }
 
@@ -132,7 +134,7 @@ Prepared prepare_generation(const Call& call, const runtime::TextModel& model, t
   const int longest = call.engine_request().longest_sequence(model.index);
   tasks::check_generation(model, call.engine_request(), request);
   const auto cost = [&](int max_tokens) {
-    return generation_bytes(request, reply.keeps_reports, longest, max_tokens) + reply.other_bytes;
+    return generation_bytes(request, reply, longest, max_tokens) + reply.other_bytes;
   };
   // If not even one token fits, the request is refused for its cost.
   const int max_tokens = most_that_fit(std::min(request.max_tokens.value_or(longest), longest),

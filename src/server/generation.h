@@ -23,12 +23,15 @@ class GenerationWriter {
   virtual void take(tasks::GenerationEvent event) = 0;
   // After the last event of the last choice.
   virtual void close(const Usage& usage) = 0;
+  // In place of close(), and perhaps before open() or beside it. The exchange is failed after what this posts.
+  virtual void fail(const Error& /*error*/) {}
 };
 
 struct GenerationReply {
   std::function<std::shared_ptr<GenerationWriter>(const ExchangePtr&, const tasks::GenerationRequest&)> make_writer;
   bool keeps_reports = false;  // the writer holds each token's report until the end
   Bytes other_bytes = 0;       // what else it holds, beside the text
+  Bytes other_bytes_per_token = 0;
 };
 
 // Its start runs the generation, and answers as the events come. `max_tokens` is lowered if the memory for one request

@@ -24,8 +24,9 @@ bool same_secret(std::string_view given, std::string_view expected) {
 
 int index_of_key(const std::string& given, const std::vector<std::string>& keys, std::string_view kind) {
   if (given.empty()) {
-    throw HttpError(401, fmt::format("this route needs the {} key, as 'Authorization: Bearer KEY'", kind),
-                    "invalid_api_key");
+    throw HttpError(
+        401, fmt::format("this route needs the {} key, as 'Authorization: Bearer KEY' or 'x-api-key: KEY'", kind),
+        "invalid_api_key");
   }
   const auto key = std::ranges::find_if(keys, [&](const std::string& known) { return same_secret(given, known); });
   if (key == keys.end()) throw HttpError(401, fmt::format("the {} key is wrong", kind), "invalid_api_key");
@@ -56,6 +57,12 @@ void check_host(const RequestHead& head, const ServerOptions& options) {
 }
 
 }  // namespace
+
+std::string key_in_headers(const RequestHead& head) {
+  const std::string_view authorization = head.header("authorization").value_or("");
+  if (lower_case(authorization.substr(0, 7)) == "bearer ") return std::string(trim(authorization.substr(7)));
+  return std::string(head.header("x-api-key").value_or(""));
+}
 
 int check_access(const RequestHead& head, Access access, const Dialect& dialect, const ServerOptions& options,
                  bool on_loopback) {
@@ -88,10 +95,10 @@ Headers cors_headers(const RequestHead& head, const ServerOptions& options) {
   Headers headers{{"Access-Control-Allow-Origin", std::string(*origin)}, {"Vary", "Origin"}};
   if (!is_preflight(head)) {
     headers.emplace_back("Access-Control-Expose-Headers",
-                         "x-request-id, retry-after, retry-after-ms, x-should-retry, x-quire-warnings");
+                         "x-request-id, request-id, retry-after, retry-after-ms, x-should-retry, x-quire-warnings");
     return headers;
   }
-  headers.emplace_back("Access-Control-Allow-Methods", "GET, POST, PUT");
+  headers.emplace_back("Access-Control-Allow-Methods", "GET, POST, PUT, DELETE");
   headers.emplace_back("Access-Control-Max-Age", "600");
   if (const auto asked = head.header("access-control-request-headers")) {
     headers.emplace_back("Access-Control-Allow-Headers", *asked);

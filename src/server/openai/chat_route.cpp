@@ -102,9 +102,8 @@ std::optional<int> read_chat_logprobs(const Fields& fields) {
 
 // Each choice copies the tool-call parser, with the tools' names.
 Bytes tool_parser_bytes(const Fields& fields, int samples) {
-  constexpr Bytes kPerTool = 128;
   const Json* tools = fields.find("tools");
-  return tools == nullptr ? 0 : tools->size() * kPerTool * (samples + 1);
+  return tools == nullptr ? 0 : call_parser_bytes(tools->size()) * (samples + 1);
 }
 
 }  // namespace
@@ -120,11 +119,7 @@ Prepared prepare_chat_completion(Call& call) {
   if (!fields.text("suffix").value_or("").empty()) fields.refuse("suffix", "belongs to /v1/completions");
   const ReplyOptions options = read_reply_options(fields);
 
-  runtime::ChatPrompt prompt = read_chat_prompt(call, fields, model);
-  if (prompt.temperature && fields.find("temperature") == nullptr && !model.defaults.temperature) {
-    request.sampling.temperature = *prompt.temperature;
-  }
-  request.set_chat(std::move(prompt));
+  use_chat_prompt(read_chat_prompt(call, fields, model), fields, model, request);
   auto format = std::make_unique<ChatFormat>(model.tokenizer, request, options.stream);
   const Bytes format_bytes = tool_parser_bytes(fields, request.samples);
   GenerationReply reply = completion_reply(model, request, options, std::move(format), format_bytes);

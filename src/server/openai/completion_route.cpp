@@ -148,8 +148,10 @@ Prepared prepare_completion(Call& call) {
   const runtime::TextModel& model = read_text_model(call, fields);
   tasks::GenerationRequest request = read_generation(fields, model);
   request.max_tokens = read_token_limit(fields, /*takes_zero=*/true).value_or(16);
-  if (const Json* schema = read_reply_schema(fields))
+  if (const Json* schema = read_reply_schema(fields)) {
+    call.reserve(kGrammarBytes);
     request.grammar = {model.format.grammar(*schema, call.reserver(), call.tenant())};
+  }
   if (const Json* logprobs = fields.find("logprobs"); logprobs != nullptr && *logprobs != false) {
     request.top_logprobs = fields.integer("logprobs", 0, 20);
   }

@@ -4,7 +4,7 @@
 
 namespace quire::server {
 
-// From `Authorization: Bearer`, or from a WebSocket's subprotocols.
+// From the headers, or from a WebSocket's subprotocols.
 std::string openai_key(const RequestHead& head);
 // {"error": {message, type, param, code}}
 std::string openai_error_body(const Error& error);
