@@ -4,12 +4,13 @@
 #include "server/openai/routes.h"
 #include "server/ops/routes.h"
 #include "server/realtime/routes.h"
+#include "server/responses/routes.h"
 
 namespace quire::server {
 
 Router make_router() {
   Router router{.fallback = &kOpenAi};
-  for (const std::vector<Route>& room : {ops_routes(), openai_routes(), realtime_routes()})
+  for (const std::vector<Route>& room : {ops_routes(), openai_routes(), responses_routes(), realtime_routes()})
     router.routes.insert(router.routes.end(), room.begin(), room.end());
   return router;
 }

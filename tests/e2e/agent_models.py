@@ -3,7 +3,7 @@
 import functools
 import json
 
-from scripted_model import reciting, with_template
+from scripted_model import END_OF_TURN, assistant, reciting, with_template
 
 # It shows all that a request may hold.
 TEMPLATE = (
@@ -38,6 +38,30 @@ def arguments(temporary_folder):
     root = temporary_folder / "agents"
     folders = [reciting(root / name, TEMPLATE, script) for name, script in SCRIPTS.items()]
     folders.append(with_template(root / "random", TEMPLATE))
+    # It can open an object and say nothing else, so a reply that has to be JSON fails once its stream has begun.
+    brace = json.loads((root / "random/tokenizer.json").read_text())["model"]["vocab"]["{"]
+    others = [token for token in range(END_OF_TURN) if token != brace]
+    folders.append(with_template(root / "mute", TEMPLATE, {"suppress_tokens": others}))
     for config in (folder / "config.json" for folder in folders):
         config.write_text(json.dumps(json.loads(config.read_text()) | {"max_position_embeddings": CONTEXT}))
     return [part for folder in folders for part in ("-m", f"{folder.name}={folder}")]
+
+
+def calling(call_id, content=None, name="add", arguments=None, **fields):
+    """A turn of a chat completion."""
+    function = {"name": name, "arguments": json.dumps(arguments or {"a": 12})}
+    return assistant(content, tool_calls=[{"id": call_id, "type": "function", "function": function}], **fields)
+
+
+def result(call_id, content):
+    return {"role": "tool", "tool_call_id": call_id, "content": content}
+
+
+def chat_reply(server, messages, tools=(), **fields):
+    """The length of the prompt and the eight greedy tokens of `random`, from the chat route."""
+    fields["tools"] = [{"type": "function", "function": tool} for tool in tools]
+    chat = server.client.chat.completions.create(
+        model="random", messages=messages, temperature=0, max_tokens=8, extra_body=fields
+    )
+    assert chat.choices[0].message.content
+    return chat.usage.prompt_tokens, chat.choices[0].message.content

@@ -144,6 +144,16 @@ def events(response):
     return [block.removeprefix("data: ") for block in blocks]
 
 
+def named_events(response):
+    """The JSON of each server-sent event, whose name must be its type."""
+    assert response.headers["content-type"].startswith("text/event-stream")
+    *blocks, rest = response.read().decode().split("\n\n")
+    names, data = zip(*(block.split("\ndata: ") for block in blocks), strict=True)
+    parsed = [json.loads(text) for text in data]
+    assert rest == "" and list(names) == [f"event: {event['type']}" for event in parsed]
+    return parsed
+
+
 def checked(response, streamed, reply_shape, chunk_shape):
     assert response.status_code == 200, response.text
     if not streamed:

@@ -29,7 +29,9 @@ PRIVATE = {
     "accel/cpu/": ("accel/",),
     "accel/board/": ("accel/backend.cpp",),
     "models/families/": ("models/blueprint.cpp",),
-    "server/openai/": ("server/routes.cpp", "server/realtime/"),
+    "server/openai/": ("server/routes.cpp", "server/ops/routes.cpp", "server/realtime/", "server/responses/"),
+    "server/responses/": ("server/routes.cpp",),
+    "server/anthropic/": ("server/routes.cpp",),
     "server/realtime/": ("server/routes.cpp",),
 }
 

@@ -4,8 +4,8 @@ import json
 
 import agent_models
 import pytest
-from agent_models import ADD, NOW
-from scripted_model import assistant, user
+from agent_models import ADD, NOW, calling, chat_reply, result
+from scripted_model import user
 from test_realtime import deltas, open_session
 
 pytestmark = pytest.mark.tiny
@@ -71,18 +71,9 @@ def test_calls_and_outputs_make_the_prompt_that_a_chat_would(server):
         assert session.next("conversation.item.done").item.output == "13"
         session.connection.session.update(session={"type": "realtime", "model": "random", "max_output_tokens": 8})
         response = respond(session)[-1].response
-    written = {"id": call.call_id, "type": "function", "function": {"name": "add", "arguments": call.arguments}}
-    result = {"role": "tool", "tool_call_id": call.call_id, "content": "13"}
-    chat = server.client.chat.completions.create(
-        model="random",
-        messages=[user("Add"), assistant(None, tool_calls=[written]), result],
-        tools=[{"type": "function", "function": ADD}],
-        reasoning_effort="none",
-        temperature=0,
-        max_tokens=8,
-    )
-    assert response.usage.input_tokens == chat.usage.prompt_tokens
-    assert response.output[0].content[0].text == chat.choices[0].message.content
+    messages = [user("Add"), calling(call.call_id), result(call.call_id, "13")]
+    expected = chat_reply(server, messages, tools=[ADD], reasoning_effort="none")
+    assert (response.usage.input_tokens, response.output[0].content[0].text) == expected
 
 
 def test_a_named_function_is_called_by_any_model(server):
