@@ -1,5 +1,6 @@
 #include "server/routes.h"
 
+#include "server/anthropic/routes.h"
 #include "server/openai/dialect.h"
 #include "server/openai/routes.h"
 #include "server/ops/routes.h"
@@ -10,7 +11,8 @@ namespace quire::server {
 
 Router make_router() {
   Router router{.fallback = &kOpenAi};
-  for (const std::vector<Route>& room : {ops_routes(), openai_routes(), responses_routes(), realtime_routes()})
+  for (const std::vector<Route>& room :
+       {ops_routes(), openai_routes(), responses_routes(), anthropic_routes(), realtime_routes()})
     router.routes.insert(router.routes.end(), room.begin(), room.end());
   return router;
 }

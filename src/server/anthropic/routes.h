@@ -1,0 +1,11 @@
+#pragma once
+
+#include <vector>
+
+#include "server/http/route.h"
+
+namespace quire::server {
+
+std::vector<Route> anthropic_routes();
+
+}  // namespace quire::server
