@@ -17,12 +17,15 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/plain_path.h"
+#include "hub/gguf_names.h"
 #include "hub/progress.h"
 
 namespace quire::hub {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::string_view kModelFolderPrefix = "models--";
 
 [[noreturn]] void fail_in_cache(std::string_view action, const fs::path& path, const std::error_code& error) {
   fail(Fault::internal, "cannot {} {}: {} (HF_HOME chooses the cache's folder)", action, path.native(),
@@ -86,7 +89,7 @@ void cut_to(const File& file, Bytes size) {
 
 std::string cache_folder_name(std::string repository) {
   if (const std::size_t slash = repository.find('/'); slash != std::string::npos) repository.replace(slash, 1, "--");
-  return "models--" + repository;
+  return fmt::format("{}{}", kModelFolderPrefix, repository);
 }
 
 }  // namespace
@@ -153,13 +156,28 @@ std::vector<std::string> Cache::known_commits() const {
   return commits;
 }
 
-std::vector<std::string> Cache::files_in(const std::string& commit) const {
-  std::vector<std::string> names;
-  std::error_code absent;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(snapshot(commit), absent)) {
-    if (entry.is_regular_file(absent)) names.push_back(entry.path().lexically_relative(snapshot(commit)));
+std::vector<std::string> Cache::files_in(const std::string& commit) const { return files_under(snapshot(commit)); }
+
+std::optional<fs::path> Cache::find_gguf(const std::string& tag) const {
+  for (const std::string& commit : known_commits()) {
+    if (const std::optional<std::string> name = choose_gguf(files_in(commit), tag)) return snapshot(commit) / *name;
   }
-  return names;
+  return std::nullopt;
+}
+
+std::vector<std::string> Cache::revisions_of(const std::string& commit) const {
+  std::vector<std::string> revisions = files_under(folder_ / "refs");
+  std::erase_if(revisions, [&](const std::string& revision) {
+    return Cache(folder_.parent_path(), {.repository = id_.repository, .revision = revision}).commit() != commit;
+  });
+  std::ranges::sort(revisions);
+  return revisions;
+}
+
+std::vector<fs::path> Cache::records_of(const std::string& commit) const {
+  std::vector<fs::path> paths{snapshot(commit), folder_ / ".no_exist" / commit, folder_ / "trees" / (commit + ".json")};
+  for (const std::string& revision : revisions_of(commit)) paths.push_back(folder_ / "refs" / revision);
+  return paths;
 }
 
 void Cache::fetch(Remote& remote, const RemoteFile& file) const {
@@ -211,6 +229,24 @@ void Cache::download_blob(Remote& remote, const RemoteFile& file, const fs::path
   // A power cut after the rename must not leave a hollow file under a trusted name.
   if (fsync(part.descriptor()) != 0) fail_in_cache("write", part_path, last_error());
   fs::rename(part_path, blob);
+}
+
+std::optional<std::string> repository_in_folder(const std::string& folder_name) {
+  if (!folder_name.starts_with(kModelFolderPrefix)) return std::nullopt;
+  std::string repository = folder_name.substr(kModelFolderPrefix.size());
+  if (const std::size_t dashes = repository.find("--"); dashes != std::string::npos) repository.replace(dashes, 2, "/");
+  const bool is_id = is_plain_path(repository) && repository.find("--") == std::string::npos;
+  return is_id ? std::optional(repository) : std::nullopt;
+}
+
+std::vector<std::string> files_under(const fs::path& folder) {
+  std::vector<std::string> names;
+  std::error_code absent;
+  for (const fs::directory_entry& entry :
+       fs::recursive_directory_iterator(folder, fs::directory_options::skip_permission_denied, absent)) {
+    if (entry.is_regular_file(absent)) names.push_back(entry.path().lexically_relative(folder));
+  }
+  return names;
 }
 
 }  // namespace quire::hub

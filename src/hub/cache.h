@@ -16,6 +16,8 @@ class Cache {
  public:
   Cache(const std::filesystem::path& root, ModelId id);
 
+  const std::filesystem::path& folder() const { return folder_; }
+
   // The commit that the revision named when it was last fetched.
   std::optional<std::string> commit() const;
   void set_commit(const std::string& commit) const;
@@ -25,6 +27,12 @@ class Cache {
   std::vector<std::string> known_commits() const;
   // The names of a snapshot's files that are whole.
   std::vector<std::string> files_in(const std::string& commit) const;
+  // The first part of the GGUF model that a tag means, in the first known commit that has one.
+  std::optional<std::filesystem::path> find_gguf(const std::string& tag) const;
+  // The branches and tags that name the commit, sorted.
+  std::vector<std::string> revisions_of(const std::string& commit) const;
+  // Its snapshot, its refs and the records of its files, whether they exist or not.
+  std::vector<std::filesystem::path> records_of(const std::string& commit) const;
 
   // Whether the commit has the file on the hub. Empty when the cache cannot tell.
   std::optional<bool> is_published(const std::string& commit, const std::string& name) const;
@@ -45,5 +53,11 @@ class Cache {
   std::filesystem::path folder_;
   std::filesystem::path locks_;
 };
+
+// OWNER/NAME for the cache's folder models--OWNER--NAME. Empty for any other folder, such as a dataset's.
+std::optional<std::string> repository_in_folder(const std::string& folder_name);
+
+// The relative names of the files under a folder, without broken links and what cannot be read.
+std::vector<std::string> files_under(const std::filesystem::path& folder);
 
 }  // namespace quire::hub

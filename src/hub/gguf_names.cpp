@@ -29,16 +29,6 @@ std::optional<std::size_t> part_suffix_of(std::string_view name) {
                                                                                          : std::nullopt;
 }
 
-// Repositories also hold projectors for images, importance matrices and drafting heads.
-bool starts_a_model(const std::string& name) {
-  constexpr std::array<std::string_view, 6> kOthers{"mmproj", "imatrix", "mtp-", "eagle3-", "dflash-", "dspark-"};
-  const std::string file = lower_case(std::filesystem::path(name).filename().native());
-  const auto is_in_name = [&](std::string_view word) { return file.find(word) != std::string::npos; };
-  const std::optional<std::size_t> suffix = part_suffix_of(name);
-  return has_gguf_extension(name) && std::ranges::none_of(kOthers, is_in_name) &&
-         (!suffix || name.compare(*suffix, 6, "-00001") == 0);
-}
-
 // As a whole word, so that F16 does not find BF16, nor Q4_K find Q4_K_M.
 bool holds_tag(const std::string& name, const std::string& tag) {
   for (std::size_t at = name.find(tag); at != std::string::npos; at = name.find(tag, at + 1)) {
@@ -52,6 +42,15 @@ bool holds_tag(const std::string& name, const std::string& tag) {
 }  // namespace
 
 bool has_gguf_extension(std::string_view name) { return lower_case(name).ends_with(kGgufExtension); }
+
+bool starts_gguf_model(const std::string& name) {
+  constexpr std::array<std::string_view, 6> kOthers{"mmproj", "imatrix", "mtp-", "eagle3-", "dflash-", "dspark-"};
+  const std::string file = lower_case(std::filesystem::path(name).filename().native());
+  const auto is_in_name = [&](std::string_view word) { return file.find(word) != std::string::npos; };
+  const std::optional<std::size_t> suffix = part_suffix_of(name);
+  return has_gguf_extension(name) && std::ranges::none_of(kOthers, is_in_name) &&
+         (!suffix || name.compare(*suffix, 6, "-00001") == 0);
+}
 
 std::vector<std::string> gguf_parts_of(const std::string& name) {
   const std::optional<std::size_t> suffix = part_suffix_of(name);
@@ -75,7 +74,7 @@ std::string gguf_stem_of(const std::string& name) {
 std::optional<std::string> choose_gguf(std::span<const std::string> names, std::string_view tag) {
   std::vector<std::string> fitting;
   for (const std::string& name : names) {
-    if (starts_a_model(name) && holds_tag(lower_case(name), lower_case(tag))) fitting.push_back(name);
+    if (starts_gguf_model(name) && holds_tag(lower_case(name), lower_case(tag))) fitting.push_back(name);
   }
   if (fitting.empty()) return std::nullopt;
   return std::ranges::min(fitting, {},
@@ -86,7 +85,7 @@ std::string describe_ggufs(std::span<const std::string> names) {
   constexpr std::size_t kMostListed = 40;
   std::vector<std::string> models;
   for (const std::string& name : names) {
-    if (starts_a_model(name) && models.size() < kMostListed) models.push_back(gguf_stem_of(name));
+    if (starts_gguf_model(name) && models.size() < kMostListed) models.push_back(gguf_stem_of(name));
   }
   return models.empty() ? "it has no GGUF models" : fmt::format("it has {}", fmt::join(models, ", "));
 }

@@ -11,6 +11,10 @@ namespace quire::hub {
 
 bool has_gguf_extension(std::string_view name);
 
+// Whether the file is a model or its first part. Repositories also hold projectors for images, importance matrices and
+// drafting heads.
+bool starts_gguf_model(const std::string& name);
+
 // All the parts of the set that `name` belongs to, in order: model-00001-of-00003.gguf and so on. Else just `name`.
 std::vector<std::string> gguf_parts_of(const std::string& name);
 

@@ -104,6 +104,9 @@ struct Remote::Exchange {
 Remote::Remote(Settings settings, ModelId id) : settings_(std::move(settings)), id_(std::move(id)) {}
 
 void Remote::perform(Exchange& exchange) {
+  if (OfflineScope::is_open()) {
+    fail(Fault::unavailable, "its {} is not in the cache: run `quire pull {}`", exchange.name, id_.repository);
+  }
   if (settings_.offline) {
     fail(Fault::unavailable, "{} is not a folder, its {} is not in the cache at {}, and HF_HUB_OFFLINE is set",
          id_.repository, exchange.name, settings_.cache.native());

@@ -14,6 +14,8 @@
 namespace quire::hub {
 namespace {
 
+thread_local int open_offline_scopes = 0;
+
 std::optional<std::string> first_variable(std::initializer_list<const char*> names) {
   for (const char* name : names) {
     const char* value = std::getenv(name);
@@ -50,9 +52,15 @@ Settings Settings::from_environment() {
   settings.token_disabled = is_switched_on({"HF_HUB_DISABLE_IMPLICIT_TOKEN"});
   if (settings.token_disabled) settings.token.clear();
   settings.certificates = first_variable({"CURL_CA_BUNDLE", "SSL_CERT_FILE"}).value_or("");
-  settings.offline = is_switched_on({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"});
+  settings.offline = OfflineScope::is_open() || is_switched_on({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"});
   return settings;
 }
+
+OfflineScope::OfflineScope() { ++open_offline_scopes; }
+
+OfflineScope::~OfflineScope() { --open_offline_scopes; }
+
+bool OfflineScope::is_open() { return open_offline_scopes > 0; }
 
 ModelId ModelId::parse(const std::string& source) {
   if (std::filesystem::is_regular_file(source)) {

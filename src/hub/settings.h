@@ -18,6 +18,17 @@ struct Settings {
   static Settings from_environment();
 };
 
+// While one lives, this thread uses only what the cache holds, as with HF_HUB_OFFLINE.
+class OfflineScope {
+ public:
+  OfflineScope();
+  OfflineScope(const OfflineScope&) = delete;
+  OfflineScope& operator=(const OfflineScope&) = delete;
+  ~OfflineScope();
+
+  static bool is_open();
+};
+
 struct ModelId {
   std::string repository;  // OWNER/NAME, or a bare NAME
   std::string revision;
