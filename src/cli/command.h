@@ -33,6 +33,8 @@ std::unique_ptr<Command> make_compare_turns_command();
 std::unique_ptr<Command> make_inspect_command();
 std::unique_ptr<Command> make_audit_command();
 std::unique_ptr<Command> make_pull_command();
+std::unique_ptr<Command> make_list_command();
+std::unique_ptr<Command> make_rm_command();
 std::unique_ptr<Command> make_pool_command();
 std::unique_ptr<Command> make_validate_command();
 std::unique_ptr<Command> make_profile_command();

@@ -12,6 +12,8 @@ std::span<const CommandEntry> commands() {
       {"inspect", "Estimate the memory that models need, without downloading them", make_inspect_command},
       {"audit", "Check the KV arithmetic in model records", make_audit_command},
       {"pull", "Download models into the Hugging Face cache", make_pull_command},
+      {"list", "Show the models in the Hugging Face cache", make_list_command},
+      {"rm", "Remove downloaded models and their packed weights", make_rm_command},
       {"pool", "Show or resize a running server's KV pool", make_pool_command},
       {"validate", "Check a backend's tokens against the fp32 reference", make_validate_command},
       {"profile", "Show where one transcription's time and device traffic go", make_profile_command},

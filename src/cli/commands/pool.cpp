@@ -1,59 +1,16 @@
-#include <curl/curl.h>
 #include <spdlog/spdlog.h>
 
 #include <nlohmann/json.hpp>
 #include <optional>
 
-#include "base/ascii.h"
 #include "cli/command.h"
+#include "cli/io/server_client.h"
 #include "runtime/memory/kv_budget.h"
-#include "server/server_options.h"
 
 namespace quire::cli {
 namespace {
 
-constexpr long kPoolTimeoutSeconds = 30;
-constexpr std::size_t kMaxPoolReplyBytes = kMiB;
-
-struct PoolReply {
-  long status = 0;
-  std::string body;
-};
-
-std::size_t append_to_reply(char* data, std::size_t /*size*/, std::size_t count, void* reply) {
-  std::string& body = static_cast<PoolReply*>(reply)->body;
-  return body.append(data, count).size() <= kMaxPoolReplyBytes ? count : 0;
-}
-
-// A PUT with a body, else a GET.
-PoolReply call_pool_route(const std::string& url, const std::string& key, const std::optional<std::string>& body) {
-  const std::unique_ptr<CURL, void (*)(CURL*)> handle(curl_easy_init(), curl_easy_cleanup);
-  const std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(
-      curl_slist_append(nullptr, "Content-Type: application/json"), curl_slist_free_all);
-  CURL* curl = handle.get();
-  PoolReply reply;
-  curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
-  curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-  curl_easy_setopt(curl, CURLOPT_PROXY, "");  // a proxy that is set for downloads must not see the key
-  curl_easy_setopt(curl, CURLOPT_TIMEOUT, kPoolTimeoutSeconds);
-  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, append_to_reply);
-  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &reply);
-  if (!key.empty()) {
-    curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-    curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, key.c_str());
-  }
-  if (body) {
-    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, "PUT");
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body->c_str());
-  }
-  if (const CURLcode code = curl_easy_perform(curl); code != CURLE_OK) {
-    fail(Fault::unavailable, "cannot reach {}: {}. Is `quire serve` running there? --url gives its address", url,
-         curl_easy_strerror(code));
-  }
-  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply.status);
-  return reply;
-}
+constexpr std::chrono::seconds kPoolTimeout{30};
 
 std::string describe_pool(const nlohmann::json& pool) {
   const auto size = [](const nlohmann::json& object, const char* key) {
@@ -78,30 +35,18 @@ class PoolCommand final : public Command {
                        asked_ = runtime::parse_kv_budget(text);
                        budget_ = text;
                      });
-    options.value("url", "URL", "The running server (default: its --host and --port)", text_into(url_));
-    options.value("host", "ADDRESS", "The server's --host (default 127.0.0.1)", text_into(server_.host));
-    options.value("port", "N", "The server's --port (default 8080)", integer_into(server_.port, 0, 65535));
-    // A script may pass an empty key for a server that has none.
-    Option& keys = options.keys("admin-key", "The server's --admin-key; several are tried in turn", server_.admin_keys);
-    keys.set = [add = keys.set](const std::string& text) {
-      if (!trim(text).empty()) add(text);
-    };
+    server_.declare(options);
     options.flag("json", "Print the server's reply as it is", json_);
   }
 
   int run() override {
-    const bool ipv6 = server_.host.find(':') != std::string::npos;
-    if (url_.empty()) url_ = fmt::format("http://{}:{}", ipv6 ? "[" + server_.host + "]" : server_.host, server_.port);
-    while (url_.ends_with('/')) url_.pop_back();
-    if (url_.ends_with("/v1")) url_.resize(url_.size() - 3);  // as the SDKs' base URL has it
-    const std::string route = url_ + "/admin/pool";
+    const std::string route = server_.url_of("/admin/pool");
     std::optional<std::string> body;
     if (budget_) body = nlohmann::json{{"kv_budget", *budget_}}.dump();
-    if (server_.admin_keys.empty()) server_.admin_keys.emplace_back();
-    PoolReply reply;
-    for (const std::string& key : server_.admin_keys) {
-      reply = call_pool_route(route, key, body);
-      if (reply.status != 401) break;
+    const ServerReply reply = server_.call(route, body, kPoolTimeout);
+    if (!reply.failure.empty()) {
+      fail(Fault::unavailable, "cannot reach {}: {}. Is `quire serve` running there? --url gives its address", route,
+           reply.failure);
     }
     try {
       const nlohmann::json answer = nlohmann::json::parse(reply.body);
@@ -121,8 +66,7 @@ class PoolCommand final : public Command {
  private:
   std::optional<std::string> budget_;
   runtime::KvBudget asked_;
-  std::string url_;
-  server::ServerOptions server_;
+  ServerClient server_;
   bool json_ = false;
 };
 

@@ -13,6 +13,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "models/weights/packed_entries.h"
 
 namespace quire::models {
 namespace {
@@ -21,7 +22,6 @@ namespace fs = std::filesystem;
 
 // The file is pieces, each followed by its checksum. One is small enough to be checked while it is in the cache.
 constexpr Bytes kCachePieceBytes = 256 * kKiB;
-constexpr std::string_view kEntrySuffix = ".packed";
 // It is a convenience, so it leaves a disk this much for other uses.
 constexpr Bytes kDiskBytesLeft = kGiB;
 constexpr Bytes kMostBytesInMemory = 4 * kMiB;
@@ -32,7 +32,7 @@ std::string_view as_characters(std::span<const std::byte> bytes) {
 
 // A draft is locked for as long as its writer lives.
 bool is_abandoned_draft(const fs::path& path) {
-  if (path.stem().extension() != kEntrySuffix) return false;
+  if (path.stem().extension() != kPackedSuffix) return false;
   const int descriptor = open(path.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) return false;
   const File draft(descriptor, path);
@@ -48,7 +48,7 @@ void shrink_folder(const fs::path& folder, Bytes most) {
   for (const fs::directory_entry& file : fs::directory_iterator(folder, gone)) {
     if (is_abandoned_draft(file.path())) fs::remove(file.path(), gone);
     const Bytes bytes = file.file_size(gone);
-    if (gone || file.path().filename().native().find(kEntrySuffix) == std::string::npos) continue;
+    if (gone || file.path().filename().native().find(kPackedSuffix) == std::string::npos) continue;
     files.emplace_back(file.last_write_time(gone), bytes, file.path());
     total += bytes;
   }
@@ -64,7 +64,7 @@ void shrink_folder(const fs::path& folder, Bytes most) {
 
 PackedCache::PackedCache(const PackedCacheFolder& folder, const std::string& name, const std::string& key, Bytes bytes,
                          bool may_restore, accel::ThreadPool& threads)
-    : path_(folder.path / fmt::format("{:016x}{}", std::hash<std::string>{}(name), kEntrySuffix)),
+    : path_(folder.path / fmt::format("{:016x}{}", std::hash<std::string>{}(name), kPackedSuffix)),
       key_hash_(std::hash<std::string>{}(key)),
       threads_(&threads) {
   if (folder.path.empty() || folder.limit == 0) return;
