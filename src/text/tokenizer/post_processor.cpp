@@ -91,23 +91,23 @@ void PostProcessor::add_special_tokens(Tokens& tokens) const {
   std::ranges::transform(text + 1, single_.end(), std::back_inserter(tokens), &Slot::token);
 }
 
-Encoding PostProcessor::frame(std::span<const Token> text, std::optional<std::size_t> max_tokens) const {
+TokenizedInput PostProcessor::frame(std::span<const Token> text, std::optional<std::size_t> max_tokens) const {
   return fill(single_, text, {}, max_tokens);
 }
 
-Encoding PostProcessor::frame(std::span<const Token> first, std::span<const Token> second,
-                              std::optional<std::size_t> max_tokens) const {
+TokenizedInput PostProcessor::frame(std::span<const Token> first, std::span<const Token> second,
+                                    std::optional<std::size_t> max_tokens) const {
   if (!pair_) reject("the tokenizer has no template for a pair of texts");
   return fill(*pair_, first, second, max_tokens);
 }
 
-Encoding PostProcessor::fill(const Template& slots, std::span<const Token> first, std::span<const Token> second,
-                             std::optional<std::size_t> max_tokens) {
+TokenizedInput PostProcessor::fill(const Template& slots, std::span<const Token> first, std::span<const Token> second,
+                                   std::optional<std::size_t> max_tokens) {
   using enum Slot::Holds;
   const std::size_t specials = std::ranges::count(slots, special_token, &Slot::holds);
-  Encoding encoding;
-  encoding.uncut_length = specials + first.size() + second.size();
-  if (max_tokens && encoding.uncut_length > *max_tokens) {
+  TokenizedInput input;
+  input.uncut_length = specials + first.size() + second.size();
+  if (max_tokens && input.uncut_length > *max_tokens) {
     if (specials > *max_tokens) {
       reject("an input cannot be cut to {} tokens, since the tokenizer adds {} of its own", *max_tokens, specials);
     }
@@ -115,15 +115,15 @@ Encoding PostProcessor::fill(const Template& slots, std::span<const Token> first
     first = first.first(share_of_room(first.size(), second.size(), room, first.size() > second.size()));
     second = second.first(room - first.size());
   }
-  encoding.tokens.reserve(specials + first.size() + second.size());
-  encoding.type_ids.reserve(encoding.tokens.capacity());
+  input.tokens.reserve(specials + first.size() + second.size());
+  input.type_ids.reserve(input.tokens.capacity());
   for (const Slot& slot : slots) {
     const std::span<const Token> text = slot.holds == first_text ? first : second;
     const std::span<const Token> run = slot.holds == special_token ? std::span(&slot.token, 1) : text;
-    encoding.tokens.insert(encoding.tokens.end(), run.begin(), run.end());
-    encoding.type_ids.resize(encoding.tokens.size(), slot.type_id);
+    input.tokens.insert(input.tokens.end(), run.begin(), run.end());
+    input.type_ids.resize(input.tokens.size(), slot.type_id);
   }
-  return encoding;
+  return input;
 }
 
 }  // namespace quire::text

@@ -19,9 +19,9 @@ class PostProcessor {
   // Puts the special tokens round the tokens of one text, in place.
   void add_special_tokens(Tokens& tokens) const;
 
-  Encoding frame(std::span<const Token> text, std::optional<std::size_t> max_tokens) const;
-  Encoding frame(std::span<const Token> first, std::span<const Token> second,
-                 std::optional<std::size_t> max_tokens) const;
+  TokenizedInput frame(std::span<const Token> text, std::optional<std::size_t> max_tokens) const;
+  TokenizedInput frame(std::span<const Token> first, std::span<const Token> second,
+                       std::optional<std::size_t> max_tokens) const;
 
  private:
   struct Slot {
@@ -34,8 +34,8 @@ class PostProcessor {
   using Template = std::vector<Slot>;
 
   static Template read_template(const nlohmann::json& step, const nlohmann::json& pieces);
-  static Encoding fill(const Template& slots, std::span<const Token> first, std::span<const Token> second,
-                       std::optional<std::size_t> max_tokens);
+  static TokenizedInput fill(const Template& slots, std::span<const Token> first, std::span<const Token> second,
+                             std::optional<std::size_t> max_tokens);
   void add_step(Template single, Template pair);
 
   Template single_;

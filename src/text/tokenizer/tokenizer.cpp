@@ -234,12 +234,12 @@ Tokens Tokenizer::encode(std::string_view text, Options options) const {
                          options.add_special);
 }
 
-Encoding Tokenizer::encode_single(std::string_view text, std::optional<std::size_t> max_tokens) const {
+TokenizedInput Tokenizer::encode_single(std::string_view text, std::optional<std::size_t> max_tokens) const {
   return tables_->post_processor.frame(encode(text, {.add_special = false}), max_tokens);
 }
 
-Encoding Tokenizer::encode_pair(std::string_view first, std::string_view second,
-                                std::optional<std::size_t> max_tokens) const {
+TokenizedInput Tokenizer::encode_pair(std::string_view first, std::string_view second,
+                                      std::optional<std::size_t> max_tokens) const {
   constexpr Options kBare{.add_special = false};
   return tables_->post_processor.frame(encode(first, kBare), encode(second, kBare), max_tokens);
 }

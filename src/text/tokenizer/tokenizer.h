@@ -17,11 +17,12 @@ namespace quire::text {
 struct TokenList;
 
 // What an encoder reads: one text or a pair, with the post-processor's special tokens.
-struct Encoding {
+struct TokenizedInput {
   Tokens tokens;
   std::vector<std::int32_t> type_ids;  // one for each token
   std::size_t uncut_length = 0;        // more than tokens.size() if the input was cut
 };
+using Encoding = TokenizedInput;  // its name in the tokenizers library
 
 // A model's tokenizer. Immutable, so threads may share it.
 class Tokenizer {
@@ -42,10 +43,10 @@ class Tokenizer {
 
   // Beyond `max_tokens` a text loses its end, and the post-processor's tokens stay. A limit below their number is an
   // Error.
-  Encoding encode_single(std::string_view text, std::optional<std::size_t> max_tokens = std::nullopt) const;
+  TokenizedInput encode_single(std::string_view text, std::optional<std::size_t> max_tokens = std::nullopt) const;
   // The same for a pair, of which the longer text is cut first.
-  Encoding encode_pair(std::string_view first, std::string_view second,
-                       std::optional<std::size_t> max_tokens = std::nullopt) const;
+  TokenizedInput encode_pair(std::string_view first, std::string_view second,
+                             std::optional<std::size_t> max_tokens = std::nullopt) const;
 
   // For a rendered chat: reads special tokens, except where mark_special_text() marked them.
   Tokens encode_marked(std::string_view text, bool add_special) const;

@@ -26,7 +26,7 @@ TEST_P(RecordedInputs, AreFramedAndCutAsByTheTokenizersLibrary) {
       return texts.size() == 1 ? tokenizer.encode_single(texts[0], limit)
                                : tokenizer.encode_pair(texts[0], texts[1], limit);
     };
-    const Encoding cut = encode(example["limit"].get<std::size_t>());
+    const TokenizedInput cut = encode(example["limit"].get<std::size_t>());
     EXPECT_EQ(cut.tokens, example["tokens"].get<Tokens>());
     EXPECT_EQ(cut.type_ids, example["types"].get<std::vector<std::int32_t>>());
     EXPECT_EQ(cut.uncut_length, example["uncut"].get<std::size_t>());
