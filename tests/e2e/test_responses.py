@@ -191,6 +191,11 @@ def test_what_a_coding_agent_sends(server, responses):
     assert responses.create(model="patching", input=late).output[0].input == "a\nb"
 
 
+def test_an_output_may_name_no_call(server, responses):
+    response = responses.create(**RANDOM, input=[user("Wait"), {"type": "function_call_output", "output": "Ready"}])
+    assert_same_as_chat(server, response, [user("Wait"), result("", "Ready")])
+
+
 def test_truncation_drops_the_oldest_exchanges_only_when_asked(server, responses):
     items = [
         system("Stay."),

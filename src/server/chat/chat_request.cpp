@@ -53,6 +53,10 @@ const Json& any_object_schema() {
 runtime::ChatPrompt write_chat_prompt(Call& call, const runtime::TextModel& model, const ChatRequest& chat) {
   // Either may compile a schema.
   if (chat.reply_schema != nullptr || !chat.tools.tools.empty()) call.reserve(kGrammarBytes);
+  return rewrite_chat_prompt(call, model, chat);
+}
+
+runtime::ChatPrompt rewrite_chat_prompt(Call& call, const runtime::TextModel& model, const ChatRequest& chat) {
   runtime::ChatOptions options{.reply_schema = chat.reply_schema,
                                .default_system_prompt = model.defaults.system_prompt,
                                .instructions = chat.instructions,

@@ -35,6 +35,8 @@ std::string verbosity_instructions(const Fields& fields);
 const Json& any_object_schema();
 
 runtime::ChatPrompt write_chat_prompt(Call& call, const runtime::TextModel& model, const ChatRequest& chat);
+// For a chat that was written before with other messages, and whose grammar so has its memory already.
+runtime::ChatPrompt rewrite_chat_prompt(Call& call, const runtime::TextModel& model, const ChatRequest& chat);
 
 // Makes `prompt` the request's, with its temperature unless the client or the model's table has set one.
 void use_chat_prompt(runtime::ChatPrompt prompt, const Fields& fields, const runtime::TextModel& model,

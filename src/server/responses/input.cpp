@@ -58,7 +58,7 @@ std::optional<HistoryItem> read_written_item(const Fields& item, const std::stri
   }
   if (type == "function_call_output" || type == "custom_tool_call_output") {
     std::string output = read_text_or_parts(item, "output", text_of_output_part);
-    return HistoryItem{Kind::result, std::move(output), item.required_text("call_id")};
+    return HistoryItem{Kind::result, std::move(output), item.text("call_id").value_or("")};
   }
   // The first is read with the tools. The second has no results, and the message after it tells of them.
   if (type == "additional_tools" || type == "web_search_call") return std::nullopt;
@@ -92,7 +92,7 @@ class InputReader {
     std::optional<HistoryItem> found = type == "item_reference" ? look_up(item) : read_written_item(item, type);
     if (!found) return;
     // Without its call, a result would be an answer to nothing. Most often the client has left its history out.
-    if (found->kind == HistoryItem::Kind::result && !call_ids_.contains(found->call_id)) {
+    if (found->kind == HistoryItem::Kind::result && !found->call_id.empty() && !call_ids_.contains(found->call_id)) {
       item.refuse("call_id", "names no call before this item, in 'input' or under 'previous_response_id'");
     }
     add(std::move(*found));

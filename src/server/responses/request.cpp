@@ -78,11 +78,8 @@ std::vector<text::Message> messages_from(const Fields& request, std::span<const 
 runtime::ChatPrompt write_prompt(Call& call, const Fields& request, const runtime::TextModel& model,
                                  std::span<const HistoryItem> history, tasks::ToolOffer offer) {
   ChatRequest chat = read_chat_settings(request, std::move(offer));
-  const auto prompt_from = [&](std::size_t start) {
-    chat.messages = messages_from(request, history, start);
-    return write_chat_prompt(call, model, chat);
-  };
-  runtime::ChatPrompt whole = prompt_from(0);
+  chat.messages = messages_from(request, history, 0);
+  runtime::ChatPrompt whole = write_chat_prompt(call, model, chat);
   if (!truncates(request)) return whole;
   const int longest = call.engine_request().longest_sequence(model.index);
   const int room =
@@ -92,6 +89,10 @@ runtime::ChatPrompt write_prompt(Call& call, const Fields& request, const runtim
     if (history[at].kind == HistoryItem::Kind::user) starts.push_back(at);
   }
   if (std::ssize(whole.tokens) <= room || starts.empty()) return whole;
+  const auto prompt_from = [&](std::size_t start) {
+    chat.messages = messages_from(request, history, start);
+    return rewrite_chat_prompt(call, model, chat);
+  };
   const auto is_too_long = [&](std::size_t start) { return std::ssize(prompt_from(start).tokens) > room; };
   return prompt_from(*std::partition_point(starts.begin(), starts.end() - 1, is_too_long));
 }
