@@ -110,7 +110,8 @@ def try_langchain() -> str:
     # Otherwise it sends the ids of OpenAI's own tokenizer, which mean nothing to any other model.
     store = InMemoryVectorStore.from_texts(DOCUMENTS, OpenAIEmbeddings(check_embedding_ctx_length=False))
     context = "\n".join(document.page_content for document in store.similarity_search(DOCUMENT_QUESTION, k=2))
-    return expect("14", ChatOpenAI().invoke(f"{context}\n\n{DOCUMENT_QUESTION}").text)
+    prompt = f"Answer the question from the context.\n\nContext:\n{context}\n\nQuestion: {DOCUMENT_QUESTION}"
+    return expect("14", ChatOpenAI().invoke(prompt).text)
 
 
 def try_llamaindex() -> str:
