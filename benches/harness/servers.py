@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from benches.harness.host import peak_resident_bytes
-from benches.harness.jobs import EngineError, Job, Outcome, Recording, TextJob
+from benches.harness.jobs import EngineError, Job, Outcome, TextJob
 from benches.harness.models import REPOSITORY, Model
 
 REQUEST_TIMEOUT_SECONDS = 900
@@ -44,7 +44,9 @@ class Server:
 
     def run(self, job: Job) -> Outcome:
         if not isinstance(job, TextJob):
-            seconds, latencies, replies = run_timed(self._transcribe, job.recordings, job.at_once)
+            seconds, latencies, replies = run_timed(
+                lambda recording: self.transcribe_file(recording.path), job.recordings, job.at_once
+            )
             return Outcome(seconds, latencies, [reply["text"] for reply in replies])
         seconds, latencies, choices = run_timed(
             lambda prompt: self._complete(prompt, job.new_tokens), job.prompts, len(job.prompts)
@@ -96,13 +98,13 @@ class Server:
         }
         return self._post("/v1/completions", json.dumps(body).encode(), "application/json")
 
-    def _transcribe(self, recording: Recording) -> dict[str, Any]:
+    def transcribe_file(self, path: Path) -> dict[str, Any]:
         boundary = uuid.uuid4().hex
         fields = {"model": self.model, "language": "en", "temperature": "0", "response_format": "json"}
         part = f"--{boundary}\r\nContent-Disposition: form-data; name="
         head = "".join(f'{part}"{name}"\r\n\r\n{value}\r\n' for name, value in fields.items())
-        head += f'{part}"file"; filename="audio{recording.path.suffix}"\r\n\r\n'
-        body = head.encode() + recording.path.read_bytes() + f"\r\n--{boundary}--\r\n".encode()
+        head += f'{part}"file"; filename="audio{path.suffix}"\r\n\r\n'
+        body = head.encode() + path.read_bytes() + f"\r\n--{boundary}--\r\n".encode()
         with self._post("/v1/audio/transcriptions", body, f"multipart/form-data; boundary={boundary}") as response:
             return json.load(response)
 

@@ -25,6 +25,7 @@ class StateStore final : public execution::BlockStore {
   void copy(execution::BlockId from, execution::BlockId to) override {
     std::memcpy(address(to), address(from), bytes_);
   }
+  std::span<std::byte> contents(execution::BlockId block) override { return {states_[block].data(), bytes_}; }
 
   float* address(execution::BlockId block) const { return states_[block].data<float>(); }
 

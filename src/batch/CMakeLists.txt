@@ -1,1 +1,2 @@
-quire_library(batch quire_execution)
+find_package(OpenSSL REQUIRED)
+quire_library(batch quire_execution OpenSSL::Crypto)

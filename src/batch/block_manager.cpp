@@ -11,6 +11,8 @@ namespace {
 
 // Enough for a request or two to start without page faults.
 constexpr Bytes kIdleSpareBytes = 64 * kMiB;
+// The system takes this much back in a few milliseconds, which other models' steps can wait for.
+constexpr Bytes kShedBytes = 32 * kMiB;
 
 int blocks_per_sequence(const Group& group) {
   return divide_up(group.traits.preemptible ? group.sequences[0].length() : group.work.max_length, kBlockTokens);
@@ -32,8 +34,24 @@ Bytes working_bytes(const Group& group) {
   return group.traits.cache.request_bytes(Bytes(blocks) * kBlockTokens, group.work.width);
 }
 
-BlockManager::BlockManager(std::span<const EngineModel> models, const EngineOptions& options)
-    : pool_(models, options.kv_budget), cache_(pool_, static_cast<int>(models.size()), options.prefix_cache) {}
+BlockManager::BlockManager(const EngineOptions& options, const BlockIndex* disk)
+    : pool_(options.kv_budget),
+      cache_(pool_, options.prefix_cache),
+      disk_(disk),
+      tenants_(options.disk_cache.tenants) {}
+
+void BlockManager::add_model(int index, const EngineModel& model) {
+  pool_.set_model(index, model);
+  cache_.add_model(index);
+  identities_.resize(std::max<std::size_t>(identities_.size(), index + 1));
+  identities_[index] = model.identity;
+}
+
+bool BlockManager::shed_model(int index) {
+  cache_.evict_of_model(index, kShedBytes);
+  pool_.release_spares_of(index);
+  return pool_.held_bytes(index) == 0;
+}
 
 void BlockManager::set_budget(std::optional<Bytes> budget) {
   pool_.set_budget(budget);
@@ -89,6 +107,7 @@ void BlockManager::grow(const Group& group, BlockKind kind, std::vector<BlockId>
 void BlockManager::confirm_computed(Group& group) {
   if (group.traits.shares_prefixes && cache_.enabled()) publish_blocks(group);
   publish_snapshots(group);
+  if (disk_ != nullptr) offer_to_disk(group);
   Sequence& sequence = group.sequences[0];
   const execution::CacheShape& shape = group.traits.cache;
   const int first_needed = shape.window == 0 ? 0 : shape.first_window_block(sequence.num_computed / kBlockTokens);
@@ -123,6 +142,7 @@ void BlockManager::follow_decision(Group& group) {
 }
 
 void BlockManager::release(Group& group) {
+  if (const std::shared_ptr<Restore> restore = std::move(group.restore)) restore->state = Restore::State::failed;
   for (Sequence& sequence : group.sequences) release(group, sequence);
   for (BlockId block : std::exchange(group.cross_block_table, {})) pool_.free(group.work.model, BlockKind::full, block);
 }
@@ -211,6 +231,7 @@ void BlockManager::truncate(Group& group, Sequence& sequence, int blocks) {
     sequence.block_table.pop_back();
   }
   sequence.num_computed = std::min(sequence.num_computed, blocks * kBlockTokens);
+  sequence.num_offered = std::min(sequence.num_offered, blocks);
   cache_.trim();
 }
 

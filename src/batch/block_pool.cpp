@@ -4,13 +4,12 @@
 
 namespace quire::batch {
 
-BlockPool::BlockPool(std::span<const EngineModel> models, std::optional<Bytes> budget)
-    : budget_(budget), held_by_model_(models.size()) {
-  for (const EngineModel& model : models) {
-    for (const BlockKind kind : execution::kBlockKinds) {
-      stores_.push_back(
-          {.store = model.stores[static_cast<std::size_t>(kind)], .block_bytes = model.traits.cache.bytes_of(kind)});
-    }
+void BlockPool::set_model(int index, const EngineModel& model) {
+  held_by_model_.resize(std::max<std::size_t>(held_by_model_.size(), index + 1));
+  stores_.resize(held_by_model_.size() * execution::kBlockKinds.size());
+  for (const BlockKind kind : execution::kBlockKinds) {
+    blocks_of(index, kind) = {.store = model.stores[static_cast<std::size_t>(kind)],
+                              .block_bytes = model.traits.cache.bytes_of(kind)};
   }
 }
 
@@ -59,14 +58,22 @@ void BlockPool::fit_spares_to_budget() {
   if (budget_) limit_spares(*budget_ - std::min(*budget_, held_bytes_));
 }
 
+void BlockPool::release_spare(StoreBlocks& blocks) {
+  const BlockId block = blocks.spare.back();
+  blocks.spare.pop_back();
+  blocks.store->release(block);
+  blocks.released.push_back(block);
+  spare_bytes_ -= blocks.block_bytes;
+}
+
 void BlockPool::limit_spares(Bytes bytes) {
-  while (spare_bytes_ > bytes) {
-    StoreBlocks& richest = *std::ranges::max_element(stores_, {}, &StoreBlocks::spare_bytes);
-    const BlockId block = richest.spare.back();
-    richest.spare.pop_back();
-    richest.store->release(block);
-    richest.released.push_back(block);
-    spare_bytes_ -= richest.block_bytes;
+  while (spare_bytes_ > bytes) release_spare(*std::ranges::max_element(stores_, {}, &StoreBlocks::spare_bytes));
+}
+
+void BlockPool::release_spares_of(int model) {
+  for (const BlockKind kind : execution::kBlockKinds) {
+    StoreBlocks& blocks = blocks_of(model, kind);
+    while (!blocks.spare.empty()) release_spare(blocks);
   }
 }
 

@@ -19,17 +19,24 @@ using execution::kNoBlock;
 // held blocks. A released block has no memory.
 class BlockPool {
  public:
-  BlockPool(std::span<const EngineModel> models, std::optional<Bytes> budget);
+  explicit BlockPool(std::optional<Bytes> budget) : budget_(budget) {}
+
+  // For a number that is new, or whose model has no held or spare blocks.
+  void set_model(int index, const EngineModel& model);
 
   // The block may hold anything. The caller decides whether the budget allows it.
   BlockId allocate(int model, BlockKind kind);
   void free(int model, BlockKind kind, BlockId block);
   // Never while a step runs.
   void copy(int model, BlockKind kind, BlockId from, BlockId to) { blocks_of(model, kind).store->copy(from, to); }
+  std::span<std::byte> contents(int model, BlockKind kind, BlockId block) {
+    return blocks_of(model, kind).store->contents(block);
+  }
 
   void set_budget(std::optional<Bytes> budget);
   // Releases spare blocks until at most `bytes` of them are left.
   void limit_spares(Bytes bytes);
+  void release_spares_of(int model);
 
   std::optional<Bytes> budget() const { return budget_; }
   bool within_budget(Bytes bytes) const { return !budget_ || bytes <= *budget_; }
@@ -55,6 +62,7 @@ class BlockPool {
   }
   StoreBlocks& blocks_of(int model, BlockKind kind) { return stores_[index_of(model, kind)]; }
   void fit_spares_to_budget();
+  void release_spare(StoreBlocks& blocks);
 
   std::vector<StoreBlocks> stores_;  // [model][kind]
   std::optional<Bytes> budget_;

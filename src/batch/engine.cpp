@@ -3,9 +3,11 @@
 #include <pthread.h>
 
 #include <condition_variable>
+#include <list>
 #include <mutex>
 #include <thread>
 
+#include "batch/disk/disk_tier.h"
 #include "batch/scheduler.h"
 
 namespace quire::batch {
@@ -18,21 +20,38 @@ class Engine::Loop {
   using Clock = std::chrono::steady_clock;
 
   Loop(std::vector<EngineModel> models, const EngineOptions& options)
-      : models_(std::move(models)),
-        max_queue_(options.max_queue),
-        scheduler_(models_, options),
-        thread_([this] { run(); }) {}
+      : max_queue_(options.max_queue),
+        files_(BlockFiles::open(options.disk_cache)),
+        scheduler_(std::move(models), options, files_.get()) {
+    if (files_) disk_.emplace(*files_, scheduler_.transfers(), mutex_, wake_);
+    thread_ = std::thread([this] { run(); });
+  }
 
   static std::shared_ptr<Request> open_request(const std::shared_ptr<Loop>& loop, int tenant);
 
-  int longest_sequence(int model) const {
-    const std::scoped_lock lock(mutex_);
-    return scheduler_.longest_sequence(model, scheduler_.pool().budget());
+  void add_model(int index, EngineModel model) {
+    between_steps([&] {
+      scheduler_.add_model(index, std::move(model));
+      return true;
+    });
   }
 
-  void set_budget(std::optional<Bytes> budget) {
-    const std::scoped_lock lock(mutex_);
-    scheduler_.set_budget(budget);
+  bool remove_model(int index) {
+    if (disk_) disk_->wait_for_saves();
+    bool removed = false;
+    between_steps([&] {
+      removed = scheduler_.try_remove_model(index);
+      return removed;
+    });
+    return removed;
+  }
+
+  void set_budget(std::optional<Bytes> budget, std::map<int, ModelBounds> bounds) {
+    {
+      const std::scoped_lock lock(mutex_);
+      scheduler_.set_budget(budget, std::move(bounds));
+    }
+    wake_.notify_one();
   }
 
   Snapshot snapshot() const {
@@ -40,6 +59,7 @@ class Engine::Loop {
     Snapshot snapshot = scheduler_.snapshot();
     snapshot.requests_waiting = waiting_requests();
     snapshot.failure = failure_;
+    snapshot.disk_bytes = files_ ? files_->bytes() : 0;
     return snapshot;
   }
 
@@ -56,6 +76,7 @@ class Engine::Loop {
       }
       wake_.notify_one();
       thread_.join();
+      if (disk_) disk_->stop();
     });
   }
 
@@ -70,6 +91,19 @@ class Engine::Loop {
   static Error shutdown_error() { return {Fault::unavailable, "quire is shutting down"}; }
   int waiting_requests() const { return open_requests_ - scheduler_.running_requests(); }
 
+  // Has the engine's thread call `change`, with the mutex, after each step until it returns true.
+  void between_steps(const std::function<bool()>& change) {
+    std::unique_lock lock(mutex_);
+    if (stopped_) return;
+    changes_.push_back(&change);
+    wake_.notify_one();
+    changed_.wait(lock, [&] { return std::ranges::count(changes_, &change) == 0; });
+  }
+
+  void make_changes() {
+    if (changes_.remove_if([](const auto* change) { return (*change)(); }) > 0) changed_.notify_all();
+  }
+
   void run() {
     pthread_setname_np(pthread_self(), "quire-engine");
     for (bool going_on = true; going_on;) {
@@ -77,6 +111,10 @@ class Engine::Loop {
       report_endings();
       if (plan_.has_step) run_step();
     }
+    const std::scoped_lock lock(mutex_);
+    stopped_ = true;
+    changes_.clear();
+    changed_.notify_all();
   }
 
   // Waits until there is something to do. False when this plan is the last.
@@ -103,8 +141,10 @@ class Engine::Loop {
 
   void run_step() {
     Step& step = plan_.step;
-    for (const BlockCopy& copy : plan_.copies) models_[copy.owner->work.model].stores.front()->copy(copy.from, copy.to);
-    Runner& runner = *models_[step.model].runner;
+    // Only this thread changes the models, so it reads them without the mutex.
+    for (const BlockCopy& copy : plan_.copies)
+      scheduler_.model(copy.owner->work.model).stores.front()->copy(copy.from, copy.to);
+    Runner& runner = *scheduler_.model(step.model).runner;
     const Clock::time_point start = Clock::now();
     const std::optional<Error> error = attempt([&] {
       step.draft_on(runner);
@@ -146,15 +186,19 @@ class Engine::Loop {
     }
   }
 
-  const std::vector<EngineModel> models_;
   const int max_queue_;
+  const std::unique_ptr<BlockFiles> files_;  // or null
 
   mutable std::mutex mutex_;
   std::condition_variable wake_;
   Scheduler scheduler_;
   int open_requests_ = 0;
   bool stopping_ = false;
+  bool stopped_ = false;
   std::optional<std::string> failure_;
+  std::list<const std::function<bool()>*> changes_;
+  std::condition_variable changed_;
+  std::optional<DiskTier> disk_;
 
   std::mutex observer_mutex_;
   StepObserver observer_;
@@ -184,15 +228,18 @@ class Engine::Loop::EngineRequest : public Request,
     {
       const std::scoped_lock lock(loop_->mutex_);
       if (loop_->stopping_) throw shutdown_error();
-      for (const Work& work : groups) loop_->scheduler_.check(work, budget_);
+      for (const Work& work : groups) loop_->scheduler_.check(work, budget_for(work.model));
       for (Work& work : groups) loop_->scheduler_.add(std::move(work), shared_from_this());
     }
     loop_->wake_.notify_one();
   }
 
   void cancel() override {
-    const std::scoped_lock lock(loop_->mutex_);
-    loop_->scheduler_.cancel(*this);
+    {
+      const std::scoped_lock lock(loop_->mutex_);
+      loop_->scheduler_.cancel(*this);
+    }
+    loop_->wake_.notify_one();
   }
 
   bool cancelled() const override {
@@ -200,9 +247,20 @@ class Engine::Loop::EngineRequest : public Request,
     return is_cancelled;
   }
 
-  int longest_sequence(int model) const override { return loop_->scheduler_.longest_sequence(model, budget_); }
+  int longest_sequence(int model) const override {
+    const std::scoped_lock lock(loop_->mutex_);
+    return loop_->scheduler_.longest_sequence(model, budget_for(model));
+  }
 
-  std::optional<Bytes> budget() const override { return budget_; }
+  std::optional<Bytes> budget() const override {
+    const std::scoped_lock lock(loop_->mutex_);
+    return budget_;
+  }
+
+  void forget_reach() override {
+    const std::scoped_lock lock(loop_->mutex_);
+    has_reach_ = false;
+  }
 
   std::optional<std::chrono::duration<double>> queue_time() const override {
     const std::scoped_lock lock(loop_->mutex_);
@@ -214,8 +272,16 @@ class Engine::Loop::EngineRequest : public Request,
   }
 
  private:
+  std::optional<Bytes> budget_for(int model) const {
+    const ModelBounds* bounds = loop_->scheduler_.bounds_of(model);
+    if (bounds != nullptr && !has_reach_) budget_ = bounds->reach;
+    has_reach_ = true;
+    return budget_;
+  }
+
   const std::shared_ptr<Loop> loop_;
-  const std::optional<Bytes> budget_;
+  mutable bool has_reach_ = false;
+  mutable std::optional<Bytes> budget_;
   const Clock::time_point arrival_ = Clock::now();
   std::optional<std::chrono::duration<double>> queue_time_;
 };
@@ -227,6 +293,7 @@ std::shared_ptr<Request> Engine::Loop::open_request(const std::shared_ptr<Loop>&
   }
   auto request = std::make_shared<EngineRequest>(loop, loop->scheduler_.pool().budget());
   request->tenant = tenant;
+  request->arrival = std::chrono::system_clock::now();
   ++loop->open_requests_;
   return request;
 }
@@ -235,11 +302,18 @@ bool Engine::Loop::plan() {
   std::unique_lock lock(mutex_);
   while (true) {
     if (stopping_) scheduler_.fail_all(shutdown_error());
+    make_changes();
     scheduler_.plan(plan_);
+    for (RequestState* request : plan_.admitted) static_cast<EngineRequest*>(request)->note_admission();
+    if (disk_) disk_->wake();
     if (stopping_ || plan_.has_step || !plan_.ended.empty()) break;
-    wake_.wait(lock);
+    if (changes_.empty()) {
+      wake_.wait(lock);
+    } else {
+      // A change that is made in parts lets others have the mutex in between.
+      wake_.wait_for(lock, std::chrono::milliseconds(1));
+    }
   }
-  for (RequestState* request : plan_.admitted) static_cast<EngineRequest*>(request)->note_admission();
   return !stopping_;
 }
 
@@ -250,9 +324,13 @@ Engine::~Engine() { stop(); }
 
 std::shared_ptr<Request> Engine::open_request(int tenant) { return Loop::open_request(loop_, tenant); }
 
-int Engine::longest_sequence(int model) const { return loop_->longest_sequence(model); }
+void Engine::add_model(int index, EngineModel model) { loop_->add_model(index, std::move(model)); }
 
-void Engine::set_budget(std::optional<Bytes> budget) { loop_->set_budget(budget); }
+bool Engine::remove_model(int index) { return loop_->remove_model(index); }
+
+void Engine::set_budget(std::optional<Bytes> budget, std::map<int, ModelBounds> bounds) {
+  loop_->set_budget(budget, std::move(bounds));
+}
 
 Snapshot Engine::snapshot() const { return loop_->snapshot(); }
 

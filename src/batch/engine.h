@@ -5,6 +5,7 @@
 #include <chrono>
 #include <functional>
 #include <limits>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -41,23 +42,42 @@ using BlockStores = std::array<execution::BlockStore*, execution::kBlockKinds.si
 struct EngineModel {
   std::string name;
   ModelTraits traits;
-  Runner* runner;
+  Runner* runner = nullptr;
   BlockStores stores{};
   int context = std::numeric_limits<int>::max();  // most tokens in one sequence
+  std::string identity;  // differs whenever the bits of its K/V might, from one process to the next
+};
+
+struct DiskCacheOptions {
+  std::string folder;  // empty: nothing is kept on disk
+  Bytes limit = 8 * kGiB;
+  std::vector<std::string> tenants;  // what stands for each tenant from one process to the next
 };
 
 struct EngineOptions {
   std::optional<Bytes> kv_budget;  // empty: no cap
   Bytes prefix_cache = kGiB;
   int max_queue = 256;
+  DiskCacheOptions disk_cache;
+};
+
+// Where models come and go, the budget follows them, and these bound one model's groups.
+struct ModelBounds {
+  // The budget under which its requests are accepted: what the pool would have if other models made way.
+  std::optional<Bytes> reach;
+  // What a group may hold while they have not. A larger one waits, and holds nothing.
+  std::optional<Bytes> ceiling;
 };
 
 struct Snapshot {
   struct Model {
+    int index = 0;
     std::string name;
     Bytes block_bytes = 0;
     Bytes active_bytes = 0;
     Bytes cached_bytes = 0;
+    Bytes largest_group = 0;            // what it needs for its next step, running or not
+    std::uint64_t restored_tokens = 0;  // from disk
     std::uint64_t preemptions = 0;
     std::uint64_t drafted_tokens = 0;
     std::uint64_t accepted_tokens = 0;
@@ -65,10 +85,12 @@ struct Snapshot {
   std::optional<Bytes> budget;
   Bytes active_bytes = 0;
   Bytes cached_bytes = 0;
+  Bytes waiting_bytes = 0;  // what the next group of each request lacks
+  Bytes disk_bytes = 0;
   bool draining = false;  // accepted requests hold more than a budget that has shrunk
   int requests_running = 0;
   int requests_waiting = 0;
-  std::vector<Model> models;
+  std::vector<Model> models;           // those that the engine has now
   std::optional<std::string> failure;  // set for good once a device is lost
 };
 
@@ -83,29 +105,38 @@ class Request {
   virtual void cancel() = 0;
   virtual bool cancelled() const = 0;
   // The longest sequence that fits the model's context and, alone, the budget under which the request was accepted.
+  // For a model with bounds, that is its reach at the first call of this or of submit().
   virtual int longest_sequence(int model) const = 0;
   virtual std::optional<Bytes> budget() const = 0;
+  // For a request that has submitted nothing, and starts over.
+  virtual void forget_reach() = 0;
   // From arrival to the admission of its first group.
   virtual std::optional<std::chrono::duration<double>> queue_time() const = 0;
 };
 
-// Runs plan, run, commit on its own thread. No call waits for a step, except stop().
+// Runs plan, run, commit on its own thread. No call waits for a step, except those that say so.
 class Engine {
  public:
   using StepObserver = std::function<void(int model, std::chrono::duration<double> elapsed)>;
 
+  // The models are numbered from 0.
   Engine(std::vector<EngineModel> models, const EngineOptions& options);
   ~Engine();
 
+  // Both wait for the end of a step, and do nothing after stop().
+  void add_model(int index, EngineModel model);
+  // Waits for the model's groups to end too, and for its blocks to reach the disk. If it returns true, the model's
+  // runner may be destroyed.
+  bool remove_model(int index);
+
   // Throws `busy` when max_queue requests are waiting. Different tenants share no cached blocks.
   std::shared_ptr<Request> open_request(int tenant = 0);
-  // The longest sequence that fits the model's context and, alone, the present budget.
-  int longest_sequence(int model) const;
-  void set_budget(std::optional<Bytes> budget);
+  // A lone group may overdraw the budget, as far as its model's ceiling if it has one.
+  void set_budget(std::optional<Bytes> budget, std::map<int, ModelBounds> bounds = {});
   Snapshot snapshot() const;
   // The observer runs on the engine's thread.
   void observe_steps(StepObserver observer);
-  // Fails every unfinished group as `unavailable` and joins the thread.
+  // Fails every unfinished group as `unavailable`, joins the thread, and waits for the disk.
   void stop();
 
  private:

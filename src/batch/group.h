@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -13,7 +14,8 @@ namespace quire::batch {
 
 // What the groups of one request share.
 struct RequestState {
-  int tenant = 0;  // requests of different tenants share no cached blocks
+  int tenant = 0;                                 // requests of different tenants share no cached blocks
+  std::chrono::system_clock::time_point arrival;  // which the files of its blocks show as their last use
   bool is_cancelled = false;
   int running_groups = 0;
   // Its place in the queue, the lowest first, or 0 until its first group is added. It goes to the back each time that
@@ -29,6 +31,7 @@ struct Sequence {
   int next_output = 0;    // the first position that the policy wants and has not been shown
   std::vector<BlockId> block_table;
   std::vector<PrefixCache::Entry*> shared;  // the cache's entries for the leading blocks, which nobody may write to
+  int num_offered = 0;                      // those of them that the disk was asked to keep
   bool is_long = false;                     // as in SequenceBlocks
 
   // Only for a model that has them, whose groups have one sequence.
@@ -46,6 +49,7 @@ struct Sequence {
 };
 
 struct Group;
+struct Restore;
 
 // Made when a beam is forked, and carried out before the next step.
 struct BlockCopy {
@@ -82,6 +86,7 @@ struct Group {
   int prompt_length;
   int deepest_cacheable_point = 0;  // the block boundary beyond which the prefix cache could not keep a sequence
   int branch_point = 0;  // the block boundary at which it left a cached sequence that had no resume point there
+  std::shared_ptr<Restore> restore;  // while it waits for the disk to fill its blocks
   std::vector<BlockId> cross_block_table;
   int encoded_stages = 0;
   int overtaken = 0;            // times that a later group's encoder went first

@@ -75,6 +75,23 @@ void PrefixCache::trim() {
   make_room(0);
 }
 
+void PrefixCache::evict_of_model(int model, Bytes bytes) {
+  const Bytes left = cached_[model] - std::min(cached_[model], bytes);
+  for (std::list<Slot*>* list : {&incidental_, &likely_}) {
+    // An eviction may take later slots with it, but never one of another model.
+    auto passed = list->end();
+    while (cached_[model] > left) {
+      const auto next = passed == list->end() ? list->begin() : std::next(passed);
+      if (next == list->end()) break;
+      if (model_of(**next) == model) {
+        evict(**next);
+      } else {
+        passed = next;
+      }
+    }
+  }
+}
+
 void PrefixCache::add_to_unused(Slot& slot) {
   std::list<Slot*>& list = list_of(slot);
   slot.place = list.insert(list.end(), &slot);
@@ -93,12 +110,11 @@ void PrefixCache::remove_from_unused(const Slot& slot) {
 void PrefixCache::free_block(Slot& slot) { pool_.free(model_of(slot), slot.kind, take(slot)); }
 
 // An entry goes with its full block.
-void PrefixCache::evict_one() {
-  Slot& oldest = *(incidental_.empty() ? likely_ : incidental_).front();
-  Entry& entry = *oldest.entry;
-  const bool evicts_entry = oldest.kind == BlockKind::full;
+void PrefixCache::evict(Slot& unused) {
+  Entry& entry = *unused.entry;
+  const bool evicts_entry = unused.kind == BlockKind::full;
   for (Slot& slot : entry.slots) {
-    if (!slot.is_filled() || (&slot != &oldest && !evicts_entry)) continue;
+    if (!slot.is_filled() || (&slot != &unused && !evicts_entry)) continue;
     remove_from_unused(slot);
     free_block(slot);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <list>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "batch/block_pool.h"
+#include "batch/disk/block_name.h"
 #include "execution/formats.h"
 
 namespace quire::batch {
@@ -60,12 +62,15 @@ class PrefixCache {
 
   struct Entry {
     const Key* key = nullptr;
+    PrefixDigest digest{};  // set only where there is a disk
     std::array<Slot, execution::kBlockKinds.size()> slots;
 
     Slot& operator[](BlockKind kind) { return slots[static_cast<std::size_t>(kind)]; }
   };
 
-  PrefixCache(BlockPool& pool, int models, Bytes capacity) : pool_(pool), capacity_(capacity), cached_(models) {}
+  PrefixCache(BlockPool& pool, Bytes capacity) : pool_(pool), capacity_(capacity) {}
+
+  void add_model(int index) { cached_.resize(std::max<std::size_t>(cached_.size(), index + 1)); }
 
   bool enabled() const { return capacity_ > 0; }
   Bytes capacity() const { return capacity_; }
@@ -91,6 +96,8 @@ class PrefixCache {
   void make_room(Bytes bytes);
   // Evicts down to the capacity and the budget.
   void trim();
+  // Evicts about `bytes` of one model's blocks, or all that it has.
+  void evict_of_model(int model, Bytes bytes);
 
   Bytes cached_bytes(int model) const { return cached_[model]; }
   Bytes cached_bytes() const { return cached_total_; }
@@ -105,7 +112,8 @@ class PrefixCache {
   void add_to_unused(Slot& slot);
   void remove_from_unused(const Slot& slot);
   void free_block(Slot& slot);
-  void evict_one();
+  void evict(Slot& unused);
+  void evict_one() { evict(*(incidental_.empty() ? likely_ : incidental_).front()); }
 
   BlockPool& pool_;
   Bytes capacity_;

@@ -27,11 +27,9 @@ BlockManager::Match BlockManager::match_prefix(const Group& group) const {
   const execution::CacheShape& shape = group.traits.cache;
   Match match{.end = static_cast<int>(sequence.shared.size())};
   if (!group.traits.shares_prefixes || !cache_.enabled()) return match;
-  // The last token, and any whose output is wanted, must be computed.
-  const int skippable_blocks = std::min(sequence.next_output, sequence.length() - 1) / kBlockTokens;
   int window_start = sequence.first_window_block;  // every window block from here on is there
   std::size_t usable = 0;
-  for (CacheEntry* entry = last_shared(sequence); match.end < skippable_blocks;) {
+  for (CacheEntry* entry = last_shared(sequence); match.end < skippable_blocks(sequence);) {
     entry = cache_.find(key_of_block(group, entry, match.end));
     if (entry == nullptr) break;
     match.entries.push_back(entry);
@@ -120,9 +118,11 @@ void BlockManager::publish_blocks(Group& group) {
   Sequence& sequence = group.sequences[0];
   for (int index = static_cast<int>(sequence.shared.size()); index < sequence.num_computed / kBlockTokens; ++index) {
     CacheEntry& entry = cache_.find_or_add(key_of_block(group, last_shared(sequence), index));
+    if (disk_ != nullptr) entry.digest = digest_after(digest_of_shared(group), entry.key->tokens);
     sequence.shared.push_back(&entry);
     sequence.block_table[index] = cache_.publish(entry[BlockKind::full], sequence.block_table[index]);
-    if (group.traits.cache.window > 0)
+    // A sequence that came from disk never had the window blocks before its window.
+    if (group.traits.cache.window > 0 && index >= sequence.first_window_block)
       sequence.window_table[index] = cache_.publish(entry[BlockKind::window], sequence.window_table[index]);
   }
 }

@@ -22,11 +22,47 @@ bool is_well_formed(const Work& work, const ModelTraits& traits) {
 
 }  // namespace
 
-Scheduler::Scheduler(std::vector<EngineModel> models, const EngineOptions& options)
-    : models_(std::move(models)), blocks_(models_, options), planner_(models_.size()), records_(models_.size()) {}
+Scheduler::Scheduler(std::vector<EngineModel> models, const EngineOptions& options, const BlockIndex* disk)
+    : blocks_(options, disk) {
+  for (int index = 0; index < std::ssize(models); ++index) add_model(index, std::move(models[index]));
+}
+
+void Scheduler::add_model(int index, EngineModel model) {
+  blocks_.add_model(index, model);
+  planner_.add_model(index);
+  models_.resize(std::max<std::size_t>(models_.size(), index + 1));
+  records_.resize(models_.size());
+  models_[index] = std::move(model);
+}
+
+bool Scheduler::try_remove_model(int index) {
+  const auto is_of_model = [index](const std::unique_ptr<Group>& group) { return group->work.model == index; };
+  const auto has_waiter = [&](const auto& entry) { return std::ranges::any_of(entry.second, is_of_model); };
+  const bool has_groups = std::ranges::any_of(running_, is_of_model) || std::ranges::any_of(waiting_, has_waiter) ||
+                          std::ranges::any_of(ended_, is_of_model, &Plan::Ended::group);
+  if (has_groups || !blocks_.shed_model(index)) return false;
+  models_[index] = {};
+  return true;
+}
+
+const EngineModel& Scheduler::model(int index) const {
+  if (index >= std::ssize(models_) || models_[index].runner == nullptr)
+    fail(Fault::internal, "the engine has no model {}", index);
+  return models_[index];
+}
+
+void Scheduler::set_budget(std::optional<Bytes> budget, std::map<int, ModelBounds> bounds) {
+  blocks_.set_budget(budget);
+  bounds_ = std::move(bounds);
+}
+
+const ModelBounds* Scheduler::bounds_of(int model) const {
+  const auto bounds = bounds_.find(model);
+  return bounds == bounds_.end() ? nullptr : &bounds->second;
+}
 
 void Scheduler::check(const Work& work, std::optional<Bytes> budget) const {
-  const std::string& name = models_.at(work.model).name;
+  const std::string& name = model(work.model).name;
   const ModelTraits& traits = models_[work.model].traits;
   if (!is_well_formed(work, traits)) {
     fail(Fault::internal, "{} cannot run a prompt of {} tokens with a most of {} and a width of {}", name,
@@ -42,8 +78,8 @@ void Scheduler::check(const Work& work, std::optional<Bytes> budget) const {
          format_bytes(needed), name, format_bytes(*budget), longest_sequence(work.model, budget));
 }
 
-int Scheduler::longest_sequence(int model, std::optional<Bytes> budget) const {
-  return models_.at(model).traits.cache.longest_sequence(models_[model].context, budget);
+int Scheduler::longest_sequence(int index, std::optional<Bytes> budget) const {
+  return model(index).traits.cache.longest_sequence(model(index).context, budget);
 }
 
 void Scheduler::add(Work work, std::shared_ptr<RequestState> request) {
@@ -112,12 +148,17 @@ void Scheduler::plan(Plan& plan) {
     end_where([](const Group& group) { return group.request->is_cancelled; }, {.cause = Ending::Cause::cancelled});
     has_cancellations_ = false;
   }
+  settle_running();
   // The budget may have been lowered since the last step.
   while (blocks_.over_budget() && can_preempt()) preempt_lowest_priority();
 
   plan.admitted.clear();
   const bool all_have_blocks = grow_running();
   if (all_have_blocks) admit_waiting(plan.admitted);
+  for (const auto& group : running_) {
+    const bool awaits_blocks = group->restore && group->restore->state == Restore::State::awaits_blocks;
+    if (awaits_blocks && group->has_blocks()) blocks_.start_restore(*group);
+  }
 
   plan.has_step = planner_.plan(running_, plan.step);
   if (plan.has_step) {
@@ -144,12 +185,40 @@ std::vector<Scheduler::Prioritised> Scheduler::running_by_priority() const {
   return ordered;
 }
 
-// Preemption by recomputation: the group gives up its blocks, keeps its tokens, and waits at the head of its queue.
+// The group gives up its blocks, keeps its tokens, and waits at the head of its queue.
+void Scheduler::send_to_wait(Group& group) {
+  auto& queue = waiting_[group.request.get()];
+  queue.push_front(stop_running(group));
+}
+
+// Preemption by recomputation.
 void Scheduler::preempt(Group& group) {
   group.preempted = true;
   ++records_[group.work.model].preemptions;
-  auto& queue = waiting_[group.request.get()];
-  queue.push_front(stop_running(group));
+  send_to_wait(group);
+}
+
+bool Scheduler::is_above_ceiling(const Group& group) const {
+  const ModelBounds* bounds = bounds_of(group.work.model);
+  return bounds != nullptr && bounds->ceiling && working_bytes(group) > *bounds->ceiling;
+}
+
+// Acts on what has changed beside the steps: the ceilings, and the restores that have ended.
+void Scheduler::settle_running() {
+  for (std::size_t index = running_.size(); index-- > 0;) {
+    Group& group = *running_[index];
+    if (group.traits.preemptible && is_above_ceiling(group)) {
+      preempt(group);
+    } else if (group.restore && group.restore->state == Restore::State::failed) {
+      // The files at fault are gone, so it will ask for less.
+      if (!group.generating && !group.preempted) group.cached_tokens = 0;
+      send_to_wait(group);
+    } else if (group.restore && group.restore->state == Restore::State::filled) {
+      const int tokens = blocks_.finish_restore(group);
+      records_[group.work.model].restored_tokens += tokens;
+      count_cached(group, tokens);
+    }
+  }
 }
 
 // The last preemptible group is spared, so that one always makes progress.
@@ -188,7 +257,7 @@ bool Scheduler::grow_running() {
   for (std::size_t index = 0; index < running_.size();) {
     Group& group = *running_[index];
     // Another sequence may have computed this one's prompt since it was admitted.
-    count_cached(group, blocks_.adopt_prefix(group));
+    if (!group.restore) count_cached(group, blocks_.adopt_prefix(group));
     if (group.has_blocks()) {
       ++index;
     } else if (fits(group) || running_.size() == 1) {
@@ -246,11 +315,12 @@ void Scheduler::admit(Group& group) {
   if (group.request->running_groups == 0) ++running_requests_;
   ++group.request->running_groups;
   count_cached(group, blocks_.adopt_prefix(group));
+  blocks_.look_on_disk(group);
   reserve_or_fail(group);
 }
 
 // Tries each request's next group, in order of priority. A group that would be alone always gets its blocks: they
-// fitted the budget under which it was accepted.
+// fitted the budget under which it was accepted. Only a ceiling stops it.
 void Scheduler::admit_waiting(std::vector<RequestState*>& admitted) {
   std::map<Priority, RequestState*> candidates;
   for (const auto& [request, queue] : waiting_) candidates[priority_of_next_group(*request)] = request;
@@ -260,6 +330,7 @@ void Scheduler::admit_waiting(std::vector<RequestState*>& admitted) {
     const auto [priority, request] = *candidates.begin();
     candidates.erase(candidates.begin());
     Group& group = *waiting_.at(request).front();
+    if (is_above_ceiling(group)) continue;
     if (!running_.empty() && !fits(group, set_aside)) {
       // A request that is running already takes nothing from others, and only one waiter may set memory aside.
       if (priority.groups_ahead > 0 || set_aside > 0) continue;
@@ -382,11 +453,24 @@ Snapshot Scheduler::snapshot() const {
                     .cached_bytes = cache.cached_bytes(),
                     .draining = blocks_.over_budget(),
                     .requests_running = running_requests_};
+  std::vector<Bytes> largest_groups(models_.size());
+  const auto measure = [&](const Group& group) {
+    largest_groups[group.work.model] = std::max(largest_groups[group.work.model], working_bytes(group));
+  };
+  for (const auto& group : running_) measure(*group);
+  for (const auto& [request, queue] : waiting_) {
+    measure(*queue.front());
+    snapshot.waiting_bytes += working_bytes(*queue.front());
+  }
   for (int model = 0; model < std::ssize(models_); ++model) {
-    snapshot.models.push_back({.name = models_[model].name,
+    if (models_[model].runner == nullptr) continue;
+    snapshot.models.push_back({.index = model,
+                               .name = models_[model].name,
                                .block_bytes = pool().block_bytes(model, BlockKind::full),
                                .active_bytes = pool().held_bytes(model) - cache.cached_bytes(model),
                                .cached_bytes = cache.cached_bytes(model),
+                               .largest_group = largest_groups[model],
+                               .restored_tokens = records_[model].restored_tokens,
                                .preemptions = records_[model].preemptions,
                                .drafted_tokens = records_[model].drafted_tokens,
                                .accepted_tokens = records_[model].accepted_tokens});

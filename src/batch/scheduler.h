@@ -2,6 +2,7 @@
 
 #include <compare>
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <unordered_map>
@@ -34,7 +35,7 @@ struct Plan {
 // preemption and endings. The StepPlanner then chooses what they compute.
 //
 // It has no thread and no clock, and never calls a policy or reads a block. While a step runs, only add, cancel,
-// set_budget and the const members may be called.
+// set_budget, transfers and the const members may be called.
 //
 // A group's priority is (its index among its request's running groups, its request's turn), smallest first. So every
 // request's first group comes before any request's second. A group that fits is admitted even ahead of a waiter of
@@ -42,15 +43,24 @@ struct Plan {
 // So nobody starves, and nothing that fits stands behind what does not.
 class Scheduler {
  public:
-  Scheduler(std::vector<EngineModel> models, const EngineOptions& options);
+  // With a `disk`, somebody must carry out the transfers().
+  Scheduler(std::vector<EngineModel> models, const EngineOptions& options, const BlockIndex* disk = nullptr);
+
+  void add_model(int index, EngineModel model);
+  // Does nothing while the model has groups, and then gives back a part of its blocks. True once it is gone.
+  bool try_remove_model(int index);
+  const EngineModel& model(int index) const;
 
   // Throws when the group is malformed, or could not run alone within `budget`.
   void check(const Work& work, std::optional<Bytes> budget) const;
-  int longest_sequence(int model, std::optional<Bytes> budget) const;
+  int longest_sequence(int index, std::optional<Bytes> budget) const;
+  // Null if it has none.
+  const ModelBounds* bounds_of(int model) const;
 
   void add(Work work, std::shared_ptr<RequestState> request);
   void cancel(RequestState& request);
-  void set_budget(std::optional<Bytes> budget) { blocks_.set_budget(budget); }
+  void set_budget(std::optional<Bytes> budget, std::map<int, ModelBounds> bounds = {});
+  Transfers& transfers() { return blocks_.transfers(); }
 
   void plan(Plan& plan);
   // Counts the step as computed. Each of its groups that now awaits a decision must apply one, or end, before plan().
@@ -59,7 +69,7 @@ class Scheduler {
   void fail_group(Group& group, const Error& error);
   void fail_all(const Error& error);
 
-  // All but the waiting requests and the failure, which only the engine knows.
+  // All but the waiting requests, the disk and the failure, which only the engine knows.
   Snapshot snapshot() const;
   int running_requests() const { return running_requests_; }
   // For tests of the rules above: whether some request's next group could be given its blocks now.
@@ -86,7 +96,10 @@ class Scheduler {
   void end_where(Predicate predicate, const Ending& ending);
 
   std::vector<Prioritised> running_by_priority() const;
+  void send_to_wait(Group& group);
   void preempt(Group& group);
+  bool is_above_ceiling(const Group& group) const;
+  void settle_running();
   bool can_preempt() const;
   void preempt_lowest_priority();
   bool fits(const Group& group, Bytes set_aside = 0) const;
@@ -100,7 +113,8 @@ class Scheduler {
   void admit(Group& group);
   void admit_waiting(std::vector<RequestState*>& admitted);
 
-  std::vector<EngineModel> models_;
+  std::vector<EngineModel> models_;  // one that is not there has no runner
+  std::map<int, ModelBounds> bounds_;
   BlockManager blocks_;
   StepPlanner planner_;
   // Each request's groups, the next to be admitted first. No queue is empty.
@@ -110,6 +124,7 @@ class Scheduler {
   std::vector<BlockCopy> copies_;
   struct ModelRecord {
     DraftPlanner draft_planner;
+    std::uint64_t restored_tokens = 0;
     std::uint64_t preemptions = 0;
     std::uint64_t drafted_tokens = 0;
     std::uint64_t accepted_tokens = 0;

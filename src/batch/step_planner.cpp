@@ -68,6 +68,13 @@ void Step::run_on(Runner& runner) const {
   }
 }
 
+void StepPlanner::add_model(int index) {
+  models_.resize(std::max<std::size_t>(models_.size(), index + 1));
+  // It starts level with the others, and so cannot spend the time before it came.
+  const double seconds_used = std::ranges::max(models_, {}, &ModelState::seconds_used).seconds_used;
+  models_[index] = {.seconds_used = seconds_used};
+}
+
 bool StepPlanner::plan(const Groups& running, Step& step) {
   find_runnable(running);
   ModelState* model = choose_model();
@@ -101,7 +108,7 @@ void StepPlanner::find_runnable(const Groups& running) {
       const bool must_wait = group->work.background && (std::ranges::any_of(model.encoder_queue, is_ordinary) ||
                                                         std::ranges::any_of(model.decoder_queue, is_ordinary));
       if (!must_wait) model.encoder_queue.push_back(group.get());
-    } else if (group->has_blocks()) {
+    } else if (group->has_blocks() && !group->restore) {
       model.decoder_queue.push_back(group.get());
       model.generating |= group->generating;
     }

@@ -36,7 +36,8 @@ struct Step {
 // time.
 class StepPlanner {
  public:
-  explicit StepPlanner(std::size_t models) : models_(models) {}
+  // Forgets what it measured of an earlier model of that number.
+  void add_model(int index);
 
   // False when no group can run.
   bool plan(const Groups& running, Step& step);

@@ -5,6 +5,8 @@
 #include <future>
 
 #include "runtime/memory/model_needs.h"
+#include "runtime/registry/catalog.h"
+#include "runtime/registry/start_up.h"
 #include "runtime/whisper/whisper_runner.h"
 #include "tasks/asr/window/beam_search.h"
 #include "tasks/asr/window/spoken_language.h"
@@ -138,10 +140,23 @@ class TrialPolicy final : public runtime::WindowPolicy {
 };
 
 // One window needs no KV budget. A text model alone is refused before it is downloaded.
-runtime::ServiceOptions checked_for_trial(runtime::ServiceOptions options) {
+std::vector<runtime::LoadedModel> load_for_trial(runtime::ServiceOptions options) {
   Trial::first_asr_model(options);
   options.kv_budget = {.kind = runtime::KvBudget::Kind::fixed};
-  return options;
+  for (runtime::ModelChoice& model : options.models) model.pinned.reset();
+  const runtime::ListedModels models = runtime::ModelCatalog(options).list();
+  runtime::checked_plan(models, runtime::models_to_pin(models, options), options);
+  const std::unique_ptr<accel::Backend> backend = accel::make_backend(options.backend);
+  std::vector<runtime::LoadedModel> loaded;
+  for (const runtime::ListedModelPtr& model : models)
+    loaded.push_back(runtime::load_model(*backend, model->choice, options, model->needs, model->index));
+  backend->finish();
+  return loaded;
+}
+
+const runtime::WhisperModel& first_whisper_among(const std::vector<runtime::LoadedModel>& loaded) {
+  const auto kind = [](const runtime::LoadedModel& model) { return model.served->kind; };
+  return static_cast<const runtime::WhisperModel&>(*std::ranges::find(loaded, runtime::ModelKind::asr, kind)->served);
 }
 
 }  // namespace
@@ -154,16 +169,16 @@ runtime::ModelChoice Trial::first_asr_model(const runtime::ServiceOptions& optio
 }
 
 Trial::Trial(const runtime::ServiceOptions& options)
-    : registry_(checked_for_trial(options)),
-      model_(static_cast<const runtime::WhisperModel&>(registry_.model("", runtime::ModelKind::asr))) {}
+    : loaded_(load_for_trial(options)), model_(first_whisper_among(loaded_)) {}
 
 TrialResult Trial::run(const audio::Samples& samples, const TrialRequest& request) const {
-  auto& runner = dynamic_cast<runtime::WhisperRunner&>(*registry_.loaded(model_).runner);
+  auto& runner = dynamic_cast<runtime::WhisperRunner&>(*loaded_[model_.index].runner);
   const auto policy = std::make_shared<TrialPolicy>(model_, backend(), samples, request);
   runner.observe_stages([policy](RunnerStage stage) { policy->enter(stage); });
   std::future<batch::Ending> pending = policy->ending();
 
-  batch::Engine engine(registry_.engine_models(), {});
+  batch::Engine engine({}, {});
+  engine.add_model(model_.index, loaded_[model_.index].for_engine());
   const batch::Work work{
       .model = model_.index, .prompt = policy->start_decode(), .max_length = model_.context, .policy = policy};
   engine.open_request()->submit({work});

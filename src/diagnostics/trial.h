@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "audio/samples.h"
-#include "runtime/model_registry.h"
+#include "runtime/loader.h"
 #include "runtime/whisper/whisper_model.h"
 
 namespace quire::diagnostics {
@@ -45,16 +45,16 @@ class Trial {
 
   static runtime::ModelChoice first_asr_model(const runtime::ServiceOptions& options);
 
-  const runtime::ModelRegistry& registry() const { return registry_; }
+  const std::vector<runtime::LoadedModel>& loaded() const { return loaded_; }
   const runtime::WhisperModel& model() const { return model_; }
   // The one that holds that model.
-  accel::Backend& backend() const { return *registry_.loaded(model_).backend; }
+  accel::Backend& backend() const { return *loaded_[model_.index].backend; }
 
   // At most 30 s.
   TrialResult run(const audio::Samples& samples, const TrialRequest& request) const;
 
  private:
-  const runtime::ModelRegistry registry_;
+  const std::vector<runtime::LoadedModel> loaded_;
   const runtime::WhisperModel& model_;
 };
 

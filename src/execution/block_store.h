@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 
@@ -40,6 +41,8 @@ class BlockStore {
   // Gives the memory back. It may be called from another thread while a step uses other blocks.
   virtual void release(BlockId block) = 0;
   virtual void copy(BlockId from, BlockId to) = 0;
+  // What must be kept of an allocated block for another to take its place, in this process or a later one.
+  virtual std::span<std::byte> contents(BlockId block) = 0;
 };
 
 }  // namespace quire::execution

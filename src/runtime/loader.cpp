@@ -45,6 +45,16 @@ models::PackedCache packed_cache_for(const ModelSource& source, const models::Ch
           backend.threads()};
 }
 
+// All that the bits of a model's K and V depend on, beside the tokens.
+std::string identity_of(const ModelSource& source, const models::Checkpoint& checkpoint,
+                        const text::Tokenizer& tokenizer, const ModelNeeds& needs, execution::KvMode kv_mode,
+                        const accel::BackendOptions& backend) {
+  return fmt::format("{}\n{} {} {} {} {} {}\n{}\n{}\n{}", program_identity(), name_of(backend.kind),
+                     name_of(backend.chosen_isa()), name_of(needs.precision), name_of(kv_mode), name_of(needs.kind),
+                     needs.context, checkpoint.identity(), source.config().json().dump(),
+                     fmt::join(tokenizer.encode(kCalibrationPassage), " "));
+}
+
 LoadedModel load_once(accel::Backend& shared_backend, const ModelChoice& choice, const ServiceOptions& options,
                       const ModelNeeds& needs, int index, bool may_restore) {
   const std::unique_ptr<ModelSource> source = open_model_source(choice.source);
@@ -57,6 +67,8 @@ LoadedModel load_once(accel::Backend& shared_backend, const ModelChoice& choice,
   models::PackedCache cache =
       packed_cache_for(*source, checkpoint, tokenizer, *backend, kv_mode, options, own_weights, may_restore);
 
+  const std::string identity = identity_of(*source, checkpoint, tokenizer, needs, kv_mode, options.backend);
+
   Loading loading{.choice = choice,
                   .source = *source,
                   .checkpoint = checkpoint,
@@ -66,8 +78,6 @@ LoadedModel load_once(accel::Backend& shared_backend, const ModelChoice& choice,
                   .served = {.index = index,
                              .kind = kind_of(blueprint),
                              .name = choice.name,
-                             .aliases = choice.aliases,
-                             .unlisted_name = choice.unlisted_name,
                              .defaults = choice.defaults,
                              .path = source->path(),
                              .context = needs.context,
@@ -78,6 +88,7 @@ LoadedModel load_once(accel::Backend& shared_backend, const ModelChoice& choice,
                              .speculates = options.speculation}};
   LoadedModel loaded = std::visit([&](auto& spec) { return load_kind(loading, std::move(spec)); }, blueprint);
   loaded.backend = std::move(backend);
+  loaded.identity = identity;
   cache.commit();
   spdlog::debug("{}: {} weights, {}", choice.name, needs.weight_format,
                 cache.restores() ? "restored from the cache" : "packed");

@@ -16,6 +16,17 @@ struct LoadedModel {
   std::unique_ptr<LoadedModel> draft;       // a text model's, if it has one
   std::unique_ptr<ModelRunner> runner;
   std::shared_ptr<const ServedModel> served;  // of the type that its kind names
+  std::string identity;                       // as in batch::EngineModel
+
+  // This must outlive the engine's use of it.
+  batch::EngineModel for_engine() const {
+    return {.name = served->name,
+            .traits = runner->traits(),
+            .runner = runner.get(),
+            .stores = runner->stores(),
+            .context = served->context,
+            .identity = identity};
+  }
 };
 
 // Fetches, checks, calibrates and packs one model. `index` is to be the engine's number for it.

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 namespace quire::runtime {
 
 // What a model does, and so which routes and commands can use it.
-enum class ModelKind { text, asr };
+enum class ModelKind { text, asr, embedding, rerank };
 
 // As messages and /v1/models show it.
 constexpr std::string_view name_of(ModelKind kind) {
@@ -14,8 +15,17 @@ constexpr std::string_view name_of(ModelKind kind) {
       return "text";
     case ModelKind::asr:
       return "speech";
+    case ModelKind::embedding:
+      return "embedding";
+    case ModelKind::rerank:
+      return "rerank";
   }
   return {};
+}
+
+// "a text", "an embedding".
+inline std::string with_article(ModelKind kind) {
+  return (kind == ModelKind::embedding ? "an " : "a ") + std::string(name_of(kind));
 }
 
 }  // namespace quire::runtime

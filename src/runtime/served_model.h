@@ -1,10 +1,7 @@
 #pragma once
 
-#include <algorithm>
 #include <filesystem>
 #include <string>
-#include <string_view>
-#include <vector>
 
 #include "base/bytes.h"
 #include "base/token.h"
@@ -19,8 +16,6 @@ struct ServedModel {
   int index;  // the engine's number for it
   ModelKind kind;
   std::string name;
-  std::vector<std::string> aliases;
-  std::string unlisted_name;  // as in ModelChoice
   ModelDefaults defaults;
   std::filesystem::path path;
   int context;     // most tokens in one sequence
@@ -30,10 +25,6 @@ struct ServedModel {
   Bytes device_bytes;  // of a device's pool
   text::Tokenizer tokenizer;
   bool speculates = false;  // whether its replies may be drafted
-
-  bool answers_to(std::string_view id) const {
-    return id == name || (!id.empty() && id == unlisted_name) || std::ranges::count(aliases, id) > 0;
-  }
 };
 
 }  // namespace quire::runtime

@@ -1,11 +1,8 @@
 #include "runtime/service.h"
 
-#include <spdlog/spdlog.h>
-
-#include <atomic>
-
 #include "audio/codec/header_memory.h"
-#include "runtime/model_registry.h"
+#include "runtime/registry/model_names.h"
+#include "runtime/registry/model_registry.h"
 #include "runtime/vad_model.h"
 
 namespace quire::runtime {
@@ -18,74 +15,119 @@ constexpr int kLongJobThreads = 2;
 }  // namespace
 
 struct Service::Parts {
-  explicit Parts(const ServiceOptions& options) : registry(options), isa(options.backend.isa) {
+  explicit Parts(const ServiceOptions& options)
+      : registry(std::make_shared<ModelRegistry>(options, ledger)),
+        backend(options.backend),
+        on_demand(options.on_demand) {
     audio::limit_allocations(plan.request_allowance);
-    plan.open_accounts(*ledger);
   }
 
-  std::optional<Bytes> adopt_budget(KvBudget budget);
+  ListedModels offered_now() const;
+  void require_movable_models() const;
 
-  const ModelRegistry registry;
-  const MemoryPlan& plan = registry.plan();
-  const std::optional<accel::Isa> isa;
   const std::shared_ptr<Ledger> ledger = std::make_shared<Ledger>();
-  Lease models_lease{ledger, Account::models};
-  std::atomic<bool> failed_open = false;
-  std::optional<batch::Engine> engine;
+  const std::shared_ptr<ModelRegistry> registry;
+  const MemoryPlan& plan = registry->plan();
+  const accel::BackendOptions backend;
+  const bool on_demand;
   Executor long_job_workers{kLongJobThreads};
   Executor workers{kWorkerThreads};  // joining it waits for the long jobs too
 };
 
-std::optional<Bytes> Service::Parts::adopt_budget(KvBudget budget) {
-  const PoolCap cap = plan.cap_for(budget);
-  if (cap.failed_open) {
-    spdlog::warn("the KV pool has no cap, because {}; --kv-budget SIZE gives it one", cap.basis);
-  } else if (budget.kind == KvBudget::Kind::fixed && cap.bytes < budget.bytes) {
-    spdlog::warn("the KV budget of {} is cut to {}, {}", format_bytes(budget.bytes),
-                 format_bytes(cap.bytes.value_or(0)), cap.basis);
-  } else if (budget.kind != KvBudget::Kind::automatic) {
-    spdlog::info("KV budget: {}{}", cap.bytes ? format_bytes(*cap.bytes) + ", " : "", cap.basis);
-  }
-  for (const ModelNeeds& model : plan.models) {
-    if (!cap.bytes || *cap.bytes >= model.least_pool()) continue;
-    spdlog::warn("a KV budget of {} is too small for {}, where an ordinary request needs {}", format_bytes(*cap.bytes),
-                 model.name, format_bytes(model.least_pool()));
-  }
-  failed_open = cap.failed_open;
-  models_lease.record(plan.held() + plan.synthesisers + cap.bytes.value_or(0));
-  return cap.bytes;
+// As of the last scan.
+ListedModels Service::Parts::offered_now() const {
+  if (on_demand) return registry->catalog().list();
+  ListedModels models;
+  for (const int model : registry->pinned()) models.push_back(registry->catalog().at(model));
+  return models;
 }
 
-Service::Service(const ServiceOptions& options) : parts_(std::make_unique<Parts>(options)) {
-  const batch::EngineOptions engine_options{.kv_budget = parts_->adopt_budget(options.kv_budget),
-                                            .prefix_cache = options.prefix_cache,
-                                            .max_queue = options.max_queue};
-  parts_->engine.emplace(parts_->registry.engine_models(), engine_options);
+void Service::Parts::require_movable_models() const {
+  if (plan.device) reject("--backend {} keeps the models that it started with", name_of(backend.kind));
 }
+
+Service::Service(const ServiceOptions& options) : parts_(std::make_unique<Parts>(options)) {}
 
 // Groups that the engine fails may post jobs, which must find the workers and the engine still there.
 Service::~Service() {
-  parts_->engine->stop();
+  parts_->registry->stop();
   parts_->workers.join();
 }
 
-std::span<const std::reference_wrapper<const ServedModel>> Service::models() const { return parts_->registry.models(); }
-
-const ServedModel& Service::model(std::string_view name, ModelKind kind) const {
-  return parts_->registry.model(name, kind);
+ListedModels Service::offered() const {
+  if (parts_->on_demand) parts_->registry->catalog().rescan();
+  return parts_->offered_now();
 }
 
-audio::VadModel Service::vad_model() const { return runtime::vad_model(parts_->isa); }
+ListedModelPtr Service::find(std::string_view name, std::optional<ModelKind> kind) const {
+  const ListedModels known = parts_->offered_now();
+  if (!parts_->on_demand) return choose_model(known, name, kind, "loaded");
+  const ListedModelPtr usual = kind && name.empty() ? default_model_of(known, *kind) : nullptr;
+  const bool is_known = model_called(known, name) || (usual && usual->was_named);
+  const ListedModels models = is_known ? known : offered();
+  parts_->registry->catalog().check_not_refused(name);
+  return choose_model(models, name, kind, "downloaded");
+}
 
-batch::Engine& Service::engine() { return *parts_->engine; }
+ListedModelPtr Service::find_loadable(std::string_view name) const {
+  ModelCatalog& catalog = parts_->registry->catalog();
+  // One that is loaded may have been removed from the disk since.
+  for (const auto& model : loaded()) {
+    if (ListedModelPtr listed = catalog.at(model->index); listed->answers_to(name)) return listed;
+  }
+  catalog.rescan();
+  catalog.check_not_refused(name);
+  if (ListedModelPtr model = model_called(catalog.list(), name)) return model;
+  throw Error(Fault::not_found, fmt::format("the model \"{:.200}\" is not downloaded: quire pull fetches one", name),
+              "model", "model_not_found");
+}
 
-void Service::resize_pool(KvBudget budget) { parts_->engine->set_budget(parts_->adopt_budget(budget)); }
+std::unique_ptr<ModelUse> Service::use(ListedModelPtr model, KvClaim claim) const {
+  // Whoever chose it earlier must not bring back what the operator has unloaded.
+  if (!parts_->on_demand) find(model->name(), model->needs.kind);
+  return std::make_unique<ModelUse>(parts_->registry, std::move(model), claim);
+}
 
-bool Service::budget_failed_open() const { return parts_->failed_open; }
+const ServedModel& Service::model(std::string_view name, ModelKind kind) const {
+  const ServedModel* served = use(find(name, kind))->try_begin();
+  if (served == nullptr) fail(Fault::internal, "the model is not pinned");
+  return *served;
+}
+
+ModelStatus Service::status_of(const ListedModelPtr& model) const { return parts_->registry->status_of(model); }
+
+std::vector<std::shared_ptr<const ServedModel>> Service::loaded() const { return parts_->registry->loaded(); }
+
+void Service::observe_loads(std::function<void(const ServedModel&)> observer) {
+  parts_->registry->observe_loads(std::move(observer));
+}
+
+std::unique_ptr<ModelUse> Service::load(ListedModelPtr model, std::optional<bool> pinned) {
+  if (pinned == false && !parts_->on_demand) {
+    throw Error(Fault::invalid,
+                "'pinned' cannot be false without --on-demand, since no request could load the model again", "pinned");
+  }
+  if (!status_of(model).loaded) parts_->require_movable_models();
+  if (pinned == false) parts_->registry->unpin(model->index);
+  return std::make_unique<ModelUse>(parts_->registry, std::move(model), KvClaim{}, pinned.value_or(!parts_->on_demand));
+}
+
+void Service::unload(const ListedModel& model, std::function<void()> done) {
+  parts_->require_movable_models();
+  parts_->registry->unload(model.index, std::move(done));
+}
+
+audio::VadModel Service::vad_model() const { return runtime::vad_model(parts_->backend.isa); }
+
+batch::Engine& Service::engine() { return parts_->registry->engine(); }
+
+void Service::resize_pool(KvBudget budget) { parts_->registry->resize_pool(budget); }
+
+bool Service::budget_failed_open() const { return parts_->registry->budget_failed_open(); }
 
 std::optional<Bytes> Service::memory_limit() const { return parts_->plan.limit; }
 
-std::optional<accel::DeviceUsage> Service::device_usage() const { return parts_->registry.backend().device_usage(); }
+std::optional<accel::DeviceUsage> Service::device_usage() const { return parts_->registry->backend().device_usage(); }
 
 Bytes Service::request_allowance() const { return parts_->plan.request_allowance; }
 

@@ -3,35 +3,53 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string_view>
+#include <vector>
 
 #include "accel/device_usage.h"
 #include "audio/vad/speech_detector.h"
 #include "base/executor.h"
 #include "base/ledger.h"
 #include "batch/engine.h"
+#include "runtime/registry/model_status.h"
+#include "runtime/registry/model_use.h"
 #include "runtime/served_model.h"
 #include "runtime/service_options.h"
 
 namespace quire::runtime {
 
-// The loaded models, their engine, and the workers that prepare requests.
+// The models, their engine, and the workers that prepare requests.
 class Service {
  public:
-  // Fetches and loads every model.
+  // Fetches every model that the options name, and loads those that are pinned.
   explicit Service(const ServiceOptions& options);
   ~Service();
 
-  std::span<const std::reference_wrapper<const ServedModel>> models() const;
-  // By name or alias. An empty name, or one of OpenAI's for recognition, is the first model of the kind. Throws
-  // `not_found` or `invalid`.
+  // These look among the models that a request may name. With --on-demand they may read the downloads' configs, so they
+  // are for worker threads.
+  ListedModels offered() const;
+  // As choose_model().
+  ListedModelPtr find(std::string_view name, std::optional<ModelKind> kind) const;
+  // By its name, among all that could be loaded.
+  ListedModelPtr find_loadable(std::string_view name) const;
+
+  std::unique_ptr<ModelUse> use(ListedModelPtr model, KvClaim claim = {}) const;
+  // For a command whose models are all pinned: as find(), and as the type of its kind, such as a TextModel.
   const ServedModel& model(std::string_view name, ModelKind kind) const;
-  // The same, as the type of that kind: a TextModel or a WhisperModel.
   template <typename Model>
   const Model& model(std::string_view name) const {
     return static_cast<const Model&>(model(name, Model::kKind));
   }
+
+  ModelStatus status_of(const ListedModelPtr& model) const;
+  // Let go of them soon: they may be unloaded meanwhile.
+  std::vector<std::shared_ptr<const ServedModel>> loaded() const;
+  // It is called for each model that is loaded now, and later before each new one is used.
+  void observe_loads(std::function<void(const ServedModel&)> observer);
+  // The operator's. The model is loaded once the use can begin. With no `pinned`, it stays as it is.
+  std::unique_ptr<ModelUse> load(ListedModelPtr model, std::optional<bool> pinned);
+  // Once its uses have ended. `done` must only hand the news on.
+  void unload(const ListedModel& model, std::function<void()> done);
 
   // The voice activity detector, with the state for one new stream.
   audio::VadModel vad_model() const;

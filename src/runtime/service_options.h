@@ -35,6 +35,7 @@ struct ModelChoice {
   std::string unlisted_name;                      // a folder's path: clients may use it, and no reply shows it
   std::map<std::string, std::string> origins;     // where each key of its table was set: "quire.toml:7: top_p"
   std::optional<std::string> draft;               // the source of a small model that guesses its tokens
+  std::optional<bool> pinned;                     // empty: if all the named models fit together
 };
 
 // A model's draft is stored as the model is.
@@ -56,6 +57,11 @@ struct ServiceOptions {
   std::optional<Bytes> memory_limit;
   KvBudget kv_budget;
   Bytes prefix_cache = kGiB;
+  std::string prefix_cache_folder;  // empty: prefixes are not kept on disk
+  Bytes prefix_cache_on_disk = 8 * kGiB;
+  std::vector<std::string> tenants;  // their keys, so that the disk can keep their prefixes apart
+  bool on_demand = false;
+  std::optional<double> idle_unload_seconds;
   Bytes max_spool = 16 * kGiB;
   int max_queue = 256;
   int tts_jobs = 0;  // synthesiser processes to set memory aside for

@@ -129,7 +129,7 @@ int most_that_fit(int ceiling, const std::function<bool(int)>& fits) {
 
 }  // namespace
 
-Prepared prepare_generation(const Call& call, const runtime::TextModel& model, tasks::GenerationRequest request,
+Prepared prepare_generation(Call& call, const runtime::TextModel& model, tasks::GenerationRequest request,
                             GenerationReply reply) {
   const int longest = call.engine_request().longest_sequence(model.index);
   tasks::check_generation(model, call.engine_request(), request);
@@ -141,6 +141,8 @@ Prepared prepare_generation(const Call& call, const runtime::TextModel& model, t
                                        [&](int tokens) { return cost(tokens) <= call.room(); });
   const Bytes bytes = cost(max_tokens);
   request.max_tokens = max_tokens;
+  const auto longest_prompt = std::ranges::max_element(request.prompts, {}, &Tokens::size);
+  call.claim_kv(static_cast<int>(longest_prompt->size()), max_tokens);
 
   auto start = [&model, request = std::move(request), reply = std::move(reply)](const ExchangePtr& exchange) mutable {
     const auto tracker =

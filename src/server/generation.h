@@ -36,7 +36,7 @@ struct GenerationReply {
 
 // Its start runs the generation, and answers as the events come. `max_tokens` is lowered if the memory for one request
 // could not hold the replies.
-Prepared prepare_generation(const Call& call, const runtime::TextModel& model, tasks::GenerationRequest request,
+Prepared prepare_generation(Call& call, const runtime::TextModel& model, tasks::GenerationRequest request,
                             GenerationReply reply);
 
 }  // namespace quire::server

@@ -120,7 +120,10 @@ class Server::Listener {
       spdlog::info("the temporary folder has room for uploads of up to {}", format_bytes(largest));
     }
     hide_folder(temporary_folder(), "the temporary folder");
-    for (const runtime::ServedModel& model : service.models()) hide_folder(model.path, model.name);
+    service.observe_loads([&metrics = app_.metrics](const runtime::ServedModel& model) {
+      hide_folder(model.path, model.name);
+      metrics.count_load(model.index, model.name);
+    });
     app_.metrics.attach(service);
     app_.service = &service;
     app_.phase = Phase::serving;

@@ -97,6 +97,38 @@ TEST_F(EngineTest, ARequestKeepsTheBudgetUnderWhichItWasAccepted) {
   EXPECT_EQ(job.cause(), Cause::done);
 }
 
+TEST_F(EngineTest, AModelComesAndGoesWithAllItsBlocks) {
+  Engine engine({text.engine_model("text")}, {});
+  for (int round = 0; round < 2; ++round) {
+    HashingRunner guest(text_traits());
+    engine.add_model(3, guest.engine_model("guest"));
+    Job job(100, 5);
+    job.work.model = 3;
+    engine.open_request()->submit({job.work});
+    EXPECT_TRUE(engine.remove_model(3));
+    EXPECT_EQ(job.cause(), Cause::done);
+    EXPECT_EQ(job.ending.get().cached_tokens, 0);
+    for (BlockId block = 0; block < 4; ++block) EXPECT_FALSE(guest.store.is_allocated(block));
+    EXPECT_EQ(engine.snapshot().models.size(), 1);
+    EXPECT_EQ(error_of([&] { engine.open_request()->submit({job.work}); }).fault(), Fault::internal);
+  }
+}
+
+TEST_F(EngineTest, AGroupThatOutgrowsItsCeilingWaitsForItToRiseAndLetsOthersRun) {
+  Engine engine = start();
+  engine.set_budget(2 * page_bytes(), {{0, {.reach = 8 * page_bytes(), .ceiling = 3 * page_bytes()}}});
+  const Job large(40, 200);
+  engine.open_request()->submit({large.work});
+  while (engine.snapshot().models[0].largest_group <= 3 * page_bytes()) std::this_thread::yield();
+  const Job small(5, 5);
+  engine.open_request()->submit({small.work});
+  EXPECT_EQ(small.cause(), Cause::done);
+  EXPECT_EQ(engine.snapshot().active_bytes, 0);
+  EXPECT_EQ(engine.snapshot().waiting_bytes, 4 * page_bytes());
+  engine.set_budget(8 * page_bytes());
+  EXPECT_EQ(large.cause(), Cause::done);
+}
+
 TEST_F(EngineTest, TheQueueIsBoundedAndNoCallWaitsForAStep) {
   std::counting_semaphore<> entered(0);
   std::counting_semaphore<> proceed(0);

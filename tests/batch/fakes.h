@@ -64,6 +64,7 @@ class FakeStore : public execution::BlockStore {
     blocks_[block].reset();
   }
   void copy(BlockId from, BlockId to) override { slots(to) = slots(from); }
+  std::span<std::byte> contents(BlockId block) override { return std::as_writable_bytes(std::span(slots(block))); }
 
   bool is_allocated(BlockId block) const { return blocks_.at(block) != nullptr; }
   Slots& slots(BlockId block) const {
@@ -208,9 +209,12 @@ class HashingRunner : public Runner {
     if (tokens == 0 || std::cmp_greater(tokens, traits_.max_step_tokens)) ADD_FAILURE() << "a step of " << tokens;
   }
 
-  EngineModel engine_model(std::string name) {
-    return {
-        .name = std::move(name), .traits = traits_, .runner = this, .stores = {&store, &window_store_, &state_store_}};
+  EngineModel engine_model(const std::string& name) {
+    return {.name = name,
+            .traits = traits_,
+            .runner = this,
+            .stores = {&store, &window_store_, &state_store_},
+            .identity = name};
   }
 
   FakeStore store;

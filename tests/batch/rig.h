@@ -11,8 +11,8 @@ namespace quire::batch {
 // Drives a scheduler as the engine does, on this thread and with a clock that only steps advance.
 class Rig {
  public:
-  Rig(const std::vector<ModelTraits>& all_traits, const EngineOptions& options)
-      : scheduler(load(all_traits), options) {}
+  Rig(const std::vector<ModelTraits>& all_traits, const EngineOptions& options, const BlockIndex* disk = nullptr)
+      : scheduler(load(all_traits), options, disk) {}
 
   std::shared_ptr<CheckingPolicy> add(Work work, int decisions,
                                       std::shared_ptr<RequestState> request = std::make_shared<RequestState>(),
@@ -62,7 +62,8 @@ class Rig {
     traits_ = all_traits;
     std::vector<EngineModel> models;
     models.reserve(all_traits.size());
-    for (const ModelTraits& traits : all_traits) models.push_back(runners_.emplace_back(traits).engine_model("fake"));
+    for (const ModelTraits& traits : all_traits)
+      models.push_back(runners_.emplace_back(traits).engine_model(std::to_string(models.size())));
     return models;
   }
 

@@ -33,7 +33,9 @@ void note_finish(CheckingPolicy& policy, std::vector<std::string>& order, const 
 TEST(BlockPool, KeepsASpareAllocatedUntilAnotherModelOrASmallerBudgetNeedsItsBytes) {
   HashingRunner small_model(text_traits(1));
   HashingRunner large_model(text_traits(2));
-  BlockPool pool(std::vector{small_model.engine_model("small"), large_model.engine_model("large")}, blocks(2));
+  BlockPool pool(blocks(2));
+  pool.set_model(0, small_model.engine_model("small"));
+  pool.set_model(1, large_model.engine_model("large"));
   const BlockId small = pool.allocate(0, BlockKind::full);
   pool.free(0, BlockKind::full, small);
   EXPECT_TRUE(small_model.store.is_allocated(small));

@@ -3,6 +3,7 @@
 #include <map>
 #include <random>
 
+#include "batch/disk/fake_disk.h"
 #include "batch/rig.h"
 
 namespace quire::batch {
@@ -12,15 +13,18 @@ namespace {
 class Simulation {
  public:
   Simulation(unsigned seed, Bytes prefix_cache, bool speculates = false,
-             const std::array<ModelTraits, 2>& text = {text_traits(1), text_traits(3, 24)}, int longest_prompt = 100)
+             const std::array<ModelTraits, 2>& text = {text_traits(1), text_traits(3, 24)}, int longest_prompt = 100,
+             FakeDisk* disk = nullptr)
       : random_(seed),
         prefix_cache_(prefix_cache),
         speculates_(speculates),
         longest_prompt_(longest_prompt),
         traits_{with_draft_model(text[0], speculates), text[1], whisper_traits(2)},
-        rig_(traits_, {pages(60), prefix_cache}) {
+        disk_(disk),
+        rig_(traits_, {pages(60), prefix_cache}, disk) {
     // Clients and operators do not wait for the end of a step.
     rig_.during_step = [this] {
+      if (disk_ != nullptr) disk_->work(rig_.scheduler.transfers());
       check_ledger();
       check_that_what_fits_runs();
       if (events_left_ > 0 && below(4) == 0) random_event();
@@ -40,6 +44,7 @@ class Simulation {
     EXPECT_EQ(rig_.scheduler.pool().held_bytes() + rig_.scheduler.pool().spare_bytes(), 0);
     for (const Snapshot::Model& model : idle.models) {
       seen["preemptions"] += static_cast<int>(model.preemptions);
+      seen["blocks from disk"] += static_cast<int>(model.restored_tokens / kBlockTokens);
       seen["right guesses"] += static_cast<int>(model.accepted_tokens);
       seen["wrong guesses"] += static_cast<int>(model.drafted_tokens - model.accepted_tokens);
     }
@@ -76,7 +81,8 @@ class Simulation {
   }
 
   bool step() {
-    const bool stepped = rig_.step();
+    bool stepped = rig_.step();
+    while (!stepped && disk_ != nullptr && disk_->work(rig_.scheduler.transfers())) stepped = rig_.step();
     ++steps_;
     if (!stepped && !open_.empty()) ADD_FAILURE() << "idle with work to do";
     if (!open_.empty()) {
@@ -177,6 +183,7 @@ class Simulation {
   bool speculates_;
   int longest_prompt_;
   std::vector<ModelTraits> traits_;
+  FakeDisk* disk_;
   Rig rig_;
   std::map<int, Open> open_;  // oldest first
   int events_left_ = 0;
@@ -219,6 +226,18 @@ TEST(Simulation, KeepsItsPromisesWithWindowsAndRecurrentState) {
     for (const char* what : {"right guesses", "wrong guesses", "preemptions"})
       EXPECT_GT(simulation.seen[what], 20) << what;
     EXPECT_EQ(simulation.seen["prefix hits"] > 20, prefix_cache > 0);
+  }
+}
+
+TEST(Simulation, KeepsItsPromisesWithADiskThatLagsAndLosesBlocks) {
+  std::array<ModelTraits, 2> forgetful{forgetful_traits(9, 2), forgetful_traits(70, 0)};
+  forgetful[1].longest_short_sequence = 200;
+  for (const auto& [seed, text] : {std::pair(10U, forgetful), {11U, {text_traits(1), forgetful_traits(0, 1)}}}) {
+    FakeDisk disk(seed);
+    Simulation simulation(seed, 16 * page_bytes(), /*speculates=*/true, text, /*longest_prompt=*/500, &disk);
+    simulation.run(3000);
+    EXPECT_GT(simulation.seen["blocks from disk"], 500);
+    EXPECT_GT(disk.failed_restores, 5);
   }
 }
 

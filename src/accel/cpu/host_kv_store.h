@@ -18,6 +18,7 @@ class HostKvStore : public KvStore {
   void allocate(BlockId block) override;
   void release(BlockId block) override;
   void copy(BlockId from, BlockId to) override;
+  std::span<std::byte> contents(BlockId block) override { return {address(block), block_bytes_}; }
 
   std::byte* address(BlockId block) const { return addresses_[block]; }
 

@@ -89,7 +89,8 @@ class ProfileCommand final : public Command {
     pool["pool_bytes"] = device->pool_limit;
     pool["used_bytes"] = device->pool_used;
     summary_ += "\n  Bytes of the pool\n";
-    for (const runtime::ServedModel& model : trial.registry().models()) {
+    for (const runtime::LoadedModel& loaded : trial.loaded()) {
+      const runtime::ServedModel& model = *loaded.served;
       pool["models"][model.name] = model.device_bytes;
       summary_ += fmt::format("  {:>14}  {}\n", model.device_bytes, model.name);
     }

@@ -6,7 +6,9 @@
 #include "cli/command.h"
 #include "cli/options/folder_names.h"
 #include "cli/options/service_options.h"
+#include "cli/options/serving_options.h"
 #include "cli/options/tts_options.h"
+#include "hub/settings.h"
 #include "runtime/service.h"
 #include "server/http/local_paths.h"
 #include "server/server.h"
@@ -26,6 +28,15 @@ void warn_of_commas(std::string_view option, const std::vector<std::string>& key
 void hide_voice_folders(const audio::SynthesiserOptions& options) {
   server::hide_folder(options.voice_file ? options.voice_file->parent_path() : options.installed_voices, "voices");
   server::hide_folder(options.dictionary, "dictionary");
+}
+
+// A model that fails to load while the server runs may name its files.
+void hide_model_folders(const runtime::ServiceOptions& service) {
+  server::hide_folder(hub::Settings::from_environment().cache, "the model cache");
+  for (const runtime::ModelChoice& model : service.models) {
+    std::error_code ignored;
+    if (std::filesystem::exists(model.source, ignored)) server::hide_folder(model.source, model.name);
+  }
 }
 
 Setter origin_into(std::vector<std::string>& origins) {
@@ -54,6 +65,7 @@ class ServeCommand final : public Command {
   void declare(Options& options) override {
     constexpr int kDay = 86400;
     add_service_options(options, service_);
+    add_serving_options(options, service_);
     tts_flags_.declare(options);
     options.value("host", "ADDRESS", "Where to listen (default 127.0.0.1)", text_into(server_.host));
     options.value("port", "N", "Default 8080; 0 takes a free one", integer_into(server_.port, 0, 65535));
@@ -82,7 +94,10 @@ class ServeCommand final : public Command {
   int run() override {
     never_wait_for_log_reader();
     complete_service_options(service_, {kDefaultTextModel, kDefaultAsrModel});
+    check_serving_options(service_);
     name_folders(service_.models);
+    hide_model_folders(service_);
+    service_.tenants = server_.api_keys;
     tts_flags_.reserve_in(service_);
     hide_voice_folders(tts_flags_.options().synthesiser);
     tasks::TtsEngine tts(tts_flags_.options());

@@ -118,6 +118,7 @@ class ConfigReader {
     keys.list("aliases", {}, {}, [&](const std::string& text) { model.aliases.push_back(named(text)); });
     keys.value("kv-cache-mode", {}, {}, kv_mode_into(model.kv_mode));
     keys.value("precision", {}, {}, precision_into(model.precision));
+    keys.value("pinned", {}, {}, [&](const std::string& text) { model.pinned = parse_boolean(text); });
     keys.value("draft", {}, {}, text_into(model.draft));
     keys.value("context", {}, {}, integer_into(model.context, 2, std::numeric_limits<int>::max()));
     declare_model_defaults(keys, model.defaults);

@@ -40,10 +40,10 @@ void keep_heap_flat() {
 
 // Only `serve` lets a request choose its model. The other commands take the first of each kind.
 void warn_of_unused_models(const runtime::Service& service) {
-  for (const runtime::ServedModel& model : service.models()) {
-    const runtime::ServedModel& first = service.model("", model.kind);
-    if (first.index != model.index)
-      spdlog::warn("{} is not used: this command takes {}, which comes first", model.name, first.name);
+  for (const auto& model : service.loaded()) {
+    const runtime::ServedModel& first = service.model("", model->kind);
+    if (first.index != model->index)
+      spdlog::warn("{} is not used: this command takes {}, which comes first", model->name, first.name);
   }
 }
 
@@ -125,7 +125,7 @@ runtime::ModelChoice default_model(const runtime::ServiceOptions& options, const
 }
 
 void complete_service_options(runtime::ServiceOptions& options, const std::vector<std::string>& defaults) {
-  if (options.models.empty()) {
+  if (options.models.empty() && !options.on_demand) {
     for (const std::string& source : defaults) options.models.push_back(default_model(options, source));
   }
   options.backend.precision = options.asked_precision.value_or(options.backend.precision);
@@ -148,6 +148,10 @@ void complete_service_options(runtime::ServiceOptions& options, const std::vecto
 std::unique_ptr<runtime::Service> load_service(runtime::ServiceOptions options,
                                                const std::vector<std::string>& defaults) {
   complete_service_options(options, defaults);
+  // A config file may be shared with a server, and a command has no requests to load a model for.
+  if (!defaults.empty()) {
+    for (runtime::ModelChoice& model : options.models) model.pinned.reset();
+  }
   keep_heap_flat();
   auto service = std::make_unique<runtime::Service>(options);
   malloc_trim(0);

@@ -14,6 +14,11 @@ namespace {
 
 // Measured: docs/memory.md has the method.
 constexpr Bytes kProcessBytes = 40 * kMiB;
+constexpr Bytes kParsingPerTokenizerByte = 4;
+constexpr Bytes kPackingBytes = 16 * kMiB;
+
+// The index of --prefix-cache-dir and its queue, both full.
+constexpr Bytes kDiskCacheBytes = 8 * kMiB;
 
 constexpr Bytes kLeastAllowance = 48 * kMiB;
 constexpr Bytes kMostAllowance = kGiB;
@@ -45,12 +50,19 @@ Bytes ModelNeeds::request_bytes(std::uint64_t tokens) const {
 
 Bytes ModelNeeds::least_pool() const { return request_bytes(reserves_whole_context ? context : kShortRequestTokens); }
 
+// The tokenizer is parsed first, before any weight is resident. Packing then holds a few matrices' rows at a time.
+Bytes ModelNeeds::loading_bytes() const {
+  const Bytes parsing = kParsingPerTokenizerByte * tokenizer;
+  return std::max(parsing - std::min(parsing, weights + scratch), std::min(weights, kPackingBytes));
+}
+
 MemoryPlan::MemoryPlan(std::vector<ModelNeeds> needs, const ServiceOptions& options, std::optional<Bytes> available,
                        TemporarySpace temporary)
     : models(std::move(needs)),
       limit(options.memory_limit),
       available(limit && (!available || *limit < *available) ? limit : available),
-      baseline(kProcessBytes + sum_over(models, &ModelNeeds::tokenizer)),
+      baseline(kProcessBytes + (options.prefix_cache_folder.empty() ? 0 : kDiskCacheBytes) +
+               sum_over(models, &ModelNeeds::tokenizer)),
       request_allowance(this->available
                             ? std::clamp(*this->available / kAllowanceDivisor, kLeastAllowance, kMostAllowance)
                             : kMostAllowance),
@@ -60,6 +72,14 @@ MemoryPlan::MemoryPlan(std::vector<ModelNeeds> needs, const ServiceOptions& opti
     device = DevicePlan{.pool = *pool, .used = pool->reserved + sum_over(models, &ModelNeeds::device)};
   }
   bound_spools(options.max_spool, temporary);
+}
+
+MemoryPlan MemoryPlan::with(std::vector<ModelNeeds> needs) const {
+  MemoryPlan plan = *this;
+  plan.models = std::move(needs);
+  plan.baseline += sum_over(plan.models, &ModelNeeds::tokenizer);
+  plan.baseline -= sum_over(models, &ModelNeeds::tokenizer);
+  return plan;
 }
 
 // A disk keeps a tenth of its free space. A folder in memory gets a quarter of what the pool could spare.

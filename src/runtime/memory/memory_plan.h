@@ -37,6 +37,8 @@ struct ModelNeeds {
   Bytes request_bytes(std::uint64_t tokens) const;
   // What the pool must hold for the model to be of any use.
   Bytes least_pool() const;
+  // What it takes while it loads, beyond what it keeps.
+  Bytes loading_bytes() const;
 };
 
 struct PoolCap {
@@ -57,6 +59,9 @@ struct MemoryPlan {
   MemoryPlan(std::vector<ModelNeeds> needs, const ServiceOptions& options, std::optional<Bytes> available,
              TemporarySpace temporary = temporary_space());
 
+  // The same plan, with other models on the host.
+  MemoryPlan with(std::vector<ModelNeeds> needs) const;
+
   Bytes weights() const;
   Bytes scratch() const;
   Bytes device_in_host_memory() const { return device && device->pool.in_host_memory ? device->used : 0; }
@@ -65,6 +70,9 @@ struct MemoryPlan {
   // Resident only at a peak.
   Bytes set_aside() const { return request_allowance + synthesisers + spools_in_memory(); }
   Bytes spools_in_memory() const { return spools_are_memory ? spools : 0; }
+
+  // Of the available memory, for the pool.
+  std::optional<Bytes> left() const { return available ? std::optional(left_of(*available)) : std::nullopt; }
 
   void open_accounts(Ledger& ledger) const;
 

@@ -30,7 +30,7 @@ execution::Derived<Bytes> reserve_for(const execution::Config& config, std::uint
 
 // The keys of a [[model]] table that can be judged only once the model is known.
 void check_model_table(const ModelChoice& model, ModelKind kind, const models::Footprint& footprint) {
-  constexpr std::array kKeysOfEveryKind{"source", "name", "aliases", "precision", "kv-cache-mode"};
+  constexpr std::array kKeysOfEveryKind{"source", "name", "aliases", "pinned", "precision", "kv-cache-mode"};
   for (const auto& [key, origin] : model.origins) {
     if (std::ranges::count(kKeysOfEveryKind, key) > 0) continue;
     const ModelKind wanted = key == "language" ? ModelKind::asr : ModelKind::text;

@@ -20,6 +20,8 @@ class DraftModel final : public execution::BlockStore {
   void allocate(execution::BlockId block) override;
   void release(execution::BlockId block) override;
   void copy(execution::BlockId from, execution::BlockId to) override;
+  // The large model's part. The marks tell when the small one's must be computed again.
+  std::span<std::byte> contents(execution::BlockId block) override { return stores_.front()->contents(block); }
 
   void draft(batch::DraftJob& job);
 

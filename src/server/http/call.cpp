@@ -23,8 +23,22 @@ Json Call::json() {
   return parse_request_json(text);
 }
 
-const runtime::ServedModel& Call::model(std::string_view name, runtime::ModelKind kind) {
-  return service().model(name, kind);
+const runtime::ServedModel& Call::model(std::string_view name, std::optional<runtime::ModelKind> kind) {
+  const runtime::ListedModelPtr listed = service().find(name, kind);
+  if (!use_ || use_->listed().index != listed->index) use_ = service().use(listed);
+  const runtime::ServedModel* served = use_->try_begin();
+  if (served == nullptr) await_model();
+  return *served;
+}
+
+void Call::confirm_claim() {
+  if (use_ && !use_->try_claim(claim_.value_or(use_->listed().widest_claim()))) await_model();
+}
+
+void Call::await_model() {
+  awaits_model_ = true;
+  must_wait_ = true;
+  fail(Fault::busy, "the model is not ready for this request yet");
 }
 
 Bytes Call::room() const { return app_.ledger->largest_lease(Account::requests) - reserved_; }

@@ -2,10 +2,11 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "base/ledger.h"
 #include "base/reserver.h"
-#include "runtime/model_kind.h"
+#include "runtime/registry/model_use.h"
 #include "server/body/intake.h"
 #include "server/http/exchange.h"
 #include "server/http/route.h"
@@ -13,19 +14,21 @@
 namespace quire::server {
 
 // A request as a route's `prepare` sees it. Nothing here can answer it or start work, so a preparation that must wait
-// for memory is simply dropped, and made again when the memory is there.
+// for memory or for a model is simply dropped, and made again when that is there.
 class Call {
  public:
   using ModelObserver = std::function<void(const runtime::ServedModel&)>;
 
   Call(const App& app, const RequestHead& head, int tenant, const BodyIntake& body,
-       std::shared_ptr<const batch::Request> engine_request, Lease& lease, ModelObserver on_model)
+       std::shared_ptr<const batch::Request> engine_request, Lease& lease, std::shared_ptr<runtime::ModelUse> use,
+       ModelObserver on_model)
       : app_(app),
         head_(head),
         tenant_(tenant),
         body_(body),
         engine_request_(std::move(engine_request)),
         lease_(lease),
+        use_(std::move(use)),
         on_model_(std::move(on_model)) {}
 
   const runtime::Service& service() const { return *app_.service; }
@@ -38,15 +41,22 @@ class Call {
 
   // With Body::json: the object that was sent.
   Json json();
+  bool has_body() const { return body_.size() > 0; }
   // With Body::form.
   Form form() const { return body_.form(); }
 
-  // The model of that name, as Service::model() finds it. It stays loaded until the exchange is gone.
+  // The model of that name, as Service::find() has it. It stays loaded while anybody has the exchange that `start` is
+  // given. Throws `busy` when it must be waited for.
   template <typename Model>
   const Model& model(std::string_view name) {
     return static_cast<const Model&>(model(name, Model::kKind));
   }
-  const runtime::ServedModel& model(std::string_view name, runtime::ModelKind kind);
+  const runtime::ServedModel& model(std::string_view name, std::optional<runtime::ModelKind> kind);
+  // What its largest group takes of the KV pool, as in ListedModel::claim_for(). Otherwise a request that takes a place
+  // in the queue claims its model's whole context.
+  void claim_kv(int prompt, int reply, int width = 1) { claim_ = use_->listed().claim_for(prompt, reply, width); }
+  // After `prepare`. Throws `busy` when the pool cannot be promised that now.
+  void confirm_claim();
 
   // For the metrics and the log line, even if the request is then refused.
   void set_model(const runtime::ServedModel& model) const { on_model_(model); }
@@ -63,15 +73,23 @@ class Call {
   // The most that was reserved at once, and whether the last reservation was not free.
   Bytes peak() const { return peak_; }
   bool must_wait() const { return must_wait_; }
+  // Null if it has asked for no model.
+  const std::shared_ptr<runtime::ModelUse>& use() const { return use_; }
+  bool awaits_model() const { return awaits_model_; }
 
  private:
+  [[noreturn]] void await_model();
+
   const App& app_;
   const RequestHead& head_;
   const int tenant_;
   const BodyIntake& body_;
   const std::shared_ptr<const batch::Request> engine_request_;
   Lease& lease_;
+  std::shared_ptr<runtime::ModelUse> use_;
   const ModelObserver on_model_;
+  std::optional<runtime::KvClaim> claim_;
+  bool awaits_model_ = false;
   Bytes reserved_ = 0;
   Bytes peak_ = 0;
   bool must_wait_ = false;

@@ -108,58 +108,78 @@ void HttpExchange::prepare_and_start() {
   {
     const std::scoped_lock lock(mutex_);
     if (abandoned_) return;
-    awaits_memory_ = false;
+    waiting_ = false;
     preparing_ = true;
   }
-  std::optional<Bytes> awaited;
+  std::optional<Awaited> awaited;
   guarded([&] { awaited = try_to_start(); });
   if (!awaited) body_.reset();
 
   std::unique_lock lock(mutex_);
   preparing_ = false;
-  awaits_memory_ = awaited.has_value();
+  waiting_ = awaited.has_value();
   const bool released = released_;
   lock.unlock();
   if (released) {
     lease_.release();
   } else if (awaited) {
-    guarded([&] { wait_for_memory(*awaited); });
+    guarded([&] { wait_for(*awaited); });
   }
 }
 
-// Returns the bytes that it must wait for, if any.
-std::optional<Bytes> HttpExchange::try_to_start() {
-  Call call(app_, head_, tenant_, *body_, engine_request(), lease_,
+std::optional<HttpExchange::Awaited> HttpExchange::try_to_start() {
+  Call call(app_, head_, tenant_, *body_, engine_request(), lease_, take_use(),
             [this](const runtime::ServedModel& model) { set_model(model); });
   Prepared prepared;
   try {
     prepared = route_->prepare(call);
     call.reserve(prepared.cost);
+    if (route_->queue == Queued::yes) call.confirm_claim();
   } catch (const Error&) {
     if (!call.must_wait()) throw;
   }
-  if (call.must_wait()) return call.peak();
+  if (call.awaits_model()) return Awaited{.use = call.use()};
+  if (call.must_wait()) return Awaited{.bytes = call.peak()};
   if (route_->queue == Queued::no) leave_queue();
   lease_.record(prepared.cost);
-  prepared.start(shared_from_this());
+  // The route's pointers keep the model in use and the connection's do not, so a slow reader holds no model.
+  const auto owner =
+      std::make_shared<std::pair<ExchangePtr, std::shared_ptr<runtime::ModelUse>>>(shared_from_this(), call.use());
+  prepared.start(ExchangePtr(owner, this));
   return std::nullopt;
 }
 
 // It holds nothing meanwhile, and counts towards --max-queue.
-void HttpExchange::wait_for_memory(Bytes bytes) {
-  if (!engine_request()) {
-    std::shared_ptr<batch::Request> place = service().engine().open_request(tenant_);
+void HttpExchange::wait_for(const Awaited& awaited) {
+  std::shared_ptr<batch::Request> place = engine_request();
+  if (!place) place = service().engine().open_request(tenant_);
+  place->forget_reach();
+  {
     const std::scoped_lock lock(mutex_);
     engine_request_ = std::move(place);
+    awaited_use_ = awaited.use;
   }
-  lease_.wait_for(bytes, [self = shared_from_this()] { self->schedule(); });
+  if (awaited.use) {
+    lease_.release();
+    awaited.use->wait([self = shared_from_this()](const std::optional<Error>& failure) {
+      if (!failure) return self->schedule();
+      self->post([self, error = *failure] { self->fail(error); });
+    });
+  } else {
+    lease_.wait_for(awaited.bytes, [self = shared_from_this()] { self->schedule(); });
+  }
   on_abandoned([this] { stop_waiting(); });
+}
+
+std::shared_ptr<runtime::ModelUse> HttpExchange::take_use() {
+  const std::scoped_lock lock(mutex_);
+  return std::move(awaited_use_);
 }
 
 // Once it is abandoned. Work that has started since keeps its lease until it has wound up.
 void HttpExchange::stop_waiting() {
   std::unique_lock lock(mutex_);
-  const bool waits = awaits_memory_;
+  const bool waits = waiting_;
   lock.unlock();
   if (waits) release();
 }
@@ -256,6 +276,7 @@ void HttpExchange::release() {
   const bool lease_is_in_use = preparing_;
   lock.unlock();
   if (!lease_is_in_use) lease_.release();
+  take_use();
   leave_queue();
 }
 

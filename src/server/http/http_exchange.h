@@ -71,11 +71,18 @@ class HttpExchange final : public Exchange, public std::enable_shared_from_this<
  private:
   using Clock = std::chrono::steady_clock;
 
+  // What a request must have before it is prepared again: the use of its model, or else memory.
+  struct Awaited {
+    std::shared_ptr<runtime::ModelUse> use;
+    Bytes bytes = 0;
+  };
+
   void check_route();
   void schedule();
   void prepare_and_start();
-  std::optional<Bytes> try_to_start();
-  void wait_for_memory(Bytes bytes);
+  std::optional<Awaited> try_to_start();
+  void wait_for(const Awaited& awaited);
+  std::shared_ptr<runtime::ModelUse> take_use();
   void stop_waiting();
   void guarded(const std::function<void()>& step);
   // Applies a change to a reply that is still open, and wakes the connection if it has something to send.
@@ -102,11 +109,12 @@ class HttpExchange final : public Exchange, public std::enable_shared_from_this<
   mutable std::mutex mutex_;  // held while the reply's spool is written or read
   ReplyWriter reply_;
   bool connection_waits_ = false;
-  bool awaits_memory_ = false;
+  bool waiting_ = false;
   bool preparing_ = false;
   bool released_ = false;
   bool abandoned_ = false;
   std::shared_ptr<batch::Request> engine_request_;
+  std::shared_ptr<runtime::ModelUse> awaited_use_;
   std::shared_ptr<WebSocketSession> upgrade_;
   std::vector<std::function<void()>> on_drained_;
   std::vector<std::function<void()>> on_abandoned_;

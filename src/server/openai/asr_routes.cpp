@@ -183,6 +183,8 @@ Prepared prepare_recording(Call& call, bool translate) {
   call.set_model(model);
   TranscriptionCall asked = read_transcription_call(form, translate);
   tasks::check_transcription(model, asked.options);
+  // A window holds the blocks for its whole context from the start.
+  call.claim_kv(model.context, 0, asked.options.beam_size);
   tasks::prepare_for_format(asked.format.format, model, asked.options);
 
   const auto measured = std::make_shared<tasks::MeasuredRecording>(

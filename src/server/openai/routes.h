@@ -7,9 +7,6 @@ namespace quire::server {
 
 std::vector<Route> openai_routes();
 
-// An empty name is the first text model, or else the first of all.
-const runtime::ServedModel& model_of_any_kind(const runtime::Service& service, std::string_view name);
-
 void list_models(const ExchangePtr& exchange);
 void get_model(const ExchangePtr& exchange);
 

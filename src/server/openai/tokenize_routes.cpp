@@ -21,7 +21,7 @@ Prepared prepare_tokenize(Call& call) {
     tokens = read_chat_prompt(call, fields, call.model<runtime::TextModel>(name)).tokens;
   } else {
     const text::Tokenizer::Options options{.add_special = fields.boolean("add_special_tokens").value_or(true)};
-    tokens = model_of_any_kind(call.service(), name).tokenizer.encode(fields.required_text("prompt"), options);
+    tokens = call.model(name, std::nullopt).tokenizer.encode(fields.required_text("prompt"), options);
   }
   return ready_reply(fmt::format(R"({{"tokens":{},"count":{}}})", json_array(tokens), tokens.size()));
 }
@@ -29,7 +29,7 @@ Prepared prepare_tokenize(Call& call) {
 Prepared prepare_detokenize(Call& call) {
   const Json body = call.json();
   const Fields fields(body);
-  const runtime::ServedModel& model = model_of_any_kind(call.service(), fields.text("model").value_or(""));
+  const runtime::ServedModel& model = call.model(fields.text("model").value_or(""), std::nullopt);
   const Tokens tokens = read_token_ids(fields, "tokens", fields.required("tokens"), model);
   call.reserve(decoding_bytes(model, tokens));
   const std::string prompt = model.tokenizer.decode(tokens, /*keep_special=*/true);

@@ -5,8 +5,11 @@
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 
+#include <algorithm>
 #include <array>
 #include <limits>
+#include <map>
+#include <mutex>
 #include <vector>
 
 #include "base/host.h"
@@ -83,12 +86,16 @@ void read_memory(Scrape& scrape, runtime::Service& service, const batch::Snapsho
     scrape.add(model.cached_bytes, {{"model", model.name}, {"state", "cached"}});
   }
   scrape.family("memory_bytes", "Memory that each model holds.");
-  for (const runtime::ServedModel& model : service.models()) {
-    const auto& blocks = pool.models.at(model.index);
-    scrape.add(model.weight_bytes, {{"kind", "weights"}, {"model", model.name}});
-    scrape.add(model.scratch_bytes, {{"kind", "scratch"}, {"model", model.name}});
-    scrape.add(blocks.active_bytes + blocks.cached_bytes, {{"kind", "kv"}, {"model", model.name}});
+  for (const auto& model : service.loaded()) {
+    const auto blocks = std::ranges::find(pool.models, model->index, &batch::Snapshot::Model::index);
+    const Bytes kv_bytes = blocks == pool.models.end() ? 0 : blocks->active_bytes + blocks->cached_bytes;
+    scrape.add(model->weight_bytes, {{"kind", "weights"}, {"model", model->name}});
+    scrape.add(model->scratch_bytes, {{"kind", "scratch"}, {"model", model->name}});
+    scrape.add(kv_bytes, {{"kind", "kv"}, {"model", model->name}});
   }
+  scrape.family("prefix_disk_bytes", "What --prefix-cache-dir holds.").add(pool.disk_bytes);
+  scrape.family("restored_tokens_total", "Tokens whose KV came from --prefix-cache-dir.", MetricType::Counter);
+  for (const auto& model : pool.models) scrape.add(model.restored_tokens, {{"model", model.name}});
   scrape.family("preemptions_total", "Sequences that gave up their blocks, to resume later.", MetricType::Counter);
   for (const auto& model : pool.models) scrape.add(model.preemptions, {{"model", model.name}});
   scrape.family("drafted_tokens_total", "Guessed tokens that the model checked.", MetricType::Counter);
@@ -116,7 +123,7 @@ void read_device(Scrape& scrape, const runtime::Service& service) {
   scrape.family("board_pool_used_bytes", "The board's pool in use, staging and scratch included.")
       .add(device.pool_used);
   scrape.family("board_pool_bytes", "What each model takes of the board's pool.");
-  for (const runtime::ServedModel& model : service.models()) scrape.add(model.device_bytes, {{"model", model.name}});
+  for (const auto& model : service.loaded()) scrape.add(model->device_bytes, {{"model", model->name}});
 }
 
 }  // namespace
@@ -131,6 +138,7 @@ struct Metrics::Series {
     prometheus::Counter* cached_tokens;
     prometheus::Counter* generated_tokens;
     prometheus::Counter* audio_seconds;
+    prometheus::Counter* loads;
     std::array<prometheus::Histogram*, kTimingFamilies.size()> timings;
   };
 
@@ -147,49 +155,66 @@ struct Metrics::Series {
     return outcomes;
   }
 
-  void add_model(const std::string& name) {
+  Model make_model(const std::string& name) {
     const prometheus::Labels labels{{"model", name}};
     Model model{outcomes_of(name),
                 counter("quire_prompt_tokens_total", "Prompt tokens, cached ones included.", labels),
                 counter("quire_cached_tokens_total", "Prompt tokens that came from the prefix cache.", labels),
                 counter("quire_generated_tokens_total", "Tokens generated.", labels),
                 counter("quire_audio_seconds_total", "Audio transcribed.", labels),
+                counter("quire_model_loads_total", "Times that the model was loaded.", labels),
                 {}};
     for (std::size_t timing = 0; timing < model.timings.size(); ++timing) {
       const TimingFamily& family = kTimingFamilies[timing];
       auto& histograms = prometheus::BuildHistogram().Name(family.name).Help(family.help).Register(registry);
       model.timings[timing] = &histograms.Add(labels, buckets_of(family));
     }
-    models.push_back(model);
+    return model;
+  }
+
+  // Null before its first load.
+  const Model* find(int model) {
+    const std::scoped_lock lock(mutex);
+    const auto found = models.find(model);
+    return found == models.end() ? nullptr : &found->second;
   }
 
   prometheus::Registry registry;
   Outcomes without_model = outcomes_of("");
-  std::vector<Model> models;
+  std::mutex mutex;
+  std::map<int, Model> models;
 };
 
 Metrics::Metrics() : series_(std::make_unique<Series>()) {}
 Metrics::~Metrics() = default;
 
 void Metrics::attach(runtime::Service& service) {
-  for (const runtime::ServedModel& model : service.models()) series_->add_model(model.name);
   service.engine().observe_steps([this](int model, Seconds elapsed) { observe(model, Timing::step, elapsed); });
 }
 
+void Metrics::count_load(int model, const std::string& name) {
+  const std::scoped_lock lock(series_->mutex);
+  if (!series_->models.contains(model)) series_->models.emplace(model, series_->make_model(name));
+  series_->models.at(model).loads->Increment();
+}
+
 void Metrics::observe(int model, Timing timing, Seconds elapsed) {
-  series_->models.at(model).timings.at(static_cast<std::size_t>(timing))->Observe(elapsed.count());
+  if (const Series::Model* series = series_->find(model))
+    series->timings.at(static_cast<std::size_t>(timing))->Observe(elapsed.count());
 }
 
 void Metrics::count(int model, const Usage& usage) {
-  const Series::Model& series = series_->models.at(model);
-  series.prompt_tokens->Increment(static_cast<double>(usage.prompt_tokens));
-  series.cached_tokens->Increment(static_cast<double>(usage.cached_tokens));
-  series.generated_tokens->Increment(static_cast<double>(usage.generated_tokens));
-  series.audio_seconds->Increment(usage.audio_seconds);
+  const Series::Model* series = series_->find(model);
+  if (series == nullptr) return;
+  series->prompt_tokens->Increment(static_cast<double>(usage.prompt_tokens));
+  series->cached_tokens->Increment(static_cast<double>(usage.cached_tokens));
+  series->generated_tokens->Increment(static_cast<double>(usage.generated_tokens));
+  series->audio_seconds->Increment(usage.audio_seconds);
 }
 
 void Metrics::count_request(std::optional<int> model, Outcome outcome) {
-  const auto& outcomes = model ? series_->models.at(*model).requests : series_->without_model;
+  const Series::Model* series = model ? series_->find(*model) : nullptr;
+  const auto& outcomes = series != nullptr ? series->requests : series_->without_model;
   outcomes.at(static_cast<std::size_t>(outcome))->Increment();
 }
 

@@ -18,14 +18,16 @@ using Seconds = std::chrono::duration<double>;
 enum class Outcome { ok, refused, busy, cancelled, failed };
 const char* name_of(Outcome outcome);
 
-// Prometheus metrics. `model` is a ServedModel's index. Safe from any thread once attached.
+// Prometheus metrics. `model` is a ServedModel's index. Safe from any thread.
 class Metrics {
  public:
   Metrics();
   ~Metrics();
 
-  // Makes the series of each model. Until then, only the process-wide ones exist.
+  // Times the engine's steps.
   void attach(runtime::Service& service);
+  // A model's series are made at its first load, and stay. What is counted for it before then is dropped.
+  void count_load(int model, const std::string& name);
 
   enum class Timing { queue, first_token, between_tokens, request, step };
   void observe(int model, Timing timing, Seconds elapsed);

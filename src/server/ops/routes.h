@@ -13,5 +13,7 @@ void get_pool(const ExchangePtr& exchange);
 void get_page(const ExchangePtr& exchange);
 
 Prepared prepare_pool_resize(Call& call);
+Prepared prepare_model_load(Call& call);
+Prepared prepare_model_unload(Call& call);
 
 }  // namespace quire::server

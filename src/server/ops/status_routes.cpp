@@ -22,7 +22,7 @@ Json device_report(const runtime::Service& service) {
   report["device"] = device->name;
   report["pool_bytes"] = device->pool_limit;
   report["used_bytes"] = device->pool_used;
-  for (const runtime::ServedModel& model : service.models()) report["models"][model.name] = model.device_bytes;
+  for (const auto& model : service.loaded()) report["models"][model->name] = model->device_bytes;
   return report;
 }
 

@@ -27,7 +27,7 @@ Response::Response(ExchangePtr exchange, std::shared_ptr<Channel> channel, ItemL
       model_(session.text_model),
       settings_(session.response),
       truncation_(session.truncation) {
-  if (model_ == nullptr) reject("this server has no text model to respond with");
+  if (model_ == nullptr) reject("this server has no text model to respond with, or the session must name one");
   if (session.transcription_only) reject("a transcription session makes no responses");
   if (fields) read_request(*fields);
   item_.is_audio = settings_.spoken;
@@ -84,11 +84,12 @@ Bytes Response::working_bytes() const {
 void Response::start(const std::string& language) {
   started_ = true;
   settings_.voice.likely_language = language;
+  const auto failed = [this](const Error& error) { end("failed", {{"error", describe_error(error)}}); };
   try {
-    memory_ = std::make_shared<TurnMemory>(exchange_->service(), channel_);
-    memory_->when_granted(working_bytes(), [this] { answer(); });
+    memory_ = std::make_shared<TurnMemory>(exchange_->service(), channel_, model_);
+    memory_->when_granted([this] { return working_bytes(); }, [this] { answer(); }, failed);
   } catch (const std::exception& exception) {
-    end("failed", {{"error", describe_error(as_error(exception))}});
+    failed(as_error(exception));
   }
 }
 
@@ -100,7 +101,8 @@ void Response::answer() {
   options.reserve = std::bind_front(&TurnMemory::grow, memory_.get());
   if (settings_.spoken) options.voice = settings_.voice;
   try {
-    answer_ = tasks::answer(exchange_->service(), *model_, *exchange_->app().tts, messages(), options, sink());
+    const auto model = memory_->model<runtime::TextModel>();
+    answer_ = tasks::answer(exchange_->service(), *model, *exchange_->app().tts, messages(), options, sink());
   } catch (const std::exception& exception) {
     return end("failed", {{"error", describe_error(as_error(exception))}});
   }

@@ -68,7 +68,7 @@ class Response : public std::enable_shared_from_this<Response> {
   ItemList& conversation_;
   const std::function<void()> done_;
   const std::string id_ = random_id("resp_");
-  const runtime::TextModel* model_;
+  runtime::ListedModelPtr model_;
   ResponseSettings settings_;
   const tasks::Truncation truncation_;
   bool joins_conversation_ = true;

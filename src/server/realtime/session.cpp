@@ -124,7 +124,8 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
 
   // Decodes audio that is about to be held, if there is room for it.
   std::string admit_audio(const std::string& base64) {
-    if (settings_.asr_model == nullptr) reject("this server has no speech model to hear audio with");
+    if (!settings_.asr_model)
+      reject("this server has no speech model to hear audio with, or the session must name one");
     std::optional<std::string> bytes = from_base64(base64);
     if (!bytes) throw Error(Fault::invalid, "'audio' is not base64", "audio");
     const AudioFormat format = settings_.input_format;
@@ -283,7 +284,7 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
         input_.speaking() && settings_.turn_detection.value_or(TurnDetection{}).interrupt_response;
     if (response_due_ && !response_ && questions_.empty() && !user_has_floor) open_due_response();
     if (response_ && !response_->started() && questions_.empty()) {
-      response_->start(tasks::users_language(settings_.asr_model, settings_.hearing, language_));
+      response_->start(users_language());
     }
     for (const std::string& id : conversation_.trim()) channel_->send("conversation.item.deleted", {{"item_id", id}});
     state_lease_.record(state_bytes());
@@ -291,23 +292,41 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
     input_.set_waiting(!busy_);
   }
 
+  std::string users_language() const try {
+    return tasks::users_language(settings_.loaded_asr_model(exchange_->service()).get(), settings_.hearing, language_);
+  } catch (const Error&) {
+    // The session set a language that the model lacks before that was loaded, and its transcriptions say so.
+    return language_;
+  }
+
   void await_hearing_memory() {
     try {
-      const Bytes bytes = tasks::hearing_bytes(*settings_.asr_model, questions_.front().audio);
-      hearing_memory_ = std::make_shared<TurnMemory>(exchange_->service(), channel_);
-      // It is this session's own, so the step cannot outlive the session.
-      hearing_memory_->when_granted(bytes, [this] {
+      hearing_memory_ = std::make_shared<TurnMemory>(exchange_->service(), channel_, settings_.asr_model);
+      // It is this session's own, so these cannot outlive the session.
+      const auto bytes = [this] { return tasks::hearing_bytes(*hearing_model(), questions_.front().audio); };
+      const auto hear = [this] {
         if (closed_) return;
         hear_next();
         advance();
-      });
+      };
+      const auto failed = [this](const Error& error) {
+        take_transcript({.error = error});
+        advance();
+      };
+      hearing_memory_->when_granted(bytes, hear, failed);
     } catch (const std::exception& exception) {
       take_transcript({.error = as_error(exception)});
     }
   }
 
+  std::shared_ptr<const runtime::WhisperModel> hearing_model() const {
+    return hearing_memory_->model<runtime::WhisperModel>();
+  }
+
   void hear_next() {
-    const auto done = [channel = channel_, weak = weak_from_this()](tasks::Heard heard) {
+    const auto model = hearing_model();
+    // The work may outlive the session, and must not outlive its model.
+    const auto done = [channel = channel_, weak = weak_from_this(), model](tasks::Heard heard) {
       channel->later([weak, heard = std::move(heard)] {
         if (const auto self = weak.lock()) {
           self->take_transcript(heard);
@@ -316,8 +335,7 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
       });
     };
     try {
-      hearing_ =
-          tasks::hear(exchange_->service(), *settings_.asr_model, questions_.front().audio, settings_.hearing, done);
+      hearing_ = tasks::hear(exchange_->service(), *model, questions_.front().audio, settings_.hearing, done);
     } catch (const std::exception& exception) {
       take_transcript({.error = as_error(exception)});
     }

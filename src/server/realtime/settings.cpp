@@ -6,30 +6,19 @@
 #include <vector>
 
 #include "runtime/openai_model_names.h"
+#include "runtime/registry/model_names.h"
 #include "runtime/whisper/whisper_model.h"
 #include "server/chat/tools.h"
 
 namespace quire::server::realtime {
 namespace {
 
-template <typename Model>
-const Model* first_model(const runtime::Service& service) {
-  const bool has_any = std::ranges::count(service.models(), Model::kKind, &runtime::ServedModel::kind) > 0;
-  return has_any ? &service.model<Model>("") : nullptr;
-}
-
-const runtime::ServedModel* served_as(const runtime::Service& service, const std::string& name) {
-  for (const runtime::ServedModel& model : service.models()) {
-    if (model.answers_to(name)) return &model;
-  }
-  return nullptr;
-}
-
-template <typename Model>
-const Model* named_model(const runtime::Service& service, const std::string& name) {
+// Null if it asks for the default, and there is none.
+runtime::ListedModelPtr named_model(const runtime::Service& service, const std::string& name, runtime::ModelKind kind) {
+  const runtime::ListedModels models = service.offered();
   const bool is_openais = runtime::is_openai_conversation_name(name) || runtime::is_openai_recognition_name(name);
-  const bool any = name.empty() || (is_openais && served_as(service, name) == nullptr);
-  return any ? first_model<Model>(service) : &service.model<Model>(name);
+  const bool any = name.empty() || (is_openais && runtime::model_called(models, name) == nullptr);
+  return any ? runtime::default_model_of(models, kind) : service.find(name, kind);
 }
 
 void update_text(const Fields& fields, std::string_view name, std::string& text) {
@@ -266,11 +255,11 @@ SessionSettings::SessionSettings(const RequestHead& head, const runtime::Service
   if (head.query_value("call_id"))
     throw Error(Fault::invalid, "'call_id' names a call, and this server has none", "call_id");
   const std::string name = head.query_value("model").value_or("");
-  const runtime::ServedModel* served = served_as(service, name);
+  const runtime::ListedModelPtr served = runtime::model_called(service.offered(), name);
   const bool names_asr_model =
-      served != nullptr ? served->kind == runtime::ModelKind::asr : runtime::is_openai_recognition_name(name);
-  asr_model = named_model<runtime::WhisperModel>(service, names_asr_model ? name : "");
-  text_model = named_model<runtime::TextModel>(service, names_asr_model ? "" : name);
+      served != nullptr ? served->needs.kind == runtime::ModelKind::asr : runtime::is_openai_recognition_name(name);
+  asr_model = named_model(service, names_asr_model ? name : "", runtime::ModelKind::asr);
+  text_model = named_model(service, names_asr_model ? "" : name, runtime::ModelKind::text);
   transcription_only = names_asr_model || text_model == nullptr || head.query_value("intent") == "transcription";
 }
 
@@ -279,7 +268,7 @@ void SessionSettings::update(const Fields& session, const runtime::Service& serv
     if (*type != "realtime" && *type != "transcription") session.refuse("type", "must be realtime or transcription");
     transcription_only = *type == "transcription";
   }
-  if (const auto name = session.text("model")) text_model = named_model<runtime::TextModel>(service, *name);
+  if (const auto name = session.text("model")) text_model = named_model(service, *name, runtime::ModelKind::text);
   response.update(session, tts);
   update_truncation(session, truncation);
   const auto input = audio_side(session, "input");
@@ -296,7 +285,7 @@ void SessionSettings::update_transcription(const Fields& input, const runtime::S
   const auto fields = input.object("transcription");
   reports_transcripts = fields.has_value();
   if (!fields) return;
-  if (const auto name = fields->text("model")) asr_model = named_model<runtime::WhisperModel>(service, *name);
+  if (const auto name = fields->text("model")) asr_model = named_model(service, *name, runtime::ModelKind::asr);
   // These are two ways to say one thing, so either replaces the other.
   if (fields->json().contains("language") || fields->find("languages") != nullptr) hearing.language.clear();
   if (fields->find("language") != nullptr) hearing.languages.clear();
@@ -304,7 +293,17 @@ void SessionSettings::update_transcription(const Fields& input, const runtime::S
   update_texts(*fields, "languages", hearing.languages);
   update_text(*fields, "prompt", hearing.prompt);
   update_texts(*fields, "keywords", hearing.keywords);
-  if (asr_model != nullptr) asr_model->format.possible_languages(hearing.language, hearing.languages);
+  // Otherwise a language that the model lacks fails the first transcription.
+  if (const auto model = loaded_asr_model(service))
+    model->format.possible_languages(hearing.language, hearing.languages);
+}
+
+std::shared_ptr<const runtime::WhisperModel> SessionSettings::loaded_asr_model(const runtime::Service& service) const {
+  for (const auto& model : service.loaded()) {
+    if (asr_model && model->index == asr_model->index)
+      return std::static_pointer_cast<const runtime::WhisperModel>(model);
+  }
+  return nullptr;
 }
 
 Bytes SessionSettings::text_bytes() const {
@@ -324,7 +323,7 @@ Json SessionSettings::describe_input() const {
   if (noise_reduction)
     input["noise_reduction"] = {{"type", noise_reduction->type}, {"strength", noise_reduction->strength}};
   if (asr_model != nullptr && (reports_transcripts || transcription_only)) {
-    Json& transcription = input["transcription"] = {{"model", asr_model->name}, {"prompt", hearing.prompt}};
+    Json& transcription = input["transcription"] = {{"model", asr_model->name()}, {"prompt", hearing.prompt}};
     if (!hearing.language.empty()) transcription["language"] = hearing.language;
     if (!hearing.languages.empty()) transcription["languages"] = hearing.languages;
     if (!hearing.keywords.empty()) transcription["keywords"] = hearing.keywords;
@@ -347,7 +346,7 @@ Json SessionSettings::describe(const std::string& id) const {
   Json session{{"id", id}, {"object", "realtime.transcription_session"}, {"type", "transcription"}};
   if (!transcription_only) {
     session.update({{"object", "realtime.session"}, {"type", "realtime"}, {"instructions", response.instructions}});
-    if (text_model != nullptr) session["model"] = text_model->name;
+    if (text_model != nullptr) session["model"] = text_model->name();
     session["truncation"] = describe_truncation(truncation);
     session.update(response.describe());
     session.update(describe_tool_offer(response.tools));

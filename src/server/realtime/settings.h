@@ -65,12 +65,14 @@ struct SessionSettings {
   // Takes the fields that are present. After an error it is half changed, so update a copy.
   void update(const Fields& session, const runtime::Service& service, const tasks::TtsEngine& tts);
   Json describe(const std::string& id) const;
+  // Null unless it happens to be loaded. Let go of it soon.
+  std::shared_ptr<const runtime::WhisperModel> loaded_asr_model(const runtime::Service& service) const;
   // The memory that a client's texts take.
   Bytes text_bytes() const;
 
   bool transcription_only = false;
-  const runtime::TextModel* text_model = nullptr;  // either is null when the server has none
-  const runtime::WhisperModel* asr_model = nullptr;
+  runtime::ListedModelPtr text_model;  // either is null when the server has none
+  runtime::ListedModelPtr asr_model;
   AudioFormat input_format;
   tasks::HearingOptions hearing;
   bool reports_transcripts = true;

@@ -11,31 +11,39 @@
 
 namespace quire::server::realtime {
 
-// The working memory of one transcription or response, which a session waits for like any request. To let go of it
-// ends the wait. Only for use within the session's channel.
+// The model and the working memory of one transcription or response, which a session waits for like any request. So a
+// session keeps no model loaded between its turns. To let go of it ends the wait. Only for use within the session's
+// channel.
 class TurnMemory : public std::enable_shared_from_this<TurnMemory> {
  public:
+  using Step = std::function<void()>;
+  using Failure = std::function<void(const Error&)>;
+
   // Throws `busy` when the queue is full.
-  TurnMemory(runtime::Service& service, std::shared_ptr<Channel> channel)
+  TurnMemory(runtime::Service& service, std::shared_ptr<Channel> channel, const runtime::ListedModelPtr& model)
       : channel_(std::move(channel)),
         largest_(service.ledger()->largest_lease(Account::requests)),
         lease_(service.ledger(), Account::requests),
-        place_(service.engine().open_request()) {}
+        place_(service.engine().open_request()),
+        use_(service.use(model, model->widest_claim())) {}
 
-  // `step` runs later in the channel, unless this has been destroyed by then.
-  void when_granted(Bytes bytes, std::function<void()> step) {
-    if (bytes > largest_) {
-      fail(Fault::too_large, "this turn needs {} of memory, and one request may have {}: raise --memory-limit",
-           format_bytes(bytes), format_bytes(largest_));
-    }
-    lease_.wait_for(bytes, [channel = channel_, weak = weak_from_this(), step = std::move(step)] {
-      channel->later([weak, step] {
-        const auto self = weak.lock();
-        if (!self) return;
-        self->place_.reset();
-        step();
+  // `step` or `failed` runs later in the channel, unless this has been destroyed by then. `bytes` is asked once the
+  // model is there.
+  void when_granted(std::function<Bytes()> bytes, Step step, Failure failed) {
+    bytes_ = std::move(bytes);
+    step_ = std::move(step);
+    failed_ = std::move(failed);
+    use_->wait([channel = channel_, weak = weak_from_this()](const std::optional<Error>& failure) {
+      channel->later([weak, failure] {
+        if (const auto self = weak.lock()) self->take_model(failure);
       });
     });
+  }
+
+  // Once granted, as the type of its kind. It stays loaded while anybody has this pointer.
+  template <typename Model>
+  std::shared_ptr<const Model> model() const {
+    return {use_, static_cast<const Model*>(use_->try_begin())};
   }
 
   // For what a granted turn finds that it needs. It cannot wait for that, since it already holds memory.
@@ -45,10 +53,32 @@ class TurnMemory : public std::enable_shared_from_this<TurnMemory> {
   }
 
  private:
+  void take_model(const std::optional<Error>& failure) {
+    if (failure) return failed_(*failure);
+    const Bytes bytes = bytes_();
+    if (bytes > largest_) {
+      return failed_({Fault::too_large,
+                      fmt::format("this turn needs {} of memory, and one request may have {}: raise --memory-limit",
+                                  format_bytes(bytes), format_bytes(largest_))});
+    }
+    lease_.wait_for(bytes, [channel = channel_, weak = weak_from_this()] {
+      channel->later([weak] {
+        const auto self = weak.lock();
+        if (!self) return;
+        self->place_.reset();
+        self->step_();
+      });
+    });
+  }
+
   const std::shared_ptr<Channel> channel_;
   const Bytes largest_;
   Lease lease_;
   std::shared_ptr<batch::Request> place_;  // in the queue, while it waits
+  const std::shared_ptr<runtime::ModelUse> use_;
+  std::function<Bytes()> bytes_;
+  Step step_;
+  Failure failed_;
 };
 
 }  // namespace quire::server::realtime
