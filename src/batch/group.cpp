@@ -85,6 +85,7 @@ Group::Group(Work submitted, const ModelTraits& traits, std::shared_ptr<RequestS
       request(std::move(request)),
       sequences(work.width),
       prompt_length(static_cast<int>(work.prompt.size())) {
+  this->traits.encoder_stages = work.encoder_stages.value_or(traits.encoder_stages);
   sequences[0].tokens = std::move(work.prompt);
   sequences[0].is_long = traits.is_long(prompt_length);
   want_outputs(sequences[0], work.outputs_from);

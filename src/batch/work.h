@@ -72,6 +72,8 @@ struct Work {
   int width = 1;                    // most sequences at once
   // Positions at which a later prompt is likely to leave this one, such as the end of a system message.
   std::vector<int> resume_hints;
+  // For an encoder whose inputs differ in cost: this input's own count of stages, each as long as a step should be.
+  std::optional<int> encoder_stages;
   // A later part of a long job. Its encoder waits for the ordinary groups that came before it.
   bool background = false;
   std::shared_ptr<Policy> policy;
