@@ -23,6 +23,8 @@ class VectorMath;
 
 // The longest attention head that every backend takes.
 inline constexpr int kMaxHeadSize = 512;
+// The same, for packed_attention().
+inline constexpr int kMaxPackedHeadSize = 128;
 
 // fp32 activations, [rows][columns], wherever the backend keeps them.
 class Buffer {
@@ -132,6 +134,15 @@ class EncoderAttention {
   virtual void attend(Rows qkv, Rows output) = 0;
 };
 
+// One of the texts that lie end to end in a buffer, and those of its rows whose attention is wanted.
+struct PackedText {
+  int first_row;
+  int rows;
+  int first_query;  // counted, like `first_row`, from the start of `qkv`
+  int queries;
+  int first_output;
+};
+
 // A run: the consecutive rows of a step that belong to one sequence, with what attention must know of them.
 struct SequenceRows {
   int row;
@@ -226,6 +237,9 @@ class Backend : public Allocator {
   // Computes output.count rows. `next` is the layer that will follow, if known, whose weights may be prefetched.
   virtual void linear(const Linear& linear, Rows input, Rows output, const Linear* next = nullptr) = 0;
 
+  // As linear(), but where that would round the inputs to int8, this keeps twice the bits, in up to twice the time.
+  virtual void refined_linear(const Linear& linear, Rows input, Rows output) { this->linear(linear, input, output); }
+
   // Many layers of one shape, each on its own rows. Output row r is made of input row sources[r], or with no sources
   // of input row r.
   virtual void grouped_linear(std::span<const RowGroup> groups, std::span<const int> sources, Rows input,
@@ -233,6 +247,9 @@ class Backend : public Allocator {
 
   // Stores each row's K and V in its run's blocks, then attends causally. Runs count rows from the start of `qkv`.
   virtual void self_attention(const AttentionSpec& spec, std::span<const SequenceRows> runs, Rows qkv, Rows output) = 0;
+
+  // Unmasked attention within each text. A row of `qkv` holds Q, K and V side by side, each of `heads` heads.
+  virtual void packed_attention(int heads, std::span<const PackedText> texts, Rows qkv, Rows output) = 0;
 
   // Stores an encoder's K and V, side by side in `kv`, from `position` on.
   virtual void store_cross(const CacheLayer& cache, BlockTable blocks, int position, Rows kv) = 0;

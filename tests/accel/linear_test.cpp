@@ -28,14 +28,19 @@ class Layer {
         before_(random_.table(rows, spec_.outputs())) {}
 
   // Computes the rows `chunk` at a time.
-  Table run(Backend& backend, int chunk = 1 << 20) const {
+  Table run(Backend& backend, int chunk = 1 << 20, bool refined = false) const {
     const auto linear = backend.pack(spec_);
     const auto input = upload(backend, input_);
     const auto output = upload(backend, before_);
     for (int first = 0; first < before_.rows; first += chunk) {
       const int count = std::min(chunk, before_.rows - first);
-      backend.linear(*linear, {input.get(), first * spec_.step, (count - 1) * spec_.step + spec_.window},
-                     {output.get(), first, count});
+      const Rows from{input.get(), first * spec_.step, (count - 1) * spec_.step + spec_.window};
+      const Rows to{output.get(), first, count};
+      if (refined) {
+        backend.refined_linear(*linear, from, to);
+      } else {
+        backend.linear(*linear, from, to);
+      }
     }
     return download(backend, *output);
   }
@@ -140,6 +145,28 @@ TEST_P(Linears, MultiplyAtOddSizes) {
 
 TEST_P(Linears, MultiplyAnyNumberOfRows) {
   for (const int rows : {1, 2, 3, 4, 5, 6, 7, 8, 13, 31, 32, 33, 71, 72, 73, 200}) check({24, {37}}, rows);
+}
+
+TEST_P(Linears, RefineAnyShapeToTheSameBitsInAnyChunks) {
+  for (const Shape& shape : {kGatedShape, kQkvShape, kConvolutionShape}) {
+    const Layer layer(shape, 50);
+    const Table whole = layer.run(*backend_, 50, /*refined=*/true);
+    EXPECT_TRUE(layer.is_exact(whole, rounding()));
+    EXPECT_TRUE(same_bits(layer.run(*with_threads(3), 17, /*refined=*/true), whole));
+  }
+}
+
+// Rounded weights still make a linear map, and rounded inputs do not: with 8 bits this would be off by about 0.1.
+TEST_P(Linears, RefinedAreAdditive) {
+  Random random(3);
+  const auto linear = backend_->pack({.parts = {{matrix_of(random.table(70, 200)), {}}}});
+  Table inputs = random.table(3, 200);
+  for (int at = 0; at < inputs.columns; ++at) inputs[2][at] = inputs[0][at] + inputs[1][at];
+  const auto input = upload(*backend_, inputs);
+  const auto output = backend_->allocate(3, 70);
+  backend_->refined_linear(*linear, all_rows(*input), all_rows(*output));
+  const Table found = download(*backend_, *output);
+  for (int at = 0; at < found.columns; ++at) EXPECT_NEAR(found[2][at], found[0][at] + found[1][at], 2e-3);
 }
 
 TEST_P(Linears, NormaliseFirst) {

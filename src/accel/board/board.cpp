@@ -9,6 +9,7 @@
 #include "accel/board/resident_cross.h"
 #include "accel/board/resident_linear.h"
 #include "accel/cpu/host_kv_store.h"
+#include "accel/cpu/packed_attention.h"
 #include "accel/cpu/paged_attention.h"
 #include "base/error.h"
 
@@ -32,8 +33,8 @@ struct OpenBoard {
   Queue queue;
 };
 
-// Linear layers and the encoder's attention are recorded for the device. Attention over the paged pool runs on the
-// host, and fetching its input is what submits them.
+// Linear layers and the attention of Whisper's encoder are recorded for the device. Attention over the paged pool or
+// over packed texts runs on the host, and fetching its input is what submits them.
 class BoardBackend : public Backend {
  public:
   explicit BoardBackend(std::shared_ptr<OpenBoard> board) : board_(std::move(board)) {}
@@ -86,6 +87,11 @@ class BoardBackend : public Backend {
     for (SequenceRows& run : only_stored) run.num_outputs = 0;
     paged_.self_attention(spec, only_stored, input, results);
     attend_plainly(spec, runs, std::nullopt, math(), input, results);
+  }
+
+  void packed_attention(int heads, std::span<const PackedText> texts, Rows qkv, Rows output) override {
+    const HostRows input = read(qkv);
+    cpu::attend_within_texts(workers_, heads, output.buffer->columns(), texts, input, overwrite(output));
   }
 
   void store_cross(const CacheLayer& cache, BlockTable blocks, int position, Rows kv) override {

@@ -5,6 +5,7 @@
 #include "accel/cpu/encoder_attention.h"
 #include "accel/cpu/host_buffer.h"
 #include "accel/cpu/host_kv_store.h"
+#include "accel/cpu/packed_attention.h"
 #include "accel/cpu/packed_linear.h"
 
 namespace quire::accel::cpu {
@@ -59,6 +60,10 @@ void CpuBackend::linear(const Linear& linear, Rows input, Rows output, const Lin
   packed.apply(shared_->workers, read(input), output.count, write(output), static_cast<const PackedLinear*>(next));
 }
 
+void CpuBackend::refined_linear(const Linear& linear, Rows input, Rows output) {
+  static_cast<const PackedLinear&>(linear).apply_refined(shared_->workers, read(input), output.count, write(output));
+}
+
 void CpuBackend::grouped_linear(std::span<const RowGroup> groups, std::span<const int> sources, Rows input,
                                 Rows output) {
   PackedLinear::apply_grouped(shared_->workers, groups, sources, read(input), write(output));
@@ -66,6 +71,10 @@ void CpuBackend::grouped_linear(std::span<const RowGroup> groups, std::span<cons
 
 void CpuBackend::self_attention(const AttentionSpec& spec, std::span<const SequenceRows> runs, Rows qkv, Rows output) {
   shared_->paged.self_attention(spec, runs, read(qkv), write(output));
+}
+
+void CpuBackend::packed_attention(int heads, std::span<const PackedText> texts, Rows qkv, Rows output) {
+  attend_within_texts(shared_->workers, heads, output.buffer->columns(), texts, read(qkv), write(output));
 }
 
 void CpuBackend::store_cross(const CacheLayer& cache, BlockTable blocks, int position, Rows kv) {

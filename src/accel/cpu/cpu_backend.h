@@ -29,8 +29,10 @@ class CpuBackend : public Backend {
   HostRows write(Rows rows) override;
 
   void linear(const Linear& linear, Rows input, Rows output, const Linear* next) override;
+  void refined_linear(const Linear& linear, Rows input, Rows output) override;
   void grouped_linear(std::span<const RowGroup> groups, std::span<const int> sources, Rows input, Rows output) override;
   void self_attention(const AttentionSpec& spec, std::span<const SequenceRows> runs, Rows qkv, Rows output) override;
+  void packed_attention(int heads, std::span<const PackedText> texts, Rows qkv, Rows output) override;
   void store_cross(const CacheLayer& cache, BlockTable blocks, int position, Rows kv) override;
   void cross_attention(const AttentionSpec& spec, std::span<const SequenceRows> runs, int keys, Rows queries,
                        Rows output) override;

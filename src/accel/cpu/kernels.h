@@ -20,6 +20,7 @@ inline constexpr int kStaggerBytes = 9 * 64;
 inline constexpr int kSpan = 32;  // int8 inputs that AVX2 sums in 16 bits
 inline constexpr int kMaximumRun = 64;
 inline constexpr int kAttentionRows = 6;
+inline constexpr int kMostRefinedRows = 48;  // of the output of one multiply_refined()
 
 // A head's parts of successive rows are strided, which defeats the hardware prefetcher. So loops prefetch this far
 // ahead.
@@ -206,6 +207,14 @@ struct EncoderHead {
   float* value_means;        // [64]
 };
 
+// One head's K and V of one text, in the rows that their projection wrote.
+struct PackedHead {
+  HostRows keys;
+  HostRows values;
+  int count;  // of keys
+  int size;
+};
+
 // A causal convolution of each channel with itself.
 struct Convolution {
   const float* weights;  // [taps], the earliest first, `weight_stride` apart
@@ -255,6 +264,11 @@ struct Kernels {
   float (*quantize_weights)(const float* row, const float* factors, float* scratch, std::int8_t* codes, int depth,
                             float headroom, std::int32_t* sum);
   void (*multiply)(const Product& product);
+  // Follows quantize_input(), with the scratch and the scale that it left, and codes what its rounding lost.
+  float (*quantize_remainder)(float* rotated, const std::int8_t* codes, float scale, std::int8_t* remainder, int depth);
+  // For int8 weights, from a column that starts a strip. Each row of the input is followed by its remainder, and the
+  // two make one row of the output.
+  void (*multiply_refined)(const Product& product, void (*multiply_int8)(const Product&));
 
   int weight_offset;  // that quantize_weights adds to each code: 0 or 128
   // Whether a row of such codes keeps this set's sums exact. Those of quantize_weights always do.
@@ -277,6 +291,7 @@ struct Kernels {
 
   void (*pack_encoder_head)(const EncoderHead& head, HostRows keys, HostRows values);
   void (*attend_encoder)(const EncoderHead& head, HostRows queries, int rows, HostRows output);
+  void (*attend_packed)(const PackedHead& head, HostRows queries, int rows, HostRows output);
 };
 
 // Refuses an instruction set that this processor lacks.

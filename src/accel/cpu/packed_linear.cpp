@@ -180,6 +180,43 @@ void PackedLinear::split_rows(Workers& workers, HostRows input, int rows, HostRo
   });
 }
 
+// With few rows, the threads share out the strips of columns too, and each prepares the rows for itself.
+void PackedLinear::apply_refined(Workers& workers, HostRows input, int rows, HostRows output) const {
+  if (on_grid_ || first_weights().precision != Precision::int8 || rows == 0)
+    return apply(workers, input, rows, output, nullptr);
+  static_assert(2 * kMostRefinedRows <= kMostRowsPerTask);
+  constexpr int kStrip = kPlanes * kPanelColumns;
+  const Kernels& kernels = workers.kernels;
+  const int depth = first_weights().depth;
+  const int passes = divide_up(rows, kMostRefinedRows);
+  const int strips = divide_up(columns_, kStrip);
+  const int shares = std::min(strips, divide_up(workers.pool.size(), passes));
+  workers.pool.run(passes * shares, [&](int task, int thread) {
+    const int first = task / shares * rows / passes;
+    const int count = (task / shares + 1) * rows / passes - first;
+    const Bytes rotated_bytes = depth * sizeof(float);
+    std::byte* scratch = workers.own_scratch(thread, rotated_bytes + Inputs::bytes_for(input_bytes_, kMostRowsPerTask));
+    auto* rotated = reinterpret_cast<float*>(scratch);
+    const Inputs inputs{.memory = scratch + rotated_bytes, .row_bytes = input_bytes_, .rows = 2 * count};
+    const auto codes = [&](int slot) { return reinterpret_cast<std::int8_t*>(inputs.row(slot)); };
+    for (int slot = 0; slot < inputs.rows; slot += 2) {
+      prepare_row(workers, input, first + slot / 2, rotated, inputs, slot);
+      inputs.scales()[slot + 1] =
+          kernels.quantize_remainder(rotated, codes(slot), inputs.scales()[slot], codes(slot + 1), depth);
+    }
+    const int share = task % shares;
+    const Product product{.weights = &first_weights(),
+                          .input = inputs.memory,
+                          .input_scales = inputs.scales(),
+                          .rows = inputs.rows,
+                          .first_column = share * strips / shares * kStrip,
+                          .end_column = std::min((share + 1) * strips / shares * kStrip, columns_),
+                          .output = {.data = output[first], .stride = output.stride},
+                          .stream_prefetch = best_stream_prefetch()};
+    kernels.multiply_refined(product, kernels.multiply);
+  });
+}
+
 // A thread takes a whole group where there are enough of them, so that each layer's weights are read once.
 void PackedLinear::apply_grouped(Workers& workers, std::span<const RowGroup> groups, std::span<const int> sources,
                                  HostRows input, HostRows output) {

@@ -20,6 +20,8 @@ class PackedLinear : public Linear {
 
   // A thread that has done its share prefetches the start of its share of `next`, unless that is null.
   void apply(Workers& workers, HostRows input, int rows, HostRows output, const PackedLinear* next) const;
+  // As Backend::refined_linear().
+  void apply_refined(Workers& workers, HostRows input, int rows, HostRows output) const;
   // As Backend::grouped_linear().
   static void apply_grouped(Workers& workers, std::span<const RowGroup> groups, std::span<const int> sources,
                             HostRows input, HostRows output);

@@ -6,7 +6,9 @@
 #include "accel/cpu/kernels/grid_multiply.h"
 #include "accel/cpu/kernels/int4_search.h"
 #include "accel/cpu/kernels/multiply.h"
+#include "accel/cpu/kernels/packed_attention.h"
 #include "accel/cpu/kernels/recurrence.h"
+#include "accel/cpu/kernels/refined_multiply.h"
 #include "accel/cpu/kernels/rows.h"
 
 constexpr Kernels kKernels{
@@ -29,6 +31,8 @@ constexpr Kernels kKernels{
     .quantize_input = quantize_input,
     .quantize_weights = quantize_weights,
     .multiply = multiply,
+    .quantize_remainder = quantize_remainder,
+    .multiply_refined = multiply_refined,
     .weight_offset = kWeightOffset,
     .keeps_sums_exact = keeps_sums_exact,
     .choose_table = choose_table,
@@ -42,4 +46,5 @@ constexpr Kernels kKernels{
     .apply_delta_rule = apply_delta_rule,
     .pack_encoder_head = pack_encoder_head,
     .attend_encoder = attend_encoder<>,
+    .attend_packed = attend_packed,
 };

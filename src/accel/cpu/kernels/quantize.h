@@ -167,12 +167,16 @@ float reach_of(const float* values, int depth) {
   }
 }
 
+[[gnu::always_inline]] inline float round_input(const float* rotated, std::int8_t* codes, int depth) {
+  const float scale = round_to_codes<kInputOffset>(rotated, reach_of<true>(rotated, depth), codes, depth);
+  if constexpr (kNarrowSums) write_span_starts(codes, depth);
+  return scale;
+}
+
 [[gnu::flatten]] float quantize_input(const float* row, const float* factors, float* scratch, std::int8_t* codes,
                                       int depth) {
   rotate_row(row, factors, scratch, depth);
-  const float scale = round_to_codes<kInputOffset>(scratch, reach_of<true>(scratch, depth), codes, depth);
-  if constexpr (kNarrowSums) write_span_starts(codes, depth);
-  return scale;
+  return round_input(scratch, codes, depth);
 }
 
 [[gnu::flatten]] float quantize_weights(const float* row, const float* factors, float* scratch, std::int8_t* codes,
