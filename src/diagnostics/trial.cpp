@@ -165,7 +165,8 @@ runtime::ModelChoice Trial::first_asr_model(const runtime::ServiceOptions& optio
   const std::vector<runtime::ModelNeeds> needs = runtime::needs_of_all(options);
   const auto found = std::ranges::find(needs, runtime::ModelKind::asr, &runtime::ModelNeeds::kind);
   if (found != needs.end()) return options.models[found - needs.begin()];
-  fail(Fault::usage, "this needs a Whisper model, and {} is a text model", options.models.front().name);
+  fail(Fault::usage, "this needs a Whisper model, and {} is {} model", options.models.front().name,
+       with_article(needs.front().kind));
 }
 
 Trial::Trial(const runtime::ServiceOptions& options)

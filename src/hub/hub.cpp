@@ -24,19 +24,22 @@ struct OptionalFile {
   bool usual;  // what to assume when the cache does not say whether the model has it
 };
 
-constexpr std::array kOptionalFiles{
-    OptionalFile{"tokenizer_config.json", true},    OptionalFile{"generation_config.json", true},
-    OptionalFile{"special_tokens_map.json", false}, OptionalFile{"preprocessor_config.json", false},
-    OptionalFile{"chat_template.jinja", false},     OptionalFile{"additional_chat_templates/tool_use.jinja", false}};
+constexpr std::array kOptionalFiles{OptionalFile{"tokenizer_config.json", true},
+                                    OptionalFile{"generation_config.json", true},
+                                    OptionalFile{"special_tokens_map.json", false},
+                                    OptionalFile{"preprocessor_config.json", false},
+                                    OptionalFile{"chat_template.jinja", false},
+                                    OptionalFile{"additional_chat_templates/tool_use.jinja", false},
+                                    OptionalFile{"modules.json", false}};
 
-// Each of these would change the ids that vocab.json and merges.txt give.
+// Each of these would change the ids that vocab.json and merges.txt, or vocab.txt, give.
 constexpr std::array kFilesBesideVocabulary{OptionalFile{kTokenizerFile, true}, OptionalFile{kAddedTokensFile, true},
                                             OptionalFile{"special_tokens_map.json", true}};
 
 bool has_required_files(const std::filesystem::path& folder) {
   const auto has = [&](const std::string& name) { return std::filesystem::exists(folder / name); };
   if (!has(kConfigFile)) return false;
-  if (!has(kTokenizerFile) && !(has(kVocabularyFile) && has(kMergesFile))) return false;
+  if (!has(kTokenizerFile) && !(has(kVocabularyFile) && has(kMergesFile)) && !has(kWordPieceFile)) return false;
   if (has(kWeightsFile)) return true;
   return has(kIndexFile) &&
          std::ranges::all_of(shards_named_in(read_file(folder / kIndexFile), folder / kIndexFile), has);
@@ -60,8 +63,21 @@ bool has_optional_files(const Cache& cache, const std::string& commit, bool thor
 }
 
 [[noreturn]] void reject_without_tokenizer(const std::string& source) {
-  reject("{} has no {}, nor both {} and {}: quire reads no other kind of tokenizer", source, kTokenizerFile,
-         kVocabularyFile, kMergesFile);
+  reject("{} has no {}, nor both {} and {}, nor {}: quire reads no other kind of tokenizer", source, kTokenizerFile,
+         kVocabularyFile, kMergesFile, kWordPieceFile);
+}
+
+// Whether the snapshot now has the file. `remote` must be pinned to the commit.
+bool fetch_if_published(const Cache& cache, Remote& remote, const std::string& commit, const std::string& name) {
+  if (std::filesystem::exists(cache.snapshot(commit) / name)) return true;
+  std::optional<RemoteFile> file = remote.find(name);
+  if (!file) {
+    cache.record_absent(commit, name);
+    return false;
+  }
+  file->commit = commit;
+  cache.fetch(remote, *file);
+  return true;
 }
 
 // Small files come first, so that a model that cannot be used costs little, and an interrupted download never looks
@@ -73,22 +89,13 @@ std::filesystem::path download_model(const Cache& cache, Remote& remote, const s
   const std::string& commit = config->commit;
   remote.pin(commit);
   cache.fetch(remote, *config);
-  const auto fetch = [&](const std::string& name) {
-    if (std::filesystem::exists(cache.snapshot(commit) / name)) return true;
-    std::optional<RemoteFile> file = remote.find(name);
-    if (!file) {
-      cache.record_absent(commit, name);
-      return false;
-    }
-    file->commit = commit;
-    cache.fetch(remote, *file);
-    return true;
-  };
+  const auto fetch = [&](const std::string& name) { return fetch_if_published(cache, remote, commit, name); };
 
   for (const OptionalFile& file : kOptionalFiles) fetch(file.name);
   if (!fetch(kTokenizerFile)) {
     fetch(kAddedTokensFile);
-    if (!fetch(kVocabularyFile) || !fetch(kMergesFile)) reject_without_tokenizer(source);
+    const bool has_merges = fetch(kVocabularyFile) && fetch(kMergesFile);
+    if (!has_merges && !fetch(kWordPieceFile)) reject_without_tokenizer(source);
   }
   if (check) check(cache.snapshot(commit));
   if (!fetch(kWeightsFile)) {
@@ -185,6 +192,15 @@ std::optional<std::string> Reader::read(const std::string& name) {
   return std::move(start->bytes);
 }
 
+void Reader::keep(const std::string& name) {
+  if (!remote_ || !folder_ || cache_->is_published(folder_->filename(), name) == false) return;
+  fetch_if_published(*cache_, *remote_, folder_->filename(), name);
+}
+
+bool Reader::is_whole_without(const std::string& name) const {
+  return folder_ && !is_on_disk(name) && has_required_files(*folder_);
+}
+
 std::string Reader::read_config() {
   if (auto text = read(kConfigFile)) return std::move(*text);
   if (remote_) fail_without_config(source_);
@@ -212,10 +228,12 @@ bool Reader::has(const std::string& name) {
 
 std::optional<std::filesystem::path> Reader::check_tokenizer() {
   constexpr std::string_view kPointer = "version https://git-lfs";
-  const bool vocabulary_on_disk = is_on_disk(kVocabularyFile) && is_on_disk(kMergesFile);
+  const bool merges_on_disk = is_on_disk(kVocabularyFile) && is_on_disk(kMergesFile);
+  const bool vocabulary_on_disk = merges_on_disk || is_on_disk(kWordPieceFile);
   const bool single = vocabulary_on_disk ? is_on_disk(kTokenizerFile) : has(kTokenizerFile);
+  const bool has_merges = !single && (vocabulary_on_disk ? merges_on_disk : has(kVocabularyFile));
   const std::vector<const char*> names =
-      single ? std::vector{kTokenizerFile} : std::vector{kVocabularyFile, kMergesFile};
+      has_merges ? std::vector{kVocabularyFile, kMergesFile} : std::vector{single ? kTokenizerFile : kWordPieceFile};
   bool all_on_disk = true;
   for (const char* name : names) {
     if (!single && !has(name)) reject_without_tokenizer(source_);

@@ -44,6 +44,10 @@ class Reader {
   std::vector<std::string> weight_files();
   // Refuses a model without a tokenizer's files, and fetches none of them. Returns their folder, if they are on disk.
   std::optional<std::filesystem::path> check_tokenizer();
+  // For a model that has been resolved: downloads one more of its files, if it has that file and the cache lacks it.
+  void keep(const std::string& name);
+  // Whether the model's config, tokenizer and weights are on disk, and this file is not. It asks the hub nothing.
+  bool is_whole_without(const std::string& name) const;
   // For messages.
   std::string origin_of(const std::string& name) const;
 

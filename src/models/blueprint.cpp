@@ -11,14 +11,15 @@
 
 #include "base/error.h"
 #include "execution/estimate/kv_geometry.h"
+#include "models/embedding/pooled_blueprint.h"
 #include "models/families/parts/family.h"
 
 namespace quire::models {
 
-Family describe_gemma3, describe_gemma4, describe_gpt2, describe_gpt_bigcode, describe_gpt_oss, describe_granite,
-    describe_lfm2, describe_lfm2_moe, describe_llama, describe_ministral3, describe_mistral, describe_phi3,
-    describe_qwen2, describe_qwen3, describe_qwen3_moe, describe_qwen3_5, describe_qwen3_5_moe, describe_smollm3,
-    describe_whisper;
+Family describe_bert, describe_gemma3, describe_gemma4, describe_gpt2, describe_gpt_bigcode, describe_gpt_oss,
+    describe_granite, describe_lfm2, describe_lfm2_moe, describe_llama, describe_ministral3, describe_mistral,
+    describe_phi3, describe_qwen2, describe_qwen3, describe_qwen3_moe, describe_qwen3_5, describe_qwen3_5_moe,
+    describe_roberta, describe_smollm3, describe_whisper, describe_xlm_roberta;
 
 namespace {
 
@@ -30,6 +31,8 @@ struct KnownFamily {
 
 const KnownFamily& family_named_in(const execution::Config& config) {
   static const std::map<std::string_view, KnownFamily> kFamilies{
+      {"bert",
+       {describe_bert, {"BertModel", "BertForMaskedLM", "BertForPreTraining", "BertForSequenceClassification"}}},
       {"gemma3_text", {describe_gemma3, {"Gemma3ForCausalLM", "Gemma3ForConditionalGeneration", "Gemma3TextModel"}}},
       {"gemma4_text", {describe_gemma4, {"Gemma4ForCausalLM", "Gemma4ForConditionalGeneration", "Gemma4TextModel"}}},
       {"gemma4_unified_text", {describe_gemma4, {"Gemma4UnifiedForCausalLM", "Gemma4UnifiedForConditionalGeneration"}}},
@@ -52,8 +55,11 @@ const KnownFamily& family_named_in(const execution::Config& config) {
       {"qwen3_5_text",
        {describe_qwen3_5, {"Qwen3_5ForCausalLM", "Qwen3_5ForConditionalGeneration", "Qwen3_5TextModel"}}},
       {"qwen3_moe", {describe_qwen3_moe, {"Qwen3MoeForCausalLM", "Qwen3MoeModel"}}},
+      {"roberta", {describe_roberta, {"RobertaModel", "RobertaForMaskedLM", "RobertaForSequenceClassification"}}},
       {"smollm3", {describe_smollm3, {"SmolLM3ForCausalLM", "SmolLM3Model"}}},
       {"whisper", {describe_whisper, {"WhisperForConditionalGeneration", "WhisperModel"}}},
+      {"xlm-roberta",
+       {describe_xlm_roberta, {"XLMRobertaModel", "XLMRobertaForMaskedLM", "XLMRobertaForSequenceClassification"}}},
   };
   const std::string type = config.text("model_type").value_or("");
   // A language model may go by the name of its multimodal wrapper.
@@ -86,15 +92,23 @@ void check_quantization(const execution::Config& config, const KnownFamily& fami
       config.origin());
 }
 
+// A decoder that is pooled may be saved without its head. If that is called tied, the token table stands for it.
+execution::Config with_tied_head(const execution::Config& config) {
+  nlohmann::json tied = config.json();
+  tied["tie_word_embeddings"] = true;
+  return {std::move(tied), config.origin()};
+}
+
 }  // namespace
 
-Blueprint read_blueprint(const execution::Config& whole, Checkpoint& checkpoint) {
-  const execution::Config config = execution::language_config(whole);
+Blueprint read_blueprint(const execution::Config& whole, Checkpoint& checkpoint, const SentenceModules& modules) {
+  const execution::Config config = execution::language_config(modules.poolings.empty() ? whole : with_tied_head(whole));
   const KnownFamily& family = family_named_in(config);
   check_classes(whole, family);
   check_quantization(whole, family);
-  if (!config.flag("is_causal").value_or(true)) reject("{}: is_causal false is not supported", config.origin());
-  Blueprint blueprint = family.describe(config, checkpoint);
+  if (!execution::is_text_encoder(config) && !config.flag("is_causal").value_or(true))
+    reject("{}: is_causal false is not supported", config.origin());
+  Blueprint blueprint = with_modules(family.describe(config, checkpoint), config, checkpoint, modules);
   checkpoint.refuse_unused_layers();
   return blueprint;
 }
@@ -102,7 +116,8 @@ Blueprint read_blueprint(const execution::Config& whole, Checkpoint& checkpoint)
 execution::Precision precision_for(const Blueprint& blueprint, execution::Precision asked) {
   constexpr int kLargeWhisperWidth = 1280;
   const auto* whisper = std::get_if<WhisperSpec>(&blueprint);
-  const bool needs_int8 = whisper != nullptr && whisper->encoder.shape.width < kLargeWhisperWidth;
+  const bool needs_int8 = whisper != nullptr ? whisper->encoder.shape.width < kLargeWhisperWidth
+                                             : !std::holds_alternative<LanguageModelSpec>(blueprint);
   return asked == execution::Precision::int4 && needs_int8 ? execution::Precision::int8 : asked;
 }
 

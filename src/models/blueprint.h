@@ -3,6 +3,8 @@
 #include <variant>
 
 #include "execution/config.h"
+#include "models/embedding/last_token.h"
+#include "models/embedding/text_encoder.h"
 #include "models/language_model.h"
 #include "models/weights/checkpoint.h"
 #include "models/whisper.h"
@@ -11,13 +13,14 @@ namespace quire::models {
 
 // What a family makes of a config and a checkpoint: every layer described, every shape checked, and no matrix read.
 // There is one alternative for each kind of model.
-using Blueprint = std::variant<LanguageModelSpec, WhisperSpec>;
+using Blueprint = std::variant<LanguageModelSpec, WhisperSpec, TextEncoderSpec, LastTokenSpec>;
 
 // Refuses, by name, a family, an option or a tensor that does not fit. Of a multimodal model it reads the language
 // model.
-Blueprint read_blueprint(const execution::Config& whole, Checkpoint& checkpoint);
+Blueprint read_blueprint(const execution::Config& whole, Checkpoint& checkpoint, const SentenceModules& modules = {});
 
-// The precision that a model runs at when `asked` is. Only the large Whisper models hear as well at int4.
+// The precision that a model runs at when `asked` is. Only the large Whisper models hear as well at int4, and
+// vectors made at int4 would not match those of any other program.
 execution::Precision precision_for(const Blueprint& blueprint, execution::Precision asked);
 
 }  // namespace quire::models

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "models/embedding/text_encoder_pass.h"
 #include "models/layers/sensitivity.h"
 
 namespace quire::models {
@@ -28,6 +29,25 @@ Footprint build_on(accel::Meter& meter, WhisperSpec spec, execution::KvMode mode
   Footprint footprint = build_on(meter, std::move(spec.language_model), mode, longest);
   footprint.reserves_whole_context = true;
   return footprint;
+}
+
+Footprint build_on(accel::Meter& meter, TextEncoderSpec spec, execution::KvMode /*mode*/, std::optional<int> longest) {
+  PackedCache no_cache;
+  TextEncoder& encoder = spec.encoder;
+  encoder.context = std::min(encoder.context, longest.value_or(encoder.context));
+  const PackedLinears linears = LinearPacker(meter, std::move(spec.linears), no_cache).finish();
+  const TextEncoderPass pass(meter, encoder);
+  return {.context = encoder.context};
+}
+
+Footprint build_on(accel::Meter& meter, LastTokenSpec spec, execution::KvMode mode, std::optional<int> longest) {
+  PackedCache no_cache;
+  const Decoder& decoder = spec.model.decoder;
+  const int context = std::min(decoder.context, longest.value_or(decoder.context));
+  const PackedLinears linears = LinearPacker(meter, std::move(spec.model.linears), no_cache).finish();
+  const DecoderPass pass(meter, decoder);
+  meter.reserve_attention(context, decoder.shape.head_size);
+  return {.scratch = pass.host_bytes(), .cache = decoder.cache_shape(mode), .context = context};
 }
 
 }  // namespace

@@ -90,6 +90,17 @@ LanguageModel calibrate_and_pack(accel::Backend& backend, LanguageModelSpec spec
   return finish_packing(backend, spec, std::move(packer), std::move(mean_state), cache);
 }
 
+PackedLinears calibrate_and_pack_decoder(accel::Backend& backend, LanguageModelSpec& spec, execution::KvMode mode,
+                                         std::span<const Token> passage, PackedCache& cache) {
+  const Tokens tokens = calibration_tokens(spec, passage);
+  LinearPacker packer(backend, std::move(spec.linears), cache);
+  if (is_integer(backend.precision()) && tokens.size() >= 2 && !cache.restores()) {
+    const ApplyLinear linear = std::bind_front(&LinearPacker::calibrate_and_apply, &packer, std::ref(backend));
+    run_passage(backend, spec.decoder, linear, mode, tokens);
+  }
+  return std::move(packer).finish();
+}
+
 LanguageModelPass::LanguageModelPass(accel::Allocator& allocator, const LanguageModel& model)
     : model_(model),
       decoder_pass_(allocator, model.decoder),

@@ -32,6 +32,10 @@ LanguageModel pack(accel::Allocator& allocator, LanguageModelSpec spec);
 LanguageModel calibrate_and_pack(accel::Backend& backend, LanguageModelSpec spec, execution::KvMode mode,
                                  std::span<const Token> passage, PackedCache& cache);
 
+// The same, for a model whose head is not used. It takes the linears out of `spec`.
+PackedLinears calibrate_and_pack_decoder(accel::Backend& backend, LanguageModelSpec& spec, execution::KvMode mode,
+                                         std::span<const Token> passage, PackedCache& cache);
+
 // The two halves of a step, and their scratch. The model must outlive it.
 class LanguageModelPass {
  public:

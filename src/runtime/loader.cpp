@@ -34,9 +34,12 @@ models::PackedCache packed_cache_for(const ModelSource& source, const models::Ch
   const accel::Isa isa = options.backend.chosen_isa();
   const std::string name = fmt::format("{}\n{} {} {}", weakly_canonical(source.path()).native(),
                                        name_of(backend.precision()), name_of(isa), name_of(kv_mode));
-  const std::string key = fmt::format("quire packed weights {}\n{}\n{}\n{}\n{}\n{}\n", kPackedFormatVersion,
-                                      program_identity(), name, checkpoint.identity(), source.config().json().dump(),
-                                      fmt::join(tokenizer.encode(kCalibrationPassage), " "));
+  // These modules decide which layers there are, and how much of the passage is run.
+  const models::SentenceModules modules = source.sentence_modules();
+  const std::string key = fmt::format(
+      "quire packed weights {}\n{}\n{}\n{} {} {}\n{}\n{}\n{}\n", kPackedFormatVersion, program_identity(), name,
+      modules.poolings.size(), modules.dense.size(), modules.max_tokens.value_or(0), checkpoint.identity(),
+      source.config().json().dump(), fmt::join(tokenizer.encode(kCalibrationPassage), " "));
   return {{.path = options.weight_cache_folder, .limit = options.weight_cache},
           name,
           key,
@@ -63,7 +66,11 @@ LoadedModel load_once(accel::Backend& shared_backend, const ModelChoice& choice,
   const Bytes own_weights = needs.weights - needs.draft_weights;
   std::unique_ptr<accel::Backend> backend = shared_backend.for_model(needs.precision, own_weights);
   models::Checkpoint checkpoint(source->path().string(), source->tensors(backend->math()), *backend);
-  models::Blueprint blueprint = models::read_blueprint(source->config(), checkpoint);
+  models::Blueprint blueprint = models::read_blueprint(source->config(), checkpoint, source->sentence_modules());
+  if (kind_of(blueprint) != needs.kind) {
+    reject("the files that were fetched for {} have changed its kind from {} to {}: load it again", choice.name,
+           name_of(needs.kind), name_of(kind_of(blueprint)));
+  }
   models::PackedCache cache =
       packed_cache_for(*source, checkpoint, tokenizer, *backend, kv_mode, options, own_weights, may_restore);
 
@@ -101,14 +108,19 @@ ModelKind kind_of(const models::Blueprint& blueprint) {
   return std::visit([](const auto& spec) { return kind_of_spec(spec); }, blueprint);
 }
 
-models::LanguageModel Loading::load(models::LanguageModelSpec spec) {
-  served.vocabulary = spec.lm_head.rows;
+void Loading::set_vocabulary(int size) {
+  served.vocabulary = size;
   if (served.tokenizer.size() > served.vocabulary + kMostSpareTokens) {
     reject("{}/tokenizer.json belongs to another model: it has {} tokens, and this one {}", source.path().native(),
            served.tokenizer.size(), served.vocabulary);
   }
-  return models::calibrate_and_pack(backend, std::move(spec), kv_mode, served.tokenizer.encode(kCalibrationPassage),
-                                    cache);
+}
+
+Tokens Loading::calibration_passage() const { return served.tokenizer.encode(kCalibrationPassage); }
+
+models::LanguageModel Loading::load(models::LanguageModelSpec spec) {
+  set_vocabulary(spec.lm_head.rows);
+  return models::calibrate_and_pack(backend, std::move(spec), kv_mode, calibration_passage(), cache);
 }
 
 LoadedModel load_model(accel::Backend& shared_backend, const ModelChoice& choice, const ServiceOptions& options,

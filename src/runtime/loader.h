@@ -45,6 +45,10 @@ struct Loading {
   execution::KvMode kv_mode;
   ServedModel served;  // all but `vocabulary`
 
+  // Sets the vocabulary, and refuses a tokenizer that belongs to a larger one.
+  void set_vocabulary(int size);
+  // Ordinary text for calibration, as this model's tokens.
+  Tokens calibration_passage() const;
   // Calibrates and packs a kind's decoder and head, and sets the vocabulary.
   models::LanguageModel load(models::LanguageModelSpec spec);
 };
@@ -55,5 +59,13 @@ LoadedModel load_kind(Loading& loading, models::LanguageModelSpec spec);
 
 constexpr ModelKind kind_of_spec(const models::WhisperSpec& /*spec*/) { return ModelKind::asr; }
 LoadedModel load_kind(Loading& loading, models::WhisperSpec spec);
+
+inline ModelKind kind_of_spec(const models::TextEncoderSpec& spec) {
+  return spec.is_cross_encoder() ? ModelKind::rerank : ModelKind::embedding;
+}
+LoadedModel load_kind(Loading& loading, models::TextEncoderSpec spec);
+
+constexpr ModelKind kind_of_spec(const models::LastTokenSpec& /*spec*/) { return ModelKind::embedding; }
+LoadedModel load_kind(Loading& loading, models::LastTokenSpec spec);
 
 }  // namespace quire::runtime

@@ -110,7 +110,7 @@ std::optional<Bytes> ServedPart::resident_with_full_pool() const {
 }
 
 std::optional<std::uint64_t> ServedPart::tokens(const runtime::ModelNeeds& model) const {
-  if (!pool.bytes) return std::nullopt;
+  if (!pool.bytes || model.least_pool() == 0) return std::nullopt;
   // What an encoder's blocks take depends on the count of requests, and not of tokens.
   execution::CacheShape shape = model.cache;
   shape.cross_blocks = 0;
@@ -118,7 +118,8 @@ std::optional<std::uint64_t> ServedPart::tokens(const runtime::ModelNeeds& model
 }
 
 std::optional<std::uint64_t> ServedPart::requests(const runtime::ModelNeeds& model, std::uint64_t tokens_each) const {
-  return pool.bytes ? std::optional(*pool.bytes / model.request_bytes(tokens_each)) : std::nullopt;
+  if (!pool.bytes || model.least_pool() == 0) return std::nullopt;
+  return *pool.bytes / model.request_bytes(tokens_each);
 }
 
 std::uint64_t ServedPart::longest_sequence(const runtime::ModelNeeds& model) const {

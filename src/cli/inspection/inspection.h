@@ -31,7 +31,7 @@ struct ServedPart {
   bool short_of_memory = false;  // the refusal is the plan's, and not an obstacle's
 
   std::optional<Bytes> resident_with_full_pool() const;
-  // Each as if the model had the pool to itself. Empty without a cap.
+  // Each as if the model had the pool to itself. Empty without a cap, and for a model that keeps no K/V.
   std::optional<std::uint64_t> tokens(const runtime::ModelNeeds& model) const;
   std::optional<std::uint64_t> requests(const runtime::ModelNeeds& model, std::uint64_t tokens_each) const;
   // What /v1/models gives as max_model_len.

@@ -13,7 +13,8 @@ using Report = nlohmann::ordered_json;
 Report served_model_report(const InspectedModel& model, const runtime::ModelNeeds& needs, const ServedPart& served) {
   const execution::Workload& workload = model.workload;
   const Bytes cross = needs.cache.cross_blocks * needs.cache.block_bytes;
-  return {{"precision", name_of(needs.precision)},
+  return {{"kind", name_of(needs.kind)},
+          {"precision", name_of(needs.precision)},
           {"weight_format", needs.weight_format},
           {"weights_bytes", needs.weights},
           {"scratch_bytes", needs.scratch},

@@ -109,6 +109,11 @@ std::string served_section(const Inspection& inspection, const ServedPart& serve
   for (const InspectedModel& model : inspection.models) {
     if (!model.needs.value) continue;
     const runtime::ModelNeeds& needs = *model.needs.value;
+    if (needs.least_pool() == 0) {
+      text += fmt::format("  {}: takes nothing of the pool; max_model_len is {}\n", model.name,
+                          group_digits(needs.context));
+      continue;
+    }
     const std::uint64_t length = std::min<std::uint64_t>(model.workload.context, needs.context);
     text += fmt::format("  {}: blocks of {}{}; a request of {} tokens takes {}", model.name,
                         format_bytes(needs.cache.block_bytes), describe_other_blocks(needs.cache), length,

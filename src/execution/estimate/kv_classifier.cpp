@@ -208,6 +208,7 @@ KvGeometry classify(const Config& whole) {
   const std::string family = family_of(config);
   if (family == "mamba" || family == "mamba2" || family == "falcon_mamba")
     return {.kind = KvKind::state_space, .state_bytes = std::nullopt};
+  if (is_text_encoder(config)) return {.kind = KvKind::encoder};
   if (const auto rank = config.count("kv_lora_rank")) return latent_geometry(config, *rank);
   return decoder_geometry(config);
 }
@@ -276,6 +277,12 @@ Config language_config(const Config& config) {
     for (const auto& [key, value] : kGemma3) object.emplace(key, value);
   }
   return {std::move(object), config.origin()};
+}
+
+bool is_text_encoder(const Config& config) {
+  const nlohmann::json family = config.json().value("model_type", nlohmann::json());
+  const bool is_decoder = config.json().value("is_decoder", nlohmann::json()) == true;
+  return !is_decoder && (family == "bert" || family == "roberta" || family == "xlm-roberta");
 }
 
 std::optional<Config> overrides_of_layer(const Config& config, std::size_t layer) {

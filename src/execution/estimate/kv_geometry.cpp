@@ -12,7 +12,8 @@
 namespace quire::execution {
 
 std::string_view name_of(KvKind kind) {
-  constexpr std::array kNames{"standard", "sliding_window", "hybrid", "latent", "state_space", "encoder_decoder"};
+  constexpr std::array kNames{"standard",    "sliding_window",  "hybrid", "latent",
+                              "state_space", "encoder_decoder", "encoder"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

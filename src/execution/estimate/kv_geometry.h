@@ -20,7 +20,7 @@ struct Derived {
   std::string basis;
 };
 
-enum class KvKind { standard, sliding_window, hybrid, latent, state_space, encoder_decoder };
+enum class KvKind { standard, sliding_window, hybrid, latent, state_space, encoder_decoder, encoder };
 
 std::string_view name_of(KvKind kind);
 
@@ -53,6 +53,9 @@ struct KvGeometry {
 
 // The language model's part of a config, with the defaults that its family leaves out of the file.
 Config language_config(const Config& config);
+
+// Whether it is of BERT's kind, which reads a whole text at once and so keeps no K/V.
+bool is_text_encoder(const Config& config);
 
 // What per_layer_config changes for one layer.
 std::optional<Config> overrides_of_layer(const Config& config, std::size_t layer);

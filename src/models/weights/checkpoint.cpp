@@ -18,8 +18,8 @@ namespace quire::models {
 namespace {
 
 std::string without_prefix(std::string_view name) {
-  for (const std::string_view prefix :
-       {"transformer.", "model.language_model.", "language_model.model.", "language_model.", "model."}) {
+  for (const std::string_view prefix : {"transformer.", "model.language_model.", "language_model.model.",
+                                        "language_model.", "model.", "bert.", "roberta."}) {
     if (name.starts_with(prefix)) return std::string(name.substr(prefix.size()));
   }
   return std::string(name);
@@ -252,7 +252,8 @@ void Checkpoint::pass_over(const std::string& name) {
 
 void Checkpoint::refuse_unused_layers() const {
   for (const auto& [name, tensor] : tensors_) {
-    const bool of_layer = name.starts_with("h.") || name.find("layers.") != std::string::npos;
+    const bool of_layer =
+        name.starts_with("h.") || name.starts_with("encoder.layer.") || name.find("layers.") != std::string::npos;
     // The rotary frequencies follow from the config too.
     const bool derived = is_saved_mask(name) || name.ends_with(".inv_freq");
     if (of_layer && !derived && !tensor.used) {

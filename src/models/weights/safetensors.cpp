@@ -29,12 +29,13 @@ auto read_tensor_infos(const File& file) {
 
 }  // namespace
 
-StoredTensors read_safetensors(const std::filesystem::path& folder, const accel::VectorMath& math) {
+StoredTensors read_safetensors(const std::filesystem::path& folder, const accel::VectorMath& math,
+                               const std::string& name_prefix) {
   StoredTensors tensors;
   for (const std::string& file_name : weight_files(folder)) {
     const auto file = std::make_shared<const WeightFile>(folder / file_name);
     for (auto& [name, info] : read_tensor_infos(file->file())) {
-      tensors.push_back(std::make_shared<StoredTensor>(file, name, std::move(info), math));
+      tensors.push_back(std::make_shared<StoredTensor>(file, name_prefix + name, std::move(info), math));
     }
   }
   return tensors;

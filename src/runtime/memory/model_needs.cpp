@@ -34,7 +34,7 @@ void check_model_table(const ModelChoice& model, ModelKind kind, const models::F
   for (const auto& [key, origin] : model.origins) {
     if (std::ranges::count(kKeysOfEveryKind, key) > 0) continue;
     const ModelKind wanted = key == "language" ? ModelKind::asr : ModelKind::text;
-    if (wanted == kind) continue;
+    if (wanted == kind || (key == "context" && kind != ModelKind::asr)) continue;
     fail(Fault::usage, "{}: is for a {} model, and {} is not one", origin, name_of(wanted), model.name);
   }
   if (model.context && *model.context > footprint.context) {
@@ -45,7 +45,8 @@ void check_model_table(const ModelChoice& model, ModelKind kind, const models::F
 
 void check_backend_runs(const execution::Config& config, const models::Blueprint& blueprint,
                         const accel::BackendOptions& backend) {
-  const auto* text = std::get_if<models::LanguageModelSpec>(&blueprint);
+  const auto* pooled = std::get_if<models::LastTokenSpec>(&blueprint);
+  const auto* text = pooled != nullptr ? &pooled->model : std::get_if<models::LanguageModelSpec>(&blueprint);
   if (text == nullptr || text->decoder.experts() == nullptr || accel::make_meter(backend)->runs_experts()) return;
   reject("{}: --backend {} does not run mixtures of experts, such as this {} model; use --backend cpu", config.origin(),
          name_of(backend.kind), config.text("model_type").value_or(""));
@@ -91,11 +92,12 @@ ModelNeeds needs_of(const ModelOutline& outline, const ModelChoice& model, const
   const models::Footprint footprint = models::footprint_of(std::move(blueprint), backend, kv_mode, model.context);
   check_model_table(model, kind, footprint);
   const std::uint64_t vocabulary = config.find(execution::Field::vocabulary).value_or(kUsualVocabulary);
-  const int threads = options.backend.chosen_threads();
+  const bool samples = kind == ModelKind::text || kind == ModelKind::asr;
+  const int sampling_threads = samples ? options.backend.chosen_threads() : 0;
   ModelNeeds needs{.name = model.name,
                    .kind = kind,
                    .weights = footprint.weights,
-                   .scratch = footprint.scratch + threads * vocabulary * kSamplerBytesPerToken,
+                   .scratch = footprint.scratch + sampling_threads * vocabulary * kSamplerBytesPerToken,
                    .device = footprint.device,
                    .tokenizer = vocabulary * kTokenizerBytesPerToken,
                    .cache = footprint.cache,

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "base/error.h"
 #include "execution/config.h"
 #include "models/blueprint.h"
 #include "models/weights/stored_tensor.h"
@@ -29,12 +30,16 @@ class ModelSource {
   virtual text::ChatTemplate chat_template() const = 0;
   // What transformers keeps in the file of that name, such as generation_config.json. An empty object if there is none.
   virtual nlohmann::json settings(const std::string& file) const = 0;
+  // Empty unless it is an embedding model or a reranker.
+  virtual models::SentenceModules sentence_modules() const { return {}; }
 };
 
 // What can be known of a model before its weights are fetched.
 struct ModelOutline {
   execution::Config config;
   std::optional<execution::TensorInfos> tensors;  // empty where the config decides what the model will take
+  models::SentenceModules modules;
+  std::optional<Error> modules_refusal;  // why those cannot be followed. The config can still be inspected
 
   // With no data. Refuses what loading would, as far as that can be told.
   models::Blueprint blueprint() const;

@@ -14,6 +14,8 @@ Prepared prepare_tokenize(Call& call);
 Prepared prepare_detokenize(Call& call);
 Prepared prepare_chat_completion(Call& call);
 Prepared prepare_completion(Call& call);
+Prepared prepare_embeddings(Call& call);
+Prepared prepare_rerank(Call& call);
 Prepared prepare_transcription(Call& call);
 Prepared prepare_translation(Call& call);
 Prepared prepare_tts(Call& call);
