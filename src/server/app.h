@@ -38,6 +38,7 @@ struct App {
   // The service's. The open routes, which answer before there is one, use an unbounded one until then.
   std::shared_ptr<Ledger> ledger = std::make_shared<Ledger>();
 
+  const std::shared_ptr<responses::ResponseStore> stored_responses = make_response_store();
   Metrics metrics;
   std::atomic<int> connections = 0;
 };

@@ -6,6 +6,7 @@
 #include "server/ops/routes.h"
 #include "server/realtime/routes.h"
 #include "server/responses/routes.h"
+#include "server/responses/store.h"
 
 namespace quire::server {
 
@@ -16,5 +17,7 @@ Router make_router() {
     router.routes.insert(router.routes.end(), room.begin(), room.end());
   return router;
 }
+
+std::shared_ptr<responses::ResponseStore> make_response_store() { return std::make_shared<responses::ResponseStore>(); }
 
 }  // namespace quire::server

@@ -213,3 +213,11 @@ def test_a_key_comes_in_either_header_and_a_listed_page_may_send_it(start_server
     assert (preflight.status_code, preflight.headers["access-control-allow-headers"]) == (204, asked)
     reply = server.http.post("/v1/messages", json=fields, headers=page | {"x-api-key": "key"})
     assert "request-id" in reply.headers["access-control-expose-headers"].split(", ")
+
+
+def test_models_are_listed_and_a_refusal_has_its_id(client):
+    assert "counting" in [model.id for model in client.models.list()]
+    assert client.models.retrieve("counting").max_input_tokens == 512
+    with pytest.raises(anthropic.NotFoundError) as refusal:
+        ask(client.messages, "absent")
+    assert refusal.value.request_id.startswith("req_")

@@ -21,9 +21,11 @@ void Layout::add_use(int model, KvClaim claim) {
 
 void Layout::note_largest_group(int model, Bytes bytes) {
   if (!is_busy(model)) return;
-  KvClaim& largest = shares_.at(model).largest;
+  Share& share = shares_.at(model);
+  KvClaim& largest = share.largest;
   largest.most = std::max(largest.most, bytes);
   largest.soon = std::max(largest.soon, std::min(largest.most, bytes + bytes / 4));
+  share.all_soon = std::max(share.all_soon, bytes);
 }
 
 void Layout::vacate(int model) {
@@ -71,12 +73,23 @@ bool Layout::is_safe() const {
   return may_wait_for_others <= 1;
 }
 
-bool Layout::has_room_to_load(int model) const {
-  Bytes needed = std::max(sizes_->loading_bytes(model), std::min(shares_.at(model).largest.soon, reach_of(model)));
+Bytes Layout::claimed_soon_by_others(int model) const {
+  Bytes bytes = 0;
   for (const auto& [other, share] : shares_) {
-    if (other != model) needed += std::max(share.all_soon, share.largest.soon);
+    if (other != model) bytes += share.all_soon;
   }
-  return room() >= needed;
+  return bytes;
+}
+
+bool Layout::has_room_to_load(int model) const {
+  const Bytes own = std::max(sizes_->loading_bytes(model), std::min(shares_.at(model).largest.soon, reach_of(model)));
+  return room() >= own + claimed_soon_by_others(model);
+}
+
+bool Layout::has_room_to_share(int model) const {
+  const Bytes others = claimed_soon_by_others(model);
+  const bool all_are_pinned = std::ranges::all_of(shares_, [](const auto& entry) { return entry.second.pinned; });
+  return others == 0 || all_are_pinned || room() >= shares_.at(model).all_soon + others;
 }
 
 }  // namespace quire::runtime

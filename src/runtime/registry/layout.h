@@ -45,6 +45,10 @@ class Layout {
   bool is_safe() const;
   // Whether the model can be loaded without taking blocks from the others' requests.
   bool has_room_to_load(int model) const;
+  // Whether the model's requests can run without taking blocks from those of others. A pool that is small because of
+  // models that come and go must not make streams halt. Within one model the engine judges better, since it knows which
+  // blocks are shared.
+  bool has_room_to_share(int model) const;
 
  private:
   struct Share {
@@ -58,6 +62,7 @@ class Layout {
   Bytes room_beside_those(const Predicate& predicate) const;
   // No request was accepted for more.
   Bytes reach_of(int model) const;
+  Bytes claimed_soon_by_others(int model) const;
 
   const ModelSizes* sizes_;
   std::vector<int> pinned_at_acceptance_;

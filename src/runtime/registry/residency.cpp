@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 namespace quire::runtime {
 namespace {
@@ -59,7 +60,8 @@ bool Residency::fits_with(Layout layout, const Use& use) const {
   if (needs_no_eviction) return true;
   layout.add_use(use.model, use.claim);
   if (use.pins) layout.pin(use.model);
-  return layout.is_safe() && (!loads || layout.has_room_to_load(use.model));
+  if (!layout.is_safe()) return false;
+  return loads ? layout.has_room_to_load(use.model) : use.claim.soon == 0 || layout.has_room_to_share(use.model);
 }
 
 bool Residency::can_ever_fit(const Use& use) const {
@@ -125,8 +127,10 @@ bool Residency::try_claim(Ticket ticket, KvClaim claim, double now) {
   const bool spares_others_now = use.may_delay || may_delay_first(ticket, now);
   // A model that was pinned since has taken room on which the claim was reckoned.
   const bool is_stale = use.admission.value_or(0) < admissions_before_last_pin_;
+  const KvClaim granted = std::exchange(use.claim, {});
   const Layout before = layout();
   use.claim = claim;
+  if (!is_stale && claim.soon <= granted.soon && claim.most <= granted.most) return true;
   if (!is_stale && fits_with(before, use) && (spares_others_now || spares_first(ticket))) return true;
   withdraw(use, now);
   return false;

@@ -28,6 +28,7 @@ std::string error_event(const Error& error) { return fmt::format("event: error\n
 
 }  // namespace
 
-const Dialect kDialect{.presented_key = key_in_headers, .error_body = error_body, .error_event = error_event};
+const Dialect kDialect{
+    .presented_key = key_in_headers, .error_body = error_body, .error_event = error_event, .id_header = "request-id"};
 
 }  // namespace quire::server::anthropic

@@ -151,8 +151,6 @@ class MessageWriter final : public BlockWriter {
 
 GenerationReply message_reply(MessageForm form) {
   auto make_writer = [form = std::move(form)](const ExchangePtr& exchange, const tasks::GenerationRequest& request) {
-    // The name under which Anthropic's SDKs look for it.
-    exchange->add_header("request-id", exchange->id());
     return std::make_shared<MessageWriter>(exchange, form, request);
   };
   return {.make_writer = std::move(make_writer), .other_bytes_per_token = BlockWriter::kBytesPerToken};

@@ -85,9 +85,4 @@ Bytes call_parser_bytes(std::size_t tools) {
   return tools * kPerTool;
 }
 
-Prepared json_answer(std::string json) {
-  return {
-      .start = [json = std::move(json)](const ExchangePtr& exchange) { exchange->reply("application/json", json); }};
-}
-
 }  // namespace quire::server

@@ -45,7 +45,4 @@ void use_chat_prompt(runtime::ChatPrompt prompt, const Fields& fields, const run
 // What one copy of the parser of tool calls takes, with the tools' names.
 Bytes call_parser_bytes(std::size_t tools);
 
-// The answer of a route that does all its work while it prepares.
-Prepared json_answer(std::string json);
-
 }  // namespace quire::server

@@ -57,4 +57,9 @@ void Call::reserve(Bytes bytes) {
   fail(Fault::busy, "the memory for this request is not free yet");
 }
 
+Prepared json_answer(std::string json) {
+  return {
+      .start = [json = std::move(json)](const ExchangePtr& exchange) { exchange->reply("application/json", json); }};
+}
+
 }  // namespace quire::server

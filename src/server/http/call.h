@@ -31,6 +31,7 @@ class Call {
         use_(std::move(use)),
         on_model_(std::move(on_model)) {}
 
+  const App& app() const { return app_; }
   const runtime::Service& service() const { return *app_.service; }
   const tasks::TtsEngine& tts() const { return *app_.tts; }
   const RequestHead& head() const { return head_; }
@@ -94,5 +95,8 @@ class Call {
   Bytes peak_ = 0;
   bool must_wait_ = false;
 };
+
+// The answer of a route that does all its work while it prepares.
+Prepared json_answer(std::string json);
 
 }  // namespace quire::server

@@ -45,6 +45,7 @@ HttpExchange::HttpExchange(App& app, RequestHead head, Framing framing, std::fun
       inbox_(std::move(wake)),
       reply_(framing, dialect(), app.ledger) {
   reply_.add_header("x-request-id", id_);
+  if (!dialect().id_header.empty()) reply_.add_header(std::string(dialect().id_header), id_);
   for (const auto& [name, value] : cors_headers(head_, app.options)) reply_.add_header(name, value);
   record_.id = id_;
   // A request that is refused before its head is whole has neither method nor path.

@@ -22,6 +22,7 @@ struct Dialect {
   // The error as the last thing in a stream: a whole server-sent event, or a WebSocket message.
   std::string (*error_event)(const Error& error);
   std::string_view websocket_protocol;  // accepted if the client offers it
+  std::string_view id_header;           // under which its clients look for x-request-id, if not that
 };
 
 // `open` routes need no key, answer while the models load, and run on the I/O thread, so they must be quick.

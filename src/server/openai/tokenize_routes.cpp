@@ -2,14 +2,6 @@
 #include "server/openai/text_request.h"
 
 namespace quire::server {
-namespace {
-
-Prepared ready_reply(std::string json) {
-  return {
-      .start = [json = std::move(json)](const ExchangePtr& exchange) { exchange->reply("application/json", json); }};
-}
-
-}  // namespace
 
 Prepared prepare_tokenize(Call& call) {
   const Json body = call.json();
@@ -23,7 +15,7 @@ Prepared prepare_tokenize(Call& call) {
     const text::Tokenizer::Options options{.add_special = fields.boolean("add_special_tokens").value_or(true)};
     tokens = call.model(name, std::nullopt).tokenizer.encode(fields.required_text("prompt"), options);
   }
-  return ready_reply(fmt::format(R"({{"tokens":{},"count":{}}})", json_array(tokens), tokens.size()));
+  return json_answer(fmt::format(R"({{"tokens":{},"count":{}}})", json_array(tokens), tokens.size()));
 }
 
 Prepared prepare_detokenize(Call& call) {
@@ -33,7 +25,7 @@ Prepared prepare_detokenize(Call& call) {
   const Tokens tokens = read_token_ids(fields, "tokens", fields.required("tokens"), model);
   call.reserve(decoding_bytes(model, tokens));
   const std::string prompt = model.tokenizer.decode(tokens, /*keep_special=*/true);
-  return ready_reply(fmt::format(R"({{"prompt":{}}})", json_string(prompt)));
+  return json_answer(fmt::format(R"({{"prompt":{}}})", json_string(prompt)));
 }
 
 }  // namespace quire::server

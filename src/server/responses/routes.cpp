@@ -22,12 +22,6 @@ std::string error_event(const Error& error) {
 
 const Dialect kDialect{.presented_key = openai_key, .error_body = openai_error_body, .error_event = error_event};
 
-// A process runs one server.
-ResponseStore& servers_store() {
-  static ResponseStore store;
-  return store;
-}
-
 std::string id_in_path(const RequestHead& head) {
   std::string id = head.path.substr(std::string_view("/v1/responses/").size());
   if (id.find('/') != std::string::npos) {
@@ -40,16 +34,16 @@ std::string id_in_path(const RequestHead& head) {
   throw Error(Fault::not_found, not_stored_reason(id), {}, "response_not_found");
 }
 
-Prepared prepare_creation(Call& call) { return prepare_response(call, servers_store()); }
+Prepared prepare_creation(Call& call) { return prepare_response(call, *call.app().stored_responses); }
 
-Prepared prepare_token_count(Call& call) { return prepare_input_tokens(call, servers_store()); }
+Prepared prepare_token_count(Call& call) { return prepare_input_tokens(call, *call.app().stored_responses); }
 
 Prepared prepare_retrieval(Call& call) {
   if (call.head().query_value("stream") == "true") {
     throw Error(Fault::invalid, "'stream' is not supported here: a stored response keeps no events", "stream");
   }
   const std::string id = id_in_path(call.head());
-  std::optional<std::string> body = servers_store().body(call.tenant(), id, call.reserver());
+  std::optional<std::string> body = call.app().stored_responses->body(call.tenant(), id, call.reserver());
   if (!body) refuse_unknown_response(id);
   const Bytes bytes = body->size();
   call.release_reserved();
@@ -60,7 +54,7 @@ Prepared prepare_retrieval(Call& call) {
 
 void delete_response(const ExchangePtr& exchange) {
   const std::string id = id_in_path(exchange->head());
-  if (!servers_store().erase(exchange->tenant(), id)) refuse_unknown_response(id);
+  if (!exchange->app().stored_responses->erase(exchange->tenant(), id)) refuse_unknown_response(id);
   exchange->reply_json({{"id", id}, {"object", "response.deleted"}, {"deleted", true}});
 }
 

@@ -141,6 +141,18 @@ TEST_F(ResidencyTest, TwoRepliesThatMightEachNeedTheOthersModelGoneDoNotBothBegi
   EXPECT_TRUE(residency.is_ready(second));
 }
 
+TEST_F(ResidencyTest, ARequestWaitsSoonerThanTakeTheBlocksOfAnotherModelsButNotOfItsOwn) {
+  const Ticket stream = begin(1, {.soon = 10, .most = 10});
+  begin(0, {.soon = 8, .most = 8});
+  const Ticket crowding = residency.open(0, {.soon = 8, .most = 8});
+  begin(0);
+  EXPECT_FALSE(residency.is_ready(crowding));
+  residency.close(stream, now);
+  begin(0, {.soon = 8, .most = 8});
+  EXPECT_TRUE(residency.is_ready(crowding));
+  EXPECT_TRUE(residency.is_resident(1));
+}
+
 // Clients that never pause, whose replies grow a byte at a time and stop while the pool has no room for that.
 class Clients {
  public:
