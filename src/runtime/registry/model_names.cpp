@@ -50,7 +50,7 @@ ListedModelPtr choose_model(const ListedModels& models, std::string_view name, s
   }
   const std::optional<ModelKind> openai_kind = kind_of_openai_name(name);
   const ModelKind wanted = kind.value_or(openai_kind.value_or(usual_kind(models)));
-  const bool asks_for_default = name.empty() || openai_kind == wanted;
+  const bool asks_for_default = name.empty() || openai_kind.has_value();
   if (ListedModelPtr model = asks_for_default ? default_model_of(models, wanted) : nullptr) return model;
 
   const ListedModels fitting = models_of_kind(models, wanted);

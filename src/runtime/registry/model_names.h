@@ -15,7 +15,7 @@ ListedModelPtr model_called(const ListedModels& models, std::string_view name);
 // downloads could change from one day to the next, so there is none. Null without one.
 ListedModelPtr default_model_of(const ListedModels& models, ModelKind kind);
 
-// Either of those: an empty name, or one of OpenAI's for the kind, asks for the default. With no kind, the default is a
+// Either of those: an empty name, or one of OpenAI's, asks for the default. With no kind, the default is a
 // text model if there is one. Throws `not_found` or `invalid`. `state` is what the models are, such as "loaded".
 ListedModelPtr choose_model(const ListedModels& models, std::string_view name, std::optional<ModelKind> kind,
                             std::string_view state);
