@@ -1,5 +1,6 @@
 #include "accel/thread_pool.h"
 
+#include <algorithm>
 #include <chrono>
 #include <system_error>
 #include <utility>
@@ -51,7 +52,7 @@ bool spin_until(PrefetchRange& upcoming, const Condition& condition) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) : upcoming_(threads) {
+ThreadPool::ThreadPool(int threads) : in_use_(threads), upcoming_(threads) {
   try {
     for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { work(thread); });
   } catch (const std::system_error& error) {
@@ -63,8 +64,14 @@ ThreadPool::ThreadPool(int threads) : upcoming_(threads) {
 
 ThreadPool::~ThreadPool() { stop(); }
 
+void ThreadPool::use_at_most(int threads) {
+  in_use_ = std::clamp(threads, 1, size());
+  in_use_.notify_all();
+}
+
 void ThreadPool::stop() {
   stopping_ = true;
+  use_at_most(size());
   ++alarm_;
   alarm_.notify_all();
   for (std::thread& worker : workers_) worker.join();
@@ -103,6 +110,10 @@ void ThreadPool::take_tasks(int thread) {
 
 void ThreadPool::work(int thread) {
   while (!stopping_) {
+    if (const int in_use = in_use_.load(std::memory_order_relaxed); thread >= in_use) {
+      in_use_.wait(in_use);
+      continue;
+    }
     if (spin_until(upcoming_[thread], [&] { return untaken_.load(std::memory_order_relaxed) > 0; })) {
       take_tasks(thread);
       continue;

@@ -25,11 +25,14 @@ class ThreadPool {
   ~ThreadPool();
 
   int size() const { return static_cast<int>(workers_.size()) + 1; }
+  // Lets only that many threads work, the caller included, which leaves processors to another pool. Results and size()
+  // stay the same.
+  void use_at_most(int threads);
 
   // Calls body(task, thread) for each task in [0, tasks), and rethrows the first exception once all have ended.
   template <typename Body>
   void run(int tasks, const Body& body) {
-    if (tasks == 1 || workers_.empty()) {
+    if (tasks == 1 || in_use_.load(std::memory_order_relaxed) == 1) {
       for (int task = 0; task < tasks; ++task) body(task, 0);
     } else if (tasks > 0) {
       share({[](const void* self, int task, int thread) { (*static_cast<const Body*>(self))(task, thread); }, &body,
@@ -60,6 +63,7 @@ class ThreadPool {
   std::atomic<int> alarm_{0};
   std::atomic<bool> caller_sleeps_{false};
   std::atomic<bool> stopping_{false};
+  alignas(64) std::atomic<int> in_use_;
   std::mutex failure_mutex_;
   std::exception_ptr failure_;
   std::vector<PrefetchRange> upcoming_;  // [thread]

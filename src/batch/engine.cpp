@@ -54,6 +54,11 @@ class Engine::Loop {
     wake_.notify_one();
   }
 
+  void set_contended(bool contended) {
+    const std::scoped_lock lock(mutex_);
+    scheduler_.set_contended(contended);
+  }
+
   Snapshot snapshot() const {
     const std::scoped_lock lock(mutex_);
     Snapshot snapshot = scheduler_.snapshot();
@@ -331,6 +336,8 @@ bool Engine::remove_model(int index) { return loop_->remove_model(index); }
 void Engine::set_budget(std::optional<Bytes> budget, std::map<int, ModelBounds> bounds) {
   loop_->set_budget(budget, std::move(bounds));
 }
+
+void Engine::set_contended(bool contended) { loop_->set_contended(contended); }
 
 Snapshot Engine::snapshot() const { return loop_->snapshot(); }
 

@@ -85,7 +85,6 @@ struct Snapshot {
   std::optional<Bytes> budget;
   Bytes active_bytes = 0;
   Bytes cached_bytes = 0;
-  Bytes waiting_bytes = 0;  // what the next group of each request lacks
   Bytes disk_bytes = 0;
   bool draining = false;  // accepted requests hold more than a budget that has shrunk
   int requests_running = 0;
@@ -133,6 +132,8 @@ class Engine {
   std::shared_ptr<Request> open_request(int tenant = 0);
   // A lone group may overdraw the budget, as far as its model's ceiling if it has one.
   void set_budget(std::optional<Bytes> budget, std::map<int, ModelBounds> bounds = {});
+  // Says that other work shares the processors for a while, so that steps take longer than they would.
+  void set_contended(bool contended);
   Snapshot snapshot() const;
   // The observer runs on the engine's thread.
   void observe_steps(StepObserver observer);

@@ -458,10 +458,7 @@ Snapshot Scheduler::snapshot() const {
     largest_groups[group.work.model] = std::max(largest_groups[group.work.model], working_bytes(group));
   };
   for (const auto& group : running_) measure(*group);
-  for (const auto& [request, queue] : waiting_) {
-    measure(*queue.front());
-    snapshot.waiting_bytes += working_bytes(*queue.front());
-  }
+  for (const auto& [request, queue] : waiting_) measure(*queue.front());
   for (int model = 0; model < std::ssize(models_); ++model) {
     if (models_[model].runner == nullptr) continue;
     snapshot.models.push_back({.index = model,

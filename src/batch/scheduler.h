@@ -35,7 +35,7 @@ struct Plan {
 // preemption and endings. The StepPlanner then chooses what they compute.
 //
 // It has no thread and no clock, and never calls a policy or reads a block. While a step runs, only add, cancel,
-// set_budget, transfers and the const members may be called.
+// the setters, transfers and the const members may be called.
 //
 // A group's priority is (its index among its request's running groups, its request's turn), smallest first. So every
 // request's first group comes before any request's second. A group that fits is admitted even ahead of a waiter of
@@ -60,6 +60,7 @@ class Scheduler {
   void add(Work work, std::shared_ptr<RequestState> request);
   void cancel(RequestState& request);
   void set_budget(std::optional<Bytes> budget, std::map<int, ModelBounds> bounds = {});
+  void set_contended(bool contended) { planner_.set_contended(contended); }
   Transfers& transfers() { return blocks_.transfers(); }
 
   void plan(Plan& plan);

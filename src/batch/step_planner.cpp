@@ -134,7 +134,7 @@ StepPlanner::ModelState* StepPlanner::choose_model() {
 // A stream may wait for a step of every other model, so those share the target.
 double StepPlanner::target_seconds() const {
   const auto other_models = std::ranges::count_if(models_, &ModelState::has_work) - 1;
-  return kTargetSeconds / std::max<double>(1, other_models);
+  return kTargetSeconds / std::max<double>(1, other_models) / (contended_ ? 2 : 1);
 }
 
 Group* StepPlanner::ModelState::next_encoder() const {
@@ -245,7 +245,8 @@ int StepPlanner::prefill_budget(const ModelState& model, int decodes) const {
 
   // Beside another request, one with many choices counts as one stream, or it would make every step long.
   const int streams = latency_matters_ ? static_cast<int>(decodes_of_request_.size()) : decodes;
-  const int least = has_several_short_prompts(max_step_tokens)
+  const bool has_processors_to_itself = !contended_ && std::ranges::count_if(models_, &ModelState::has_work) == 1;
+  const int least = has_processors_to_itself && has_several_short_prompts(max_step_tokens)
                         ? kLeastBatchedTokens
                         : std::clamp(kPrefillTokensPerStream * streams, kLeastPrefillTokens, kLeastBatchedTokens);
   const int within_target = units_within(target_seconds(), model.token_seconds, max_step_tokens) - decodes;

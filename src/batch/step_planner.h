@@ -39,6 +39,9 @@ class StepPlanner {
   // Forgets what it measured of an earlier model of that number.
   void add_model(int index);
 
+  // As Engine::set_contended().
+  void set_contended(bool contended) { contended_ = contended; }
+
   // False when no group can run.
   bool plan(const Groups& running, Step& step);
   // Learns from the step that was planned last.
@@ -95,6 +98,7 @@ class StepPlanner {
   std::vector<ModelState> models_;
   // Whether a stream runs beside another request, so that a long step would keep somebody waiting for tokens.
   bool latency_matters_ = false;
+  bool contended_ = false;
   // Of the step being planned.
   std::vector<Prefill> prefills_;
   std::vector<Decode> decodes_;

@@ -54,5 +54,18 @@ TEST(ThreadPool, RethrowsAFailureAndGoesOn) {
   EXPECT_EQ(sum, 780);
 }
 
+TEST(ThreadPool, RunsEveryTaskWithFewerThreadsAndThenWithAll) {
+  ThreadPool pool(4);
+  for (const int most : {1, 2, 4, 1}) {
+    pool.use_at_most(most);
+    std::atomic<int> sum = 0;
+    pool.run(100, [&](int task, int thread) {
+      sum += task;
+      EXPECT_TRUE(most > 1 || thread == 0);
+    });
+    EXPECT_EQ(sum, 4950);
+  }
+}
+
 }  // namespace
 }  // namespace quire::accel

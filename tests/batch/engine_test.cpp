@@ -124,7 +124,7 @@ TEST_F(EngineTest, AGroupThatOutgrowsItsCeilingWaitsForItToRiseAndLetsOthersRun)
   engine.open_request()->submit({small.work});
   EXPECT_EQ(small.cause(), Cause::done);
   EXPECT_EQ(engine.snapshot().active_bytes, 0);
-  EXPECT_EQ(engine.snapshot().waiting_bytes, 4 * page_bytes());
+  EXPECT_EQ(engine.snapshot().models[0].largest_group, 4 * page_bytes());
   engine.set_budget(8 * page_bytes());
   EXPECT_EQ(large.cause(), Cause::done);
 }

@@ -28,6 +28,11 @@ void Layout::note_largest_group(int model, Bytes bytes) {
   share.all_soon = std::max(share.all_soon, bytes);
 }
 
+void Layout::note_loading(int model) {
+  Share& share = shares_.at(model);
+  share.all_soon = std::max(share.all_soon, sizes_->loading_bytes(model));
+}
+
 void Layout::vacate(int model) {
   if (is_pinned(model)) {
     shares_.at(model) = {.pinned = true};
@@ -88,8 +93,9 @@ bool Layout::has_room_to_load(int model) const {
 
 bool Layout::has_room_to_share(int model) const {
   const Bytes others = claimed_soon_by_others(model);
-  const bool all_are_pinned = std::ranges::all_of(shares_, [](const auto& entry) { return entry.second.pinned; });
-  return others == 0 || all_are_pinned || room() >= shares_.at(model).all_soon + others;
+  const auto could_leave = [&](const auto& entry) { return entry.first != model && !entry.second.pinned; };
+  const bool is_shared = std::ranges::any_of(shares_, could_leave) || (others > 0 && !is_pinned(model));
+  return !is_shared || room() >= shares_.at(model).all_soon + others;
 }
 
 }  // namespace quire::runtime

@@ -30,6 +30,7 @@ class Layout {
   void add_use(int model, KvClaim claim);
   // A reply that outgrows what it claimed for soon will need some more.
   void note_largest_group(int model, Bytes bytes);
+  void note_loading(int model);
   void pin(int model) { shares_[model].pinned = true; }
   // Its uses end, and unless it is pinned it leaves.
   void vacate(int model);
@@ -45,9 +46,8 @@ class Layout {
   bool is_safe() const;
   // Whether the model can be loaded without taking blocks from the others' requests.
   bool has_room_to_load(int model) const;
-  // Whether the model's requests can run without taking blocks from those of others. A pool that is small because of
-  // models that come and go must not make streams halt. Within one model the engine judges better, since it knows which
-  // blocks are shared.
+  // Whether all requests can run at once, so that a pool which unpinned models have made small halts no stream. Where
+  // no other model could make way the engine judges better, since it knows which blocks are shared.
   bool has_room_to_share(int model) const;
 
  private:

@@ -65,10 +65,6 @@ std::map<int, batch::ModelBounds> ModelBudget::bounds_of(std::span<const int> re
   return bounds;
 }
 
-Bytes ModelBudget::most_useful_room() const {
-  return budget_.kind == KvBudget::Kind::fixed ? budget_.bytes : kUnboundedRoom;
-}
-
 std::string ModelBudget::refusal_of(int model, std::vector<int> pinned) const {
   std::vector<std::string_view> names;
   for (const int other : pinned) names.push_back(models_.at(other)->name());

@@ -35,8 +35,6 @@ class ModelBudget final : public ModelSizes {
   // `held_back` is for a model that is being loaded.
   std::map<int, batch::ModelBounds> bounds_of(std::span<const int> resident, const std::vector<int>& pinned,
                                               Bytes held_back) const;
-  // More room than this would be of no use to the pool.
-  Bytes most_useful_room() const;
   // Why the model can never be loaded beside the pinned ones, with the figures.
   std::string refusal_of(int model, std::vector<int> pinned) const;
 

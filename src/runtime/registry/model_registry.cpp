@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "accel/thread_pool.h"
 #include "hub/settings.h"
 #include "runtime/registry/start_up.h"
 
@@ -30,6 +31,16 @@ bool take_the_same(const ModelNeeds& one, const ModelNeeds& other) {
 // Without --on-demand nothing could ask for a model that is not pinned, so it need not stay.
 std::optional<double> idle_limit_of(const ServiceOptions& options) {
   return options.on_demand ? options.idle_unload_seconds : 0;
+}
+
+// The model gets threads and scratch of its own, since the others' are in use by the engine.
+LoadedModel load_beside(const batch::Engine& engine, const ListedModel& model, const ServiceOptions& options) {
+  const std::unique_ptr<accel::Backend> backend = accel::make_backend(options.backend);
+  accel::ThreadPool& threads = backend->threads();
+  if (engine.snapshot().requests_running > 0) threads.use_at_most(threads.size() / 2);
+  LoadedModel loaded = load_model(*backend, model.choice, options, model.needs, model.index);
+  threads.use_at_most(threads.size());
+  return loaded;
 }
 
 Error load_failure(const std::string& name, const Error& cause) {
@@ -144,6 +155,7 @@ void ModelRegistry::size_pool(std::optional<Bytes> at_least) {
   std::map<int, batch::ModelBounds> bounds;
   if (has_changed_) bounds = budget_.bounds_of(models, pinned_in_engine_, held_back);
   engine_->set_budget(cap.bytes, std::move(bounds));
+  engine_->set_contended(loading_.has_value());
 }
 
 void ModelRegistry::follow_pins() {
@@ -248,10 +260,10 @@ void ModelRegistry::run_decisions() {
 }
 
 void ModelRegistry::decide() {
-  const batch::Snapshot pool = engine_->snapshot();
-  Residency::Pressure pressure{.demand = std::min(pool.active_bytes + pool.waiting_bytes, budget_.most_useful_room())};
-  for (const batch::Snapshot::Model& model : pool.models) pressure.largest_groups[model.index] = model.largest_group;
-  const Residency::Moves moves = residency_.plan(pressure, steady_seconds());
+  std::map<int, Bytes> largest_groups;
+  for (const batch::Snapshot::Model& model : engine_->snapshot().models)
+    largest_groups[model.index] = model.largest_group;
+  const Residency::Moves moves = residency_.plan(std::move(largest_groups), steady_seconds());
   for (const Ticket ticket : moves.refused) {
     OpenUse& use = uses_.at(ticket);
     use.failure = Error(Fault::invalid, budget_.refusal_of(use.model, residency_.pinned()), "model", "model_too_large");
@@ -315,8 +327,7 @@ void ModelRegistry::load(int model) {
     listed = catalog_.reread(model);
     if (take_the_same(listed->needs, planned->needs)) {
       make_room_for(model);
-      // Its backend has threads and scratch of its own, since the others' are in use by the engine.
-      loaded = load_model(*accel::make_backend(options_.backend), listed->choice, options_, listed->needs, model);
+      loaded = load_beside(*engine_, *listed, options_);
       engine_->add_model(model, loaded.for_engine());
     }
   } catch (const std::exception& exception) {

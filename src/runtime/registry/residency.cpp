@@ -50,17 +50,20 @@ Layout Residency::layout() const {
   for (const auto& [ticket, use] : uses_) {
     if (use.admission) layout.add_use(use.model, use.claim);
   }
+  for (const auto& [model, resident] : residents_) {
+    if (!resident.loaded_at) layout.note_loading(model);
+  }
   for (const auto& [model, bytes] : largest_groups_) layout.note_largest_group(model, bytes);
   return layout;
 }
 
 bool Residency::fits_with(Layout layout, const Use& use) const {
   const bool loads = !layout.has(use.model);
-  const bool needs_no_eviction = !use.pins && layout.is_pinned(use.model) && use.claim.most <= layout.room();
-  if (needs_no_eviction) return true;
+  // A pinned model's requests keep no model from leaving, so they need not wait for another's reply to get its room.
+  const bool is_harmless = !use.pins && layout.is_pinned(use.model) && use.claim.most <= layout.room();
   layout.add_use(use.model, use.claim);
   if (use.pins) layout.pin(use.model);
-  if (!layout.is_safe()) return false;
+  if (!is_harmless && !layout.is_safe()) return false;
   return loads ? layout.has_room_to_load(use.model) : use.claim.soon == 0 || layout.has_room_to_share(use.model);
 }
 
@@ -192,16 +195,13 @@ void Residency::evict(int model, Moves& moves) {
   moves.unload.push_back(model);
 }
 
-void Residency::evict_unwanted(Bytes demand, double now, Moves& moves) {
+void Residency::evict_unwanted(double now, Moves& moves) {
   for (const int model : idle_models()) {
     const Resident& resident = residents_.at(model);
     const double idle_seconds = now - resident.last_used;
     const bool is_awaited = std::ranges::any_of(uses_, [&](const auto& entry) { return entry.second.model == model; });
     const bool has_expired = idle_limit_ && idle_seconds >= *idle_limit_ && !is_awaited;
-    const Layout present = layout();
-    // Requests that would only run sooner take no model that is between two requests of its own.
-    const bool crowds_pool = present.room() < demand && idle_seconds > resident.turn_seconds() && !is_awaited;
-    if (resident.dismissed || has_expired || crowds_pool || !present.is_safe()) evict(model, moves);
+    if (resident.dismissed || has_expired || !layout().is_safe()) evict(model, moves);
   }
 }
 
@@ -263,10 +263,10 @@ void Residency::mark_leaving(Ticket ticket) {
   for (const int model : in_the_way(later, use, candidates).value_or(candidates)) round_.leaving.insert(model);
 }
 
-Residency::Moves Residency::plan(const Pressure& pressure, double now) {
-  largest_groups_ = pressure.largest_groups;
+Residency::Moves Residency::plan(std::map<int, Bytes> largest_groups, double now) {
+  largest_groups_ = std::move(largest_groups);
   Moves moves;
-  evict_unwanted(pressure.demand, now, moves);
+  evict_unwanted(now, moves);
   std::vector<Ticket> waiters;
   for (const auto& [ticket, use] : uses_) {
     if (!use.admission) waiters.push_back(ticket);

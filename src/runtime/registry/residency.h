@@ -30,12 +30,6 @@ class Residency {
     std::optional<int> load;  // answer with loaded() or undo_load()
   };
 
-  // What the engine's groups need now.
-  struct Pressure {
-    Bytes demand = 0;                     // to run all at once, as far as the operator's budget allows
-    std::map<int, Bytes> largest_groups;  // by model
-  };
-
   Residency(const ModelSizes& sizes, std::optional<double> idle_limit) : sizes_(sizes), idle_limit_(idle_limit) {}
 
   // For a model that is in memory from the start.
@@ -53,7 +47,8 @@ class Residency {
   // The model takes no new use, and goes once it is idle.
   void dismiss(int model);
 
-  Moves plan(const Pressure& pressure, double now);
+  // `largest_groups` is what each model's largest group in the engine needs now.
+  Moves plan(std::map<int, Bytes> largest_groups, double now);
   void loaded(int model, double now);
   // The model is not in memory after all. Returns the uses that were admitted for it, which wait again.
   std::vector<Ticket> undo_load(int model);
@@ -62,7 +57,7 @@ class Residency {
   bool is_ready(Ticket ticket) const;
   bool is_resident(int model) const { return residents_.contains(model); }
   std::vector<int> pinned() const;
-  // Whether time or pressure could call for a move, and whether it could do so soon.
+  // Whether time or a reply's growth could call for a move, and whether it could do so soon.
   bool may_move() const { return has_waiter() || pinned().size() < residents_.size(); }
   bool has_uses() const { return !uses_.empty(); }
 
@@ -108,7 +103,7 @@ class Residency {
   // Unpinned, loaded and without a use, the least recently used first.
   std::vector<int> idle_models() const;
   void evict(int model, Moves& moves);
-  void evict_unwanted(Bytes demand, double now, Moves& moves);
+  void evict_unwanted(double now, Moves& moves);
   // The first of `candidates` that the use needs out of its way, less those that prove needless. Empty if all are too
   // few.
   std::optional<std::vector<int>> in_the_way(const Layout& layout, const Use& use,

@@ -36,7 +36,7 @@ class ResidencyTest : public testing::Test {
  protected:
   // Any load takes no time.
   Residency::Moves plan() {
-    Residency::Moves moves = residency.plan(pressure, now);
+    Residency::Moves moves = residency.plan(largest_groups, now);
     if (moves.load) residency.loaded(*moves.load, now);
     return moves;
   }
@@ -55,7 +55,7 @@ class ResidencyTest : public testing::Test {
 
   FlatSizes sizes{{40, 40, 10, 60, 99}};
   Residency residency{sizes, 300};
-  Residency::Pressure pressure;
+  std::map<int, Bytes> largest_groups;
   double now = 1000;
 };
 
@@ -118,16 +118,7 @@ TEST_F(ResidencyTest, AReplyTakesAnIdleModelsBytesOnlyWhenItGrowsIntoThem) {
   use_and_idle(1);
   begin(0, {.soon = 5, .most = 60});
   EXPECT_TRUE(residency.is_resident(1));
-  pressure.largest_groups[0] = 18;
-  EXPECT_THAT(plan().unload, ElementsAre(1));
-}
-
-TEST_F(ResidencyTest, ACrowdTakesTheBytesOfAModelThatHasLongBeenIdle) {
-  residency.close(begin(1), now);
-  begin(0);
-  pressure.demand = 30;
-  EXPECT_THAT(plan().unload, IsEmpty());
-  now += 5;
+  largest_groups[0] = 18;
   EXPECT_THAT(plan().unload, ElementsAre(1));
 }
 
@@ -141,16 +132,19 @@ TEST_F(ResidencyTest, TwoRepliesThatMightEachNeedTheOthersModelGoneDoNotBothBegi
   EXPECT_TRUE(residency.is_ready(second));
 }
 
-TEST_F(ResidencyTest, ARequestWaitsSoonerThanTakeTheBlocksOfAnotherModelsButNotOfItsOwn) {
+TEST_F(ResidencyTest, ACrowdWaitsForABusyModelEvictsAnIdleOneAndIsThenLeftToTheEngine) {
   const Ticket stream = begin(1, {.soon = 10, .most = 10});
   begin(0, {.soon = 8, .most = 8});
+  now += 5;
   const Ticket crowding = residency.open(0, {.soon = 8, .most = 8});
   begin(0);
   EXPECT_FALSE(residency.is_ready(crowding));
   residency.close(stream, now);
-  begin(0, {.soon = 8, .most = 8});
+  plan();
   EXPECT_TRUE(residency.is_ready(crowding));
   EXPECT_TRUE(residency.is_resident(1));
+  for (int more = 0; more < 10; ++more) begin(0, {.soon = 8, .most = 8});
+  EXPECT_FALSE(residency.is_resident(1));
 }
 
 // Clients that never pause, whose replies grow a byte at a time and stop while the pool has no room for that.
@@ -163,12 +157,12 @@ class Clients {
   void tick() {
     now_ += 0.02;
     while (requests_.size() < 8) requests_.push_back(arrive());
-    Residency::Pressure pressure;
+    std::map<int, Bytes> largest_groups;
     for (const Request& request : requests_) {
-      Bytes& largest = pressure.largest_groups[request.model];
+      Bytes& largest = largest_groups[request.model];
       if (request.has_claimed) largest = std::max(largest, request.size);
     }
-    const Residency::Moves moves = residency_.plan(pressure, now_);
+    const Residency::Moves moves = residency_.plan(largest_groups, now_);
     EXPECT_THAT(moves.refused, IsEmpty());
     for (const int model : moves.unload) {
       const auto runs = [&](const Request& request) { return request.model == model && request.has_claimed; };
