@@ -14,8 +14,7 @@ namespace {
 
 // Measured: docs/memory.md has the method.
 constexpr Bytes kProcessBytes = 40 * kMiB;
-constexpr Bytes kParsingPerTokenizerByte = 4;
-constexpr Bytes kPackingBytes = 16 * kMiB;
+constexpr Bytes kLoadingMarginBytes = 16 * kMiB;
 
 // The index of --prefix-cache-dir and its queue, both full.
 constexpr Bytes kDiskCacheBytes = 8 * kMiB;
@@ -50,11 +49,8 @@ Bytes ModelNeeds::request_bytes(std::uint64_t tokens) const {
 
 Bytes ModelNeeds::least_pool() const { return request_bytes(reserves_whole_context ? context : kShortRequestTokens); }
 
-// The tokenizer is parsed first, before any weight is resident. Packing then holds a few matrices' rows at a time.
-Bytes ModelNeeds::loading_bytes() const {
-  const Bytes parsing = kParsingPerTokenizerByte * tokenizer;
-  return std::max(parsing - std::min(parsing, weights + scratch), std::min(weights, kPackingBytes));
-}
+// Its scratch is not resident yet, and covers most of what parsing and packing take.
+Bytes ModelNeeds::loading_bytes() const { return std::min(weights, kLoadingMarginBytes); }
 
 MemoryPlan::MemoryPlan(std::vector<ModelNeeds> needs, const ServiceOptions& options, std::optional<Bytes> available,
                        TemporarySpace temporary)
@@ -146,7 +142,8 @@ std::optional<std::string> MemoryPlan::refusal(KvBudget budget) const {
   } else if (limit) {
     room = left_of(*limit);
   }
-  if (neediest == models.end() || !room || *room >= neediest->least_pool()) return std::nullopt;
+  // No room at all means that the models themselves are too large, which matters even if they keep no K and V.
+  if (neediest == models.end() || !room || *room >= std::max<Bytes>(1, neediest->least_pool())) return std::nullopt;
 
   const bool by_limit = limit && (available == limit || budget.kind == KvBudget::Kind::fixed);
   const Bytes memory = (by_limit ? limit : available).value_or(0);
