@@ -300,3 +300,10 @@ def test_loaded_and_pinned_are_the_servers_own_words(home, answering):
     for foreign in [(200, {"data": [entry | {"owned_by": "other"} for entry in entries]}), (200, "hello"), (404, {})]:
         answering(*foreign)
         assert home.listed()["a/loaded"]["loaded"] is None
+
+
+def test_every_model_that_would_go_is_named_and_a_loose_tag_is_refused(home):
+    home.add("a/both", TEXT | {"both-Q4_0.gguf": GGUF, "both-Q8_0.gguf": OTHER_GGUF})
+    assert "a/both:Q4_0, a/both:Q8_0" in home.refusal("--yes", "a/both:both")
+    named = [line.split()[-1] for line in home.remove("a/both").splitlines() if "removes the model" in line]
+    assert named == ["a/both", "a/both:Q4_0", "a/both:Q8_0"]

@@ -221,3 +221,10 @@ def test_models_are_listed_and_a_refusal_has_its_id(client):
     with pytest.raises(anthropic.NotFoundError) as refusal:
         ask(client.messages, "absent")
     assert refusal.value.request_id.startswith("req_")
+
+
+@pytest.mark.parametrize("stop", ['"arguments"', "12"])
+def test_a_call_that_a_stop_sequence_cuts_is_no_tool_use(client, stop):
+    message = ask(client.messages, "calling", tools=TOOLS, stop_sequences=[stop])
+    assert (message.stop_reason, message.stop_sequence) == ("stop_sequence", stop)
+    assert {block.type for block in message.content} == {"text"} and not message.content[-1].text.endswith("}")

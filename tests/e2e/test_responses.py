@@ -274,3 +274,11 @@ def test_the_store_is_bounded_and_private_to_each_key(start_server):
                 create(ours, previous_response_id=unknown.id)
             assert refusal.value.code == "previous_response_not_found"
         assert theirs.retrieve(kept.id) == kept
+
+
+def test_settings_that_are_taken_leniently_come_back_valid(responses):
+    text = {"format": {"type": "json_schema", "schema": {"type": "boolean"}}}
+    response = responses.create(model="random", input="Well?", text=text, reasoning={"summary": "none"})
+    assert response.output_text.strip() in ("true", "false")
+    with pytest.raises(openai.BadRequestError, match="only strings"):
+        responses.create(model="random", input="Well?", metadata={"a": 1})

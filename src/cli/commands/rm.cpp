@@ -1,3 +1,4 @@
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include "cli/command.h"
 #include "cli/io/models_in_use.h"
 #include "cli/io/terminal.h"
+#include "hub/downloads.h"
 #include "hub/gguf_names.h"
 #include "hub/removal.h"
 #include "hub/settings.h"
@@ -55,10 +57,26 @@ bool is_hub_id(const std::string& source) {
   }
 }
 
+// -m takes the best fit for a loose tag, which is too much of a guess to delete by.
+void refuse_loose_tag(const std::string& source) {
+  const hub::ModelId id = hub::ModelId::parse(source);
+  if (id.tag.empty()) return;
+  std::vector<std::string> listed;
+  for (const hub::Download& download : hub::downloads()) {
+    if (!download.source.starts_with(id.repository + ":")) continue;
+    if (lower_case(hub::ModelId::parse(download.source).tag) == lower_case(id.tag)) return;
+    listed.push_back(printable(download.source));
+  }
+  if (!listed.empty()) fail(Fault::not_found, "{} is not in the cache, which has {}", source, fmt::join(listed, ", "));
+}
+
 ModelToRemove find_model_to_remove(const std::string& source, hub::Removal& removal) {
   if (source.empty()) fail(Fault::usage, "a MODEL cannot be empty");
   ModelToRemove model{.source = source};
-  if (is_hub_id(source)) model.paths = removal.add(source);
+  if (is_hub_id(source)) {
+    refuse_loose_tag(source);
+    model.paths = removal.add(source);
+  }
   model.is_in_cache = !model.paths.empty();
   model.real_paths = model.paths;
   for (const std::filesystem::path& path : model.paths) {
@@ -93,6 +111,11 @@ void print_removal(const PathList& paths) {
     total += bytes;
   }
   fmt::print("{:>10}  in all\n", format_bytes(total));
+  // A repository or a snapshot may hold more models than the one that was meant.
+  for (const hub::Download& download : hub::downloads()) {
+    if (ModelToRemove::holds(paths, real_path_of(download.path.parent_path()) / download.path.filename()))
+      fmt::print("This removes the model {}\n", printable(download.source));
+  }
   std::fflush(stdout);
 }
 

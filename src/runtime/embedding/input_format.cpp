@@ -111,23 +111,18 @@ FittedInput InputFormat::fit(std::span<const Token> prompt, std::span<const Toke
   return fitted;
 }
 
-FittedInput InputFormat::fit_pair(std::string_view query, std::string_view document, LengthRule rule,
+Tokens InputFormat::query_tokens(std::string_view query) const {
+  return bare_tokens(std::string(modules_.default_prompt).append(query));
+}
+
+FittedInput InputFormat::fit_pair(std::span<const Token> query, std::string_view document, LengthRule rule,
                                   std::optional<int> most_document_tokens) const {
-  const std::string first = in_model_case(std::string(modules_.default_prompt).append(query));
-  const std::string second = in_model_case(std::string(document));
+  Tokens second = bare_tokens(std::string(document));
+  if (most_document_tokens) second.resize(std::min<std::size_t>(second.size(), *most_document_tokens));
   const std::size_t limit = rule.limit;
-  text::TokenizedInput pair =
-      tokenizer_.encode_pair(first, second, most_document_tokens ? std::nullopt : std::optional(limit));
+  text::TokenizedInput pair = tokenizer_.frame_pair(query, second, limit);
   FittedInput fitted{.uncut_length = pair.uncut_length};
   if (fitted.uncut_length > limit && rule.excess == LengthRule::Excess::refuse) return fitted;
-  if (most_document_tokens) {
-    // The document's tokens are the last but for the closing ones.
-    const auto end = std::max<std::ptrdiff_t>(0, std::ssize(pair.tokens) - std::ssize(closing_));
-    const auto excess = std::clamp<std::ptrdiff_t>(std::ssize(bare_tokens(second)) - *most_document_tokens, 0, end);
-    pair.tokens.erase(pair.tokens.begin() + end - excess, pair.tokens.begin() + end);
-    pair.type_ids.erase(pair.type_ids.begin() + end - excess, pair.type_ids.begin() + end);
-    if (pair.tokens.size() > limit) pair = tokenizer_.encode_pair(first, second, limit);
-  }
   check_in_vocabulary(pair.tokens);
   if (pair.tokens.empty()) reject("an empty query and an empty document have no tokens in this model");
   // A model with one type is trained without the tokenizer's types.

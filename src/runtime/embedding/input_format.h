@@ -38,9 +38,11 @@ class InputFormat {
   FittedInput fit_text(std::string_view prompt, std::string_view text, LengthRule rule) const;
   // For the tokens of a text alone.
   FittedInput fit_tokens(std::span<const Token> tokens, LengthRule rule) const;
+  // With the prompt, and without special tokens.
+  Tokens query_tokens(std::string_view query) const;
   // The rule may only refuse, or drop the end of whichever text is longer. The document is also cut to
   // `most_document_tokens`.
-  FittedInput fit_pair(std::string_view query, std::string_view document, LengthRule rule,
+  FittedInput fit_pair(std::span<const Token> query, std::string_view document, LengthRule rule,
                        std::optional<int> most_document_tokens) const;
 
   // What lies between the special tokens that the tokenizer puts round a text. Empty if these tokens do not have them,

@@ -18,7 +18,7 @@ void BlockWriter::take(tasks::GenerationEvent event) {
 
 void BlockWriter::close(const Usage& usage) {
   exchange_->post([self = shared_from_this(), usage] {
-    self->finish_block(self->end_.is_whole);
+    self->finish_block(self->end_.is_whole && !self->has_stopped_within_call());
     self->end_.usage = usage;
     self->end_reply(self->end_);
     self->exchange_->end();
@@ -70,6 +70,10 @@ void BlockWriter::add_to_block(const std::string& piece) {
   if (piece.empty()) return;
   block_.value().text += piece;
   extend_block(*block_, piece);
+}
+
+bool BlockWriter::has_stopped_within_call() const {
+  return end_.stop_string && block_ && block_->kind == ReplyBlock::Kind::call && !Json::accept(block_->text);
 }
 
 void BlockWriter::finish_block(bool is_whole) {

@@ -60,6 +60,7 @@ class BlockWriter : public GenerationWriter, public std::enable_shared_from_this
   void add_words(ReplyBlock::Kind kind, const std::string& piece);
   void start_block(ReplyBlock block);
   void add_to_block(const std::string& piece);
+  bool has_stopped_within_call() const;
   void finish_block(bool is_whole);
 
   const ExchangePtr exchange_;

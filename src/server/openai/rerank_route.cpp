@@ -8,7 +8,7 @@
 namespace quire::server {
 namespace {
 
-// The query is tokenized again with each document.
+// Far more than any model reads.
 constexpr Bytes kMaxQueryBytes = 64 * kKiB;
 
 struct RerankReply {
@@ -45,7 +45,6 @@ std::string text_of_document(const Fields& fields, const Json& document, const s
 const Json& list_documents(const Fields& fields) {
   const Json& documents = fields.required("documents");
   if (!documents.is_array()) fields.refuse("documents", "must be an array, not " + describe(documents));
-  if (documents.empty()) fields.refuse("documents", "is an empty array");
   if (documents.size() > kMaxPooledInputs)
     fields.refuse("documents",
                   fmt::format("has {} items, and may have at most {}", documents.size(), kMaxPooledInputs));
@@ -74,19 +73,25 @@ Prepared prepare_rerank(Call& call) {
   if (rule.excess != refuse && rule.excess != drop_end)
     fields.refuse("truncate", "can cut only the end of a query or a document");
   const bool returns_documents = fields.boolean("return_documents").value_or(false);
+  // The second is Voyage's name for it.
+  const std::int64_t top_n =
+      fields.integer("top_n", 0, kAnyCount).value_or(fields.integer("top_k", 0, kAnyCount).value_or(0));
   RerankReply reply{
       .model = model,
       .by_sigmoid = model.format.modules().scores_by_sigmoid && !fields.boolean("raw_scores").value_or(false),
-      .top_n = static_cast<std::size_t>(fields.integer("top_n", 1, kAnyCount).value_or(kAnyCount))};
+      .top_n = static_cast<std::size_t>(top_n == 0 ? kAnyCount : top_n)};
 
   PooledInputs inputs(call, model, rule);
   const Json& documents = list_documents(fields);
+  // A search that found nothing is no error.
+  if (documents.empty()) return {.start = [reply](const ExchangePtr& exchange) { reply(*exchange, {}); }};
+  const Tokens query_tokens = model.format.query_tokens(query);
   Bytes text_bytes = 0;
   Bytes longest_text = 0;
   for (std::size_t index = 0; index < documents.size(); ++index) {
     const std::string name = fmt::format("documents[{}]", index);
     std::string text = text_of_document(fields, documents[index], name);
-    inputs.add(model.format.fit_pair(query, text, rule, document_tokens), name,
+    inputs.add(model.format.fit_pair(query_tokens, text, rule, document_tokens), name,
                fmt::format("'{}' with the query", name));
     if (!returns_documents) continue;
     text_bytes += sizeof(std::string) + text.size();

@@ -125,7 +125,16 @@ std::string describe_settings(const Fields& request, const runtime::TextModel& m
     const std::optional<Fields> given = request.object(name);
     settings[name] = given ? given->json() : Json::object();
   }
-  if (settings["text"]["format"].is_null()) settings["text"]["format"]["type"] = "text";
+  // What is taken leniently must come back as the SDK's types have it.
+  Json& format = settings["text"]["format"];
+  if (format.is_null()) format["type"] = "text";
+  if (format.contains("schema") && format["name"].is_null()) format["name"] = "response";
+  if (!asks_for_summary(request)) {
+    for (const char* name : {"summary", "generate_summary"}) settings["reasoning"].erase(name);
+  }
+  for (const Json& value : settings["metadata"]) {
+    if (!value.is_string()) request.refuse("metadata", "may hold only strings");
+  }
   return members_of(settings);
 }
 

@@ -241,7 +241,12 @@ TokenizedInput Tokenizer::encode_single(std::string_view text, std::optional<std
 TokenizedInput Tokenizer::encode_pair(std::string_view first, std::string_view second,
                                       std::optional<std::size_t> max_tokens) const {
   constexpr Options kBare{.add_special = false};
-  return tables_->post_processor.frame(encode(first, kBare), encode(second, kBare), max_tokens);
+  return frame_pair(encode(first, kBare), encode(second, kBare), max_tokens);
+}
+
+TokenizedInput Tokenizer::frame_pair(std::span<const Token> first, std::span<const Token> second,
+                                     std::optional<std::size_t> max_tokens) const {
+  return tables_->post_processor.frame(first, second, max_tokens);
 }
 
 Tokens Tokenizer::encode_marked(std::string_view text, bool add_special) const {

@@ -22,7 +22,6 @@ struct TokenizedInput {
   std::vector<std::int32_t> type_ids;  // one for each token
   std::size_t uncut_length = 0;        // more than tokens.size() if the input was cut
 };
-using Encoding = TokenizedInput;  // its name in the tokenizers library
 
 // A model's tokenizer. Immutable, so threads may share it.
 class Tokenizer {
@@ -47,6 +46,9 @@ class Tokenizer {
   // The same for a pair, of which the longer text is cut first.
   TokenizedInput encode_pair(std::string_view first, std::string_view second,
                              std::optional<std::size_t> max_tokens = std::nullopt) const;
+  // The same for two that were encoded without the post-processor's tokens.
+  TokenizedInput frame_pair(std::span<const Token> first, std::span<const Token> second,
+                            std::optional<std::size_t> max_tokens) const;
 
   // For a rendered chat: reads special tokens, except where mark_special_text() marked them.
   Tokens encode_marked(std::string_view text, bool add_special) const;
