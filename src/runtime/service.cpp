@@ -36,9 +36,17 @@ struct Service::Parts {
 
 // As of the last scan.
 ListedModels Service::Parts::offered_now() const {
-  if (on_demand) return registry->catalog().list();
+  ModelCatalog& catalog = registry->catalog();
   ListedModels models;
-  for (const int model : registry->pinned()) models.push_back(registry->catalog().at(model));
+  if (!on_demand) {
+    for (const int model : registry->pinned()) models.push_back(catalog.at(model));
+    return models;
+  }
+  models = catalog.list();
+  // One that is loaded may have been removed from the disk since.
+  for (const auto& model : registry->loaded()) {
+    if (!model_called(models, model->name)) models.push_back(catalog.at(model->index));
+  }
   return models;
 }
 
@@ -64,19 +72,19 @@ ListedModelPtr Service::find(std::string_view name, std::optional<ModelKind> kin
   if (!parts_->on_demand) return choose_model(known, name, kind, "loaded");
   const ListedModelPtr usual = kind && name.empty() ? default_model_of(known, *kind) : nullptr;
   const bool is_known = model_called(known, name) || (usual && usual->was_named);
-  const ListedModels models = is_known ? known : offered();
-  parts_->registry->catalog().check_not_refused(name);
-  return choose_model(models, name, kind, "downloaded");
+  if (is_known) return choose_model(known, name, kind, "downloaded");
+  parts_->registry->catalog().rescan();
+  parts_->registry->catalog().check_can_run(name);
+  return choose_model(parts_->offered_now(), name, kind, "downloaded");
 }
 
 ListedModelPtr Service::find_loadable(std::string_view name) const {
   ModelCatalog& catalog = parts_->registry->catalog();
-  // One that is loaded may have been removed from the disk since.
   for (const auto& model : loaded()) {
     if (ListedModelPtr listed = catalog.at(model->index); listed->answers_to(name)) return listed;
   }
   catalog.rescan();
-  catalog.check_not_refused(name);
+  catalog.check_can_run(name);
   if (ListedModelPtr model = model_called(catalog.list(), name)) return model;
   throw Error(Fault::not_found, fmt::format("the model \"{:.200}\" is not downloaded: quire pull fetches one", name),
               "model", "model_not_found");

@@ -85,6 +85,24 @@ def test_a_download_that_cannot_run_is_refused_with_its_cause_and_no_path(serve,
     generate(server, "a/broken", [1], 1)
 
 
+def test_a_download_may_be_mended_removed_or_replaced_while_the_server_runs(serve, cache):
+    config = put_in_cache(cache, "a/changing", TINY_MODELS / "gpt2") / "config.json"
+    whole = config.read_text()
+    config.write_text(whole.replace('"gpt2"', '"gpt9"'))
+    server = serve("--on-demand")
+    assert refusal(server, "a/changing")[0] == 400
+    config.write_text(whole)
+    reply = generate(server, "a/changing", [1], 2)
+
+    shutil.rmtree(cache / "models--a--changing")
+    assert "a/changing" in listed(server, "loaded")
+    assert generate(server, "a/changing", [1], 2) == reply
+
+    put_in_cache(cache, "a/changing", TINY_MODELS / "whisper-80")
+    assert "a/changing" in listed(server, "id")
+    assert server.client.audio.transcriptions.create(model="a/changing", file=SENTENCE).usage.seconds > 0
+
+
 def test_idle_models_go_unless_pinned_and_a_session_holds_none_between_turns(serve):
     server = serve("--on-demand", "--idle-unload", 0, "-m", TINY_MODELS / "gpt2")
     assert server.http.put("/admin/models/a/hybrid", json={"pinned": True}).json()["pinned"]

@@ -12,6 +12,11 @@ namespace {
 // A disk that is this far behind misses blocks. They are offered again when a prompt next uses them.
 constexpr std::size_t kMostPendingSaves = 8192;
 
+// A block counts as older than those before it, without which it is of no use.
+LastUse last_use_at(const Group& group, int boundary) {
+  return group.request->arrival - std::chrono::microseconds(boundary);
+}
+
 }  // namespace
 
 PrefixDigest BlockManager::digest_of_shared(const Group& group) const {
@@ -60,13 +65,14 @@ void BlockManager::start_restore(Group& group) {
   Restore& restore = *group.restore;
   int index = static_cast<int>(sequence.shared.size());
   for (const PrefixDigest& digest : restore.digests) {
-    restore.reads.push_back({{digest, BlockKind::full}, sequence.block_table[index]});
+    restore.reads.push_back({{digest, BlockKind::full}, sequence.block_table[index], last_use_at(group, index + 1)});
     if (group.traits.cache.window > 0 && index >= sequence.first_window_block)
-      restore.reads.push_back({{digest, BlockKind::window}, sequence.window_table[index]});
+      restore.reads.push_back(
+          {{digest, BlockKind::window}, sequence.window_table[index], last_use_at(group, index + 1)});
     ++index;
   }
   if (group.traits.cache.state_bytes > 0)
-    restore.reads.push_back({{restore.digests.back(), BlockKind::state}, sequence.state});
+    restore.reads.push_back({{restore.digests.back(), BlockKind::state}, sequence.state, last_use_at(group, index)});
   restore.state = Restore::State::reading;
   transfers_.restores.push_back(group.restore);
 }
@@ -95,8 +101,7 @@ void BlockManager::offer_to_disk(Group& group) {
   const execution::CacheShape& shape = group.traits.cache;
   for (; sequence.num_offered < std::ssize(sequence.shared); ++sequence.num_offered) {
     const int boundary = sequence.num_offered + 1;
-    // A block counts as older than those before it, without which it is of no use.
-    const LastUse last_use = group.request->arrival - std::chrono::microseconds(boundary);
+    const LastUse last_use = last_use_at(group, boundary);
     const auto offer = [&](int index, BlockKind kind) {
       const PrefixCache::Entry& entry = *sequence.shared[index];
       if (transfers_.saves.size() >= kMostPendingSaves) return;

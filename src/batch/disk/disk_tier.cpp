@@ -89,6 +89,8 @@ void DiskTier::run_restores() {
 
 // It goes on past a damaged file, so that one pass finds them all.
 bool DiskTier::fill(const Restore& restore) {
+  // Otherwise a save could evict them first.
+  for (const Restore::Read& read : restore.reads) files_.mark_used(read.name, read.last_use);
   bool filled = true;
   std::size_t expected = 0;
   for (std::size_t index = 0; index < restore.reads.size(); ++index) {

@@ -26,6 +26,7 @@ struct Restore {
   struct Read {
     BlockName name;
     BlockId block;
+    LastUse last_use;
   };
 
   State state = State::awaits_blocks;

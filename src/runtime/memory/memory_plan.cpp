@@ -94,7 +94,7 @@ void MemoryPlan::open_accounts(Ledger& ledger) const {
   const Bytes eighth = request_allowance / 8;
   ledger.set_capacity(Account::clients, 3 * eighth);
   ledger.set_capacity(Account::recordings, eighth);
-  ledger.set_capacity(Account::requests, request_allowance / 2);
+  ledger.set_capacity(Account::requests, requests_account());
   ledger.set_capacity(Account::spools, spools);
   if (!available) return;
   ledger.set_capacity(Account::models, *available - std::min(*available, request_allowance + spools_in_memory()));

@@ -74,6 +74,7 @@ struct MemoryPlan {
   // Of the available memory, for the pool.
   std::optional<Bytes> left() const { return available ? std::optional(left_of(*available)) : std::nullopt; }
 
+  Bytes requests_account() const { return request_allowance / 2; }
   void open_accounts(Ledger& ledger) const;
 
   // Refuses `none` under a limit.

@@ -2,6 +2,7 @@
 
 #include <boost/algorithm/string/erase.hpp>
 #include <set>
+#include <utility>
 
 #include "base/error.h"
 #include "hub/downloads.h"
@@ -59,6 +60,8 @@ void ModelCatalog::examine(const std::string& source, Bytes bytes) {
   found.bytes = bytes;
   found.refusal = refusal;
   if (!needs) return;
+  // Whoever has a number relies on its kind, so a model of another kind gets another.
+  if (found.index && models_[*found.index]->needs.kind != needs->kind) found.index.reset();
   const int index = found.index.value_or(static_cast<int>(models_.size()));
   found.index = index;
   models_.resize(std::max<std::size_t>(models_.size(), index + 1));
@@ -84,10 +87,13 @@ void ModelCatalog::rescan() {
   }
 }
 
-void ModelCatalog::check_not_refused(std::string_view name) const {
-  const std::scoped_lock lock(mutex_);
+void ModelCatalog::check_can_run(std::string_view name) {
+  const std::scoped_lock scanning(scan_mutex_);
   const auto found = found_.find(name);
-  if (found == found_.end() || !found->second.bytes) return;
+  const std::optional<Bytes> bytes = found == found_.end() ? std::nullopt : found->second.bytes;
+  if (!bytes) return;
+  // It may have been mended in a way that leaves its size the same.
+  if (found->second.refusal) examine(found->first, *bytes);
   if (const std::optional<std::string>& refusal = found->second.refusal)
     throw Error(Fault::invalid, fmt::format("quire cannot run {}: {}", name, *refusal), "model");
 }
@@ -100,7 +106,8 @@ ListedModelPtr ModelCatalog::reread(int index) {
     throw Error(Fault::not_found, fmt::format("the model \"{}\" is no longer downloaded", model.name()), "model",
                 "model_not_found");
   }
-  model.needs = needs_on_disk(model.choice);
+  const ModelKind kind = std::exchange(model.needs, needs_on_disk(model.choice)).kind;
+  if (model.needs.kind != kind) reject("its files are now those of {} model", with_article(model.needs.kind));
   const std::scoped_lock lock(mutex_);
   models_[index] = std::make_shared<ListedModel>(std::move(model));
   return models_[index];

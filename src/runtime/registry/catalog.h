@@ -23,7 +23,7 @@ class ModelCatalog {
   // Reads the configs of downloads that are new or have changed.
   void rescan();
   // Throws the reason, if the name is of a download that quire cannot run.
-  void check_not_refused(std::string_view name) const;
+  void check_can_run(std::string_view name);
   // The model as its files are now. Throws if it is no longer on disk.
   ListedModelPtr reread(int index);
 

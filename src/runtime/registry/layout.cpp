@@ -17,6 +17,7 @@ void Layout::add_use(int model, KvClaim claim) {
   share.largest.soon = std::max(share.largest.soon, soon);
   share.largest.most = std::max({share.largest.most, claim.most, soon});
   share.all_soon += claim.soon;
+  share.claims.push_back(claim);
 }
 
 void Layout::note_largest_group(int model, Bytes bytes) {
@@ -65,6 +66,7 @@ bool Layout::is_safe() const {
   const Bytes room_beside_busy =
       room_beside_those([](int /*model*/, const Share& share) { return share.busy || share.pinned; });
   int may_wait_for_others = 0;
+  Bytes paused_leases = 0;
   for (const auto& [model, share] : shares_) {
     if (!share.busy) continue;
     const Bytes reach = reach_of(model);
@@ -74,8 +76,9 @@ bool Layout::is_safe() const {
     const auto stays = [alone = model](int other, const Share& its) { return other == alone || its.pinned; };
     if (most > room_beside_those(stays)) return false;
     if (!share.pinned) ++may_wait_for_others;
+    for (const KvClaim& claim : share.claims) paused_leases += claim.most > room_beside_busy ? claim.lease : 0;
   }
-  return may_wait_for_others <= 1;
+  return may_wait_for_others <= 1 && paused_leases <= sizes_->most_paused_leases();
 }
 
 Bytes Layout::claimed_soon_by_others(int model) const {

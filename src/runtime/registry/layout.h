@@ -18,6 +18,8 @@ class ModelSizes {
   virtual Bytes least_pool(int model) const = 0;
   // What it takes while it loads, beyond what it keeps.
   virtual Bytes loading_bytes(int model) const = 0;
+  // What paused replies may hold of the ledger, and still leave the requests that they wait for enough to end.
+  virtual Bytes most_paused_leases() const = 0;
 };
 
 // Models that are in memory together, or might be, with what their requests claim of the pool.
@@ -42,7 +44,8 @@ class Layout {
 
   // Whether every request can go on now, and can be sure to end. One that outgrows the pool waits for other models'
   // requests to end, so that those models can leave. Two that waited for each other's would wait for ever. So as in the
-  // banker's algorithm, only one model that could leave may have claims beyond what the busy ones leave.
+  // banker's algorithm, only one model that could leave may have claims beyond what the busy ones leave. For the
+  // same reason, requests with such claims may hold only a part of the ledger.
   bool is_safe() const;
   // Whether the model can be loaded without taking blocks from the others' requests.
   bool has_room_to_load(int model) const;
@@ -56,6 +59,7 @@ class Layout {
     bool busy = false;
     KvClaim largest;
     Bytes all_soon = 0;
+    std::vector<KvClaim> claims;
   };
 
   template <typename Predicate>

@@ -27,6 +27,7 @@ class ModelBudget final : public ModelSizes {
   Bytes room_beside(std::span<const int> models) const override;
   Bytes least_pool(int model) const override;
   Bytes loading_bytes(int model) const override;
+  Bytes most_paused_leases() const override { return plan_.requests_account() / 4; }
 
   // The pool's cap while `resident` are in memory. If all are pinned, it is what a start with those would give.
   PoolCap cap_beside(std::span<const int> resident, std::span<const int> pinned) const;

@@ -351,6 +351,9 @@ void ModelRegistry::load(int model) {
       uses_.at(ticket).failure = failure;
       if (failure) residency_.close(ticket, steady_seconds());
     }
+    // Whoever wanted it unloaded has no load to outlast.
+    const auto [first, end] = unload_waiters_.equal_range(model);
+    for (auto waiter = first; waiter != end; ++waiter) waiter->second.first = 0;
   }
   size_pool();
   decide_soon();

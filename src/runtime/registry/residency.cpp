@@ -133,7 +133,7 @@ bool Residency::try_claim(Ticket ticket, KvClaim claim, double now) {
   const KvClaim granted = std::exchange(use.claim, {});
   const Layout before = layout();
   use.claim = claim;
-  if (!is_stale && claim.soon <= granted.soon && claim.most <= granted.most) return true;
+  if (!is_stale && claim.is_within(granted)) return true;
   if (!is_stale && fits_with(before, use) && (spares_others_now || spares_first(ticket))) return true;
   withdraw(use, now);
   return false;
@@ -276,8 +276,7 @@ Residency::Moves Residency::plan(std::map<int, Bytes> largest_groups, double now
   for (const Ticket ticket : waiters) {
     const Use use = uses_.at(ticket);
     const auto earlier = unserved.find(use.model);
-    if (earlier != unserved.end() && use.claim.soon >= earlier->second.soon && use.claim.most >= earlier->second.most)
-      continue;
+    if (earlier != unserved.end() && earlier->second.is_within(use.claim)) continue;
     if (!can_ever_fit(use)) {
       close(ticket, now);
       moves.refused.push_back(ticket);

@@ -31,8 +31,11 @@ const runtime::ServedModel& Call::model(std::string_view name, std::optional<run
   return *served;
 }
 
-void Call::confirm_claim() {
-  if (use_ && !use_->try_claim(claim_.value_or(use_->listed().widest_claim()))) await_model();
+void Call::confirm_claim(Bytes cost) {
+  if (!use_) return;
+  runtime::KvClaim claim = claim_.value_or(use_->listed().widest_claim());
+  claim.lease = cost;
+  if (!use_->try_claim(claim)) await_model();
 }
 
 void Call::await_model() {

@@ -57,7 +57,7 @@ class Call {
   // in the queue claims its model's whole context.
   void claim_kv(int prompt, int reply, int width = 1) { claim_ = use_->listed().claim_for(prompt, reply, width); }
   // After `prepare`. Throws `busy` when the pool cannot be promised that now.
-  void confirm_claim();
+  void confirm_claim(Bytes cost);
 
   // For the metrics and the log line, even if the request is then refused.
   void set_model(const runtime::ServedModel& model) const { on_model_(model); }

@@ -135,12 +135,17 @@ std::optional<HttpExchange::Awaited> HttpExchange::try_to_start() {
   try {
     prepared = route_->prepare(call);
     call.reserve(prepared.cost);
-    if (route_->queue == Queued::yes) call.confirm_claim();
+    if (route_->queue == Queued::yes) call.confirm_claim(prepared.cost);
   } catch (const Error&) {
     if (!call.must_wait()) throw;
   }
   if (call.awaits_model()) return Awaited{.use = call.use()};
-  if (call.must_wait()) return Awaited{.bytes = call.peak()};
+  if (call.must_wait()) {
+    // It keeps its model, so as not to wait for each in turn, unless replies that wait for that model to leave could
+    // hold what it needs.
+    const bool keeps_model = call.peak() <= app_.ledger->capacity(Account::requests) / 2;
+    return Awaited{.use = keeps_model ? call.use() : nullptr, .bytes = call.peak()};
+  }
   if (route_->queue == Queued::no) leave_queue();
   lease_.record(prepared.cost);
   // The route's pointers keep the model in use and the connection's do not, so a slow reader holds no model.
@@ -150,7 +155,7 @@ std::optional<HttpExchange::Awaited> HttpExchange::try_to_start() {
   return std::nullopt;
 }
 
-// It holds nothing meanwhile, and counts towards --max-queue.
+// It holds no memory meanwhile, and counts towards --max-queue.
 void HttpExchange::wait_for(const Awaited& awaited) {
   std::shared_ptr<batch::Request> place = engine_request();
   if (!place) place = service().engine().open_request(tenant_);
@@ -160,14 +165,14 @@ void HttpExchange::wait_for(const Awaited& awaited) {
     engine_request_ = std::move(place);
     awaited_use_ = awaited.use;
   }
-  if (awaited.use) {
+  if (!awaited.bytes) {
     lease_.release();
     awaited.use->wait([self = shared_from_this()](const std::optional<Error>& failure) {
       if (!failure) return self->schedule();
       self->post([self, error = *failure] { self->fail(error); });
     });
   } else {
-    lease_.wait_for(awaited.bytes, [self = shared_from_this()] { self->schedule(); });
+    lease_.wait_for(*awaited.bytes, [self = shared_from_this()] { self->schedule(); });
   }
   on_abandoned([this] { stop_waiting(); });
 }

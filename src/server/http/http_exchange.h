@@ -71,10 +71,10 @@ class HttpExchange final : public Exchange, public std::enable_shared_from_this<
  private:
   using Clock = std::chrono::steady_clock;
 
-  // What a request must have before it is prepared again: the use of its model, or else memory.
+  // What a request must have before it is prepared again: `bytes` of memory, or else the use of its model.
   struct Awaited {
     std::shared_ptr<runtime::ModelUse> use;
-    Bytes bytes = 0;
+    std::optional<Bytes> bytes;
   };
 
   void check_route();

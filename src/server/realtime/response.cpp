@@ -86,7 +86,7 @@ void Response::start(const std::string& language) {
   settings_.voice.likely_language = language;
   const auto failed = [this](const Error& error) { end("failed", {{"error", describe_error(error)}}); };
   try {
-    memory_ = std::make_shared<TurnMemory>(exchange_->service(), channel_, model_);
+    memory_ = std::make_shared<TurnMemory>(exchange_->service(), channel_, model_, working_bytes());
     memory_->when_granted([this] { return working_bytes(); }, [this] { answer(); }, failed);
   } catch (const std::exception& exception) {
     failed(as_error(exception));

@@ -19,13 +19,14 @@ class TurnMemory : public std::enable_shared_from_this<TurnMemory> {
   using Step = std::function<void()>;
   using Failure = std::function<void(const Error&)>;
 
-  // Throws `busy` when the queue is full.
-  TurnMemory(runtime::Service& service, std::shared_ptr<Channel> channel, const runtime::ListedModelPtr& model)
+  // `likely_bytes` is for a turn whose reply may outgrow the pool. Throws `busy` when the queue is full.
+  TurnMemory(runtime::Service& service, std::shared_ptr<Channel> channel, const runtime::ListedModelPtr& model,
+             Bytes likely_bytes = 0)
       : channel_(std::move(channel)),
         largest_(service.ledger()->largest_lease(Account::requests)),
         lease_(service.ledger(), Account::requests),
         place_(service.engine().open_request()),
-        use_(service.use(model, model->widest_claim())) {}
+        use_(service.use(model, claim_of(*model, likely_bytes))) {}
 
   // `step` or `failed` runs later in the channel, unless this has been destroyed by then. `bytes` is asked once the
   // model is there.
@@ -53,6 +54,12 @@ class TurnMemory : public std::enable_shared_from_this<TurnMemory> {
   }
 
  private:
+  static runtime::KvClaim claim_of(const runtime::ListedModel& model, Bytes lease) {
+    runtime::KvClaim claim = model.widest_claim();
+    claim.lease = lease;
+    return claim;
+  }
+
   void take_model(const std::optional<Error>& failure) {
     if (failure) return failed_(*failure);
     const Bytes bytes = bytes_();

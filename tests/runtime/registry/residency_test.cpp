@@ -27,6 +27,7 @@ class FlatSizes : public ModelSizes {
   }
   Bytes least_pool(int /*model*/) const override { return 2; }
   Bytes loading_bytes(int /*model*/) const override { return 3; }
+  Bytes most_paused_leases() const override { return 10; }
 
  private:
   std::vector<Bytes> bytes_;
@@ -130,6 +131,16 @@ TEST_F(ResidencyTest, TwoRepliesThatMightEachNeedTheOthersModelGoneDoNotBothBegi
   residency.close(first, now);
   plan();
   EXPECT_TRUE(residency.is_ready(second));
+}
+
+TEST_F(ResidencyTest, AReplyThatCouldPauseWithMuchOfTheLedgerDoesNotRunBesideAnotherModel) {
+  const Ticket reply = begin(0, {.soon = 5, .most = 60, .lease = 11});
+  const Ticket other = residency.open(2, {});
+  plan();
+  EXPECT_FALSE(residency.is_ready(other));
+  EXPECT_TRUE(residency.try_claim(reply, {.soon = 5, .most = 60, .lease = 10}, now));
+  plan();
+  EXPECT_TRUE(residency.is_ready(other));
 }
 
 TEST_F(ResidencyTest, ACrowdWaitsForABusyModelEvictsAnIdleOneAndIsThenLeftToTheEngine) {
