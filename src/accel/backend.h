@@ -240,6 +240,12 @@ class Backend : public Allocator {
   // As linear(), but where that would round the inputs to int8, this keeps twice the bits, in up to twice the time.
   virtual void refined_linear(const Linear& linear, Rows input, Rows output) { this->linear(linear, input, output); }
 
+  // Whether a task of threads() may call linear_on_thread(), and read() and write(). Each thread can then take its own
+  // rows through several layers, and wait for no other in between.
+  virtual bool computes_on_threads() const { return false; }
+  // As linear(), with the same bits, on the calling thread alone. `thread` is the number that its task was given.
+  virtual void linear_on_thread(const Linear& /*linear*/, Rows /*input*/, Rows /*output*/, int /*thread*/) {}
+
   // Many layers of one shape, each on its own rows. Output row r is made of input row sources[r], or with no sources
   // of input row r.
   virtual void grouped_linear(std::span<const RowGroup> groups, std::span<const int> sources, Rows input,

@@ -64,6 +64,11 @@ void CpuBackend::refined_linear(const Linear& linear, Rows input, Rows output) {
   static_cast<const PackedLinear&>(linear).apply_refined(shared_->workers, read(input), output.count, write(output));
 }
 
+void CpuBackend::linear_on_thread(const Linear& linear, Rows input, Rows output, int thread) {
+  const auto& packed = static_cast<const PackedLinear&>(linear);
+  packed.apply_on_thread(shared_->workers, thread, read(input), output.count, write(output));
+}
+
 void CpuBackend::grouped_linear(std::span<const RowGroup> groups, std::span<const int> sources, Rows input,
                                 Rows output) {
   PackedLinear::apply_grouped(shared_->workers, groups, sources, read(input), write(output));

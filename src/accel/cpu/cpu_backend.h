@@ -30,6 +30,8 @@ class CpuBackend : public Backend {
 
   void linear(const Linear& linear, Rows input, Rows output, const Linear* next) override;
   void refined_linear(const Linear& linear, Rows input, Rows output) override;
+  bool computes_on_threads() const override { return true; }
+  void linear_on_thread(const Linear& linear, Rows input, Rows output, int thread) override;
   void grouped_linear(std::span<const RowGroup> groups, std::span<const int> sources, Rows input, Rows output) override;
   void self_attention(const AttentionSpec& spec, std::span<const SequenceRows> runs, Rows qkv, Rows output) override;
   void packed_attention(int heads, std::span<const PackedText> texts, Rows qkv, Rows output) override;

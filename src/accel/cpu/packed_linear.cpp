@@ -180,6 +180,14 @@ void PackedLinear::split_rows(Workers& workers, HostRows input, int rows, HostRo
   });
 }
 
+void PackedLinear::apply_on_thread(Workers& workers, int thread, HostRows input, int rows, HostRows output) const {
+  for (int first = 0; first < rows; first += kMostRowsPerTask) {
+    const auto source_of = [first](int index) { return first + index; };
+    apply_alone(workers, thread, input, std::min(kMostRowsPerTask, rows - first), source_of, 0, 1,
+                {.data = output[first], .stride = output.stride});
+  }
+}
+
 // With few rows, the threads share out the strips of columns too, and each prepares the rows for itself.
 void PackedLinear::apply_refined(Workers& workers, HostRows input, int rows, HostRows output) const {
   if (on_grid_ || first_weights().precision != Precision::int8 || rows == 0)

@@ -22,6 +22,8 @@ class PackedLinear : public Linear {
   void apply(Workers& workers, HostRows input, int rows, HostRows output, const PackedLinear* next) const;
   // As Backend::refined_linear().
   void apply_refined(Workers& workers, HostRows input, int rows, HostRows output) const;
+  // As Backend::linear_on_thread().
+  void apply_on_thread(Workers& workers, int thread, HostRows input, int rows, HostRows output) const;
   // As Backend::grouped_linear().
   static void apply_grouped(Workers& workers, std::span<const RowGroup> groups, std::span<const int> sources,
                             HostRows input, HostRows output);

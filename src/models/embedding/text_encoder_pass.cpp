@@ -10,13 +10,20 @@
 namespace quire::models {
 namespace {
 
-// As many as a thread takes through a layer's weights at once. So a tile's activations stay in the threads' own caches.
-constexpr int kTileRowsPerThread = 96;
-static_assert(TextEncoderPass::kPackInputs <= kTileRowsPerThread);
+// A tile has no fewer rows for each thread, unless the pack has.
+constexpr int kLeastTileRowsPerThread = 96;
+static_assert(TextEncoderPass::kPackInputs <= kLeastTileRowsPerThread);
 constexpr int kMostTileRows = TextEncoderPass::kPackTokens;
+// The rows that one thread takes through the rest of a layer, while their activations stay in its own cache.
+constexpr int kBandRows = 48;
+static_assert(kMostTileRows % kBandRows == 0);
 
-int tiles_for(int tokens, int threads) {
-  return divide_up(tokens, std::min(kMostTileRows, kTileRowsPerThread * threads));
+// The pass cannot pause within a tile, so a wide model or a long input has small ones.
+int tiles_for(const TransformerShape& shape, int tokens, int threads) {
+  constexpr double kTileCostPerThread = 2e8;
+  const double row_cost = static_cast<double>(shape.width) * (shape.width + tokens);
+  const double rows = threads * std::max<double>(kLeastTileRowsPerThread, kTileCostPerThread / row_cost);
+  return divide_up(tokens, static_cast<int>(std::min<double>(kMostTileRows, rows)));
 }
 
 void normalize_in_place(accel::Backend& backend, const accel::Norm& norm, accel::Rows rows) {
@@ -27,7 +34,7 @@ void normalize_in_place(accel::Backend& backend, const accel::Norm& norm, accel:
 }  // namespace
 
 int TextEncoderPass::parts_for(const TransformerShape& shape, int tokens, int threads) {
-  return 2 + 2 * shape.layers * tiles_for(tokens, threads);
+  return 2 + 2 * shape.layers * tiles_for(shape, tokens, threads);
 }
 
 TextEncoderPass::TextEncoderPass(accel::Allocator& allocator, const TextEncoder& encoder)
@@ -57,27 +64,27 @@ void TextEncoderPass::start(std::span<const EncoderInput> inputs, int threads, b
     }
     starts_.push_back(static_cast<int>(ids_.size()));
   }
-  tiles_ = tiles_for(rows(), threads);
+  tiles_ = tiles_for(encoder_.shape, rows(), threads);
   parts_ = parts_for(encoder_.shape, rows(), threads);
   finishes_one_row_each_ = !every_row && encoder_.poolings == std::vector{Pooling::cls};
 }
 
 // Attention needs the keys of a whole input. So a layer first projects every tile, and then finishes each.
-void TextEncoderPass::run_part(accel::Backend& backend, const ApplyLinear& linear, int part) {
+void TextEncoderPass::run_part(accel::Backend& backend, const LinearCalls& linears, int part) {
   if (part == 0) return embed(backend);
   if (part == parts_ - 1) {
     pool(backend);
-    return run_head(backend, linear);
+    return run_head(backend, linears.apply);
   }
   const int half_layer = (part - 1) / tiles_;
   const int tile = (part - 1) % tiles_;
   const TextEncoder::Layer& layer = encoder_.layers[half_layer / 2];
   if (half_layer % 2 == 0) {
-    linear(layer.qkv_proj, tile_of(hidden_, tile), tile_of(qkv_, tile));
+    linears.apply(layer.qkv_proj, tile_of(hidden_, tile), tile_of(qkv_, tile));
   } else if (!finishes_one_row_each_ || &layer != &encoder_.layers.back()) {
-    finish_layer(backend, linear, layer, select_tile(tile));
+    finish_layer(backend, linears, layer, select_tile(tile));
   } else if (tile == 0) {
-    finish_layer(backend, linear, layer, select_first_pooled_rows(backend));
+    finish_layer(backend, linears, layer, select_first_pooled_rows(backend));
   }
 }
 
@@ -144,16 +151,40 @@ accel::Rows TextEncoderPass::select_first_pooled_rows(accel::Backend& backend) {
   return first_rows(hidden_, input_count());
 }
 
-void TextEncoderPass::finish_layer(accel::Backend& backend, const ApplyLinear& linear, const TextEncoder::Layer& layer,
+void TextEncoderPass::finish_layer(accel::Backend& backend, const LinearCalls& linears, const TextEncoder::Layer& layer,
                                    accel::Rows hidden) {
   const accel::Rows attended = first_rows(attended_, hidden.count);
   const accel::Rows ffn = first_rows(ffn_, hidden.count);
   backend.packed_attention(encoder_.shape.query_heads, selected_, first_rows(qkv_, rows()), attended);
-  linear(layer.o_proj, attended, hidden);
+  const bool fills_threads = hidden.count >= kBandRows * backend.threads().size();
+  if (fills_threads && linears.packed != nullptr && backend.computes_on_threads())
+    return finish_in_bands(backend, *linears.packed, layer, hidden);
+  linears.apply(layer.o_proj, attended, hidden);
   normalize_in_place(backend, layer.attention_norm, hidden);
-  linear(layer.mlp.ffn_up, hidden, ffn);
-  linear(layer.mlp.ffn_down, ffn, hidden);
+  linears.apply(layer.mlp.ffn_up, hidden, ffn);
+  linears.apply(layer.mlp.ffn_down, ffn, hidden);
   normalize_in_place(backend, layer.mlp_norm, hidden);
+}
+
+// There are no more threads than bands, so each thread has a band's rows of `ffn_` to itself.
+void TextEncoderPass::finish_in_bands(accel::Backend& backend, const PackedLinears& linears,
+                                      const TextEncoder::Layer& layer, accel::Rows hidden) {
+  backend.threads().run(divide_up(hidden.count, kBandRows), [&](int band, int thread) {
+    const int first = band * kBandRows;
+    const int count = std::min(kBandRows, hidden.count - first);
+    const accel::Rows attended{.buffer = attended_.get(), .first = first, .count = count};
+    const accel::Rows stream{.buffer = hidden.buffer, .first = hidden.first + first, .count = count};
+    const accel::Rows ffn{.buffer = ffn_.get(), .first = thread * kBandRows, .count = count};
+    const auto normalize = [&](const accel::Norm& norm) {
+      const accel::HostRows states = backend.write(stream);
+      for (int row = 0; row < count; ++row) backend.math().normalize(norm, states[row], states[row]);
+    };
+    backend.linear_on_thread(linears[layer.o_proj], attended, stream, thread);
+    normalize(layer.attention_norm);
+    backend.linear_on_thread(linears[layer.mlp.ffn_up], stream, ffn, thread);
+    backend.linear_on_thread(linears[layer.mlp.ffn_down], ffn, stream, thread);
+    normalize(layer.mlp_norm);
+  });
 }
 
 void TextEncoderPass::pool(accel::Backend& backend) {
@@ -195,13 +226,13 @@ PackedLinears calibrate_and_pack(accel::Backend& backend, const TextEncoder& enc
   std::erase_if(passage, [&](Token token) { return token >= encoder.embed_tokens.rows; });
   if (!is_integer(backend.precision()) || cache.restores() || passage.empty()) return std::move(packer).finish();
   // One tile, since a layer is fitted to the first rows that it gets. The last token is the special one, and stays.
-  const int most = std::min(kTileRowsPerThread, encoder.context);
+  const int most = std::min(kLeastTileRowsPerThread, encoder.context);
   if (std::ssize(passage) > most) passage.erase(passage.begin() + most - 1, passage.end() - 1);
   const EncoderInput input{.tokens = std::move(passage)};
   const ApplyLinear linear = std::bind_front(&LinearPacker::calibrate_and_apply, &packer, std::ref(backend));
   TextEncoderPass pass(backend, encoder);
   pass.start({&input, 1}, /*threads=*/1, /*every_row=*/true);
-  for (int part = 0; part < pass.parts(); ++part) pass.run_part(backend, linear, part);
+  for (int part = 0; part < pass.parts(); ++part) pass.run_part(backend, {.apply = linear}, part);
   return std::move(packer).finish();
 }
 

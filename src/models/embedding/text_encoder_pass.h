@@ -25,7 +25,8 @@ class TextEncoderPass {
   // to the end too, as calibration needs.
   void start(std::span<const EncoderInput> inputs, int threads, bool every_row = false);
   int parts() const { return parts_; }
-  void run_part(accel::Backend& backend, const ApplyLinear& linear, int part);
+  // With `linears.packed`, a layer may be computed from that, and not by `linears.apply`.
+  void run_part(accel::Backend& backend, const LinearCalls& linears, int part);
   // After the last part: [input][TextEncoder::outputs()].
   accel::HostRows outputs(accel::Backend& backend) const;
 
@@ -34,8 +35,10 @@ class TextEncoderPass {
   void embed_rows(const accel::VectorMath& math, int first, int count, accel::HostRows hidden) const;
   accel::Rows select_tile(int tile);
   accel::Rows select_first_pooled_rows(accel::Backend& backend);
-  void finish_layer(accel::Backend& backend, const ApplyLinear& linear, const TextEncoder::Layer& layer,
+  void finish_layer(accel::Backend& backend, const LinearCalls& linears, const TextEncoder::Layer& layer,
                     accel::Rows hidden);
+  void finish_in_bands(accel::Backend& backend, const PackedLinears& linears, const TextEncoder::Layer& layer,
+                       accel::Rows hidden);
   void pool(accel::Backend& backend);
   void run_head(accel::Backend& backend, const ApplyLinear& linear);
 

@@ -33,12 +33,13 @@ class TextEncoderRunner final : public ModelRunner {
       stages_ = packs_.stages_for(policy.inputs());
       refined_ = PackPlanner::needs_refining(policy.inputs().front());
     }
-    const models::ApplyLinear linear = [this](models::LinearId id, accel::Rows input, accel::Rows output) {
+    const auto linear = [this](models::LinearId id, accel::Rows input, accel::Rows output) {
       if (refined_) return backend_.refined_linear(linears_[id], input, output);
       linears_.apply(backend_, id, input, output);
     };
+    const models::LinearCalls calls{.apply = linear, .packed = refined_ ? nullptr : &linears_};
     const int end = first_part_of(slice.first + slice.count);
-    for (int part = first_part_of(slice.first); part < end; ++part) pass_.run_part(backend_, linear, part);
+    for (int part = first_part_of(slice.first); part < end; ++part) pass_.run_part(backend_, calls, part);
     backend_.finish();
     if (end < pass_.parts()) return;
     const accel::HostRows vectors = pass_.outputs(backend_);
