@@ -21,9 +21,11 @@ InputFormat::InputFormat(text::Tokenizer tokenizer, models::SentenceModules modu
   // Several words, so that their tokens cannot be mistaken for the special ones.
   constexpr const char* kProbe = "a b c d";
   const text::TokenizedInput framed = tokenizer_.encode_single(kProbe);
-  const auto text = std::ranges::search(framed.tokens, bare_tokens(kProbe));
-  opening_.assign(framed.tokens.begin(), text.begin());
-  closing_.assign(text.end(), framed.tokens.end());
+  const Tokens bare = bare_tokens(kProbe);
+  const auto text = std::search(framed.tokens.begin(), framed.tokens.end(), bare.begin(), bare.end());
+  if (bare.empty() || text == framed.tokens.end()) reject("the tokenizer makes no usable tokens of \"{}\"", kProbe);
+  opening_.assign(framed.tokens.begin(), text);
+  closing_.assign(text + std::ssize(bare), framed.tokens.end());
   check_in_vocabulary(framed.tokens);
   if (token_types_ > 1 && std::ranges::count(framed.type_ids, 0) != std::ssize(framed.type_ids))
     reject("a tokenizer that gives a single text another token type than 0 is not supported");
