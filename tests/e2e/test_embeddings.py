@@ -62,7 +62,7 @@ def test_int8_stays_close_to_the_reference(server, model):
 @tiny
 @pytest.mark.parametrize("model", EMBEDDERS)
 def test_a_vector_has_the_same_bits_in_any_batch(server, model):
-    """Enough texts for several packs, with texts that straddle the threads' rows, and more short ones than a pack takes."""
+    """Enough texts for several packs, some split between threads, and more short ones than a pack takes."""
     chance = random.Random(1)
     distinct = [LONG[:length] for length in (0, 1, 9, 20, 45, 70, 100, 140)]
     alone = {text: vectors(server, model, text, truncate=True)[0] for text in distinct}
