@@ -56,6 +56,11 @@ def test_equal_documents_have_equal_scores_and_keep_their_order(server):
     assert results == [{"index": index, "relevance_score": alone} for index in range(40)]
 
 
+@pytest.mark.parametrize(("fields", "count"), [({"documents": []}, 0), ({"top_n": 0}, 4), ({"top_k": 3}, 3)])
+def test_how_many_results_come_back(server, fields, count):
+    assert len(answer(server, ROUTE, **{"query": QUERY, "documents": DOCUMENTS} | fields)["results"]) == count
+
+
 def test_too_long_a_pair_is_refused_with_both_counts(server):
     error = refusal(server, ROUTE, query=QUERY, documents=BERT["documents"])
     assert f"has {len(BERT['tokens'][-1])} tokens, and bert-reranker takes at most {BERT['limit']}" in error["message"]
@@ -76,11 +81,10 @@ def test_max_tokens_per_doc_cuts_the_document_alone(server):
         ({"query": None}, "'query' is required"),
         ({"query": "a" * 65537}, "may have at most 65536"),
         ({"documents": "a"}, "'documents' must be an array"),
-        ({"documents": []}, "'documents' is an empty array"),
         ({"documents": ["a"] * 2049}, "may have at most 2048"),
         ({"documents": ["a", 1]}, "'documents[1]' must be a string or an object"),
         ({"documents": [{"image": "a"}]}, "'documents[0].text' is required"),
-        ({"top_n": 0}, "'top_n' must be"),
+        ({"top_n": -1}, "'top_n' must be"),
         ({"rank_fields": ["title"]}, "'rank_fields' is not supported"),
         ({"truncate": "START"}, "can cut only the end"),
         ({"model": "bert-mean"}, "embedding model"),
