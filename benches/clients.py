@@ -21,7 +21,6 @@ CHAT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 # The names that the clients send when they are given none.
 CHAT_ALIASES = ["gpt-5.6-luna", "gpt-3.5-turbo"]
-EMBEDDING_ALIASES = ["text-embedding-ada-002"]
 
 NO_TELEMETRY = {
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
@@ -107,8 +106,7 @@ def try_langchain() -> str:
     from langchain_core.vectorstores import InMemoryVectorStore
     from langchain_openai import ChatOpenAI, OpenAIEmbeddings
 
-    # Otherwise it sends the ids of OpenAI's own tokenizer, which mean nothing to any other model.
-    store = InMemoryVectorStore.from_texts(DOCUMENTS, OpenAIEmbeddings(check_embedding_ctx_length=False))
+    store = InMemoryVectorStore.from_texts(DOCUMENTS, OpenAIEmbeddings())
     context = "\n".join(document.page_content for document in store.similarity_search(DOCUMENT_QUESTION, k=2))
     prompt = f"Answer the question from the context.\n\nContext:\n{context}\n\nQuestion: {DOCUMENT_QUESTION}"
     return expect("14", ChatOpenAI().invoke(prompt).text)
@@ -166,7 +164,7 @@ def main() -> None:
     os.environ.update(NO_TELEMETRY)
     tables = model_table(CHAT_MODEL, CHAT_ALIASES)
     if EMBEDDING_TRIALS & set(names):
-        tables += model_table(EMBEDDING_MODEL, EMBEDDING_ALIASES)
+        tables += model_table(EMBEDDING_MODEL, [])
     with tempfile.TemporaryDirectory() as folder:
         config = Path(folder, "quire.toml")
         config.write_text(tables)
