@@ -10,8 +10,8 @@
 namespace quire::runtime {
 namespace {
 
-using testing::ElementsAre;
-using testing::IsEmpty;
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
 using Ticket = Residency::Ticket;
 
 constexpr Bytes kMemory = 100;
@@ -33,7 +33,7 @@ class FlatSizes : public ModelSizes {
   std::vector<Bytes> bytes_;
 };
 
-class ResidencyTest : public testing::Test {
+class ResidencyTest : public ::testing::Test {
  protected:
   // Any load takes no time.
   Residency::Moves plan() {
