@@ -220,7 +220,7 @@ std::optional<std::vector<int>> Residency::in_the_way(const Layout& layout, cons
   for (std::size_t index = chosen.size(); index-- > 0;) {
     std::vector<int> fewer = chosen;
     fewer.erase(fewer.begin() + static_cast<std::ptrdiff_t>(index));
-    if (suffice(fewer)) chosen = fewer;
+    if (suffice(fewer)) chosen.swap(fewer);
   }
   return chosen;
 }

@@ -32,10 +32,10 @@ runtime::ChatPrompt prompt_of_turn(const runtime::TextModel& model, const Answer
   if (!options.instructions.empty()) messages.push_back({text::Role::system, options.instructions});
   for (const text::Message& message : conversation) text::add_to_turn(messages, message);
   runtime::ChatOptions chat{.default_system_prompt = model.defaults.system_prompt,
-                            .prompt = {.reasoning_effort = "none"},
                             .context = model.context,
                             .reserve = options.reserve,
                             .tenant = options.tenant};
+  chat.prompt.reasoning_effort = "none";
   options.tools.apply_to(chat);
   runtime::ChatPrompt prompt = model.format.new_turn(messages, std::move(chat));
   // A fine-tune may reason although neither its template nor its tokenizer tells of it.
