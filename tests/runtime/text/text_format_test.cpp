@@ -25,6 +25,7 @@ class TextFormatTest : public ::testing::Test {
  protected:
   void load(ordered_json config) {
     config.update({{"bos_token", "<s>"}, {"eos_token", {{"content", "</s>"}}}});
+    folder_.write("config.json", "{}");
     folder_.write("tokenizer_config.json", config.dump());
     folder_.write("tokenizer.json", testing::recorded("split/tokenizer.json").dump());
     const auto source = open_model_source(folder_.path());
