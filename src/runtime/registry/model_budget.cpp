@@ -67,6 +67,7 @@ std::map<int, batch::ModelBounds> ModelBudget::bounds_of(std::span<const int> re
 
 std::string ModelBudget::refusal_of(int model, std::vector<int> pinned) const {
   std::vector<std::string_view> names;
+  names.reserve(pinned.size());
   for (const int other : pinned) names.push_back(models_.at(other)->name());
   const std::string beside = pinned.empty() ? "" : fmt::format(" beside the pinned {}", fmt::join(names, ", "));
   const Bytes room = room_beside(pinned);
