@@ -52,7 +52,7 @@ Settings Settings::from_environment() {
   settings.token_disabled = is_switched_on({"HF_HUB_DISABLE_IMPLICIT_TOKEN"});
   if (settings.token_disabled) settings.token.clear();
   settings.certificates = first_variable({"CURL_CA_BUNDLE", "SSL_CERT_FILE"}).value_or("");
-  settings.offline = is_switched_on({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"});
+  settings.offline = OfflineScope::is_open() || is_switched_on({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"});
   return settings;
 }
 

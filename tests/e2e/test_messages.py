@@ -217,7 +217,7 @@ def test_a_key_comes_in_either_header_and_a_listed_page_may_send_it(start_server
 
 def test_models_are_listed_and_a_refusal_has_its_id(client):
     assert "counting" in [model.id for model in client.models.list()]
-    assert client.models.retrieve("counting").max_input_tokens == 512
+    assert client.models.retrieve("counting").max_input_tokens == CONTEXT
     with pytest.raises(anthropic.NotFoundError) as refusal:
         ask(client.messages, "absent")
     assert refusal.value.request_id.startswith("req_")
