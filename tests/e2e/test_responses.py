@@ -278,7 +278,8 @@ def test_the_store_is_bounded_and_private_to_each_key(start_server):
 
 def test_settings_that_are_taken_leniently_come_back_valid(responses):
     text = {"format": {"type": "json_schema", "schema": {"type": "boolean"}}}
-    response = responses.create(model="random", input="Well?", text=text, reasoning={"summary": "none"})
-    assert response.output_text.strip() in ("true", "false")
+    fields = {"text": text, "reasoning": {"summary": "none"}, "max_output_tokens": 2}
+    response = responses.create(model="random", input="Well?", **fields)
+    assert (response.text.format.name, response.reasoning.summary) == ("response", None)
     with pytest.raises(openai.BadRequestError, match="only strings"):
         responses.create(model="random", input="Well?", metadata={"a": 1})
