@@ -143,7 +143,6 @@ class TrialPolicy final : public runtime::WindowPolicy {
 std::vector<runtime::LoadedModel> load_for_trial(runtime::ServiceOptions options) {
   Trial::first_asr_model(options);
   options.kv_budget = {.kind = runtime::KvBudget::Kind::fixed};
-  for (runtime::ModelChoice& model : options.models) model.pinned.reset();
   const runtime::ListedModels models = runtime::ModelCatalog(options).list();
   runtime::checked_plan(models, runtime::models_to_pin(models, options), options);
   const std::unique_ptr<accel::Backend> backend = accel::make_backend(options.backend);

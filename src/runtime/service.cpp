@@ -1,6 +1,7 @@
 #include "runtime/service.h"
 
 #include "audio/codec/header_memory.h"
+#include "runtime/openai_model_names.h"
 #include "runtime/registry/model_names.h"
 #include "runtime/registry/model_registry.h"
 #include "runtime/vad_model.h"
@@ -70,7 +71,8 @@ ListedModels Service::offered() const {
 ListedModelPtr Service::find(std::string_view name, std::optional<ModelKind> kind) const {
   const ListedModels known = parts_->offered_now();
   if (!parts_->on_demand) return choose_model(known, name, kind, "loaded");
-  const ListedModelPtr usual = kind && name.empty() ? default_model_of(known, *kind) : nullptr;
+  const bool asks_for_default = name.empty() || kind_of_openai_name(name);
+  const ListedModelPtr usual = kind && asks_for_default ? default_model_of(known, *kind) : nullptr;
   const bool is_known = model_called(known, name) || (usual && usual->was_named);
   if (is_known) return choose_model(known, name, kind, "downloaded");
   parts_->registry->catalog().rescan();

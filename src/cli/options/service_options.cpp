@@ -148,10 +148,6 @@ void complete_service_options(runtime::ServiceOptions& options, const std::vecto
 std::unique_ptr<runtime::Service> load_service(runtime::ServiceOptions options,
                                                const std::vector<std::string>& defaults) {
   complete_service_options(options, defaults);
-  // A config file may be shared with a server, and a command has no requests to load a model for.
-  if (!defaults.empty()) {
-    for (runtime::ModelChoice& model : options.models) model.pinned.reset();
-  }
   keep_heap_flat();
   auto service = std::make_unique<runtime::Service>(options);
   malloc_trim(0);

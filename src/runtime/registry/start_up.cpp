@@ -20,7 +20,8 @@ MemoryPlan plan_of_pinned(const ListedModels& named, const std::vector<int>& pin
 std::vector<int> models_to_pin(const ListedModels& named, const ServiceOptions& options) {
   std::vector<int> pinned;
   for (const ListedModelPtr& model : named) {
-    if (model->choice.pinned.value_or(true)) pinned.push_back(model->index);
+    // A command may share its config file with a server, but has no requests to load a model for.
+    if (!options.on_demand || model->choice.pinned.value_or(true)) pinned.push_back(model->index);
   }
   if (!options.on_demand || pinned.size() < 2) return pinned;
   if (!plan_of_pinned(named, pinned, options).refusal(options.kv_budget)) return pinned;

@@ -14,11 +14,11 @@ namespace quire::server::realtime {
 namespace {
 
 // Null if it asks for the default, and there is none.
-runtime::ListedModelPtr named_model(const runtime::Service& service, const std::string& name, runtime::ModelKind kind) {
-  const runtime::ListedModels models = service.offered();
+runtime::ListedModelPtr named_model(const runtime::Service& service, const runtime::ListedModels& offered,
+                                    const std::string& name, runtime::ModelKind kind) {
   const bool is_openais = runtime::is_openai_conversation_name(name) || runtime::is_openai_recognition_name(name);
-  const bool any = name.empty() || (is_openais && runtime::model_called(models, name) == nullptr);
-  return any ? runtime::default_model_of(models, kind) : service.find(name, kind);
+  const bool any = name.empty() || (is_openais && runtime::model_called(offered, name) == nullptr);
+  return any ? runtime::default_model_of(offered, kind) : service.find(name, kind);
 }
 
 void update_text(const Fields& fields, std::string_view name, std::string& text) {
@@ -255,11 +255,12 @@ SessionSettings::SessionSettings(const RequestHead& head, const runtime::Service
   if (head.query_value("call_id"))
     throw Error(Fault::invalid, "'call_id' names a call, and this server has none", "call_id");
   const std::string name = head.query_value("model").value_or("");
-  const runtime::ListedModelPtr served = runtime::model_called(service.offered(), name);
+  const runtime::ListedModels offered = service.offered();
+  const runtime::ListedModelPtr served = runtime::model_called(offered, name);
   const bool names_asr_model =
       served != nullptr ? served->needs.kind == runtime::ModelKind::asr : runtime::is_openai_recognition_name(name);
-  asr_model = named_model(service, names_asr_model ? name : "", runtime::ModelKind::asr);
-  text_model = named_model(service, names_asr_model ? "" : name, runtime::ModelKind::text);
+  asr_model = named_model(service, offered, names_asr_model ? name : "", runtime::ModelKind::asr);
+  text_model = named_model(service, offered, names_asr_model ? "" : name, runtime::ModelKind::text);
   transcription_only = names_asr_model || text_model == nullptr || head.query_value("intent") == "transcription";
 }
 
@@ -268,7 +269,8 @@ void SessionSettings::update(const Fields& session, const runtime::Service& serv
     if (*type != "realtime" && *type != "transcription") session.refuse("type", "must be realtime or transcription");
     transcription_only = *type == "transcription";
   }
-  if (const auto name = session.text("model")) text_model = named_model(service, *name, runtime::ModelKind::text);
+  if (const auto name = session.text("model"))
+    text_model = named_model(service, service.offered(), *name, runtime::ModelKind::text);
   response.update(session, tts);
   update_truncation(session, truncation);
   const auto input = audio_side(session, "input");
@@ -285,7 +287,8 @@ void SessionSettings::update_transcription(const Fields& input, const runtime::S
   const auto fields = input.object("transcription");
   reports_transcripts = fields.has_value();
   if (!fields) return;
-  if (const auto name = fields->text("model")) asr_model = named_model(service, *name, runtime::ModelKind::asr);
+  if (const auto name = fields->text("model"))
+    asr_model = named_model(service, service.offered(), *name, runtime::ModelKind::asr);
   // These are two ways to say one thing, so either replaces the other.
   if (fields->json().contains("language") || fields->find("languages") != nullptr) hearing.language.clear();
   if (fields->find("language") != nullptr) hearing.languages.clear();
