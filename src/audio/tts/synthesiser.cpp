@@ -63,14 +63,27 @@ Synthesiser::Synthesiser(SynthesiserOptions options) : options_(std::move(option
   }
 }
 
-std::optional<std::string> Synthesiser::espeak_voice(const std::string& language) const {
-  // The default voice needs no list, so the first sound does not wait for one.
-  if (language == kEnglish) return language;
+// Once the list has been read, it never changes.
+const std::map<std::string, std::string>& Synthesiser::espeak_voices() const {
   const std::lock_guard lock(voices_mutex_);
   if (voices_.empty())
     voices_ = parse_espeak_voices(run_child({"espeak-ng", "--voices"}, "", options_.deadline).output);
-  const auto voice = voices_.find(language);
-  return voice == voices_.end() ? std::nullopt : std::optional(voice->second);
+  if (voices_.empty()) fail(Fault::internal, "espeak-ng lists no voices");
+  return voices_;
+}
+
+std::optional<std::string> Synthesiser::espeak_voice(const std::string& language) const {
+  // The default voice needs no list, so the first sound does not wait for one.
+  if (language == kEnglish) return language;
+  const std::map<std::string, std::string>& voices = espeak_voices();
+  const auto voice = voices.find(language);
+  return voice == voices.end() ? std::nullopt : std::optional(voice->second);
+}
+
+std::vector<std::string> Synthesiser::espeak_languages() const {
+  std::vector<std::string> languages;
+  for (const auto& [language, voice] : espeak_voices()) languages.push_back(language);
+  return languages;
 }
 
 bool Synthesiser::espeak_speaks(const std::string& language) const { return espeak_voice(language).has_value(); }

@@ -8,6 +8,7 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "audio/clip.h"
 #include "audio/tts/child_process.h"
@@ -42,6 +43,8 @@ class Synthesiser {
 
   // Whether espeak-ng lists this lower-case code.
   bool espeak_speaks(const std::string& language) const;
+  // All such codes, sorted.
+  std::vector<std::string> espeak_languages() const;
   bool has_japanese_voice() const { return options_.voice_file.has_value(); }
   // Throws, with the way to get one, when there is no Japanese voice.
   void require_japanese_voice() const;
@@ -52,6 +55,7 @@ class Synthesiser {
              const std::stop_token& stop = {}) const;
 
  private:
+  const std::map<std::string, std::string>& espeak_voices() const;
   std::optional<std::string> espeak_voice(const std::string& language) const;
   Clip speak_with_espeak(std::string_view text, std::string_view language, const Delivery& delivery,
                          const std::stop_token& stop) const;

@@ -278,6 +278,17 @@ std::optional<std::string> TtsEngine::spoken_language(const std::string& code) c
   return std::string(audio::kJapanese);
 }
 
+std::vector<OfferedVoice> TtsEngine::voices() const {
+  using enum OfferedVoice::Maker;
+  const std::string japanese(audio::kJapanese);
+  std::vector<OfferedVoice> voices;
+  if (synthesiser_.has_japanese_voice()) voices.push_back({japanese, japanese, open_jtalk});
+  for (const std::string& language : synthesiser_.espeak_languages()) {
+    if (language != japanese) voices.push_back({language, language, espeak});
+  }
+  return voices;
+}
+
 Voice TtsEngine::voice_named(std::string_view name) const {
   const std::string code = folded_voice_name(name);
   for (const auto& [stock, variant] : kStockVoices) {

@@ -27,6 +27,15 @@ struct Voice {
   std::string han_language;  // "ja" or "zh" when the whole text is known and shows which
 };
 
+// One entry of a list from which users choose.
+struct OfferedVoice {
+  enum class Maker { piper, open_jtalk, espeak };
+
+  std::string name;      // as voice_named() takes it
+  std::string language;  // a lower-case code, with its region if it has one: "en-us", "de"
+  Maker maker;
+};
+
 struct TtsChunk {
   std::string text;    // the chunks' texts join to exactly what was added
   std::string spoken;  // what is read aloud of it
@@ -60,6 +69,8 @@ class TtsEngine {
   explicit TtsEngine(const TtsOptions& options);
   ~TtsEngine() { stop(); }
 
+  // The most natural first. It may run a child and read the downloads, so it is for worker threads.
+  std::vector<OfferedVoice> voices() const;
   // One of OpenAI's stock names, or a language code such as "ja" or "fr". Throws `invalid`.
   Voice voice_named(std::string_view name) const;
   // Makes `voice` speak a language: a code, a regional code or a name. Empty or "auto" leaves it as it is. Throws
