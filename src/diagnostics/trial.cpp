@@ -8,8 +8,8 @@
 #include "runtime/registry/catalog.h"
 #include "runtime/registry/start_up.h"
 #include "runtime/whisper/whisper_runner.h"
-#include "tasks/asr/window/beam_search.h"
-#include "tasks/asr/window/spoken_language.h"
+#include "tasks/asr/whisper/beam_search.h"
+#include "tasks/asr/whisper/spoken_language.h"
 
 namespace quire::diagnostics {
 namespace {

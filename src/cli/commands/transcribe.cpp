@@ -93,7 +93,7 @@ class TranscribeCommand final : public Command {
       if (names_.empty()) return 1;
     }
     const auto service = load_service(service_options_, {kDefaultAsrModel});
-    const runtime::WhisperModel& model = service->model<runtime::WhisperModel>("");
+    const runtime::AsrModel& model = service->model<runtime::AsrModel>("");
     checked_as_option([&] { tasks::check_transcription(model, options_); });
     tasks::prepare_for_format(format_.format, model, options_);
 
@@ -161,7 +161,7 @@ class TranscribeCommand final : public Command {
     return held;
   }
 
-  void start(runtime::Service& service, const runtime::WhisperModel& model, std::size_t file) {
+  void start(runtime::Service& service, const runtime::AsrModel& model, std::size_t file) {
     try {
       const audio::Recording recording = open_recording(names_[file]);
       header_bytes_[file] = audio::header_memory(recording, service.request_allowance());

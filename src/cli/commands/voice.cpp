@@ -12,10 +12,10 @@
 #include "cli/options/service_options.h"
 #include "cli/options/tts_options.h"
 #include "cli/voice/report.h"
+#include "runtime/asr/asr_model.h"
 #include "runtime/service.h"
 #include "runtime/sources/model_source.h"
 #include "runtime/vad_model.h"
-#include "runtime/whisper/whisper_model.h"
 
 namespace quire::cli {
 namespace {
@@ -130,10 +130,10 @@ class VoiceCommand : public Command {
   void load_models() {
     add_missing_voice_model(service_options_);
     service_ = load_service(service_options_, {kDefaultTextModel, kDefaultAsrModel});
-    asr_model_ = &service_->model<runtime::WhisperModel>("");
+    asr_model_ = &service_->model<runtime::AsrModel>("");
     chat_model_ = &service_->model<runtime::TextModel>("");
     // What would fail in every turn fails now, before anybody has spoken.
-    checked_as_option([&] { asr_model_->format.language_code(hearing_.language); });
+    checked_as_option([&] { asr_model_->languages().code_of(hearing_.language); });
     chat_model_->format.new_turn({{text::Role::user, "Hello"}});
   }
 
@@ -254,7 +254,7 @@ class VoiceCommand : public Command {
   audio::TurnOptions turn_{.silence_ms = 700};
 
   std::unique_ptr<runtime::Service> service_;
-  const runtime::WhisperModel* asr_model_ = nullptr;
+  const runtime::AsrModel* asr_model_ = nullptr;
   const runtime::TextModel* chat_model_ = nullptr;
   std::optional<tasks::TtsEngine> tts_;
   tasks::Voice voice_;

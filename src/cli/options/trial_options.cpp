@@ -45,7 +45,7 @@ audio::Samples TrialOptions::prepare(const std::string& name) {
 
 std::optional<std::string> TrialOptions::language_for(const diagnostics::Trial& trial) const {
   const std::string asked = language.empty() ? choice_of(trial, service).defaults.language.value_or("") : language;
-  return checked_as_option([&] { return trial.model().format.language_code(asked); });
+  return checked_as_option([&] { return trial.model().languages().code_of(asked); });
 }
 
 TrialReport TrialOptions::describe(const diagnostics::Trial& trial) const {

@@ -4,10 +4,8 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "base/ascii.h"
 #include "base/error.h"
 #include "runtime/sources/model_source.h"
-#include "runtime/whisper/languages.h"
 
 namespace quire::runtime {
 namespace {
@@ -121,47 +119,15 @@ WhisperFormat::WhisperFormat(const ModelSource& source, const text::Tokenizer& t
   } catch (const nlohmann::json::exception& error) {
     reject("a setting in config.json or generation_config.json of {} is wrong: {}", folder.native(), error.what());
   }
+  std::set<std::string> codes;
+  for (const auto& [code, token] : languages) codes.insert(code);
+  if (!multilingual()) codes.insert("en");
   try {
-    default_language = language_code(wanted_language);
+    known_languages = {std::move(codes), wanted_language};
   } catch (const Error& error) {
     if (language) throw Error(Fault::usage, error.what());
     reject("{}: {}", (folder / "generation_config.json").native(), error.what());
   }
-}
-
-std::optional<std::string> WhisperFormat::language_code(std::string_view typed, std::string_view field) const {
-  const std::string code = normal_language(typed);
-  const auto refusal = [&](std::string_view reason) {
-    return Error(Fault::invalid, fmt::format("'{}' is '{}', {}", field, typed, reason), std::string(field));
-  };
-  if (!multilingual()) {
-    if (code.empty() || code == "auto" || code == "en") return "en";
-    throw refusal("but this model knows only English");
-  }
-  if (code.empty()) return default_language;
-  if (code == "auto") return std::nullopt;
-  if (languages.contains(code)) return code;
-  throw refusal("which this model does not know: give a code such as en or ja, a name, or auto");
-}
-
-std::vector<std::string> WhisperFormat::possible_languages(std::string_view one,
-                                                           std::span<const std::string> several) const {
-  std::set<std::string> codes;
-  bool any = false;
-  for (const std::string& typed : several) {
-    if (trim(typed).empty()) continue;
-    const std::optional<std::string> code = language_code(typed, "languages");
-    any |= !code;
-    if (code) codes.insert(*code);
-  }
-  const std::optional<std::string> code = language_code(one);
-  if (code && !trim(one).empty()) {
-    if (any || codes.empty() || codes.contains(*code)) return {*code};
-    throw Error(Fault::invalid, "'languages' does not hold 'language': send only one of the two", "languages");
-  }
-  if (any) return {};
-  if (code && codes.empty()) return {*code};
-  return {codes.begin(), codes.end()};
 }
 
 Tokens WhisperFormat::opening(const std::string& language, bool translate, bool timestamps) const {

@@ -2,14 +2,13 @@
 
 #include <map>
 #include <optional>
-#include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "audio/dsp/log_mel.h"
 #include "base/token.h"
 #include "execution/formats.h"
+#include "runtime/asr/known_languages.h"
 #include "runtime/whisper/window_policy.h"
 #include "text/tokenizer/tokenizer.h"
 
@@ -37,11 +36,6 @@ class WhisperFormat {
     Token first_timestamp;
   };
 
-  // Whisper's code for what a user typed, or empty to detect it. Nothing typed means the model's default. Throws
-  // `invalid`, naming `field`, for a language that the model lacks.
-  std::optional<std::string> language_code(std::string_view typed, std::string_view field = "language") const;
-  // The codes that a recording may be in, from a request's `language` and `languages`. None means any.
-  std::vector<std::string> possible_languages(std::string_view one, std::span<const std::string> several) const;
   // The tokens that start a transcript.
   Tokens opening(const std::string& language, bool translate, bool timestamps) const;
 
@@ -52,7 +46,7 @@ class WhisperFormat {
 
   Special special;
   std::map<std::string, Token> languages;  // by code; none in an English-only model
-  std::optional<std::string> default_language;
+  KnownLanguages known_languages;
   // Turbo and the distilled checkpoints have a pruned decoder, which was trained again on transcripts alone.
   bool pruned_decoder = false;
   Tokens suppressed;

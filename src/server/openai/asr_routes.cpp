@@ -179,7 +179,7 @@ class TranscriptionReply {
 Prepared prepare_recording(Call& call, bool translate) {
   const Form form = call.form();
   const audio::Recording recording = audio::Recording::in_file(form.upload("file").file);
-  const runtime::WhisperModel& model = call.model<runtime::WhisperModel>(FormFields(form).word("model"));
+  const runtime::AsrModel& model = call.model<runtime::AsrModel>(FormFields(form).word("model"));
   call.set_model(model);
   TranscriptionCall asked = read_transcription_call(form, translate);
   tasks::check_transcription(model, asked.options);

@@ -319,9 +319,7 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
     }
   }
 
-  std::shared_ptr<const runtime::WhisperModel> hearing_model() const {
-    return hearing_memory_->model<runtime::WhisperModel>();
-  }
+  std::shared_ptr<const runtime::AsrModel> hearing_model() const { return hearing_memory_->model<runtime::AsrModel>(); }
 
   void hear_next() {
     const auto model = hearing_model();

@@ -5,9 +5,9 @@
 #include <map>
 #include <vector>
 
+#include "runtime/asr/asr_model.h"
 #include "runtime/openai_model_names.h"
 #include "runtime/registry/model_names.h"
-#include "runtime/whisper/whisper_model.h"
 #include "server/chat/tools.h"
 
 namespace quire::server::realtime {
@@ -297,14 +297,12 @@ void SessionSettings::update_transcription(const Fields& input, const runtime::S
   update_text(*fields, "prompt", hearing.prompt);
   update_texts(*fields, "keywords", hearing.keywords);
   // Otherwise a language that the model lacks fails the first transcription.
-  if (const auto model = loaded_asr_model(service))
-    model->format.possible_languages(hearing.language, hearing.languages);
+  if (const auto model = loaded_asr_model(service)) model->languages().possible(hearing.language, hearing.languages);
 }
 
-std::shared_ptr<const runtime::WhisperModel> SessionSettings::loaded_asr_model(const runtime::Service& service) const {
+std::shared_ptr<const runtime::AsrModel> SessionSettings::loaded_asr_model(const runtime::Service& service) const {
   for (const auto& model : service.loaded()) {
-    if (asr_model && model->index == asr_model->index)
-      return std::static_pointer_cast<const runtime::WhisperModel>(model);
+    if (asr_model && model->index == asr_model->index) return std::static_pointer_cast<const runtime::AsrModel>(model);
   }
   return nullptr;
 }

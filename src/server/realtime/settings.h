@@ -66,7 +66,7 @@ struct SessionSettings {
   void update(const Fields& session, const runtime::Service& service, const tasks::TtsEngine& tts);
   Json describe(const std::string& id) const;
   // Null unless it happens to be loaded. Let go of it soon.
-  std::shared_ptr<const runtime::WhisperModel> loaded_asr_model(const runtime::Service& service) const;
+  std::shared_ptr<const runtime::AsrModel> loaded_asr_model(const runtime::Service& service) const;
   // The memory that a client's texts take.
   Bytes text_bytes() const;
 

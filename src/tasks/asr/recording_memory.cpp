@@ -8,7 +8,7 @@
 #include "audio/codec/header_memory.h"
 #include "base/arithmetic.h"
 #include "runtime/service.h"
-#include "runtime/whisper/whisper_model.h"
+#include "tasks/asr/recogniser.h"
 
 namespace quire::tasks {
 namespace {
@@ -33,18 +33,15 @@ TrackOutline read_first_frame(const audio::Track& track) {
 
 }  // namespace
 
-Bytes window_bytes(const runtime::WhisperModel& model, const TranscriptionOptions& options, std::size_t samples) {
-  const Bytes features = Bytes{audio::kWindowFrames} * model.format.log_mel.bins() * sizeof(float);
-  const Bytes positions = divide_up<Bytes>(samples, 2 * audio::kFrameSamples);
-  const Bytes attention = model.format.alignment_heads.size() * model.context * positions * sizeof(float);
-  return samples * sizeof(float) + features + (options.word_timestamps ? attention : 0);
+Bytes window_bytes(const runtime::AsrModel& model, const TranscriptionOptions& options, std::size_t samples) {
+  return samples * sizeof(float) + decoding_bytes(model, options, samples);
 }
 
-Bytes transcription_bytes(const runtime::WhisperModel& model, const TranscriptionOptions& options) {
+Bytes transcription_bytes(const runtime::AsrModel& model, const TranscriptionOptions& options) {
   return kDecoderBytes + options.windows_in_flight * window_bytes(model, options);
 }
 
-Bytes hearing_bytes(const runtime::WhisperModel& model, const audio::Clip& clip) {
+Bytes hearing_bytes(const runtime::AsrModel& model, const audio::Clip& clip) {
   const auto resampled = static_cast<std::size_t>(std::ceil(clip.seconds() * audio::kAsrRate));
   const Bytes source = resampled * sizeof(float);
   const Bytes windows =
@@ -54,7 +51,7 @@ Bytes hearing_bytes(const runtime::WhisperModel& model, const audio::Clip& clip)
   return source + std::max<Bytes>(clip.samples.size() * sizeof(float), working);
 }
 
-void fit_to_allowance(const runtime::WhisperModel& model, TranscriptionOptions& options, Bytes allowance) {
+void fit_to_allowance(const runtime::AsrModel& model, TranscriptionOptions& options, Bytes allowance) {
   while (options.windows_in_flight > 1 && transcription_bytes(model, options) > allowance / 4) {
     --options.windows_in_flight;
   }
@@ -66,7 +63,7 @@ std::unique_ptr<Tracks> tracks_of(const runtime::Service& service, const audio::
   return one_track(audio::downmix(track, service.vad_model()));
 }
 
-MeasuredRecording measure_recording(const runtime::Service& service, const runtime::WhisperModel& model,
+MeasuredRecording measure_recording(const runtime::Service& service, const runtime::AsrModel& model,
                                     const audio::Track& track, TranscriptionOptions& options, const Reserver& reserve) {
   const Ledger& ledger = *service.ledger();
   const Bytes largest = ledger.largest_lease(Account::requests);

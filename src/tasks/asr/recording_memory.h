@@ -13,16 +13,16 @@
 // The memory that a transcription works in, beside its KV blocks.
 namespace quire::tasks {
 
-// One window's samples and its features and, with word times, its attention weights.
-Bytes window_bytes(const runtime::WhisperModel& model, const TranscriptionOptions& options,
+// One window's samples, and what decoding them takes.
+Bytes window_bytes(const runtime::AsrModel& model, const TranscriptionOptions& options,
                    std::size_t samples = audio::kWindowSamples);
 // All that it takes to resample and transcribe a clip that is in memory already.
-Bytes hearing_bytes(const runtime::WhisperModel& model, const audio::Clip& clip);
+Bytes hearing_bytes(const runtime::AsrModel& model, const audio::Clip& clip);
 
 // The decoder and all windows in flight.
-Bytes transcription_bytes(const runtime::WhisperModel& model, const TranscriptionOptions& options);
+Bytes transcription_bytes(const runtime::AsrModel& model, const TranscriptionOptions& options);
 // Lowers windows_in_flight, as far as 1, until the transcription leaves most of the allowance to others.
-void fit_to_allowance(const runtime::WhisperModel& model, TranscriptionOptions& options, Bytes allowance);
+void fit_to_allowance(const runtime::AsrModel& model, TranscriptionOptions& options, Bytes allowance);
 
 // All of the track's channels in one or, to diarize it, those of its speakers.
 std::unique_ptr<Tracks> tracks_of(const runtime::Service& service, const audio::Track& track,
@@ -35,7 +35,7 @@ struct MeasuredRecording {
 
 // Reads the header, and at most one window, to learn what the recording needs, telling `reserve` of what that takes.
 // A short one then costs what its length needs. A long one costs nothing: `options` tell the job to lease as it goes.
-MeasuredRecording measure_recording(const runtime::Service& service, const runtime::WhisperModel& model,
+MeasuredRecording measure_recording(const runtime::Service& service, const runtime::AsrModel& model,
                                     const audio::Track& track, TranscriptionOptions& options, const Reserver& reserve);
 
 // What a long recording leases: its decoder's memory, and only then that of one window after another.

@@ -5,13 +5,10 @@
 #include <deque>
 #include <list>
 
-#include "base/ascii.h"
 #include "runtime/service.h"
-#include "runtime/whisper/whisper_model.h"
+#include "tasks/asr/recogniser.h"
 #include "tasks/asr/recording_memory.h"
 #include "tasks/asr/transcript_builder.h"
-#include "tasks/asr/window/review.h"
-#include "tasks/asr/window/window_decoder.h"
 
 namespace quire::tasks {
 namespace {
@@ -19,21 +16,15 @@ namespace {
 // A recording on its way through the engine. Its steps run on a strand, so its state needs no lock.
 class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
  public:
-  RecordingJob(runtime::Service& service, const runtime::WhisperModel& model, std::shared_ptr<batch::Request> request,
+  RecordingJob(runtime::Service& service, const runtime::AsrModel& model, std::shared_ptr<batch::Request> request,
                std::unique_ptr<Tracks> tracks, const TranscriptionOptions& options, TranscriptionSink sink)
       : service_(service),
-        model_(model),
         request_(std::move(request)),
         options_(options),
         sink_(std::move(sink)),
         tracks_(std::move(tracks)),
-        possible_languages_(model.format.possible_languages(options.language, options.languages)) {
+        recogniser_(make_recogniser(model, options_)) {
     if (options.decoder_lease) leases_.emplace(service.ledger(), *options.decoder_lease, window_bytes(model, options));
-    std::string hints = options.prompt;
-    for (const std::string& keyword : options.keywords) hints += " " + keyword + ",";
-    if (trim(hints).empty()) return;
-    const std::string prompt = " " + std::string(trim(hints));
-    prompt_ = text_tokens(model.format, model.tokenizer.encode(prompt, {.add_special = false, .parse_special = false}));
   }
 
   // Safe from any thread. After the step, the job goes on as far as it can.
@@ -61,7 +52,7 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
     std::unique_ptr<Lease> lease;  // of its samples, features and attention, where the job leases them
     // In order of time. Only the first can be in the engine, so one lease is enough for them all.
     std::deque<std::variant<Segment, WindowTask>> pieces;
-    std::optional<WindowResult> result;  // of the first
+    Recogniser::Review review;  // of the first, once it is decoded
     bool background = false;
     bool in_engine = false;
     double end_seconds = 0;
@@ -125,24 +116,19 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
     if (!source) return false;
     if (cutter_) ++speaker_;
     cutter_ = std::make_unique<audio::WindowCutter>(std::move(source), service_.vad_model());
-    earlier_.clear();
+    recogniser_->start_track();
     return true;
   }
 
   void submit(Cut& cut) {
-    WindowJob job{.task = std::get<WindowTask>(cut.pieces.front()),
-                  .possible_languages = possible_languages_,
-                  .previous_language = language_,
-                  .prompt = prompt_,
-                  .earlier = earlier_};
-    job.on_finish = [self = shared_from_this(), &cut](const batch::Ending& ending, WindowResult result) {
-      self->post([self, &cut, ending, result = std::move(result)]() mutable {
+    const auto on_finish = [self = shared_from_this(), &cut](const batch::Ending& ending, Recogniser::Review review) {
+      self->post([self, &cut, ending, review = std::move(review)]() mutable {
         cut.in_engine = false;
-        cut.result = std::move(result);
+        cut.review = std::move(review);
         if (ending.cause != batch::Ending::Cause::done) self->give_up(ending);
       });
     };
-    batch::Work work = window_work(model_, options_, std::move(job));
+    batch::Work work = recogniser_->work_for(std::get<WindowTask>(cut.pieces.front()), on_finish);
     work.background = cut.background;
     request_->submit({std::move(work)});
     cut.in_engine = true;
@@ -151,8 +137,8 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
   void accept_in_order() {
     while (!cuts_.empty() && !cuts_.front().in_engine) {
       Cut& cut = cuts_.front();
-      if (std::optional<WindowResult> result = std::exchange(cut.result, std::nullopt)) {
-        accept(cut, std::move(*result));
+      if (cut.review) {
+        accept(cut);
       } else if (cut.pieces.empty()) {
         send_up_to(cut.end_seconds);
         cuts_.pop_front();
@@ -165,37 +151,24 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
     }
   }
 
-  void accept(Cut& cut, WindowResult result) {
+  void accept(Cut& cut) {
     const WindowTask task = std::get<WindowTask>(cut.pieces.front());
-    // If the language has changed since the window set out, and that changes its own, it is left to be decoded again.
-    // So the transcript does not depend on how many windows are in flight.
-    if (result.evidence && choose_language(*result.evidence, language_, task.suspected_language) != result.language) {
-      return;
-    }
-    builder_.count(result.tokens, result.prompt_tokens);
-    WindowReview review = review_window(model_, options_, task, std::move(result));
+    std::optional<WindowReview> review = std::exchange(cut.review, {})(task);
+    if (!review) return;
+    builder_.count(review->tokens, review->prompt_tokens);
     cut.pieces.pop_front();
-    cut.pieces.insert(cut.pieces.begin(), std::move_iterator(review.pieces.begin()),
-                      std::move_iterator(review.pieces.end()));
+    cut.pieces.insert(cut.pieces.begin(), std::move_iterator(review->pieces.begin()),
+                      std::move_iterator(review->pieces.end()));
     if (!task.window.open_ended) return;
-    cutter_->resume_at(review.end);
+    cutter_->resume_at(review->end);
     cut.end_seconds = cutter_->seconds();
   }
 
   void keep(Segment segment) {
-    language_ = segment.language;
     segment.speaker = speaker_;
-    if (options_.condition_on_previous_text) remember(segment);
+    recogniser_->keep(segment);
     if (leases_) leases_->record_transcript(segment);
     builder_.add(std::move(segment));
-  }
-
-  void remember(const Segment& segment) {
-    // As in OpenAI's code: text that needed a higher temperature would mislead the next window.
-    constexpr float kWarmestRemembered = 0.5F;
-    earlier_.insert(earlier_.end(), segment.tokens.begin(), segment.tokens.end());
-    const std::ptrdiff_t kept = segment.quality.temperature > kWarmestRemembered ? 0 : model_.context / 2;
-    earlier_.erase(earlier_.begin(), earlier_.end() - std::min(kept, std::ssize(earlier_)));
   }
 
   // Until the last speaker is reached, another may yet have spoken earlier.
@@ -217,16 +190,15 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
     if (ending.cause == batch::Ending::Cause::done) {
       send_up_to(cutter_->seconds());
       event.transcript = builder_.take();
-      if (possible_languages_.size() == 1) event.transcript.language = possible_languages_.front();
       event.transcript.duration = cutter_->seconds();
       event.transcript.warnings = cutter_->source().warnings();
+      recogniser_->complete(event.transcript);
     }
     std::exchange(sink_, {})(std::move(event));
     leases_.reset();
   }
 
   runtime::Service& service_;
-  const runtime::WhisperModel& model_;
   std::shared_ptr<batch::Request> request_;
   const TranscriptionOptions options_;
   TranscriptionSink sink_;
@@ -235,10 +207,7 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
   const std::unique_ptr<Tracks> tracks_;
   std::unique_ptr<audio::WindowCutter> cutter_;  // of the present track
   int speaker_ = 0;
-  const std::vector<std::string> possible_languages_;  // none: any
-  std::optional<std::string> language_;                // of the latest speech
-  Tokens prompt_;
-  Tokens earlier_;
+  const std::unique_ptr<Recogniser> recogniser_;
   std::list<Cut> cuts_;  // in order of time
   TranscriptBuilder builder_;
   std::optional<batch::Ending> ending_;
@@ -249,30 +218,7 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
 
 }  // namespace
 
-void check_transcription(const runtime::WhisperModel& model, const TranscriptionOptions& options) {
-  model.format.possible_languages(options.language, options.languages);
-  if (options.beam_size < 1 || options.beam_size > kMaxBeamSize) {
-    throw Error(Fault::invalid, fmt::format("'beam_size' must be from 1 to {}", kMaxBeamSize), "beam_size");
-  }
-  if (options.translate && !model.format.multilingual()) {
-    throw Error(Fault::invalid, fmt::format("{} knows only English, so it cannot translate", model.name), "model");
-  }
-  if (options.translate && model.format.pruned_decoder) {
-    throw Error(
-        Fault::invalid,
-        fmt::format("{} was not trained to translate: like large-v3-turbo and the distilled models, it has a "
-                    "pruned decoder that learned only to transcribe. Use a full model, such as large-v3 or small",
-                    model.name),
-        "model");
-  }
-  if (options.word_timestamps && model.format.alignment_heads.empty()) {
-    throw Error(Fault::invalid,
-                fmt::format("{} cannot time words: its generation_config.json has no alignment_heads", model.name),
-                "timestamp_granularities");
-  }
-}
-
-std::function<void()> transcribe(runtime::Service& service, const runtime::WhisperModel& model,
+std::function<void()> transcribe(runtime::Service& service, const runtime::AsrModel& model,
                                  std::shared_ptr<batch::Request> request, std::unique_ptr<Tracks> tracks,
                                  const TranscriptionOptions& options, TranscriptionSink sink) {
   check_transcription(model, options);

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "batch/engine.h"
+#include "runtime/asr/asr_model.h"
 #include "runtime/service.h"
-#include "runtime/whisper/whisper_model.h"
 #include "tasks/asr/tracks.h"
 #include "tasks/asr/transcript.h"
 
@@ -36,7 +36,7 @@ struct TranscriptionOptions {
 };
 
 // Throws `invalid` when the model cannot do what is asked.
-void check_transcription(const runtime::WhisperModel& model, const TranscriptionOptions& options);
+void check_transcription(const runtime::AsrModel& model, const TranscriptionOptions& options);
 
 struct TranscriptionEvent {
   std::string text;               // of the windows accepted since the last event; the pieces join to Transcript::text
@@ -54,7 +54,7 @@ using TranscriptionSink = std::function<void(TranscriptionEvent)>;
 // Checks the options and starts on the audio, of any length. When it throws, no event will come. A recording
 // that cannot be decoded fails in the first event. request->cancel() stops the work; the function that is returned
 // does that too, and also ends a wait for memory.
-std::function<void()> transcribe(runtime::Service& service, const runtime::WhisperModel& model,
+std::function<void()> transcribe(runtime::Service& service, const runtime::AsrModel& model,
                                  std::shared_ptr<batch::Request> request, std::unique_ptr<Tracks> tracks,
                                  const TranscriptionOptions& options, TranscriptionSink sink);
 

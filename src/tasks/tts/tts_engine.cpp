@@ -11,7 +11,7 @@
 
 #include "base/ascii.h"
 #include "base/executor.h"
-#include "runtime/whisper/languages.h"
+#include "runtime/asr/language_names.h"
 #include "tasks/tts/language_runs.h"
 #include "tasks/tts/sentences.h"
 #include "tasks/tts/speakable.h"

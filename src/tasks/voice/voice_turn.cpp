@@ -5,9 +5,9 @@
 
 #include "audio/dsp/noise_reduction.h"
 #include "audio/dsp/resampler.h"
+#include "runtime/asr/asr_model.h"
+#include "runtime/asr/language_names.h"
 #include "runtime/service.h"
-#include "runtime/whisper/languages.h"
-#include "runtime/whisper/whisper_model.h"
 #include "tasks/asr/transcription.h"
 #include "text/chat/turns.h"
 
@@ -102,17 +102,16 @@ struct AnswerProgress {
 
 }  // namespace
 
-std::string users_language(const runtime::WhisperModel* model, const HearingOptions& options,
-                           const std::string& heard) {
+std::string users_language(const runtime::AsrModel* model, const HearingOptions& options, const std::string& heard) {
   const std::string& set =
       options.languages.size() == 1 && options.language.empty() ? options.languages[0] : options.language;
   if (const std::string code = runtime::normal_language(set); !code.empty() && code != "auto") return set;
   if (!heard.empty() || model == nullptr) return heard;
-  const std::vector<std::string> expected = model->format.possible_languages(options.language, options.languages);
+  const std::vector<std::string> expected = model->languages().possible(options.language, options.languages);
   return expected.size() == 1 ? expected[0] : "";
 }
 
-std::shared_ptr<batch::Request> hear(runtime::Service& service, const runtime::WhisperModel& model,
+std::shared_ptr<batch::Request> hear(runtime::Service& service, const runtime::AsrModel& model,
                                      const audio::Clip& question, const HearingOptions& options,
                                      std::function<void(Heard)> done) {
   const TurnTimer timer;

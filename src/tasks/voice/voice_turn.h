@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "audio/clip.h"
+#include "runtime/asr/asr_model.h"
 #include "runtime/service.h"
 #include "runtime/text/text_model.h"
-#include "runtime/whisper/whisper_model.h"
 #include "tasks/asr/transcript.h"
 #include "tasks/generate/generation.h"
 #include "tasks/generate/tool_offer.h"
@@ -30,7 +30,7 @@ struct HearingOptions {
 
 // The language to answer in: the one that was set, with its region, or else the one last `heard`, or else the one that
 // is expected. Empty when nothing is known. `model` may be null.
-std::string users_language(const runtime::WhisperModel* model, const HearingOptions& options, const std::string& heard);
+std::string users_language(const runtime::AsrModel* model, const HearingOptions& options, const std::string& heard);
 
 struct Heard {
   Transcript transcript;
@@ -39,7 +39,7 @@ struct Heard {
 };
 
 // Transcribes greedily. `done` is called once, on a worker thread, unless this throws. Cancel it through the result.
-std::shared_ptr<batch::Request> hear(runtime::Service& service, const runtime::WhisperModel& model,
+std::shared_ptr<batch::Request> hear(runtime::Service& service, const runtime::AsrModel& model,
                                      const audio::Clip& question, const HearingOptions& options,
                                      std::function<void(Heard)> done);
 

@@ -1,4 +1,4 @@
-#include "tasks/asr/window/coverage.h"
+#include "tasks/asr/whisper/coverage.h"
 
 #include <gtest/gtest.h>
 

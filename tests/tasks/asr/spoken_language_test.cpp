@@ -1,4 +1,4 @@
-#include "tasks/asr/window/spoken_language.h"
+#include "tasks/asr/whisper/spoken_language.h"
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>

@@ -6,10 +6,10 @@
 #include "runtime/whisper/whisper_model.h"
 #include "support/errors.h"
 #include "support/files.h"
-#include "tasks/asr/window/coverage.h"
-#include "tasks/asr/window/review.h"
-#include "tasks/asr/window/token_rules.h"
-#include "tasks/asr/window/word_times.h"
+#include "tasks/asr/whisper/coverage.h"
+#include "tasks/asr/whisper/review.h"
+#include "tasks/asr/whisper/token_rules.h"
+#include "tasks/asr/whisper/word_times.h"
 
 namespace quire::tasks {
 namespace {
@@ -87,21 +87,21 @@ class Whisper : public ::testing::Test {
 
 TEST_F(Whisper, TakesLanguagesAsPeopleTypeThem) {
   for (const char* typed : {"en", "EN", "en-US", "en_us", "English", " english\n"})
-    EXPECT_EQ(format.language_code(typed), "en");
-  EXPECT_EQ(format.language_code("zh-Hant-TW"), "zh");
-  EXPECT_EQ(format.language_code("nb-NO"), "no");
-  EXPECT_EQ(format.language_code(""), std::nullopt);
-  EXPECT_EQ(format.language_code("Auto"), std::nullopt);
-  EXPECT_ERROR(format.language_code("klingon"), "'language' is 'klingon'");
-  EXPECT_ERROR(format.language_code("yue"), "does not know");
+    EXPECT_EQ(format.known_languages.code_of(typed), "en");
+  EXPECT_EQ(format.known_languages.code_of("zh-Hant-TW"), "zh");
+  EXPECT_EQ(format.known_languages.code_of("nb-NO"), "no");
+  EXPECT_EQ(format.known_languages.code_of(""), std::nullopt);
+  EXPECT_EQ(format.known_languages.code_of("Auto"), std::nullopt);
+  EXPECT_ERROR(format.known_languages.code_of("klingon"), "'language' is 'klingon'");
+  EXPECT_ERROR(format.known_languages.code_of("yue"), "does not know");
 }
 
 TEST_F(Whisper, OpensATranscriptAsTheCheckpointExpects) {
   EXPECT_THAT(format.opening("ja", true, false), ElementsAre(301, 309, 401, 406));
   const runtime::WhisperModel english = whisper_text_only("whisper-en");
   EXPECT_THAT(english.format.opening("en", false, true), ElementsAre(301));
-  EXPECT_EQ(english.format.language_code(""), "en");
-  EXPECT_ERROR(english.format.language_code("ja"), "only English");
+  EXPECT_EQ(english.languages().code_of(""), "en");
+  EXPECT_ERROR(english.languages().code_of("ja"), "only English");
 }
 
 TEST_F(Whisper, TimestampsComeInPairsAndMoveForward) {

@@ -7,8 +7,8 @@
 #include "audio/samples.h"
 #include "base/ascii.h"
 #include "base/error.h"
-#include "runtime/whisper/languages.h"
-#include "runtime/whisper/whisper_model.h"
+#include "runtime/asr/asr_model.h"
+#include "runtime/asr/language_names.h"
 #include "tasks/asr/formats/subtitles.h"
 #include "text/utf8.h"
 
@@ -112,10 +112,10 @@ const TranscriptFormatName& transcript_format(std::string_view name) {
       "response_format");
 }
 
-void prepare_for_format(TranscriptFormat format, const runtime::WhisperModel& model, TranscriptionOptions& options) {
+void prepare_for_format(TranscriptFormat format, const runtime::AsrModel& model, TranscriptionOptions& options) {
   options.diarize = format == TranscriptFormat::diarized_json;
   const bool timed_by_words = options.diarize || format == TranscriptFormat::srt || format == TranscriptFormat::vtt;
-  if (timed_by_words && !model.format.alignment_heads.empty()) options.word_timestamps = true;
+  if (timed_by_words && model.times_words()) options.word_timestamps = true;
 }
 
 nlohmann::ordered_json diarized_segment(const Segment& segment, int index) {

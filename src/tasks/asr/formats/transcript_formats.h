@@ -34,7 +34,7 @@ inline constexpr std::array<TranscriptFormatName, 6> kTranscriptFormats{{
 const TranscriptFormatName& transcript_format(std::string_view name);
 
 // Asks for what the format is made from: speakers, and word times where the model can give them.
-void prepare_for_format(TranscriptFormat format, const runtime::WhisperModel& model, TranscriptionOptions& options);
+void prepare_for_format(TranscriptFormat format, const runtime::AsrModel& model, TranscriptionOptions& options);
 
 struct TranscriptStyle {
   TranscriptFormat format = TranscriptFormat::json;

@@ -1,4 +1,4 @@
-#include "tasks/asr/window/window_decoder.h"
+#include "tasks/asr/whisper/window_decoder.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,9 +6,9 @@
 
 #include "base/arithmetic.h"
 #include "runtime/whisper/whisper_model.h"
-#include "tasks/asr/window/beam_search.h"
-#include "tasks/asr/window/coverage.h"
-#include "tasks/asr/window/token_rules.h"
+#include "tasks/asr/whisper/beam_search.h"
+#include "tasks/asr/whisper/coverage.h"
+#include "tasks/asr/whisper/token_rules.h"
 
 namespace quire::tasks {
 namespace {

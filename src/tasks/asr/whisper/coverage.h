@@ -3,7 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "tasks/asr/window/reading.h"
+#include "tasks/asr/missed_speech.h"
+#include "tasks/asr/whisper/reading.h"
 
 // Whether a window's words and its speech account for each other.
 namespace quire::tasks {

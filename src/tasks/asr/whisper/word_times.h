@@ -2,15 +2,11 @@
 
 #include <functional>
 #include <span>
-#include <string_view>
 #include <vector>
 
-#include "tasks/asr/window/reading.h"
+#include "tasks/asr/whisper/reading.h"
 
 namespace quire::tasks {
-
-// Words end at spaces. In scripts that have none they end with each token that completes a character.
-std::vector<WordSpan> split_words(std::span<const std::string_view> token_bytes);
 
 // Gives each phrase its words. `anchors` and `starts` have a frame for every text token and one for the end. Without
 // `starts`, a word's time is roughly that of its anchor.

@@ -1,4 +1,4 @@
-#include "tasks/asr/window/reading.h"
+#include "tasks/asr/whisper/reading.h"
 
 #include <algorithm>
 #include <cstdlib>

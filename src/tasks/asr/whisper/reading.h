@@ -6,23 +6,9 @@
 
 #include "audio/vad/window_cutter.h"
 #include "runtime/whisper/whisper_model.h"
+#include "tasks/asr/words.h"
 
 namespace quire::tasks {
-
-struct WordSpan {
-  std::string text;
-  // Tokens [first, spoken_end) are the word. Punctuation may stand from `begin` up to them, and after them.
-  int begin = 0;
-  int first = 0;
-  int spoken_end = 0;
-};
-
-struct TimedWord : WordSpan {
-  audio::FrameRange frames;
-  // From where the model looks hardest for its first token to where it does for its last. Unlike `frames`, this never
-  // stretches over audio that the model passed over.
-  audio::FrameRange anchor;
-};
 
 // The text between two timestamps.
 struct Phrase {

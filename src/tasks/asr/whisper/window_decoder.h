@@ -7,20 +7,11 @@
 #include "audio/dsp/alignment.h"
 #include "audio/vad/window_cutter.h"
 #include "batch/work.h"
-#include "tasks/asr/transcription.h"
-#include "tasks/asr/window/reading.h"
-#include "tasks/asr/window/spoken_language.h"
+#include "tasks/asr/recogniser.h"
+#include "tasks/asr/whisper/reading.h"
+#include "tasks/asr/whisper/spoken_language.h"
 
 namespace quire::tasks {
-
-// A window, and why it is decoded.
-struct WindowTask {
-  audio::Window window;
-  // Set for a part of a window that held several languages.
-  std::optional<std::string> suspected_language;
-  bool passed_over = false;  // a decode of more audio had no words for it
-  bool prompted = true;      // it sees the prompt and the earlier text
-};
 
 struct WindowResult {
   std::string language;

@@ -1,11 +1,11 @@
-#include "tasks/asr/window/review.h"
+#include "tasks/asr/whisper/review.h"
 
 #include <algorithm>
 
 #include "base/ascii.h"
 #include "runtime/whisper/whisper_model.h"
-#include "tasks/asr/window/coverage.h"
-#include "tasks/asr/window/word_times.h"
+#include "tasks/asr/whisper/coverage.h"
+#include "tasks/asr/whisper/word_times.h"
 
 namespace quire::tasks {
 namespace {
@@ -13,12 +13,8 @@ namespace {
 using audio::FrameRange;
 
 // All in frames.
-// A part that is not this much shorter than its window would only be decoded as the window was.
-constexpr int kLeastShortening = 50;
 constexpr int kPartMargin = 50;
 constexpr int kShortestSentence = 80;
-// Another speaker may have the floor in a longer pause.
-constexpr int kSpeakersPause = 70;
 
 int middle_of(const Phrase& phrase) {
   return phrase.words.empty() ? (phrase.frames.start + phrase.frames.end) / 2
@@ -99,7 +95,7 @@ class Reviewer {
     time_words(model_, activity_, anchors, starts, phrases_);
   }
 
-  bool is_shorter(FrameRange part) const { return part.length() <= activity_.frames() - kLeastShortening; }
+  bool is_shorter(FrameRange part) const { return is_much_shorter(part, activity_); }
 
   void decode_again(FrameRange frames, bool prompted) {
     if (is_shorter(frames)) parts_.push_back({frames, prompted});

@@ -1,4 +1,4 @@
-#include "tasks/asr/window/beam_search.h"
+#include "tasks/asr/whisper/beam_search.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,7 @@
 
 #include "runtime/whisper/whisper_model.h"
 #include "sampling/sampler.h"
-#include "tasks/asr/window/token_rules.h"
+#include "tasks/asr/whisper/token_rules.h"
 
 namespace quire::tasks {
 

@@ -1,4 +1,4 @@
-#include "tasks/asr/window/token_rules.h"
+#include "tasks/asr/whisper/token_rules.h"
 
 #include <zlib.h>
 

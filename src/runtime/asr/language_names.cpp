@@ -1,4 +1,4 @@
-#include "runtime/whisper/languages.h"
+#include "runtime/asr/language_names.h"
 
 #include <algorithm>
 
