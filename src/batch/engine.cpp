@@ -28,6 +28,7 @@ class Engine::Loop {
   }
 
   static std::shared_ptr<Request> open_request(const std::shared_ptr<Loop>& loop, int tenant);
+  static std::shared_ptr<Request> open_spare_request(const std::shared_ptr<Loop>& loop);
 
   void add_model(int index, EngineModel model) {
     between_steps([&] {
@@ -226,7 +227,7 @@ class Engine::Loop::EngineRequest : public Request,
 
   ~EngineRequest() override {
     const std::scoped_lock lock(loop_->mutex_);
-    --loop_->open_requests_;
+    if (!is_spare) --loop_->open_requests_;
   }
 
   void submit(std::vector<Work> groups) override {
@@ -303,6 +304,14 @@ std::shared_ptr<Request> Engine::Loop::open_request(const std::shared_ptr<Loop>&
   return request;
 }
 
+std::shared_ptr<Request> Engine::Loop::open_spare_request(const std::shared_ptr<Loop>& loop) {
+  const std::scoped_lock lock(loop->mutex_);
+  if (loop->scheduler_.has_needed_work()) return nullptr;
+  auto request = std::make_shared<EngineRequest>(loop, loop->scheduler_.pool().budget());
+  request->is_spare = true;
+  return request;
+}
+
 bool Engine::Loop::plan() {
   std::unique_lock lock(mutex_);
   while (true) {
@@ -328,6 +337,8 @@ Engine::Engine(std::vector<EngineModel> models, const EngineOptions& options)
 Engine::~Engine() { stop(); }
 
 std::shared_ptr<Request> Engine::open_request(int tenant) { return Loop::open_request(loop_, tenant); }
+
+std::shared_ptr<Request> Engine::open_spare_request() { return Loop::open_spare_request(loop_); }
 
 void Engine::add_model(int index, EngineModel model) { loop_->add_model(index, std::move(model)); }
 

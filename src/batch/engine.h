@@ -130,6 +130,9 @@ class Engine {
 
   // Throws `busy` when max_queue requests are waiting. Different tenants share no cached blocks.
   std::shared_ptr<Request> open_request(int tenant = 0);
+  // For work that may be left undone, and so must cost others nothing. Null while the engine has any other work, and
+  // cancelled as soon as some comes. Spare groups run one at a time, and count as neither running nor waiting.
+  std::shared_ptr<Request> open_spare_request();
   // A lone group may overdraw the budget, as far as its model's ceiling if it has one.
   void set_budget(std::optional<Bytes> budget, std::map<int, ModelBounds> bounds = {});
   // Says that other work shares the processors for a while, so that steps take longer than they would.

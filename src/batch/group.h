@@ -16,6 +16,7 @@ namespace quire::batch {
 struct RequestState {
   int tenant = 0;                                 // requests of different tenants share no cached blocks
   std::chrono::system_clock::time_point arrival;  // which the files of its blocks show as their last use
+  bool is_spare = false;                          // as Engine::open_spare_request() describes
   bool is_cancelled = false;
   int running_groups = 0;
   // Its place in the queue, the lowest first, or 0 until its first group is added. It goes to the back each time that

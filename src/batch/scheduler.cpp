@@ -107,7 +107,7 @@ void Scheduler::cancel(RequestState& request) {
 std::unique_ptr<Group> Scheduler::stop_running(Group& group) {
   blocks_.release(group);
   --group.request->running_groups;
-  if (group.request->running_groups == 0) --running_requests_;
+  if (group.request->running_groups == 0 && !group.request->is_spare) --running_requests_;
   const auto place = std::ranges::find(running_, &group, &std::unique_ptr<Group>::get);
   std::unique_ptr<Group> stopped = std::move(*place);
   running_.erase(place);
@@ -143,7 +143,23 @@ void Scheduler::fail_all(const Error& error) {
   end_where([](const Group&) { return true; }, {.cause = Ending::Cause::failed, .error = error});
 }
 
+bool Scheduler::has_needed_work() const {
+  return std::ranges::any_of(running_, [](const auto& group) { return !group->request->is_spare; }) ||
+         std::ranges::any_of(waiting_, [](const auto& entry) { return !entry.first->is_spare; });
+}
+
+// To pause it would not do: it holds blocks, and perhaps its model's encoder.
+void Scheduler::cancel_spare_work() {
+  for (const auto& group : running_) {
+    if (group->request->is_spare) cancel(*group->request);
+  }
+  for (const auto& [request, queue] : waiting_) {
+    if (request->is_spare) cancel(*request);
+  }
+}
+
 void Scheduler::plan(Plan& plan) {
+  if (has_needed_work()) cancel_spare_work();
   if (has_cancellations_) {
     end_where([](const Group& group) { return group.request->is_cancelled; }, {.cause = Ending::Cause::cancelled});
     has_cancellations_ = false;
@@ -312,7 +328,7 @@ void Scheduler::admit(Group& group) {
   running_.push_back(std::move(queue->second.front()));
   queue->second.pop_front();
   if (queue->second.empty()) waiting_.erase(queue);
-  if (group.request->running_groups == 0) ++running_requests_;
+  if (group.request->running_groups == 0 && !group.request->is_spare) ++running_requests_;
   ++group.request->running_groups;
   count_cached(group, blocks_.adopt_prefix(group));
   blocks_.look_on_disk(group);
@@ -331,6 +347,8 @@ void Scheduler::admit_waiting(std::vector<RequestState*>& admitted) {
     candidates.erase(candidates.begin());
     Group& group = *waiting_.at(request).front();
     if (is_above_ceiling(group)) continue;
+    // One at a time, so that little is lost when they are cancelled.
+    if (request->is_spare && !running_.empty()) continue;
     if (!running_.empty() && !fits(group, set_aside)) {
       // A request that is running already takes nothing from others, and only one waiter may set memory aside.
       if (priority.groups_ahead > 0 || set_aside > 0) continue;

@@ -40,7 +40,8 @@ struct Plan {
 // A group's priority is (its index among its request's running groups, its request's turn), smallest first. So every
 // request's first group comes before any request's second. A group that fits is admitted even ahead of a waiter of
 // higher priority that does not (backfilling), and is preempted once removing such groups would let that waiter start.
-// So nobody starves, and nothing that fits stands behind what does not.
+// So nobody starves, and nothing that fits stands behind what does not. The groups of spare requests stand outside this
+// order: they are cancelled whenever there is any other group.
 class Scheduler {
  public:
   // With a `disk`, somebody must carry out the transfers().
@@ -73,6 +74,8 @@ class Scheduler {
   // All but the waiting requests, the disk and the failure, which only the engine knows.
   Snapshot snapshot() const;
   int running_requests() const { return running_requests_; }
+  // Whether any group, running or waiting, is not spare.
+  bool has_needed_work() const;
   // For tests of the rules above: whether some request's next group could be given its blocks now.
   bool a_waiter_fits() const;
   const BlockPool& pool() const { return blocks_.pool(); }
@@ -96,6 +99,7 @@ class Scheduler {
   template <typename Predicate>
   void end_where(Predicate predicate, const Ending& ending);
 
+  void cancel_spare_work();
   std::vector<Prioritised> running_by_priority() const;
   void send_to_wait(Group& group);
   void preempt(Group& group);

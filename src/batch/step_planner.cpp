@@ -165,8 +165,8 @@ void StepPlanner::plan_slice(ModelState& model, Group& group, Step& step) const 
     if (&group != model.encoder_queue.front()) ++model.encoder_queue.front()->overtaken;
   }
   const int left = group.traits.encoder_stages - group.encoded_stages;
-  const int count =
-      group.work.encoder_stages ? 1 : std::max(1, units_within(target_seconds(), model.stage_seconds, left));
+  const bool takes_one_stage = group.work.encoder_stages || group.request->is_spare;
+  const int count = takes_one_stage ? 1 : std::max(1, units_within(target_seconds(), model.stage_seconds, left));
   step.slice = EncoderSlice{.policy = group.work.policy.get(),
                             .first = group.encoded_stages,
                             .count = count,
