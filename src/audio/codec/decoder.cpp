@@ -14,21 +14,6 @@
 namespace quire::audio {
 namespace {
 
-ffmpeg::Owned<AVCodecContext> open_codec(const AVStream& track) {
-  const AVCodecID id = track.codecpar->codec_id;
-  const AVCodec* decoder = avcodec_find_decoder(id);
-  if (decoder == nullptr) reject("the file's audio codec ({}) is not supported", avcodec_get_name(id));
-  auto codec = ffmpeg::own(avcodec_alloc_context3(decoder));
-  int status = avcodec_parameters_to_context(codec.get(), track.codecpar);
-  codec->pkt_timebase = track.time_base;
-  codec->thread_count = 1;
-  // Other formats' checksums are too often written wrongly.
-  if (id == AV_CODEC_ID_FLAC) codec->err_recognition = AV_EF_CRCCHECK | AV_EF_EXPLODE;
-  if (status >= 0) status = avcodec_open2(codec.get(), decoder, nullptr);
-  if (status < 0) reject("cannot decode the file's {} audio: {}", avcodec_get_name(id), ffmpeg::describe(status));
-  return codec;
-}
-
 // STREAMINFO has the bits of a sample, less one, in five bits across two of its bytes.
 bool is_32_bit_flac(const AVCodecParameters& codec) {
   return codec.codec_id == AV_CODEC_ID_FLAC && codec.extradata_size > 13 && (codec.extradata[12] & 1) == 1 &&
@@ -108,7 +93,7 @@ class AudioDecoder::Reader {
   }
 
   void start_track() {
-    codec_ = open_codec(*demuxer_->track());
+    codec_ = demuxer_->open_codec();
     const std::vector<const AVStream*> tracks = demuxer_->audio_tracks();
     if (tracks.size() == 1 || track_.number) return;
     warnings_.note(

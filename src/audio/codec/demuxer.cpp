@@ -19,6 +19,7 @@ namespace {
 constexpr const char* kAllowedDemuxers =
     "wav,w64,aiff,caf,au,flac,mp3,aac,ac3,eac3,amr,ogg,mov,matroska,asf,avi,flv,mpeg,mpegts,wv";
 constexpr int kIoBufferBytes = 64 * kKiB;
+constexpr Bytes kStreamHeadBytes = 64 * kKiB;  // by which its format must show
 
 // FFmpeg 5 reads a RIFX file's header as big-endian, but not its samples.
 AVCodecID big_endian(AVCodecID codec) {
@@ -31,19 +32,29 @@ AVCodecID big_endian(AVCodecID codec) {
 
 Demuxer::Demuxer(Recording recording, std::optional<int> track)
     : recording_(std::move(recording)), wanted_track_(track), packet_(ffmpeg::own(av_packet_alloc())) {
-  static std::once_flag quietened;
-  std::call_once(quietened, av_log_set_level, AV_LOG_QUIET);
   if (recording_.size == 0) throw Unreadable("the file is empty");
-  auto* buffer = static_cast<std::uint8_t*>(av_malloc(kIoBufferBytes));
-  if (buffer == nullptr) throw std::bad_alloc();
-  io_ = ffmpeg::own(avio_alloc_context(buffer, kIoBufferBytes, /*write_flag=*/0, this, read_bytes, nullptr, seek));
   open();
-  choose_track();
+}
+
+Demuxer::Demuxer(ByteStream stream, std::optional<int> track)
+    : stream_(std::move(stream)), wanted_track_(track), packet_(ffmpeg::own(av_packet_alloc())) {
+  open();
 }
 
 void Demuxer::open() {
+  static std::once_flag quietened;
+  std::call_once(quietened, av_log_set_level, AV_LOG_QUIET);
+  auto* buffer = static_cast<std::uint8_t*>(av_malloc(kIoBufferBytes));
+  if (buffer == nullptr) throw std::bad_alloc();
+  io_ = ffmpeg::own(avio_alloc_context(buffer, kIoBufferBytes, /*write_flag=*/0, this, read_bytes, nullptr,
+                                       stream_ ? nullptr : seek));
+  open_container();
+  choose_track();
+}
+
+void Demuxer::open_container() {
   const AVInputFormat* format = nullptr;
-  av_probe_input_buffer2(io_.get(), &format, "", nullptr, 0, 0);
+  av_probe_input_buffer2(io_.get(), &format, "", nullptr, 0, stream_ ? kStreamHeadBytes : 0);
   rethrow_read_failure();
   if (format == nullptr && holds_flac_frames(recording_)) format = av_find_input_format("flac");
   if (format == nullptr || av_match_list(format->name, kAllowedDemuxers, ',') <= 0) {
@@ -61,7 +72,16 @@ void Demuxer::open() {
   av_opt_set(input, "protocol_whitelist", "none", 0);
   AVDictionary* options = nullptr;
   av_dict_set(&options, "merge_pmt_versions", "1", 0);  // follows a transport stream's track to a new PID
+  if (stream_) {
+    // A WAV stream's lengths are placeholders, which it outlasts. Its packets are made as short as FFmpeg allows.
+    av_dict_set(&options, "ignore_length", "1", 0);
+    av_dict_set(&options, "max_size", "1024", 0);
+  }
+  // FFmpeg would wait for 64 KiB of a WAV stream's samples before it gave the first.
+  withholds_stream_ =
+      stream_ && format->name == std::string_view("wav") && stream_head_.find("data") != std::string::npos;
   const int opened = avformat_open_input(&input, "", format, &options);  // frees `input` when it fails
+  if (std::exchange(withholds_stream_, false)) io_->eof_reached = 0;
   av_dict_free(&options);
   input_.reset(input);
   rethrow_read_failure();
@@ -70,9 +90,25 @@ void Demuxer::open() {
         fmt::format("the file holds no audio that can be read: its {} header or index is damaged or cut short",
                     format->long_name != nullptr ? format->long_name : format->name));
   }
-  if (bytes_at(recording_, 0, 4) == "RIFX" && input->nb_streams > 0) {
+  const std::string magic = stream_ ? stream_head_.substr(0, 4) : bytes_at(recording_, 0, 4);
+  if (magic == "RIFX" && input->nb_streams > 0) {
     input->streams[0]->codecpar->codec_id = big_endian(input->streams[0]->codecpar->codec_id);
   }
+}
+
+ffmpeg::Owned<AVCodecContext> Demuxer::open_codec() const {
+  const AVCodecID id = track_->codecpar->codec_id;
+  const AVCodec* decoder = avcodec_find_decoder(id);
+  if (decoder == nullptr) reject("the file's audio codec ({}) is not supported", avcodec_get_name(id));
+  auto codec = ffmpeg::own(avcodec_alloc_context3(decoder));
+  int status = avcodec_parameters_to_context(codec.get(), track_->codecpar);
+  codec->pkt_timebase = track_->time_base;
+  codec->thread_count = 1;
+  // Other formats' checksums are too often written wrongly.
+  if (id == AV_CODEC_ID_FLAC) codec->err_recognition = AV_EF_CRCCHECK | AV_EF_EXPLODE;
+  if (status >= 0) status = avcodec_open2(codec.get(), decoder, nullptr);
+  if (status < 0) reject("cannot decode the file's {} audio: {}", avcodec_get_name(id), ffmpeg::describe(status));
+  return codec;
 }
 
 bool Demuxer::is_one_of(const char* formats) const { return av_match_list(input_->iformat->name, formats, ',') > 0; }
@@ -148,16 +184,28 @@ void Demuxer::rethrow_read_failure() const {
 int Demuxer::read_bytes(void* self, std::uint8_t* out, int count) {
   auto& demuxer = *static_cast<Demuxer*>(self);
   if (demuxer.read_failure_) return AVERROR(EIO);
-  if (demuxer.position_ >= demuxer.recording_.size) return AVERROR_EOF;
-  const Bytes taken = std::min<Bytes>(count, demuxer.recording_.size - demuxer.position_);
   try {
-    demuxer.recording_.read_at(demuxer.position_, out, taken);
+    const Bytes taken = demuxer.stream_ ? demuxer.read_stream(out, count) : demuxer.read_recording(out, count);
+    return taken == 0 ? AVERROR_EOF : static_cast<int>(taken);
   } catch (...) {
     demuxer.read_failure_ = std::current_exception();
     return AVERROR(EIO);
   }
-  demuxer.position_ += taken;
-  return static_cast<int>(taken);
+}
+
+Bytes Demuxer::read_recording(std::uint8_t* out, Bytes most) {
+  if (position_ >= recording_.size) return 0;
+  const Bytes taken = std::min(most, recording_.size - position_);
+  recording_.read_at(position_, out, taken);
+  position_ += taken;
+  return taken;
+}
+
+Bytes Demuxer::read_stream(std::uint8_t* out, Bytes most) {
+  if (withholds_stream_) return 0;
+  const Bytes taken = stream_(out, most);
+  if (!input_ && stream_head_.size() < kStreamHeadBytes) stream_head_.append(out, out + taken);
+  return taken;
 }
 
 // FFmpeg turns relative seeks into absolute ones before it calls this.

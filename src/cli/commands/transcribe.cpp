@@ -12,6 +12,7 @@
 #include "cli/command.h"
 #include "cli/io/files.h"
 #include "cli/io/output_file.h"
+#include "cli/live/live_printer.h"
 #include "cli/options/service_options.h"
 #include "runtime/service.h"
 #include "tasks/asr/formats/transcript_formats.h"
@@ -25,7 +26,7 @@ constexpr std::size_t kMostFilesAtOnce = 8;
 
 // A pipe is copied to disk first, because containers such as MP4 need seeking.
 audio::Recording open_recording(const std::string& name) {
-  File input = name == "-" ? File(dup(STDIN_FILENO), "standard input") : File::open(name);
+  File input = open_input(name);
   if (name != "-" && std::filesystem::is_regular_file(name)) return audio::Recording::in_file(std::move(input));
   File copy = File::temporary();
   std::array<char, 64 * kKiB> chunk;
@@ -81,9 +82,18 @@ class TranscribeCommand final : public Command {
     options.flag("word-timestamps", "List each word with its time in verbose_json", options_.word_timestamps);
     options.flag("condition-on-previous-text", "Show each window the text before it, one window at a time",
                  options_.condition_on_previous_text);
+    options.flag("live", "Print words as they are spoken: from the microphone, or from a pipe or FILE", live_);
+    std::vector<std::pair<std::string_view, tasks::LivePace>> paces;
+    paces.reserve(tasks::kLivePaces.size());
+    for (const tasks::LivePace& pace : tasks::kLivePaces) paces.emplace_back(pace.name, pace);
+    options.value("delay", "LEVEL", "With --live: minimal, low, medium (default), high or xhigh",
+                  choice_into<tasks::LivePace>(pace_, paces));
+    options.value("capture-device", "NAME", "With --live: ALSA's name for the microphone (default: default)",
+                  text_into(capture_device_));
   }
 
   int run() override {
+    if (live_) return run_live();
     if (names_.empty() && isatty(STDIN_FILENO) != 0) fail(Fault::usage, "name a file to transcribe, or pipe one in");
     if (names_.empty()) names_.emplace_back("-");
     if (std::ranges::count(names_, "-") > 1) fail(Fault::usage, "standard input can be read only once");
@@ -121,6 +131,43 @@ class TranscribeCommand final : public Command {
   }
 
  private:
+  void check_live_options() const {
+    const std::pair<const char*, bool> unsupported[] = {
+        {"--format", format_.format != tasks::TranscriptFormat::text},
+        {"--output-dir", output_dir_.has_value()},
+        {"--translate", options_.translate},
+        {"--beam-size", options_.beam_size > 1},
+        {"--word-timestamps", options_.word_timestamps},
+        {"--condition-on-previous-text", options_.condition_on_previous_text},
+        {"a second FILE", names_.size() > 1}};
+    for (const auto& [option, is_given] : unsupported) {
+      if (is_given) fail(Fault::usage, "--live prints the plain words of one input, and cannot take {}", option);
+    }
+  }
+
+  std::unique_ptr<LiveInput> open_live_input() const {
+    if (!names_.empty()) return open_stream(names_.front(), audio_track_);
+    // A terminal, or the /dev/null that a service has, brings no audio.
+    std::error_code ignored;
+    const bool is_piped = !std::filesystem::is_character_file("/dev/stdin", ignored);
+    return is_piped && !capture_device_ ? open_stream("-", audio_track_)
+                                        : open_microphone(capture_device_.value_or("default"));
+  }
+
+  int run_live() {
+    check_live_options();
+    const std::unique_ptr<LiveInput> input = open_live_input();
+    const auto service = load_service(service_options_, {kDefaultAsrModel});
+    const runtime::AsrModel& model = service->model<runtime::AsrModel>("");
+    checked_as_option([&] { tasks::check_transcription(model, options_); });
+    if (!options_.prompt.empty() && !model.takes_prompt()) fail(Fault::usage, "{} takes no --prompt", model.name);
+    print_live_text(*service, *input,
+                    {.hearing = {.language = options_.language, .prompt = options_.prompt}, .pace = pace_});
+    const std::optional<std::string> damage = input->damage();
+    if (damage) fmt::print(stderr, "quire: {}\n", *damage);
+    return damage ? 1 : 0;
+  }
+
   // a.wav gives a.txt. Beside another a, it gives a.wav.txt, and then a.wav-2.txt.
   void choose_output_paths(const std::filesystem::path& folder) {
     make_folder(folder);
@@ -214,6 +261,9 @@ class TranscribeCommand final : public Command {
   std::optional<int> audio_track_;
   std::optional<std::filesystem::path> output_dir_;
   Outputs outputs_;
+  bool live_ = false;
+  tasks::LivePace pace_ = tasks::kUsualPace;
+  std::optional<std::string> capture_device_;
 
   const bool on_terminal_ = isatty(STDERR_FILENO) != 0;
   std::shared_ptr<FileEvents> events_ = std::make_shared<FileEvents>();

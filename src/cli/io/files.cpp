@@ -1,5 +1,7 @@
 #include "cli/io/files.h"
 
+#include <unistd.h>
+
 #include <spdlog/spdlog.h>
 
 #include <system_error>
@@ -8,6 +10,10 @@
 #include "base/error.h"
 
 namespace quire::cli {
+
+File open_input(const std::string& name) {
+  return name == "-" ? File(dup(STDIN_FILENO), "standard input") : File::open(name);
+}
 
 void make_folder(const std::filesystem::path& path) {
   std::error_code error;

@@ -4,33 +4,15 @@
 #include <unistd.h>
 
 #include <array>
-#include <atomic>
-#include <csignal>
 
 #include "base/ascii.h"
 
 namespace quire::cli {
 namespace {
 
-constexpr std::array kEndingSignals{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE};
 constexpr std::size_t kMostTypedAhead = 65'536;
-std::atomic<bool> voice_interrupted = false;
 
 }  // namespace
-
-VoiceConsole::VoiceConsole() {
-  struct sigaction action {};
-  action.sa_handler = [](int) { voice_interrupted = true; };
-  // A second Ctrl-C ends the process even if a device hangs.
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
-  for (const int number : kEndingSignals) sigaction(number, &action, nullptr);
-}
-
-VoiceConsole::~VoiceConsole() {
-  for (const int number : kEndingSignals) std::signal(number, SIG_DFL);
-}
-
-bool VoiceConsole::interrupted() { return voice_interrupted; }
 
 void VoiceConsole::read_more(int wait_ms) {
   pollfd input{STDIN_FILENO, POLLIN, 0};

@@ -3,19 +3,13 @@
 #include <optional>
 #include <string>
 
+#include "cli/io/interruption.h"
+
 namespace quire::cli {
 
-// The keyboard of `quire voice`. While it lives, a signal that would end the process only sets interrupted(), so that
-// the mixer can be restored.
-class VoiceConsole {
+// The keyboard of `quire voice`. It holds off signals, so that the mixer can be restored.
+class VoiceConsole : public Interruption {
  public:
-  VoiceConsole();
-  VoiceConsole(const VoiceConsole&) = delete;
-  VoiceConsole& operator=(const VoiceConsole&) = delete;
-  ~VoiceConsole();
-
-  static bool interrupted();
-
   // Without blanks around it. Empty at the end of the input, or once interrupted.
   std::optional<std::string> next_line();
 

@@ -139,6 +139,8 @@ struct Metrics::Series {
     prometheus::Counter* generated_tokens;
     prometheus::Counter* audio_seconds;
     prometheus::Counter* loads;
+    prometheus::Counter* live_passes;
+    prometheus::Counter* skipped_live_passes;
     std::array<prometheus::Histogram*, kTimingFamilies.size()> timings;
   };
 
@@ -163,6 +165,8 @@ struct Metrics::Series {
                 counter("quire_generated_tokens_total", "Tokens generated.", labels),
                 counter("quire_audio_seconds_total", "Audio transcribed.", labels),
                 counter("quire_model_loads_total", "Times that the model was loaded.", labels),
+                counter("quire_live_passes_total", "Partial passes of live text that were done.", labels),
+                counter("quire_live_passes_skipped_total", "Partial passes that gave way to other work.", labels),
                 {}};
     for (std::size_t timing = 0; timing < model.timings.size(); ++timing) {
       const TimingFamily& family = kTimingFamilies[timing];
@@ -210,6 +214,11 @@ void Metrics::count(int model, const Usage& usage) {
   series->cached_tokens->Increment(static_cast<double>(usage.cached_tokens));
   series->generated_tokens->Increment(static_cast<double>(usage.generated_tokens));
   series->audio_seconds->Increment(usage.audio_seconds);
+}
+
+void Metrics::count_live_pass(int model, bool done) {
+  if (const Series::Model* series = series_->find(model))
+    (done ? series->live_passes : series->skipped_live_passes)->Increment();
 }
 
 void Metrics::count_request(std::optional<int> model, Outcome outcome) {

@@ -32,6 +32,8 @@ class Metrics {
   enum class Timing { queue, first_token, between_tokens, request, step };
   void observe(int model, Timing timing, Seconds elapsed);
   void count(int model, const Usage& usage);
+  // A partial pass of live text, which was done or else left out.
+  void count_live_pass(int model, bool done);
   // No model: the request ended before one was chosen.
   void count_request(std::optional<int> model, Outcome outcome);
 

@@ -9,6 +9,7 @@
 #include "runtime/service.h"
 #include "server/http/exchange.h"
 #include "server/realtime/items.h"
+#include "tasks/voice/turn_memory.h"
 
 namespace quire::server::realtime {
 
@@ -21,6 +22,8 @@ class Channel : public std::enable_shared_from_this<Channel> {
   void now(const std::function<void()>& step);
   // On a worker thread, in the order given. It never waits, so the engine and the I/O thread may call it.
   void later(std::function<void()> step);
+  // later(), for a task.
+  tasks::Post poster() { return std::bind_front(&Channel::later, shared_from_this()); }
 
   std::shared_ptr<WebSocket> socket;  // from the handshake to the close
 

@@ -83,8 +83,11 @@ void InputBuffer::detect_idleness(std::vector<Edge>& edges) {
 
 InputBuffer::Edge InputBuffer::end_turn(Edge::Kind kind, std::int64_t start, std::int64_t stop) {
   drop_before(start);
-  audio::Clip turn{format_.rate(), {samples_.begin(), samples_.begin() + (stop - first_)}};
+  // Live text may have taken the turn's end already.
+  const std::int64_t count = std::max<std::int64_t>(0, stop - first_);
+  audio::Clip turn{format_.rate(), {samples_.begin(), samples_.begin() + count}};
   drop_before(stop);
+  rewind();
   turn_start_.reset();
   return {kind, ms_at(start), ms_at(stop), std::move(turn)};
 }
@@ -92,9 +95,16 @@ InputBuffer::Edge InputBuffer::end_turn(Edge::Kind kind, std::int64_t start, std
 audio::Clip InputBuffer::take_all() {
   audio::Clip all{format_.rate(), {samples_.begin(), samples_.end()}};
   drop_before(end());
+  rewind();
   half_sample_.clear();
   restart_detector();
   return all;
+}
+
+std::vector<std::int16_t> InputBuffer::read_ahead(std::size_t most) {
+  const std::int64_t start = std::max({read_, first_, turn_start_.value_or(0)});
+  read_ = std::min(end(), start + static_cast<std::int64_t>(most));
+  return {samples_.begin() + (start - first_), samples_.begin() + (read_ - first_)};
 }
 
 void InputBuffer::drop_before(std::int64_t position) {

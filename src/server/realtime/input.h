@@ -35,6 +35,12 @@ class InputBuffer {
   std::vector<Edge> append(std::string bytes);
   audio::Clip take_all();
 
+  // For live text, which hears a turn before it is committed: at most `most` samples that follow those last read. A
+  // turn or a commit still includes them, unless they are dropped.
+  std::vector<std::int16_t> read_ahead(std::size_t most);
+  void drop_read() { drop_before(read_); }
+  void rewind() { read_ = 0; }
+
   // The idle timeout counts appended audio. It runs while the server waits for the user, and starts anew each time.
   void set_waiting(bool waiting);
   // The client will be playing a reply for this long from now, which is not idle time.
@@ -63,6 +69,7 @@ class InputBuffer {
   std::string half_sample_;  // an append may end inside a sample
   // Positions count samples from the session's first.
   std::int64_t first_ = 0;
+  std::int64_t read_ = 0;
   std::int64_t detector_start_ = 0;
   std::optional<std::int64_t> turn_start_;
   std::optional<std::int64_t> waiting_since_;

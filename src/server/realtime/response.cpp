@@ -86,7 +86,7 @@ void Response::start(const std::string& language) {
   settings_.voice.likely_language = language;
   const auto failed = [this](const Error& error) { end("failed", {{"error", describe_error(error)}}); };
   try {
-    memory_ = std::make_shared<TurnMemory>(exchange_->service(), channel_, model_, working_bytes());
+    memory_ = std::make_shared<tasks::TurnMemory>(exchange_->service(), channel_->poster(), model_, working_bytes());
     memory_->when_granted([this] { return working_bytes(); }, [this] { answer(); }, failed);
   } catch (const std::exception& exception) {
     failed(as_error(exception));
@@ -98,7 +98,7 @@ void Response::answer() {
   options.truncation = truncation_;
   options.tenant = exchange_->tenant();
   options.tools = settings_.tools;
-  options.reserve = std::bind_front(&TurnMemory::grow, memory_.get());
+  options.reserve = std::bind_front(&tasks::TurnMemory::grow, memory_.get());
   if (settings_.spoken) options.voice = settings_.voice;
   try {
     const auto model = memory_->model<runtime::TextModel>();

@@ -8,7 +8,7 @@
 #include "server/body/spool.h"
 #include "server/realtime/channel.h"
 #include "server/realtime/settings.h"
-#include "server/realtime/turn_memory.h"
+#include "tasks/voice/turn_memory.h"
 
 namespace quire::server::realtime {
 
@@ -77,10 +77,10 @@ class Response : public std::enable_shared_from_this<Response> {
 
   bool started_ = false;
   Item item_{.id = random_id("item_"), .role = text::Role::assistant, .status = "in_progress"};
-  bool message_is_open_ = false;        // `item_` is the message, which a reply of calls alone does not have
-  std::optional<Item> call_;            // that the model is writing
-  Json output_ = Json::array();         // each item as it was last described
-  std::shared_ptr<TurnMemory> memory_;  // until the last sentence is synthesised
+  bool message_is_open_ = false;               // `item_` is the message, which a reply of calls alone does not have
+  std::optional<Item> call_;                   // that the model is writing
+  Json output_ = Json::array();                // each item as it was last described
+  std::shared_ptr<tasks::TurnMemory> memory_;  // until the last sentence is synthesised
   std::unique_ptr<tasks::Answer> answer_;
   std::deque<std::shared_ptr<Sentence>> unsent_;
   bool awaiting_client_ = false;

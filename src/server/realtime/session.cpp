@@ -5,10 +5,9 @@
 #include "server/app.h"
 #include "server/body/base64.h"
 #include "server/realtime/input.h"
+#include "server/realtime/item_transcript.h"
 #include "server/realtime/response.h"
 #include "server/realtime/routes.h"
-#include "server/realtime/turn_memory.h"
-#include "tasks/asr/recording_memory.h"
 
 namespace quire::server::realtime {
 namespace {
@@ -19,6 +18,8 @@ constexpr int kMessageCopies = 4;  // its text, the parser's two buffers, and th
 constexpr Bytes kIdleSessionBytes = kMessageCopies * kUsualMessageBytes + kOwnUnsentBytes;
 constexpr int kBytesPerHeldSample = 4;  // as it came, and its copy while a turn is committed
 constexpr std::size_t kMaxQuestions = 256;
+// It leaves room in an item for the text of a full buffer.
+constexpr Bytes kMaxLiveTextBytes = kMaxTextBytes / 4 * 3;
 
 class Session : public WebSocketSession, public std::enable_shared_from_this<Session> {
  public:
@@ -78,8 +79,8 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
     channel_->later([self = shared_from_this()] {
       self->channel_->socket.reset();
       self->closed_ = true;
-      if (self->hearing_) self->hearing_->cancel();
-      if (!self->hearing_) self->hearing_memory_.reset();
+      self->live_.reset();
+      self->questions_.clear();
       if (self->response_) self->response_->cancel("client_cancelled");
     });
   }
@@ -93,6 +94,9 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
     audio::Clip audio;
     bool wants_response;
     bool timed_out = false;  // and so is answered even if it holds no words
+    // From its first delta, or else from its turn to be heard. `audio` is what this has not yet been given.
+    std::unique_ptr<ItemTranscript> transcript;
+    bool is_finishing = false;
   };
 
   void handle(const Fields& event) {
@@ -117,6 +121,8 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
     SessionSettings updated = settings_;
     updated.update(event.required_object("session"), exchange_->service(), *exchange_->app().tts);
     make_room_for(updated.text_bytes(), "these settings");
+    if (updated.input_format != settings_.input_format) abandon_live_text();
+    forget_unsent_live_text();
     settings_ = std::move(updated);
     input_.configure(settings_.input_format, settings_.turn_detection);
     channel_->send("session.updated", {{"session", settings_.describe(id_)}});
@@ -166,7 +172,7 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
   }
 
   void commit_audio(const Fields&) {
-    if (input_.seconds() < 0.1) {
+    if (input_.seconds() < 0.1 && !has_live_text()) {
       throw Error(Fault::invalid,
                   fmt::format("the buffer holds {:.0f} ms of audio, and a commit needs 100", input_.seconds() * 1000),
                   {}, "input_audio_buffer_commit_empty");
@@ -184,12 +190,56 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
     channel_->send("input_audio_buffer.committed",
                    {{"previous_item_id", conversation_.id_before(item.id)}, {"item_id", item.id}});
     announce(item);
-    questions_.push_back({item.id, std::move(audio), wants_response, timed_out});
+    forget_unsent_live_text();
+    questions_.push_back({item.id, std::move(audio), wants_response, timed_out, std::move(live_)});
   }
 
   void clear_audio(const Fields&) {
+    abandon_live_text();
     input_.take_all();
     channel_->send("input_audio_buffer.cleared");
+  }
+
+  bool has_live_text() const { return live_ && !live_->text().empty(); }
+
+  // Until its first delta the buffer still has all of an item's audio. So that is heard whole, whatever passes ran.
+  void forget_unsent_live_text() {
+    if (has_live_text()) return;
+    live_.reset();
+    input_.rewind();
+  }
+
+  // What was sent cannot be taken back, so the next audio becomes another item.
+  void abandon_live_text() {
+    if (has_live_text()) next_item_id_ = random_id("item_");
+    live_.reset();
+  }
+
+  // Items are heard in order, so live text waits for those that were committed.
+  void feed_live_text() {
+    if (!live_) {
+      const bool is_in_turn = settings_.turn_detection ? input_.speaking() : input_.size() > 0;
+      if (!is_in_turn || !questions_.empty() || !settings_.sends_transcripts()) return;
+      live_ = open_transcript(next_item_id_, settings_.input_format.rate());
+    }
+    tasks::LiveTranscriber& transcriber = live_->transcriber();
+    const std::size_t count = std::min(transcriber.room(), input_.size());
+    // Before its first delta, live text takes a copy of the audio, and that must not crowd out other clients.
+    const bool may_feed = has_live_text() ? live_->text().size() < kMaxLiveTextBytes
+                                          : state_lease_.try_resize(state_bytes() + count * kBytesPerHeldSample,
+                                                                    2 * kept_for_connections_);
+    if (may_feed) transcriber.feed(input_.read_ahead(count));
+    if (has_live_text()) input_.drop_read();
+  }
+
+  std::unique_ptr<ItemTranscript> open_transcript(const std::string& item_id, int rate) {
+    // It is this session's own, so these cannot outlive the session.
+    const auto ended = [this](const tasks::LiveEnding& ending) {
+      take_transcript(ending);
+      advance();
+    };
+    return std::make_unique<ItemTranscript>(exchange_, channel_, settings_, item_id, rate,
+                                            ItemTranscript::Observer{[this] { advance(); }, ended});
   }
 
   void create_item(const Fields& event) {
@@ -279,7 +329,8 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
   // Starts whatever can start: the next transcription, and a response once nothing is left to hear.
   void advance() {
     if (closed_) return;
-    while (!hearing_memory_ && !questions_.empty()) await_hearing_memory();
+    if (!questions_.empty() && !questions_.front().is_finishing) finish_transcript(questions_.front());
+    feed_live_text();
     const bool user_has_floor =
         input_.speaking() && settings_.turn_detection.value_or(TurnDetection{}).interrupt_response;
     if (response_due_ && !response_ && questions_.empty() && !user_has_floor) open_due_response();
@@ -299,79 +350,32 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
     return language_;
   }
 
-  void await_hearing_memory() {
-    try {
-      hearing_memory_ = std::make_shared<TurnMemory>(exchange_->service(), channel_, settings_.asr_model);
-      // It is this session's own, so these cannot outlive the session.
-      const auto bytes = [this] { return tasks::hearing_bytes(*hearing_model(), questions_.front().audio); };
-      const auto hear = [this] {
-        if (closed_) return;
-        hear_next();
-        advance();
-      };
-      const auto failed = [this](const Error& error) {
-        take_transcript({.error = error});
-        advance();
-      };
-      hearing_memory_->when_granted(bytes, hear, failed);
-    } catch (const std::exception& exception) {
-      take_transcript({.error = as_error(exception)});
-    }
+  void finish_transcript(Question& question) {
+    if (!question.transcript) question.transcript = open_transcript(question.item_id, question.audio.rate);
+    question.transcript->transcriber().finish(std::exchange(question.audio.samples, {}));
+    question.is_finishing = true;
   }
 
-  std::shared_ptr<const runtime::AsrModel> hearing_model() const { return hearing_memory_->model<runtime::AsrModel>(); }
-
-  void hear_next() {
-    const auto model = hearing_model();
-    // The work may outlive the session, and must not outlive its model.
-    const auto done = [channel = channel_, weak = weak_from_this(), model](tasks::Heard heard) {
-      channel->later([weak, heard = std::move(heard)] {
-        if (const auto self = weak.lock()) {
-          self->take_transcript(heard);
-          self->advance();
-        }
-      });
-    };
-    try {
-      hearing_ = tasks::hear(exchange_->service(), *model, questions_.front().audio, settings_.hearing, done);
-    } catch (const std::exception& exception) {
-      take_transcript({.error = as_error(exception)});
-    }
-  }
-
-  void take_transcript(const tasks::Heard& heard) {
+  void take_transcript(const tasks::LiveEnding& ending) {
     const Question question = std::move(questions_.front());
     questions_.pop_front();
-    hearing_.reset();
-    hearing_memory_.reset();
-    const std::string& text = heard.transcript.text;
+    const std::string text = ending.error ? "" : question.transcript->text();
     if (Item* item = conversation_.find(question.item_id)) {
       item->transcribing = false;
       item->text = text;
-      item->unheard = heard.error;
+      item->unheard = ending.error;
     }
-    const auto send = [&](const std::string& ending, Json fields) {
-      fields.update({{"item_id", question.item_id}, {"content_index", 0}});
-      const bool wanted = settings_.reports_transcripts || settings_.transcription_only || heard.error;
-      if (wanted) channel_->send("conversation.item.input_audio_transcription." + ending, fields);
-    };
-    if (heard.error) return send("failed", {{"error", describe_error(*heard.error)}});
-    const double seconds = question.audio.seconds();
-    exchange_->app().metrics.count(settings_.asr_model->index, {.audio_seconds = seconds});
-    Json languages = Json::array();
-    if (!text.empty()) {
-      send("delta", {{"delta", text}});
-      language_ = heard.transcript.language;
-      languages.push_back({{"code", language_}});
-    }
+    if (ending.error) return;
+    if (!text.empty()) language_ = ending.language;
     response_due_ |= question.wants_response && (!text.empty() || question.timed_out);
-    send("completed",
-         {{"transcript", text}, {"languages", languages}, {"usage", {{"type", "duration"}, {"seconds", seconds}}}});
   }
 
   // A session holds only what it uses. Nobody waits for that, as the client decides when it comes back.
   Bytes state_bytes() const {
-    return kIdleSessionBytes + held_samples() * kBytesPerHeldSample + conversation_.bytes() + settings_.text_bytes();
+    const Bytes live_bytes =
+        live_ ? live_->transcriber().held_samples() * kBytesPerHeldSample + live_->text().size() : 0;
+    return kIdleSessionBytes + live_bytes + held_samples() * kBytesPerHeldSample + conversation_.bytes() +
+           settings_.text_bytes();
   }
 
   void make_room_for(Bytes more, std::string_view what) {
@@ -381,7 +385,10 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
 
   std::size_t held_samples() const {
     std::size_t samples = input_.size();
-    for (const Question& question : questions_) samples += question.audio.samples.size();
+    for (const Question& question : questions_) {
+      samples += question.audio.samples.size();
+      if (question.transcript) samples += question.transcript->transcriber().held_samples();
+    }
     return samples;
   }
 
@@ -398,9 +405,7 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
   std::string next_item_id_ = random_id("item_");
   ItemList conversation_;
   std::deque<Question> questions_;
-  // These two are for the first question.
-  std::shared_ptr<TurnMemory> hearing_memory_;
-  std::shared_ptr<batch::Request> hearing_;
+  std::unique_ptr<ItemTranscript> live_;  // of the audio in the buffer, which will be next_item_id_
   std::string language_;
   std::shared_ptr<Response> response_;
   bool response_due_ = false;

@@ -13,6 +13,9 @@
 namespace quire::server::realtime {
 namespace {
 
+// OpenAI's model of this name has no turn detection, so its clients commit by hand without turning that off.
+constexpr std::string_view kUndetectedModelName = "gpt-live-transcribe";
+
 // Null if it asks for the default, and there is none.
 runtime::ListedModelPtr named_model(const runtime::Service& service, const runtime::ListedModels& offered,
                                     const std::string& name, runtime::ModelKind kind) {
@@ -88,6 +91,15 @@ void update_turn_detection(const Fields& input, std::optional<TurnDetection>& de
   if (fields->json().contains("idle_timeout_ms"))
     wanted.idle_timeout_ms = fields->integer("idle_timeout_ms", 100, 600'000);
   detection = std::move(wanted);
+}
+
+void update_delay(const Fields& transcription, std::optional<tasks::LivePace>& delay) {
+  if (!transcription.json().contains("delay")) return;
+  const auto name = transcription.text("delay");
+  if (!name) return delay.reset();
+  const auto pace = std::ranges::find(tasks::kLivePaces, *name, &tasks::LivePace::name);
+  if (pace == tasks::kLivePaces.end()) transcription.refuse("delay", "must be minimal, low, medium, high or xhigh");
+  delay = *pace;
 }
 
 void update_noise_reduction(const Fields& input, std::optional<NoiseReduction>& reduction) {
@@ -262,6 +274,7 @@ SessionSettings::SessionSettings(const RequestHead& head, const runtime::Service
   asr_model = named_model(service, offered, names_asr_model ? name : "", runtime::ModelKind::asr);
   text_model = named_model(service, offered, names_asr_model ? "" : name, runtime::ModelKind::text);
   transcription_only = names_asr_model || text_model == nullptr || head.query_value("intent") == "transcription";
+  if (name == kUndetectedModelName) turn_detection.reset();
 }
 
 void SessionSettings::update(const Fields& session, const runtime::Service& service, const tasks::TtsEngine& tts) {
@@ -289,6 +302,8 @@ void SessionSettings::update_transcription(const Fields& input, const runtime::S
   if (!fields) return;
   if (const auto name = fields->text("model"))
     asr_model = named_model(service, service.offered(), *name, runtime::ModelKind::asr);
+  if (fields->text("model") == kUndetectedModelName && !input.json().contains("turn_detection")) turn_detection.reset();
+  update_delay(*fields, delay);
   // These are two ways to say one thing, so either replaces the other.
   if (fields->json().contains("language") || fields->find("languages") != nullptr) hearing.language.clear();
   if (fields->find("language") != nullptr) hearing.languages.clear();
@@ -297,7 +312,13 @@ void SessionSettings::update_transcription(const Fields& input, const runtime::S
   update_text(*fields, "prompt", hearing.prompt);
   update_texts(*fields, "keywords", hearing.keywords);
   // Otherwise a language that the model lacks fails the first transcription.
-  if (const auto model = loaded_asr_model(service)) model->languages().possible(hearing.language, hearing.languages);
+  const auto model = loaded_asr_model(service);
+  if (!model) return;
+  model->languages().possible(hearing.language, hearing.languages);
+  if (!model->takes_prompt() && !(hearing.prompt.empty() && hearing.keywords.empty())) {
+    fields->refuse(hearing.prompt.empty() ? "keywords" : "prompt",
+                   fmt::format("must be empty: {} takes no prompt or keywords, as a Whisper model does", model->name));
+  }
 }
 
 std::shared_ptr<const runtime::AsrModel> SessionSettings::loaded_asr_model(const runtime::Service& service) const {
@@ -323,11 +344,12 @@ Json SessionSettings::describe_input() const {
              {"turn_detection", nullptr}};
   if (noise_reduction)
     input["noise_reduction"] = {{"type", noise_reduction->type}, {"strength", noise_reduction->strength}};
-  if (asr_model != nullptr && (reports_transcripts || transcription_only)) {
+  if (sends_transcripts()) {
     Json& transcription = input["transcription"] = {{"model", asr_model->name()}, {"prompt", hearing.prompt}};
     if (!hearing.language.empty()) transcription["language"] = hearing.language;
     if (!hearing.languages.empty()) transcription["languages"] = hearing.languages;
     if (!hearing.keywords.empty()) transcription["keywords"] = hearing.keywords;
+    if (delay) transcription["delay"] = delay->name;
   }
   if (turn_detection) {
     Json& detection = input["turn_detection"] = {{"type", "server_vad"},

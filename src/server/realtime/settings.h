@@ -8,6 +8,7 @@
 #include "runtime/service.h"
 #include "server/http/http.h"
 #include "server/openai/voice_fields.h"
+#include "tasks/asr/live/live_pace.h"
 #include "tasks/voice/voice_turn.h"
 
 namespace quire::server::realtime {
@@ -69,12 +70,14 @@ struct SessionSettings {
   std::shared_ptr<const runtime::AsrModel> loaded_asr_model(const runtime::Service& service) const;
   // The memory that a client's texts take.
   Bytes text_bytes() const;
+  bool sends_transcripts() const { return asr_model != nullptr && (reports_transcripts || transcription_only); }
 
   bool transcription_only = false;
   runtime::ListedModelPtr text_model;  // either is null when the server has none
   runtime::ListedModelPtr asr_model;
   AudioFormat input_format;
   tasks::HearingOptions hearing;
+  std::optional<tasks::LivePace> delay;
   bool reports_transcripts = true;
   std::optional<NoiseReduction> noise_reduction;
   tasks::Truncation truncation;

@@ -41,13 +41,13 @@ Bytes transcription_bytes(const runtime::AsrModel& model, const TranscriptionOpt
   return kDecoderBytes + options.windows_in_flight * window_bytes(model, options);
 }
 
-Bytes hearing_bytes(const runtime::AsrModel& model, const audio::Clip& clip) {
+Bytes hearing_bytes(const runtime::AsrModel& model, const audio::Clip& clip, bool word_timestamps) {
   const auto resampled = static_cast<std::size_t>(std::ceil(clip.seconds() * audio::kAsrRate));
   const Bytes source = resampled * sizeof(float);
   const Bytes windows =
       std::min<Bytes>(divide_up(resampled, audio::kWindowSamples), TranscriptionOptions{}.windows_in_flight);
-  const Bytes working =
-      kWindowSampleBytes + windows * window_bytes(model, {}, std::min(resampled, audio::kWindowSamples));
+  const Bytes working = kWindowSampleBytes + windows * window_bytes(model, {.word_timestamps = word_timestamps},
+                                                                    std::min(resampled, audio::kWindowSamples));
   return source + std::max<Bytes>(clip.samples.size() * sizeof(float), working);
 }
 

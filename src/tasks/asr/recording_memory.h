@@ -17,7 +17,7 @@ namespace quire::tasks {
 Bytes window_bytes(const runtime::AsrModel& model, const TranscriptionOptions& options,
                    std::size_t samples = audio::kWindowSamples);
 // All that it takes to resample and transcribe a clip that is in memory already.
-Bytes hearing_bytes(const runtime::AsrModel& model, const audio::Clip& clip);
+Bytes hearing_bytes(const runtime::AsrModel& model, const audio::Clip& clip, bool word_timestamps = false);
 
 // The decoder and all windows in flight.
 Bytes transcription_bytes(const runtime::AsrModel& model, const TranscriptionOptions& options);

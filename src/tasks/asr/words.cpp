@@ -11,25 +11,7 @@
 namespace quire::tasks {
 namespace {
 
-// Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han.
-bool written_without_spaces(char32_t code) {
-  constexpr std::pair<char32_t, char32_t> kScripts[] = {{0x0E00, 0x109F},  {0x1780, 0x17FF}, {0x3000, 0x312F},
-                                                        {0x3400, 0x9FFF},  {0xF900, 0xFAFF}, {0xFF00, 0xFF9F},
-                                                        {0x20000, 0x3FFFF}};
-  return std::ranges::any_of(kScripts, [&](auto script) { return code >= script.first && code <= script.second; });
-}
-
 utf8proc_category_t category_of(char32_t code) { return utf8proc_category(static_cast<utf8proc_int32_t>(code)); }
-
-bool is_unspoken(std::string_view piece) {
-  for (; !piece.empty(); piece.remove_prefix(text::first_character(piece).size)) {
-    const char32_t code = text::first_character(piece).code;
-    const auto category = category_of(code);
-    if (!text::is_white_space(code) && (category < UTF8PROC_CATEGORY_PC || category > UTF8PROC_CATEGORY_PO))
-      return false;
-  }
-  return true;
-}
 
 bool starts_word(std::string_view before, std::string_view piece) {
   const char32_t first = text::first_character(piece).code;
@@ -44,6 +26,23 @@ bool starts_word(std::string_view before, std::string_view piece) {
 }
 
 }  // namespace
+
+bool written_without_spaces(char32_t code) {
+  constexpr std::pair<char32_t, char32_t> kScripts[] = {{0x0E00, 0x109F},  {0x1780, 0x17FF}, {0x3000, 0x312F},
+                                                        {0x3400, 0x9FFF},  {0xF900, 0xFAFF}, {0xFF00, 0xFF9F},
+                                                        {0x20000, 0x3FFFF}};
+  return std::ranges::any_of(kScripts, [&](auto script) { return code >= script.first && code <= script.second; });
+}
+
+bool is_unspoken(std::string_view piece) {
+  for (; !piece.empty(); piece.remove_prefix(text::first_character(piece).size)) {
+    const char32_t code = text::first_character(piece).code;
+    const auto category = category_of(code);
+    if (!text::is_white_space(code) && (category < UTF8PROC_CATEGORY_PC || category > UTF8PROC_CATEGORY_PO))
+      return false;
+  }
+  return true;
+}
 
 std::vector<WordSpan> split_words(std::span<const std::string_view> token_bytes) {
   std::vector<WordSpan> words;

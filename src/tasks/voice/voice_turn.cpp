@@ -3,12 +3,9 @@
 #include <algorithm>
 #include <chrono>
 
-#include "audio/dsp/noise_reduction.h"
-#include "audio/dsp/resampler.h"
 #include "runtime/asr/asr_model.h"
 #include "runtime/asr/language_names.h"
 #include "runtime/service.h"
-#include "tasks/asr/transcription.h"
 #include "text/chat/turns.h"
 
 namespace quire::tasks {
@@ -109,31 +106,6 @@ std::string users_language(const runtime::AsrModel* model, const HearingOptions&
   if (!heard.empty() || model == nullptr) return heard;
   const std::vector<std::string> expected = model->languages().possible(options.language, options.languages);
   return expected.size() == 1 ? expected[0] : "";
-}
-
-std::shared_ptr<batch::Request> hear(runtime::Service& service, const runtime::AsrModel& model,
-                                     const audio::Clip& question, const HearingOptions& options,
-                                     std::function<void(Heard)> done) {
-  const TurnTimer timer;
-  audio::Samples samples = audio::resample(audio::to_floats(question.samples), question.rate, audio::kAsrRate);
-  audio::reduce_noise(samples, options.noise_reduction_decibels);
-  // Timestamps cost steps, and are needed only to carry on from one window to the next.
-  const TranscriptionOptions transcription{.language = options.language,
-                                           .languages = options.languages,
-                                           .prompt = options.prompt,
-                                           .keywords = options.keywords,
-                                           .without_timestamps = samples.size() <= audio::kWindowSamples};
-  std::shared_ptr<batch::Request> request = service.engine().open_request();
-  transcribe(service, model, request, one_track(audio::memory_source(std::move(samples))), transcription,
-             [timer, done = std::move(done)](TranscriptionEvent event) {
-               if (!event.ending) return;
-               Heard heard{std::move(event.transcript), event.ending->error, timer.seconds()};
-               if (!heard.error && event.ending->cause != batch::Ending::Cause::done) {
-                 heard.error = Error(Fault::unavailable, "the transcription was cancelled");
-               }
-               done(std::move(heard));
-             });
-  return request;
 }
 
 Answer::~Answer() {

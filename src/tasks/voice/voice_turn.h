@@ -6,11 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "audio/clip.h"
 #include "runtime/asr/asr_model.h"
 #include "runtime/service.h"
 #include "runtime/text/text_model.h"
-#include "tasks/asr/transcript.h"
+#include "tasks/asr/hearing.h"
 #include "tasks/generate/generation.h"
 #include "tasks/generate/tool_offer.h"
 #include "tasks/tts/tts_engine.h"
@@ -19,29 +18,9 @@
 // itself whether and when to ask for the second.
 namespace quire::tasks {
 
-struct HearingOptions {
-  // As in TranscriptionOptions.
-  std::string language;
-  std::vector<std::string> languages;
-  std::string prompt;
-  std::vector<std::string> keywords;
-  float noise_reduction_decibels = 0;
-};
-
 // The language to answer in: the one that was set, with its region, or else the one last `heard`, or else the one that
 // is expected. Empty when nothing is known. `model` may be null.
 std::string users_language(const runtime::AsrModel* model, const HearingOptions& options, const std::string& heard);
-
-struct Heard {
-  Transcript transcript;
-  std::optional<Error> error;
-  double seconds = 0;  // that recognition took
-};
-
-// Transcribes greedily. `done` is called once, on a worker thread, unless this throws. Cancel it through the result.
-std::shared_ptr<batch::Request> hear(runtime::Service& service, const runtime::AsrModel& model,
-                                     const audio::Clip& question, const HearingOptions& options,
-                                     std::function<void(Heard)> done);
 
 // What happens to the oldest messages of a conversation that has outgrown its room.
 struct Truncation {

@@ -7,35 +7,37 @@
 
 #include "base/ledger.h"
 #include "runtime/service.h"
-#include "server/realtime/channel.h"
 
-namespace quire::server::realtime {
+namespace quire::tasks {
+
+// Runs a step later, in the order given, and never while another step or its owner's own code is running. It does not
+// wait, so any thread may call it.
+using Post = std::function<void(std::function<void()> step)>;
 
 // The model and the working memory of one transcription or response, which a session waits for like any request. So a
-// session keeps no model loaded between its turns. To let go of it ends the wait. Only for use within the session's
-// channel.
+// session keeps no model loaded between its turns. To let go of it ends the wait. Only for use where posted steps
+// cannot run meanwhile.
 class TurnMemory : public std::enable_shared_from_this<TurnMemory> {
  public:
   using Step = std::function<void()>;
   using Failure = std::function<void(const Error&)>;
 
   // `likely_bytes` is for a turn whose reply may outgrow the pool. Throws `busy` when the queue is full.
-  TurnMemory(runtime::Service& service, std::shared_ptr<Channel> channel, const runtime::ListedModelPtr& model,
-             Bytes likely_bytes = 0)
-      : channel_(std::move(channel)),
+  TurnMemory(runtime::Service& service, Post post, const runtime::ListedModelPtr& model, Bytes likely_bytes = 0)
+      : post_(std::move(post)),
         largest_(service.ledger()->largest_lease(Account::requests)),
         lease_(service.ledger(), Account::requests),
         place_(service.engine().open_request()),
         use_(service.use(model, claim_of(*model, likely_bytes))) {}
 
-  // `step` or `failed` runs later in the channel, unless this has been destroyed by then. `bytes` is asked once the
+  // `step` or `failed` is posted, unless this has been destroyed by then. `bytes` is asked once the
   // model is there.
   void when_granted(std::function<Bytes()> bytes, Step step, Failure failed) {
     bytes_ = std::move(bytes);
     step_ = std::move(step);
     failed_ = std::move(failed);
-    use_->wait([channel = channel_, weak = weak_from_this()](const std::optional<Error>& failure) {
-      channel->later([weak, failure] {
+    use_->wait([post = post_, weak = weak_from_this()](const std::optional<Error>& failure) {
+      post([weak, failure] {
         if (const auto self = weak.lock()) self->take_model(failure);
       });
     });
@@ -68,8 +70,8 @@ class TurnMemory : public std::enable_shared_from_this<TurnMemory> {
                       fmt::format("this turn needs {} of memory, and one request may have {}: raise --memory-limit",
                                   format_bytes(bytes), format_bytes(largest_))});
     }
-    lease_.wait_for(bytes, [channel = channel_, weak = weak_from_this()] {
-      channel->later([weak] {
+    lease_.wait_for(bytes, [post = post_, weak = weak_from_this()] {
+      post([weak] {
         const auto self = weak.lock();
         if (!self) return;
         self->place_.reset();
@@ -78,7 +80,7 @@ class TurnMemory : public std::enable_shared_from_this<TurnMemory> {
     });
   }
 
-  const std::shared_ptr<Channel> channel_;
+  const Post post_;
   const Bytes largest_;
   Lease lease_;
   std::shared_ptr<batch::Request> place_;  // in the queue, while it waits
@@ -88,4 +90,4 @@ class TurnMemory : public std::enable_shared_from_this<TurnMemory> {
   Failure failed_;
 };
 
-}  // namespace quire::server::realtime
+}  // namespace quire::tasks
