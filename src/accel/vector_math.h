@@ -14,6 +14,7 @@ class VectorMath {
   static constexpr int kMaximumRun = cpu::kMaximumRun;
   static constexpr int kDeltaValueRun = cpu::kDeltaValueRun;
   using Convolution = cpu::Convolution;
+  using Depthwise = cpu::Depthwise;
   using DeltaRule = cpu::DeltaRule;
 
   explicit VectorMath(const cpu::Kernels& kernels) : kernels_(kernels) {}
@@ -54,6 +55,7 @@ class VectorMath {
   void convolve(const Convolution& convolution, const float* input, float* output) const {
     kernels_.convolve(convolution, input, output);
   }
+  void convolve(const Depthwise& depthwise, float* output) const { kernels_.convolve_depthwise(depthwise, output); }
   void apply_delta_rule(const DeltaRule& rule) const { kernels_.apply_delta_rule(rule); }
   // The largest of each run of kMaximumRun values.
   void run_maxima(std::span<const float> values, float* maxima) const {
@@ -79,6 +81,8 @@ class VectorMath {
   }
 
  private:
+  friend class PanelMatrix;
+
   static int count(std::span<const float> values) { return static_cast<int>(values.size()); }
 
   const cpu::Kernels& kernels_;

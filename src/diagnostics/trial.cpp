@@ -141,7 +141,7 @@ class TrialPolicy final : public runtime::WindowPolicy {
 
 // One window needs no KV budget. A text model alone is refused before it is downloaded.
 std::vector<runtime::LoadedModel> load_for_trial(runtime::ServiceOptions options) {
-  Trial::first_asr_model(options);
+  Trial::first_whisper_model(options);
   options.kv_budget = {.kind = runtime::KvBudget::Kind::fixed};
   const runtime::ListedModels models = runtime::ModelCatalog(options).list();
   runtime::checked_plan(models, runtime::models_to_pin(models, options), options);
@@ -154,18 +154,25 @@ std::vector<runtime::LoadedModel> load_for_trial(runtime::ServiceOptions options
 }
 
 const runtime::WhisperModel& first_whisper_among(const std::vector<runtime::LoadedModel>& loaded) {
-  const auto kind = [](const runtime::LoadedModel& model) { return model.served->kind; };
-  return static_cast<const runtime::WhisperModel&>(*std::ranges::find(loaded, runtime::ModelKind::asr, kind)->served);
+  for (const runtime::LoadedModel& model : loaded) {
+    if (model.served->kind != runtime::ModelKind::asr) continue;
+    const auto& asr = static_cast<const runtime::AsrModel&>(*model.served);
+    if (const auto* whisper = dynamic_cast<const runtime::WhisperModel*>(&asr)) return *whisper;
+  }
+  fail(Fault::internal, "no Whisper model was loaded");
 }
 
 }  // namespace
 
-runtime::ModelChoice Trial::first_asr_model(const runtime::ServiceOptions& options) {
+runtime::ModelChoice Trial::first_whisper_model(const runtime::ServiceOptions& options) {
   const std::vector<runtime::ModelNeeds> needs = runtime::needs_of_all(options);
-  const auto found = std::ranges::find(needs, runtime::ModelKind::asr, &runtime::ModelNeeds::kind);
-  if (found != needs.end()) return options.models[found - needs.begin()];
+  for (const runtime::ModelChoice& model : options.models) {
+    if (std::holds_alternative<models::WhisperSpec>(runtime::read_model_outline(model.source).blueprint()))
+      return model;
+  }
+  const runtime::ModelKind kind = needs.front().kind;
   fail(Fault::usage, "this needs a Whisper model, and {} is {} model", options.models.front().name,
-       with_article(needs.front().kind));
+       kind == runtime::ModelKind::asr ? "another kind of speech" : with_article(kind));
 }
 
 Trial::Trial(const runtime::ServiceOptions& options)

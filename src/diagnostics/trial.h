@@ -43,7 +43,7 @@ class Trial {
   // Loads every model, as a server would, and runs the first that is for recognition.
   explicit Trial(const runtime::ServiceOptions& options);
 
-  static runtime::ModelChoice first_asr_model(const runtime::ServiceOptions& options);
+  static runtime::ModelChoice first_whisper_model(const runtime::ServiceOptions& options);
 
   const std::vector<runtime::LoadedModel>& loaded() const { return loaded_; }
   const runtime::WhisperModel& model() const { return model_; }

@@ -28,6 +28,7 @@ constexpr std::array kOptionalFiles{OptionalFile{"tokenizer_config.json", true},
                                     OptionalFile{"generation_config.json", true},
                                     OptionalFile{"special_tokens_map.json", false},
                                     OptionalFile{"preprocessor_config.json", false},
+                                    OptionalFile{"processor_config.json", false},
                                     OptionalFile{"chat_template.jinja", false},
                                     OptionalFile{"additional_chat_templates/tool_use.jinja", false},
                                     OptionalFile{"modules.json", false}};

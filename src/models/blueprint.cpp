@@ -18,8 +18,8 @@ namespace quire::models {
 
 Family describe_bert, describe_gemma3, describe_gemma4, describe_gpt2, describe_gpt_bigcode, describe_gpt_oss,
     describe_granite, describe_lfm2, describe_lfm2_moe, describe_llama, describe_ministral3, describe_mistral,
-    describe_phi3, describe_qwen2, describe_qwen3, describe_qwen3_moe, describe_qwen3_5, describe_qwen3_5_moe,
-    describe_roberta, describe_smollm3, describe_whisper, describe_xlm_roberta;
+    describe_parakeet, describe_phi3, describe_qwen2, describe_qwen3, describe_qwen3_moe, describe_qwen3_5,
+    describe_qwen3_5_moe, describe_roberta, describe_smollm3, describe_whisper, describe_xlm_roberta;
 
 namespace {
 
@@ -47,6 +47,7 @@ const KnownFamily& family_named_in(const execution::Config& config) {
       {"ministral3",
        {describe_ministral3, {"Ministral3ForCausalLM", "Mistral3ForConditionalGeneration", "Ministral3Model"}}},
       {"mistral", {describe_mistral, {"MistralForCausalLM", "Mistral3ForConditionalGeneration", "MistralModel"}}},
+      {"parakeet_tdt", {describe_parakeet, {"ParakeetForTDT"}}},
       {"phi3", {describe_phi3, {"Phi3ForCausalLM", "Phi3Model"}}},
       {"qwen2", {describe_qwen2, {"Qwen2ForCausalLM", "Qwen2Model"}}},
       {"qwen3", {describe_qwen3, {"Qwen3ForCausalLM", "Qwen3Model"}}},

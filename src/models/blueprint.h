@@ -6,6 +6,7 @@
 #include "models/embedding/last_token.h"
 #include "models/embedding/text_encoder.h"
 #include "models/language_model.h"
+#include "models/parakeet/parakeet.h"
 #include "models/weights/checkpoint.h"
 #include "models/whisper.h"
 
@@ -13,7 +14,7 @@ namespace quire::models {
 
 // What a family makes of a config and a checkpoint: every layer described, every shape checked, and no matrix read.
 // There is one alternative for each kind of model.
-using Blueprint = std::variant<LanguageModelSpec, WhisperSpec, TextEncoderSpec, LastTokenSpec>;
+using Blueprint = std::variant<LanguageModelSpec, WhisperSpec, ParakeetSpec, TextEncoderSpec, LastTokenSpec>;
 
 // Refuses, by name, a family, an option or a tensor that does not fit. Of a multimodal model it reads the language
 // model.

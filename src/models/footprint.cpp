@@ -4,6 +4,7 @@
 
 #include "models/embedding/text_encoder_pass.h"
 #include "models/layers/sensitivity.h"
+#include "models/parakeet/parakeet_pass.h"
 
 namespace quire::models {
 namespace {
@@ -29,6 +30,16 @@ Footprint build_on(accel::Meter& meter, WhisperSpec spec, execution::KvMode mode
   Footprint footprint = build_on(meter, std::move(spec.language_model), mode, longest);
   footprint.reserves_whole_context = true;
   return footprint;
+}
+
+Footprint build_on(accel::Meter& meter, ParakeetSpec spec, execution::KvMode /*mode*/, std::optional<int> /*longest*/) {
+  PackedCache no_cache;
+  const PackedLinears linears = LinearPacker(meter, std::move(spec.linears), no_cache).finish();
+  const ParakeetPass pass(meter, spec.model);
+  const TransformerShape& shape = spec.model.conformer.shape;
+  return {.weights = DistanceKeys::bytes_for(shape, meter.precision()) + ParakeetPass::filter_bytes(spec.model),
+          .scratch = RelativeAttention::bytes_for(shape),
+          .context = Conformer::kMostFrames};
 }
 
 Footprint build_on(accel::Meter& meter, TextEncoderSpec spec, execution::KvMode /*mode*/, std::optional<int> longest) {

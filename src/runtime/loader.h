@@ -60,6 +60,9 @@ LoadedModel load_kind(Loading& loading, models::LanguageModelSpec spec);
 constexpr ModelKind kind_of_spec(const models::WhisperSpec& /*spec*/) { return ModelKind::asr; }
 LoadedModel load_kind(Loading& loading, models::WhisperSpec spec);
 
+constexpr ModelKind kind_of_spec(const models::ParakeetSpec& /*spec*/) { return ModelKind::asr; }
+LoadedModel load_kind(Loading& loading, models::ParakeetSpec spec);
+
 inline ModelKind kind_of_spec(const models::TextEncoderSpec& spec) {
   return spec.is_cross_encoder() ? ModelKind::rerank : ModelKind::embedding;
 }

@@ -225,6 +225,20 @@ struct Convolution {
   bool with_silu;
 };
 
+// One position of a convolution of each channel with itself, over any number of axes. Taps on padding are left out.
+struct Depthwise {
+  struct Tap {
+    const float* input;    // [channels], or with `one_input` a single value that all of them take
+    const float* weights;  // [channels]
+  };
+  const Tap* taps;
+  int count;
+  const float* bias;
+  int channels;
+  Activation activation;
+  bool one_input;
+};
+
 // One value head of gated DeltaNet, for some tokens in a row. For each, state = state x decay, then
 // state += key (value - key state) x strength, and the value is replaced by query state.
 inline constexpr int kDeltaValueRun = 32;
@@ -287,6 +301,7 @@ struct Kernels {
   void (*merge_partials)(const float* partials, std::size_t stride, int count, int head_size, float* output);
 
   void (*convolve)(const Convolution& convolution, const float* input, float* output);
+  void (*convolve_depthwise)(const Depthwise& depthwise, float* output);
   void (*apply_delta_rule)(const DeltaRule& rule);
 
   void (*pack_encoder_head)(const EncoderHead& head, HostRows keys, HostRows values);

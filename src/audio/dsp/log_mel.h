@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "audio/dsp/mel_spectrum.h"
 #include "audio/samples.h"
 
 namespace quire::audio {
@@ -14,19 +15,13 @@ class LogMel {
  public:
   explicit LogMel(int bins);
 
-  int bins() const { return static_cast<int>(filters_.size()); }
+  int bins() const { return spectrum_.bins(); }
 
   // At most kWindowSamples at 16 kHz, taken as padded with zeros to that length. Gives [kWindowFrames][bins].
   std::vector<float> features(std::span<const float> samples) const;
 
  private:
-  // One triangle, which covers only a few frequencies.
-  struct Filter {
-    int first_frequency;
-    std::vector<float> weights;
-  };
-
-  std::vector<Filter> filters_;
+  MelSpectrum spectrum_;
   std::vector<float> hann_;
 };
 

@@ -57,7 +57,7 @@ class ValidateCommand final : public Command {
 
   int run() override {
     const audio::Samples samples = options_.prepare("validate");
-    options_.service.models = {diagnostics::Trial::first_asr_model(options_.service)};
+    options_.service.models = {diagnostics::Trial::first_whisper_model(options_.service)};
     std::optional<Hearing> reference;
     if (recorded_) reference = read_recorded(*recorded_, options_.wav);
 

@@ -199,7 +199,13 @@ KvGeometry decoder_geometry(const Config& config) {
   return geometry;
 }
 
+// Its decoder has a small state and no attention, so its sizes are those of its encoder.
+bool is_transducer(const Config& config) {
+  return config.json().value("model_type", nlohmann::json()) == "parakeet_tdt";
+}
+
 KvGeometry classify(const Config& whole) {
+  if (is_transducer(whole)) return {.kind = KvKind::encoder};
   if (whole.has("decoder_layers") || whole.flag("is_encoder_decoder").value_or(false) ||
       family_of(whole) == "whisper") {
     return encoder_decoder_geometry(whole);
@@ -259,6 +265,9 @@ Config language_config(const Config& config) {
   for (const char* key : {"vocab_size", "quantization_config"}) {
     if (config.has(key)) object.emplace(key, config.json().at(key));
   }
+  if (const auto encoder = config.json().find("encoder_config");
+      is_transducer(config) && encoder != config.json().end() && encoder->is_object())
+    object.insert(encoder->begin(), encoder->end());
   // Mistral 3's wrapper ties the embeddings unless it says otherwise.
   const bool is_mistral3 = config.json().value("model_type", nlohmann::json()) == "mistral3";
   if (is_nested && config.json().value("tie_word_embeddings", nlohmann::json(is_mistral3)) == true)

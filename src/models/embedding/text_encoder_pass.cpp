@@ -26,11 +26,6 @@ int tiles_for(const TransformerShape& shape, int tokens, int threads) {
   return divide_up(tokens, static_cast<int>(std::min<double>(kMostTileRows, rows)));
 }
 
-void normalize_in_place(accel::Backend& backend, const accel::Norm& norm, accel::Rows rows) {
-  const accel::HostRows states = backend.write(rows);
-  for_each_row(backend, rows.count, [&](int row) { backend.math().normalize(norm, states[row], states[row]); });
-}
-
 }  // namespace
 
 int TextEncoderPass::parts_for(const TransformerShape& shape, int tokens, int threads) {

@@ -4,6 +4,7 @@
 
 #include "accel/backend.h"
 #include "accel/thread_pool.h"
+#include "accel/vector_math.h"
 
 namespace quire::models {
 
@@ -19,6 +20,11 @@ void for_each_row(accel::Backend& backend, int rows, const Body& body) {
   backend.threads().run(tasks, [&](int task, int /*thread*/) {
     for (int row = task * rows / tasks; row < (task + 1) * rows / tasks; ++row) body(row);
   });
+}
+
+inline void normalize_in_place(accel::Backend& backend, const accel::Norm& norm, accel::Rows rows) {
+  const accel::HostRows states = backend.write(rows);
+  for_each_row(backend, rows.count, [&](int row) { backend.math().normalize(norm, states[row], states[row]); });
 }
 
 }  // namespace quire::models

@@ -217,11 +217,13 @@ accel::Matrix Checkpoint::mxfp4_stack(const std::string& name, int count, int ro
   return mxfp4_matrix(blocks.stored, scales.stored, count * rows, columns);
 }
 
-accel::Matrix Checkpoint::filters(const std::string& name, int outputs, int channels, int taps) {
+accel::Matrix Checkpoint::filters(const std::string& name, int outputs, int channels, int taps,
+                                  std::vector<std::int64_t> shape) {
+  if (shape.empty()) shape = {outputs, channels, taps};
   return {.rows = outputs,
           .columns = channels * taps,
-          .read = [stored = take(name, {outputs, channels, taps}, channels * taps, precision_), channels, taps](
-                      int first, int count, float* out) {
+          .read = [stored = take(name, shape, channels * taps, precision_), channels, taps](int first, int count,
+                                                                                            float* out) {
             std::vector<float> filter(stored.columns);
             for (int row = first; row < first + count; ++row, out += stored.columns) {
               stored.read(row, 1, filter.data());

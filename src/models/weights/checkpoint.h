@@ -44,8 +44,9 @@ class Checkpoint {
   accel::Matrix transposed_in_stack(const std::string& name, int count, int index, int rows, int columns);
   // As stack(), from the MXFP4 tensors `name`_blocks and `name`_scales.
   accel::Matrix mxfp4_stack(const std::string& name, int count, int rows, int columns);
-  // Stored as [outputs][channels][taps], given as [outputs][taps][channels].
-  accel::Matrix filters(const std::string& name, int outputs, int channels, int taps);
+  // Stored as [outputs][channels][taps], or in that order with another `shape`. Given as [outputs][taps][channels].
+  accel::Matrix filters(const std::string& name, int outputs, int channels, int taps,
+                        std::vector<std::int64_t> shape = {});
 
   // `name`.weight, with `name`.bias if `biased`.
   accel::Projection projection(const std::string& name, int outputs, int inputs, bool biased);

@@ -1,5 +1,6 @@
 #include "tasks/asr/recogniser.h"
 
+#include "tasks/asr/parakeet/parakeet_recogniser.h"
 #include "tasks/asr/whisper/whisper_recogniser.h"
 
 namespace quire::tasks {
@@ -8,6 +9,7 @@ namespace {
 // Each family has an overload of check_options(), recogniser_for() and bytes_to_decode().
 template <typename Visitor>
 auto visit_family(const runtime::AsrModel& model, const Visitor& visitor) {
+  if (const auto* parakeet = dynamic_cast<const runtime::ParakeetModel*>(&model)) return visitor(*parakeet);
   return visitor(dynamic_cast<const runtime::WhisperModel&>(model));
 }
 

@@ -45,7 +45,7 @@ class Recogniser {
   virtual ~Recogniser() = default;
   virtual batch::Work work_for(const WindowTask& task, OnFinish on_finish) = 0;
   // Told of each segment that joins the transcript, in order.
-  virtual void keep(const Segment& segment) = 0;
+  virtual void keep(const Segment& /*segment*/) {}
   virtual void start_track() {}
   // Adds what only it can tell of the whole.
   virtual void complete(Transcript& transcript) const = 0;

@@ -27,7 +27,7 @@ struct Segment {
   double start = 0;
   double end = 0;
   std::string text;      // as decoded, so with a leading space in the languages that have them
-  std::string language;  // Whisper's code
+  std::string language;  // Whisper's code; empty when it cannot be told
   int speaker = 0;       // counted from 0, in the order of their channels
   Tokens tokens;         // timestamps included
   std::vector<Word> words;
@@ -35,7 +35,7 @@ struct Segment {
 };
 
 struct Transcript {
-  std::string language;  // the one spoken for longest; empty when none was given and nothing was said
+  std::string language;  // the one spoken for longest; empty when none was given and none could be told
   double duration = 0;
   std::string text;
   std::vector<Segment> segments;

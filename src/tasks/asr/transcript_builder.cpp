@@ -29,6 +29,7 @@ std::span<const Segment> TranscriptBuilder::settle_up_to(double seconds) {
 Transcript TranscriptBuilder::take() {
   std::map<std::string, double> seconds;
   for (const Segment& segment : transcript_.segments) seconds[segment.language] += segment.end - segment.start;
+  seconds.erase("");
   const auto longest = std::ranges::max_element(seconds, {}, [](const auto& entry) { return entry.second; });
   if (longest != seconds.end()) transcript_.language = longest->first;
   return std::move(transcript_);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "accel/cpu/kernels/cached_attention.h"
+#include "accel/cpu/kernels/depthwise.h"
 #include "accel/cpu/kernels/encoder_attention.h"
 #include "accel/cpu/kernels/grid_inputs.h"
 #include "accel/cpu/kernels/grid_multiply.h"
@@ -43,6 +44,7 @@ constexpr Kernels kKernels{
     .attend = attend,
     .merge_partials = merge_partials,
     .convolve = convolve,
+    .convolve_depthwise = convolve_depthwise,
     .apply_delta_rule = apply_delta_rule,
     .pack_encoder_head = pack_encoder_head,
     .attend_encoder = attend_encoder<>,

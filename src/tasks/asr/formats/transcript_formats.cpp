@@ -47,6 +47,10 @@ void append_element(std::string& array, const nlohmann::ordered_json& element) {
   array += element.dump();
 }
 
+std::string_view shown_language(std::string_view code) {
+  return code.empty() ? "unknown" : runtime::language_name(code);
+}
+
 std::string verbose_fields(const Transcript& transcript, const TranscriptStyle& style) {
   const auto rounded = [](float value) { return std::round(static_cast<double>(value) * 1e6) / 1e6; };
   std::string segments;
@@ -58,7 +62,7 @@ std::string verbose_fields(const Transcript& transcript, const TranscriptStyle& 
                               {"start", segment.start},
                               {"end", segment.end},
                               {"text", segment.text},
-                              {"language", runtime::language_name(segment.language)},
+                              {"language", shown_language(segment.language)},
                               {"tokens", segment.tokens},
                               {"temperature", rounded(segment.quality.temperature)},
                               {"avg_logprob", rounded(segment.quality.average_logprob)},
@@ -67,8 +71,8 @@ std::string verbose_fields(const Transcript& transcript, const TranscriptStyle& 
     for (const Word& word : segment.words)
       append_element(words, {{"word", word.text}, {"start", word.start}, {"end", word.end}});
   }
-  const std::string language(
-      runtime::language_name(style.translation || transcript.language.empty() ? "en" : transcript.language));
+  const bool says_english = style.translation || (transcript.language.empty() && transcript.segments.empty());
+  const std::string language(says_english ? shown_language("en") : shown_language(transcript.language));
   return fmt::format(R"(,"task":"{}","language":{},"duration":{},"segments":[{}]{})",
                      style.translation ? "translate" : "transcribe", nlohmann::ordered_json(language).dump(),
                      nlohmann::ordered_json(transcript.duration).dump(), segments,

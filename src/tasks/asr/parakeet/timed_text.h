@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "models/parakeet/transducer_pass.h"
+#include "tasks/asr/words.h"
+#include "text/tokenizer/tokenizer.h"
+
+namespace quire::tasks {
+
+// What a transducer wrote for one window. A word's tokens are counted among `emissions`.
+struct TimedText {
+  TimedText(const text::Tokenizer& tokenizer, std::vector<models::Emission> all, const audio::Activity& activity);
+
+  // Those of some consecutive words, with their punctuation.
+  std::span<const models::Emission> emissions_of(std::span<const TimedWord> some) const;
+  float mean_logprob(std::span<const TimedWord> some) const;
+
+  std::vector<models::Emission> emissions;  // without special tokens
+  std::vector<TimedWord> words;
+};
+
+bool ends_sentence(const TimedWord& word);
+
+}  // namespace quire::tasks

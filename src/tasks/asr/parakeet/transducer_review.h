@@ -1,0 +1,17 @@
+#pragma once
+
+#include "runtime/parakeet/parakeet_model.h"
+#include "tasks/asr/parakeet/timed_text.h"
+#include "tasks/asr/recogniser.h"
+
+namespace quire::tasks {
+
+struct TransducerReview {
+  WindowReview review;                     // whose segments have no language yet
+  std::vector<audio::FrameRange> unheard;  // speech that has no words, and will not be decoded again
+};
+
+TransducerReview review_emissions(const runtime::ParakeetModel& model, const TranscriptionOptions& options,
+                                  const WindowTask& task, std::vector<models::Emission> emissions);
+
+}  // namespace quire::tasks
