@@ -8,7 +8,7 @@ BUILD_PACKAGES=(
   'libcurl4-openssl-dev | libcurl4-gnutls-dev'
   libasound2-dev libavcodec-dev libavformat-dev libcld2-dev libcli11-dev libfmt-dev
   libkissfft-dev libpcre2-dev libspdlog-dev libssl-dev libswresample-dev libtomlplusplus-dev libutf8proc-dev
-  libsonic-dev nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev
+  libprotozero-dev libsonic-dev nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev
   espeak-ng open-jtalk open-jtalk-mecab-naist-jdic
   glslc libvulkan-dev
 )

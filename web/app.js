@@ -36,6 +36,7 @@ async function loadModels() {
     const { data } = await (await request("v1/models")).json();
     for (const select of document.querySelectorAll("select[data-kind]")) {
       const options = data.filter(({ kind }) => kind === select.dataset.kind).map(({ id }) => new Option(id, id));
+      if (select.dataset.default) options.unshift(new Option(select.dataset.default, ""));
       select.replaceChildren(...(options.length ? options : [new Option("None is loaded", "")]));
     }
   } catch (error) {

@@ -52,7 +52,8 @@ const handlers = {
   "conversation.item.input_audio_transcription.completed": ({ transcript }) => {
     if (!transcript.trim()) return report("Nothing was heard.");
     addMessage(log, "user", transcript.trim());
-    if (!recording) send("response.create");
+    const voice = byId("talk-voice").value || "alloy";
+    if (!recording) send("response.create", { response: { audio: { output: { voice } } } });
   },
   "conversation.item.input_audio_transcription.failed": ({ error }) => report(error.message),
   "response.output_item.added": ({ item }) => {

@@ -30,12 +30,16 @@ NEW_TOKENS = 24
 
 
 def word_error_rate(job: SpeechJob, outcome: Outcome) -> float:
+    return errors_in_texts([recording.transcript for recording in job.recordings], outcome.texts)
+
+
+def errors_in_texts(said: list[str], heard: list[str]) -> float:
     """In lower case, with punctuation other than apostrophes removed."""
 
     def plain(text: str) -> str:
         return " ".join(re.sub(r"[^\w']", " ", text.lower()).split())
 
-    return jiwer.wer([plain(recording.transcript) for recording in job.recordings], list(map(plain, outcome.texts)))
+    return jiwer.wer(list(map(plain, said)), list(map(plain, heard)))
 
 
 def agreement_job(tokenizer: Tokenizer) -> TextJob:

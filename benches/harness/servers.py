@@ -55,8 +55,11 @@ class Server:
         return Outcome(seconds, latencies, [choice["text"] for choice in choices], tokens)
 
     def ask(self, path: str, body: dict[str, Any]) -> Any:
+        return json.loads(self.fetch(path, body))
+
+    def fetch(self, path: str, body: dict[str, Any]) -> bytes:
         with self._post(path, json.dumps({"model": self.model} | body).encode(), "application/json") as response:
-            return json.load(response)
+            return response.read()
 
     def metric(self, name: str, label: str = "") -> float:
         """The sum of quire's series of that name, or of those among them that have the label."""

@@ -13,6 +13,9 @@ class VectorMath {
  public:
   static constexpr int kMaximumRun = cpu::kMaximumRun;
   static constexpr int kDeltaValueRun = cpu::kDeltaValueRun;
+  static constexpr int kPlaneChannels = cpu::kPlaneChannels;
+  static constexpr int kFilterSpareRows = cpu::kFilterSpareRows;
+  using FilterRun = cpu::FilterRun;
   using Convolution = cpu::Convolution;
   using Depthwise = cpu::Depthwise;
   using DeltaRule = cpu::DeltaRule;
@@ -51,6 +54,8 @@ class VectorMath {
   }
   // values = cap x tanh(values / cap)
   void soft_cap(std::span<float> values, float cap) const { kernels_.soft_cap(values.data(), cap, count(values)); }
+  void gelu(std::span<float> values) const { kernels_.gelu(values.data(), count(values)); }
+  void apply_filter(const FilterRun& run) const { kernels_.apply_filter(run); }
   // One token's step. `output` may be `input`.
   void convolve(const Convolution& convolution, const float* input, float* output) const {
     kernels_.convolve(convolution, input, output);

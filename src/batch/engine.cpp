@@ -27,7 +27,7 @@ class Engine::Loop {
     thread_ = std::thread([this] { run(); });
   }
 
-  static std::shared_ptr<Request> open_request(const std::shared_ptr<Loop>& loop, int tenant);
+  static std::shared_ptr<Request> open_request(const std::shared_ptr<Loop>& loop, int tenant, bool may_refuse);
   static std::shared_ptr<Request> open_spare_request(const std::shared_ptr<Loop>& loop);
 
   void add_model(int index, EngineModel model) {
@@ -292,9 +292,9 @@ class Engine::Loop::EngineRequest : public Request,
   std::optional<std::chrono::duration<double>> queue_time_;
 };
 
-std::shared_ptr<Request> Engine::Loop::open_request(const std::shared_ptr<Loop>& loop, int tenant) {
+std::shared_ptr<Request> Engine::Loop::open_request(const std::shared_ptr<Loop>& loop, int tenant, bool may_refuse) {
   const std::scoped_lock lock(loop->mutex_);
-  if (loop->waiting_requests() >= loop->max_queue_) {
+  if (may_refuse && loop->waiting_requests() >= loop->max_queue_) {
     fail(Fault::busy, "the queue is full: {} requests are waiting (--max-queue)", loop->waiting_requests());
   }
   auto request = std::make_shared<EngineRequest>(loop, loop->scheduler_.pool().budget());
@@ -336,7 +336,11 @@ Engine::Engine(std::vector<EngineModel> models, const EngineOptions& options)
 
 Engine::~Engine() { stop(); }
 
-std::shared_ptr<Request> Engine::open_request(int tenant) { return Loop::open_request(loop_, tenant); }
+std::shared_ptr<Request> Engine::open_request(int tenant) {
+  return Loop::open_request(loop_, tenant, /*may_refuse=*/true);
+}
+
+std::shared_ptr<Request> Engine::open_continuation() { return Loop::open_request(loop_, 0, /*may_refuse=*/false); }
 
 std::shared_ptr<Request> Engine::open_spare_request() { return Loop::open_spare_request(loop_); }
 

@@ -130,6 +130,8 @@ class Engine {
 
   // Throws `busy` when max_queue requests are waiting. Different tenants share no cached blocks.
   std::shared_ptr<Request> open_request(int tenant = 0);
+  // The same, but never refused: for a later part of what was accepted, where something else bounds how many there are.
+  std::shared_ptr<Request> open_continuation();
   // For work that may be left undone, and so must cost others nothing. Null while the engine has any other work, and
   // cancelled as soon as some comes. Spare groups run one at a time, and count as neither running nor waiting.
   std::shared_ptr<Request> open_spare_request();

@@ -19,6 +19,7 @@
 #include "base/plain_path.h"
 #include "hub/gguf_names.h"
 #include "hub/progress.h"
+#include "hub/voice_names.h"
 
 namespace quire::hub {
 namespace {
@@ -158,9 +159,10 @@ std::vector<std::string> Cache::known_commits() const {
 
 std::vector<std::string> Cache::files_in(const std::string& commit) const { return files_under(snapshot(commit)); }
 
-std::optional<fs::path> Cache::find_gguf(const std::string& tag) const {
+std::optional<fs::path> Cache::find_tagged(const std::string& tag) const {
   for (const std::string& commit : known_commits()) {
-    if (const std::optional<std::string> name = choose_gguf(files_in(commit), tag)) return snapshot(commit) / *name;
+    const auto choose = is_voice_tag(tag) ? choose_voice : choose_gguf;
+    if (const std::optional<std::string> name = choose(files_in(commit), tag)) return snapshot(commit) / *name;
   }
   return std::nullopt;
 }
@@ -192,6 +194,23 @@ void Cache::fetch(Remote& remote, const RemoteFile& file) const {
   fs::create_symlink(blob.lexically_relative(link.parent_path()), temporary, no_links);
   if (no_links) fs::rename(blob, temporary);
   fs::rename(temporary, link);
+}
+
+void Cache::complete(Remote& remote, const std::string& commit, const std::string& name, bool thorough) const {
+  const fs::path link = snapshot(commit) / name;
+  if (const auto blob = thorough ? damaged_blob_of(link) : std::nullopt) {
+    if (Settings::from_environment().offline)
+      fail(Fault::unavailable, "{}/{} is damaged, and HF_HUB_OFFLINE is set", id_.repository, name);
+    spdlog::warn("{} does not match its checksum; fetching it again", blob->native());
+    fs::remove(*blob);
+  }
+  if (fs::exists(link)) return;
+  std::optional<RemoteFile> file = remote.find(name);
+  if (!file) fail(Fault::not_found, "{}/{} is missing", id_.repository, name);
+  file->commit = commit;
+  fetch(remote, *file);
+  // Moving the revision on would hide the files that were fetched for it before.
+  if (!this->commit()) set_commit(commit);
 }
 
 void Cache::download_blob(Remote& remote, const RemoteFile& file, const fs::path& blob) const {

@@ -27,8 +27,8 @@ class Cache {
   std::vector<std::string> known_commits() const;
   // The names of a snapshot's files that are whole.
   std::vector<std::string> files_in(const std::string& commit) const;
-  // The first part of the GGUF model that a tag means, in the first known commit that has one.
-  std::optional<std::filesystem::path> find_gguf(const std::string& tag) const;
+  // The voice, or the first part of the GGUF model, that a tag means, in the first known commit that has one.
+  std::optional<std::filesystem::path> find_tagged(const std::string& tag) const;
   // The branches and tags that name the commit, sorted.
   std::vector<std::string> revisions_of(const std::string& commit) const;
   // Its snapshot, its refs and the records of its files, whether they exist or not.
@@ -45,6 +45,9 @@ class Cache {
 
   // Puts the file in its snapshot, downloading whatever part of its blob is missing.
   void fetch(Remote& remote, const RemoteFile& file) const;
+  // The same by its name, for a model that a tag names. With `thorough`, it also fetches a file that fails its
+  // checksum.
+  void complete(Remote& remote, const std::string& commit, const std::string& name, bool thorough) const;
 
  private:
   void download_blob(Remote& remote, const RemoteFile& file, const std::filesystem::path& blob) const;

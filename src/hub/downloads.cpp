@@ -11,6 +11,7 @@
 #include "hub/cache.h"
 #include "hub/gguf_names.h"
 #include "hub/hub.h"
+#include "hub/voice_names.h"
 
 namespace quire::hub {
 namespace {
@@ -62,6 +63,7 @@ class RepositoryScan {
       std::vector<std::string> names = cache_.files_in(commit);
       for (const std::string& name : names) {
         if (starts_gguf_model(name)) add_gguf(commit, name);
+        if (has_onnx_extension(name)) add_voice(commit, name);
       }
       std::erase_if(names, has_gguf_extension);
       add_checkpoint(commit, names);
@@ -97,13 +99,25 @@ class RepositoryScan {
   void add_gguf(const std::string& commit, const std::string& name) {
     const fs::path snapshot = cache_.snapshot(commit);
     const std::string source = source_of(snapshot / name, commit, {":" + quantisation_in(name), ":" + name});
-    if (source.empty() || !gguf_blobs_.insert(fs::canonical(snapshot / name)).second) return;
+    if (source.empty() || !tagged_blobs_.insert(fs::canonical(snapshot / name)).second) return;
     const std::vector<std::string> parts = gguf_parts_of(name);
     const bool is_whole = std::ranges::all_of(parts, [&](const std::string& part) { return exists(snapshot / part); });
     found_.push_back({.source = source,
                       .bytes = size_of_blobs(snapshot, parts),
                       .is_whole = is_whole,
                       .shortfall = is_whole ? "" : "some of its parts are missing",
+                      .path = snapshot / name});
+  }
+
+  // Other models' repositories hold ONNX files too, with no settings beside them.
+  void add_voice(const std::string& commit, const std::string& name) {
+    const fs::path snapshot = cache_.snapshot(commit);
+    if (!exists(snapshot / settings_file_of(name))) return;
+    const std::string source = source_of(snapshot / name, commit, {":" + voice_stem_of(name), ":" + name});
+    if (source.empty() || !tagged_blobs_.insert(fs::canonical(snapshot / name)).second) return;
+    found_.push_back({.source = source,
+                      .bytes = size_of_blobs(snapshot, {name, settings_file_of(name)}),
+                      .is_whole = true,
                       .path = snapshot / name});
   }
 
@@ -123,7 +137,7 @@ class RepositoryScan {
 
   std::string repository_;
   Cache cache_;
-  std::set<fs::path> gguf_blobs_;  // a file that several snapshots have is one model
+  std::set<fs::path> tagged_blobs_;  // a file that several snapshots have is one model
   std::vector<Download> found_;
 };
 
@@ -151,7 +165,7 @@ std::optional<fs::path> cached_path_of(const std::string& source) {
   try {
     const ModelId id = ModelId::parse(source);
     const Cache cache(Settings::from_environment().cache, id);
-    if (!id.tag.empty()) return cache.find_gguf(id.tag);
+    if (!id.tag.empty()) return cache.find_tagged(id.tag);
     const std::optional<std::string> commit = cache.commit();
     return commit && exists(cache.snapshot(*commit)) ? std::optional(cache.snapshot(*commit)) : std::nullopt;
   } catch (const std::runtime_error&) {

@@ -1,7 +1,5 @@
 #include "hub/gguf_files.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 
 #include "base/ascii.h"
@@ -107,25 +105,11 @@ std::string GgufFiles::read(int part, Bytes offset, Bytes count) {
 
 std::vector<std::filesystem::path> GgufFiles::fetch(bool thorough) {
   std::vector<std::filesystem::path> paths;
-  bool fetched = false;
+  paths.reserve(names_.size());
   for (int part = 0; part < parts(); ++part) {
-    const std::filesystem::path& path = paths.emplace_back(path_of(part));
-    if (!remote_) continue;
-    if (const auto blob = thorough ? cache_->damaged_blob_of(path) : std::nullopt) {
-      if (Settings::from_environment().offline)
-        fail(Fault::unavailable, "{} is damaged, and HF_HUB_OFFLINE is set", origin_of(part));
-      spdlog::warn("{} does not match its checksum; fetching it again", blob->native());
-      std::filesystem::remove(*blob);
-    }
-    if (exists(path)) continue;
-    std::optional<RemoteFile> file = remote_->find(names_[part]);
-    if (!file) fail(Fault::not_found, "{} is missing", origin_of(part));
-    file->commit = commit_;
-    cache_->fetch(*remote_, *file);
-    fetched = true;
+    if (remote_) cache_->complete(*remote_, commit_, names_[part], thorough);
+    paths.push_back(path_of(part));
   }
-  // Moving the revision on would hide the files that were fetched for it before.
-  if (fetched && !cache_->commit()) cache_->set_commit(commit_);
   return paths;
 }
 

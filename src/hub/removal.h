@@ -14,8 +14,8 @@ class Removal {
  public:
   Removal();
 
-  // OWNER/NAME is the whole repository, @REVISION one snapshot, and :TAG the parts of one GGUF model. Returns the
-  // folders and links that this names, which are none if the cache lacks it. Throws for what is no hub id.
+  // OWNER/NAME is the whole repository, @REVISION one snapshot, and :TAG the files of one GGUF model or voice. Returns
+  // the folders and links that this names, which are none if the cache lacks it. Throws for what is no hub id.
   std::vector<std::filesystem::path> add(const std::string& source);
 
   // What was named, and the blobs that nothing else in the cache links to. No link lies on the way from the cache's

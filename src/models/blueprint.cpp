@@ -18,8 +18,8 @@ namespace quire::models {
 
 Family describe_bert, describe_gemma3, describe_gemma4, describe_gpt2, describe_gpt_bigcode, describe_gpt_oss,
     describe_granite, describe_lfm2, describe_lfm2_moe, describe_llama, describe_ministral3, describe_mistral,
-    describe_parakeet, describe_phi3, describe_qwen2, describe_qwen3, describe_qwen3_moe, describe_qwen3_5,
-    describe_qwen3_5_moe, describe_roberta, describe_smollm3, describe_whisper, describe_xlm_roberta;
+    describe_parakeet, describe_phi3, describe_piper, describe_qwen2, describe_qwen3, describe_qwen3_moe,
+    describe_qwen3_5, describe_qwen3_5_moe, describe_roberta, describe_smollm3, describe_whisper, describe_xlm_roberta;
 
 namespace {
 
@@ -49,6 +49,7 @@ const KnownFamily& family_named_in(const execution::Config& config) {
       {"mistral", {describe_mistral, {"MistralForCausalLM", "Mistral3ForConditionalGeneration", "MistralModel"}}},
       {"parakeet_tdt", {describe_parakeet, {"ParakeetForTDT"}}},
       {"phi3", {describe_phi3, {"Phi3ForCausalLM", "Phi3Model"}}},
+      {"piper", {describe_piper, {"SynthesizerTrn"}}},
       {"qwen2", {describe_qwen2, {"Qwen2ForCausalLM", "Qwen2Model"}}},
       {"qwen3", {describe_qwen3, {"Qwen3ForCausalLM", "Qwen3Model"}}},
       {"qwen3_5_moe_text",
@@ -115,6 +116,7 @@ Blueprint read_blueprint(const execution::Config& whole, Checkpoint& checkpoint,
 }
 
 execution::Precision precision_for(const Blueprint& blueprint, execution::Precision asked) {
+  if (std::holds_alternative<VitsSpec>(blueprint)) return is_integer(asked) ? execution::Precision::fp16 : asked;
   constexpr int kLargeWhisperWidth = 1280;
   const auto* whisper = std::get_if<WhisperSpec>(&blueprint);
   const bool needs_int8 = whisper != nullptr ? whisper->encoder.shape.width < kLargeWhisperWidth

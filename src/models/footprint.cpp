@@ -1,10 +1,12 @@
 #include "models/footprint.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "models/embedding/text_encoder_pass.h"
 #include "models/layers/sensitivity.h"
 #include "models/parakeet/parakeet_pass.h"
+#include "models/vits/utterance.h"
 
 namespace quire::models {
 namespace {
@@ -59,6 +61,15 @@ Footprint build_on(accel::Meter& meter, LastTokenSpec spec, execution::KvMode mo
   const DecoderPass pass(meter, decoder);
   meter.reserve_attention(context, decoder.shape.head_size);
   return {.scratch = pass.host_bytes(), .cache = decoder.cache_shape(mode), .context = context};
+}
+
+// A voice runs on the host, and takes nothing of a backend but its threads.
+Footprint build_on(accel::Meter& meter, const VitsSpec& spec, execution::KvMode /*mode*/,
+                   std::optional<int> /*longest*/) {
+  const SlotSizes slots = slot_sizes_for(spec.network);
+  return {.weights = PackedFilters::bytes_for(spec.filters, meter.precision()) + spec.table_bytes,
+          .scratch = std::reduce(slots.begin(), slots.end()),
+          .context = Vits::kLongestText};
 }
 
 }  // namespace

@@ -125,7 +125,7 @@ models::LanguageModel Loading::load(models::LanguageModelSpec spec) {
 
 LoadedModel load_model(accel::Backend& shared_backend, const ModelChoice& choice, const ServiceOptions& options,
                        const ModelNeeds& needs, int index) {
-  if (needs.precision != options.precision_of(choice)) {
+  if (needs.precision != options.precision_of(choice) && needs.kind != ModelKind::voice) {
     spdlog::info("{} runs at {}, since it would make more errors at {}", choice.name, name_of(needs.precision),
                  name_of(options.precision_of(choice)));
   }

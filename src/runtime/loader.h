@@ -71,4 +71,7 @@ LoadedModel load_kind(Loading& loading, models::TextEncoderSpec spec);
 constexpr ModelKind kind_of_spec(const models::LastTokenSpec& /*spec*/) { return ModelKind::embedding; }
 LoadedModel load_kind(Loading& loading, models::LastTokenSpec spec);
 
+constexpr ModelKind kind_of_spec(const models::VitsSpec& /*spec*/) { return ModelKind::voice; }
+LoadedModel load_kind(Loading& loading, models::VitsSpec spec);
+
 }  // namespace quire::runtime

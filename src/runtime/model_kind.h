@@ -6,7 +6,7 @@
 namespace quire::runtime {
 
 // What a model does, and so which routes and commands can use it.
-enum class ModelKind { text, asr, embedding, rerank };
+enum class ModelKind { text, asr, embedding, rerank, voice };
 
 // As messages and /v1/models show it.
 constexpr std::string_view name_of(ModelKind kind) {
@@ -19,6 +19,8 @@ constexpr std::string_view name_of(ModelKind kind) {
       return "embedding";
     case ModelKind::rerank:
       return "rerank";
+    case ModelKind::voice:
+      return "voice";
   }
   return {};
 }

@@ -10,7 +10,7 @@ import wave
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import BINARY, SMOLLM2, TINY_MODELS, WHISPER_TINY, environment, needs_shared, run_quire
+from harness import BINARY, ROOT, SMOLLM2, TINY_MODELS, WHISPER_TINY, environment, needs_shared, run_quire
 from recordings import SENTENCE
 from spoken import FRANCE, JAPANESE_VOICE, espeak_that, silence, synthesised
 
@@ -186,6 +186,16 @@ def test_a_missing_device_is_named():
 def test_an_unknown_language_or_voice_is_a_usage_error(tmp_path, option):
     question = write_wav(tmp_path / "question.wav", silence(1, 16000))
     assert run_quire("voice", *TINY_PAIR, "--wav", question, "--no-playback", option, "klingon").returncode == 2
+
+
+def test_a_named_piper_voice_speaks_the_reply(tmp_path, shared_server):
+    voice = ("-m", ROOT / "tests/fixtures/voices/de_DE-tiny-high.onnx")
+    options = ("--wav", SENTENCE, "--no-playback", "--max-new-tokens", 4, "--output-dir", tmp_path)
+    assert run_quire("voice", *REAL_PAIR, *voice, *options, "--voice", "de_DE-tiny-high").returncode == 0
+    _, report = turn(tmp_path)
+    body = {"input": report["reply"], "response_format": "pcm", "sample_rate": 16000}
+    said = shared_server(*voice).http.post("/v1/audio/speech", json=body).content
+    assert sum(chunk["audio_seconds"] for chunk in report["chunks"]) == pytest.approx(len(said) / 32000)
 
 
 def test_a_turn_with_an_unspoken_sentence_has_failed(tmp_path):

@@ -254,6 +254,30 @@ struct DeltaRule {
   const float* strengths;  // [tokens]
 };
 
+// A convolution over time, to one plane of outputs. A signal is [planes][rows][kPlaneChannels], so that the rows of a
+// tile are a fixed distance apart however few channels there are.
+inline constexpr int kPlaneChannels = 32;
+// Tiles are always whole, so a filter may read this many rows past the last that it needs.
+inline constexpr int kFilterSpareRows = 11;
+struct FilterRun {
+  const std::byte* weights;  // [planes][taps][inputs][outputs]
+  bool halves;               // whether those are fp16
+  const float* bias;
+  int planes;
+  int taps;
+  int dilation;
+  int rows;
+  const float* input;  // at the first tap of the first row
+  std::ptrdiff_t input_plane_floats;
+  // Any of these four may be null, and an addend may be one of the outputs. Their rows are `output_step` rows apart.
+  const float* addends[2];
+  float* output;
+  float* rectified;  // gets leaky_relu(output) x gain
+  int output_step;
+  float slope;
+  float gain;
+};
+
 struct Kernels {
   void (*normalize)(const NormView& norm, const float* input, float* output, int count);
   float (*dot)(const float* left, const float* right, int count);
@@ -264,6 +288,7 @@ struct Kernels {
   void (*multiply_each)(float* values, const float* factors, int count);
   void (*gate_by_sigmoid)(float* values, const float* gates, int count);
   void (*soft_cap)(float* values, float cap, int count);
+  void (*gelu)(float* values, int count);
   float (*maximum)(const float* values, int count);
   void (*run_maxima)(const float* values, float* maxima, int count);
   float (*exp_sum)(const float* values, float shift, float factor, float* terms, int count);
@@ -303,6 +328,7 @@ struct Kernels {
   void (*convolve)(const Convolution& convolution, const float* input, float* output);
   void (*convolve_depthwise)(const Depthwise& depthwise, float* output);
   void (*apply_delta_rule)(const DeltaRule& rule);
+  void (*apply_filter)(const FilterRun& run);
 
   void (*pack_encoder_head)(const EncoderHead& head, HostRows keys, HostRows values);
   void (*attend_encoder)(const EncoderHead& head, HostRows queries, int rows, HostRows output);

@@ -7,6 +7,7 @@
 
 #include "audio/tts/espeak_voices.h"
 #include "audio/tts/open_jtalk_text.h"
+#include "base/ascii.h"
 #include "base/error.h"
 
 namespace quire::audio {
@@ -51,6 +52,18 @@ void check_voice_file(const std::filesystem::path& path) {
   std::string start(kMagic.size(), '\0');
   file.read(start.data(), kMagic.size());
   if (start != kMagic) fail(Fault::usage, "{} is not an HTS voice (.htsvoice)", path.string());
+}
+
+// A word of another language stands between marks such as (en) and (de).
+std::string without_language_marks(std::string_view phonemes) {
+  std::string plain;
+  bool in_mark = false;
+  for (const char letter : phonemes) {
+    if (letter == '(') in_mark = true;
+    if (!in_mark) plain += letter;
+    if (letter == ')') in_mark = false;
+  }
+  return plain;
 }
 
 }  // namespace
@@ -122,6 +135,28 @@ Clip Synthesiser::speak_with_espeak(std::string_view text, std::string_view lang
     throw Error(Fault::invalid, fmt::format("espeak-ng's voice for {} cannot read \"{}\"", language, text), "input");
   }
   return clip;
+}
+
+// espeak-ng writes a line for each of its own clauses, which may be more or fewer than ours. So a clause of bare
+// phonemes goes before each text. The first line shows how this voice writes that, and no word is written so.
+std::vector<std::string> Synthesiser::phonemes(const std::vector<std::string>& texts, const std::string& espeak_voice,
+                                               const std::stop_token& stop) const {
+  std::string input;
+  for (const std::string& text : texts) input += fmt::format("[[@@@@@@@@]]\n\n{}\n\n", text);
+  const std::vector<std::string> command{"espeak-ng", "--stdin", "-q", "--ipa", "-b", "1", "-v", espeak_voice};
+  const std::string output = run_child(command, input, options_.deadline, stop).output;
+  const std::vector<std::string_view> lines = split_list(output, '\n');
+  std::vector<std::string> all;
+  for (const std::string_view line : lines) {
+    if (line == lines.front()) {
+      all.emplace_back();
+    } else {
+      if (!all.back().empty()) all.back() += ' ';
+      all.back() += without_language_marks(line);
+    }
+  }
+  if (all.size() != texts.size()) fail(Fault::internal, "espeak-ng did not write the phonemes of every clause");
+  return all;
 }
 
 // Empty for a job of punctuation alone.

@@ -54,6 +54,11 @@ class Synthesiser {
   Clip speak(std::string_view text, std::string_view language, const Delivery& delivery = {},
              const std::stop_token& stop = {}) const;
 
+  // The IPA of each text, as espeak-ng's voice of that name reads it, with a space between words. Each text is as for
+  // speak(), and is read as a clause of its own.
+  std::vector<std::string> phonemes(const std::vector<std::string>& texts, const std::string& espeak_voice,
+                                    const std::stop_token& stop = {}) const;
+
  private:
   const std::map<std::string, std::string>& espeak_voices() const;
   std::optional<std::string> espeak_voice(const std::string& language) const;

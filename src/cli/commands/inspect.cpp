@@ -4,6 +4,7 @@
 #include "cli/inspection/inspection.h"
 #include "cli/io/output_file.h"
 #include "cli/options/board_options.h"
+#include "cli/options/default_voice.h"
 #include "cli/options/service_options.h"
 #include "cli/options/tts_options.h"
 #include "execution/audit/audit.h"
@@ -39,8 +40,10 @@ class InspectCommand final : public Command {
   int run() override {
     if (record_file_ && !record_) fail(Fault::usage, "give the model as -m {}", *record_file_);
     if (record_ && service_.models.size() != 1) fail(Fault::usage, "--record takes exactly one model, given with -m");
+    const bool takes_defaults = service_.models.empty();
     complete_service_options(service_, {kDefaultTextModel, kDefaultAsrModel});
     tts_jobs_.reserve_in(service_);
+    if (takes_defaults) add_default_voice(service_);
     if (record_) {
       write_record(service_.models.front());
       return 0;

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "cli/command.h"
+#include "cli/options/default_voice.h"
 #include "cli/options/folder_names.h"
 #include "cli/options/service_options.h"
 #include "cli/options/serving_options.h"
@@ -93,6 +94,7 @@ class ServeCommand final : public Command {
 
   int run() override {
     never_wait_for_log_reader();
+    const bool takes_defaults = service_.models.empty() && !service_.on_demand;
     complete_service_options(service_, {kDefaultTextModel, kDefaultAsrModel});
     check_serving_options(service_);
     name_folders(service_.models);
@@ -106,7 +108,10 @@ class ServeCommand final : public Command {
     server::Server listener(app);
     warn_of_commas("--api-key", server_.api_keys);
     warn_of_commas("--admin-key", server_.admin_keys);
-    listener.serve(load_service(service_, {}));
+    if (takes_defaults) add_default_voice(service_);
+    std::unique_ptr<runtime::Service> service = load_service(service_, {});
+    tts.use_voices_of(*service);
+    listener.serve(std::move(service));
     return 0;
   }
 

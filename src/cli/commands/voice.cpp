@@ -3,16 +3,19 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
+#include <set>
 #include <variant>
 
 #include "audio/device/card_mixer.h"
 #include "cli/command.h"
 #include "cli/io/files.h"
 #include "cli/io/terminal.h"
+#include "cli/options/default_voice.h"
 #include "cli/options/service_options.h"
 #include "cli/options/tts_options.h"
 #include "cli/voice/report.h"
 #include "runtime/asr/asr_model.h"
+#include "runtime/loader.h"
 #include "runtime/service.h"
 #include "runtime/sources/model_source.h"
 #include "runtime/vad_model.h"
@@ -53,12 +56,18 @@ double seconds_after(std::chrono::steady_clock::time_point start) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-// One -m names one of the two models, and the other is the default.
-void add_missing_voice_model(runtime::ServiceOptions& options) {
-  std::vector<runtime::ModelChoice>& models = options.models;
-  if (models.size() != 1) return;
-  const bool hears = runtime::read_model_outline(models[0].source).config.text("model_type") == "whisper";
-  models.push_back(default_model(options, hears ? kDefaultTextModel : kDefaultAsrModel));
+// Whoever names both a chat model and a recognition model gets no other. Else each kind that is not named has its
+// default.
+void add_missing_models(runtime::ServiceOptions& options) {
+  using enum runtime::ModelKind;
+  std::set<runtime::ModelKind> named;
+  for (const runtime::ModelChoice& model : options.models)
+    named.insert(runtime::kind_of(runtime::read_model_outline(model.source).blueprint()));
+  if (named.contains(text) && named.contains(asr)) return;
+  if (!named.contains(text)) options.models.push_back(default_model(options, kDefaultTextModel));
+  if (!named.contains(asr)) options.models.push_back(default_model(options, kDefaultAsrModel));
+  complete_service_options(options, {});
+  if (!named.contains(voice)) add_default_voice(options);
 }
 
 class VoiceCommand : public Command {
@@ -70,7 +79,8 @@ class VoiceCommand : public Command {
     options.value("system", "TEXT", "A system prompt", text_into(instructions_));
     options.value("language", "CODE", "The language that you speak (default: the model's, or detected)",
                   text_into(hearing_.language));
-    options.value("voice", "NAME", "One of OpenAI's voices, or the language code to speak in", text_into(voice_name_));
+    options.value("voice", "NAME", "A voice model, one of OpenAI's voices, or the language code to speak in",
+                  text_into(voice_name_));
     options.list("wav", "FILE", "Answer a saved question and exit; repeat for a conversation",
                  append_to(question_files_));
     options.value("output-dir", "FOLDER", "Keep each turn's WAV and JSON report", text_into(output_folder_));
@@ -93,7 +103,6 @@ class VoiceCommand : public Command {
     if (no_playback_ && question_files_.empty()) fail(Fault::usage, "--no-playback needs --wav");
     tts_flags_.reserve_in(service_options_);
     tts_.emplace(tts_flags_.options());
-    voice_ = checked_as_option([&] { return tts_->voice_named(voice_name_); });
     std::vector<RecordedQuestion> saved;
     saved.reserve(question_files_.size());
     const audio::VadModel detector = runtime::vad_model(service_options_.backend.isa);
@@ -128,11 +137,13 @@ class VoiceCommand : public Command {
   }
 
   void load_models() {
-    add_missing_voice_model(service_options_);
+    add_missing_models(service_options_);
     service_ = load_service(service_options_, {kDefaultTextModel, kDefaultAsrModel});
     asr_model_ = &service_->model<runtime::AsrModel>("");
     chat_model_ = &service_->model<runtime::TextModel>("");
+    tts_->use_voices_of(*service_);
     // What would fail in every turn fails now, before anybody has spoken.
+    voice_ = checked_as_option([&] { return tts_->voice_named(voice_name_); });
     checked_as_option([&] { asr_model_->languages().code_of(hearing_.language); });
     chat_model_->format.new_turn({{text::Role::user, "Hello"}});
   }

@@ -7,6 +7,7 @@
 #include "base/host.h"
 #include "hub/gguf_files.h"
 #include "hub/hub.h"
+#include "hub/voice_files.h"
 #include "runtime/memory/model_needs.h"
 #include "runtime/sources/model_source.h"
 
@@ -43,7 +44,7 @@ execution::Derived<Bytes> read_weights(const std::string& source, const runtime:
   if (outline.tensors) {
     std::vector<execution::TensorInfo> tensors;
     for (const auto& [name, tensor] : *outline.tensors) tensors.push_back(tensor);
-    return execution::weights_of(tensors, precision, "GGUF");
+    return execution::weights_of(tensors, precision, hub::names_a_voice(source) ? "ONNX" : "GGUF");
   }
   if (is_bare_config(source)) return {std::nullopt, "a bare config has no safetensors: give the folder or the hub id"};
   try {

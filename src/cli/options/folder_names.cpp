@@ -8,6 +8,8 @@
 #include <utility>
 
 #include "hub/gguf_names.h"
+#include "hub/voice_files.h"
+#include "hub/voice_names.h"
 
 namespace quire::cli {
 namespace {
@@ -30,7 +32,8 @@ void name_folders(std::vector<runtime::ModelChoice>& models) {
   for (runtime::ModelChoice& model : models) {
     std::error_code ignored;
     if (model.name != model.source || !std::filesystem::exists(model.source, ignored)) continue;
-    const std::string part = hub::gguf_stem_of(last_part_of(model.source));
+    const std::string last = last_part_of(model.source);
+    const std::string part = hub::names_a_voice(model.source) ? hub::voice_stem_of(last) : hub::gguf_stem_of(last);
     if (part == model.name) continue;
     std::string name = part;
     for (int number = 2; taken.contains(name); ++number) name = fmt::format("{}-{}", part, number);

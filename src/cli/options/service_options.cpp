@@ -38,11 +38,12 @@ void keep_heap_flat() {
   mallopt(M_TRIM_THRESHOLD, 2 * kMiB);
 }
 
-// Only `serve` lets a request choose its model. The other commands take the first of each kind.
+// Only `serve` lets a request choose its model. The other commands take the first of each kind, but
+// for voices, which go by language.
 void warn_of_unused_models(const runtime::Service& service) {
   for (const auto& model : service.loaded()) {
     const runtime::ServedModel& first = service.model("", model->kind);
-    if (first.index != model->index)
+    if (first.index != model->index && model->kind != runtime::ModelKind::voice)
       spdlog::warn("{} is not used: this command takes {}, which comes first", model->name, first.name);
   }
 }
@@ -74,7 +75,8 @@ void add_model_options(Options& options, std::vector<runtime::ModelChoice>& mode
   const auto add = [&models](const std::string& text) { models.push_back(parse_model_choice(text)); };
   options
       .list("model", "MODEL",
-            "A hub id, a folder, FILE.gguf or OWNER/NAME:TAG, optionally as NAME=SOURCE; may be repeated", add)
+            "A hub id, a folder, FILE.gguf, FILE.onnx or OWNER/NAME:TAG, optionally as NAME=SOURCE; may be repeated",
+            add)
       .letter = 'm';
   options.take_model_table = [&models](runtime::ModelChoice model) { models.push_back(std::move(model)); };
 }

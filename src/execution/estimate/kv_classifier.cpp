@@ -214,7 +214,7 @@ KvGeometry classify(const Config& whole) {
   const std::string family = family_of(config);
   if (family == "mamba" || family == "mamba2" || family == "falcon_mamba")
     return {.kind = KvKind::state_space, .state_bytes = std::nullopt};
-  if (is_text_encoder(config)) return {.kind = KvKind::encoder};
+  if (is_text_encoder(config) || family == "piper") return {.kind = KvKind::encoder};
   if (const auto rank = config.count("kv_lora_rank")) return latent_geometry(config, *rank);
   return decoder_geometry(config);
 }

@@ -95,7 +95,8 @@ Blueprint describe_gpt2(const execution::Config& config, Checkpoint& checkpoint)
 Blueprint describe_gpt_bigcode(const execution::Config& config, Checkpoint& checkpoint) {
   TransformerShape shape = read_gpt_shape(config);
   // Where the config is silent the weights decide. Until they are read, the larger cache is planned for.
-  const bool stored_as_one = checkpoint.rows_of("h.0.attn.c_attn.weight") == shape.width + 2 * shape.head_size;
+  const std::vector<std::int64_t> stored = checkpoint.shape_of("h.0.attn.c_attn.weight");
+  const bool stored_as_one = !stored.empty() && stored.front() == shape.width + 2 * shape.head_size;
   shape.kv_heads =
       read_size(config, Field::kv_heads, config.flag("multi_query").value_or(stored_as_one) ? 1 : shape.query_heads);
   if (shape.kv_heads != 1 && shape.kv_heads != shape.query_heads) {

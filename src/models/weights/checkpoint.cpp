@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/pages.h"
+#include "execution/onnx/piper_model.h"
 #include "models/weights/scaled_formats.h"
 #include "models/weights/select_rows.h"
 
@@ -91,11 +92,8 @@ void Checkpoint::add(const std::string& stored_name, Tensor tensor) {
   tensors_[name] = std::move(tensor);
 }
 
-std::int64_t Checkpoint::rows_of(const std::string& name) const {
-  const auto found = tensors_.find(name);
-  if (found == tensors_.end()) return 0;
-  const std::vector<std::int64_t>& shape = found->second.info.shape;
-  return shape.empty() ? 0 : shape.front();
+std::vector<std::int64_t> Checkpoint::shape_of(const std::string& name) const {
+  return stores(name) ? tensors_.at(name).info.shape : std::vector<std::int64_t>();
 }
 
 const Checkpoint::Tensor& Checkpoint::claim(const std::string& name, const std::vector<std::int64_t>& shape) {
@@ -254,8 +252,8 @@ void Checkpoint::pass_over(const std::string& name) {
 
 void Checkpoint::refuse_unused_layers() const {
   for (const auto& [name, tensor] : tensors_) {
-    const bool of_layer =
-        name.starts_with("h.") || name.starts_with("encoder.layer.") || name.find("layers.") != std::string::npos;
+    const bool of_layer = name.starts_with("h.") || name.starts_with("encoder.layer.") ||
+                          name.find("layers.") != std::string::npos || execution::is_vits_layer(name);
     // The rotary frequencies follow from the config too.
     const bool derived = is_saved_mask(name) || name.ends_with(".inv_freq");
     if (of_layer && !derived && !tensor.used) {

@@ -25,8 +25,8 @@ class Checkpoint {
   bool has(const std::string& name) const { return has_every_tensor_ || tensors_.contains(name); }
   // Unlike has(), false where the tensors are not known.
   bool stores(const std::string& name) const { return tensors_.contains(name); }
-  // As stored, or 0 for a tensor that is not.
-  std::int64_t rows_of(const std::string& name) const;
+  // As stored. Empty for a tensor that is not.
+  std::vector<std::int64_t> shape_of(const std::string& name) const;
 
   std::vector<float> vector(const std::string& name, int size);
   // A small tensor's values, in order. Dimensions of 1 may be left out, of `shape` and in the file.

@@ -32,6 +32,7 @@ struct ModelNeeds {
   execution::Precision precision = execution::Precision::int8;
   std::string weight_format;  // in words: "int8", or "Q4_K, Q6_K as stored"
   Bytes draft_weights = 0;    // the part of `weights` that is its draft's
+  std::string language;       // that a voice speaks, as a lower-case code: "en-us"
 
   // In whole blocks, for at most `context` tokens.
   Bytes request_bytes(std::uint64_t tokens) const;

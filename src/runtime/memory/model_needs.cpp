@@ -34,7 +34,7 @@ void check_model_table(const ModelChoice& model, ModelKind kind, const models::F
   for (const auto& [key, origin] : model.origins) {
     if (std::ranges::count(kKeysOfEveryKind, key) > 0) continue;
     const ModelKind wanted = key == "language" ? ModelKind::asr : ModelKind::text;
-    if (wanted == kind || (key == "context" && kind != ModelKind::asr)) continue;
+    if (wanted == kind || (key == "context" && kind != ModelKind::asr && kind != ModelKind::voice)) continue;
     fail(Fault::usage, "{}: is for a {} model, and {} is not one", origin, name_of(wanted), model.name);
   }
   if (model.context && *model.context > footprint.context) {
@@ -89,6 +89,8 @@ ModelNeeds needs_of(const ModelOutline& outline, const ModelChoice& model, const
   backend.precision = models::precision_for(blueprint, options.precision_of(model));
   const ModelKind kind = kind_of(blueprint);
   check_backend_runs(config, blueprint, backend);
+  const auto* voice = std::get_if<models::VitsSpec>(&blueprint);
+  const std::string language = voice != nullptr ? voice->settings.language : "";
   const models::Footprint footprint = models::footprint_of(std::move(blueprint), backend, kv_mode, model.context);
   check_model_table(model, kind, footprint);
   const std::uint64_t vocabulary = config.find(execution::Field::vocabulary).value_or(kUsualVocabulary);
@@ -105,7 +107,8 @@ ModelNeeds needs_of(const ModelOutline& outline, const ModelChoice& model, const
                    .reserves_whole_context = footprint.reserves_whole_context,
                    .activation = reserve_for(outline.config, footprint.context, kv_mode),
                    .precision = backend.precision,
-                   .weight_format = weight_format_of(outline, backend.precision)};
+                   .weight_format = weight_format_of(outline, backend.precision),
+                   .language = language};
   if (model.draft && options.speculation) add_draft(needs, *model.draft, model, options);
   return needs;
 }

@@ -11,9 +11,11 @@
 #include "execution/estimate/kv_geometry.h"
 #include "hub/gguf_files.h"
 #include "hub/hub.h"
+#include "hub/voice_files.h"
 #include "models/blueprint.h"
 #include "models/weights/safetensors.h"
 #include "runtime/sources/gguf_source.h"
+#include "runtime/sources/piper_source.h"
 
 namespace quire::runtime {
 namespace {
@@ -93,18 +95,21 @@ models::Blueprint ModelOutline::blueprint() const {
 }
 
 std::unique_ptr<ModelSource> open_model_source(const std::string& name) {
+  if (hub::names_a_voice(name)) return open_piper(name, /*thorough=*/false);
   if (hub::GgufFiles::are_named_by(name)) return open_gguf(name);
   std::filesystem::path folder = hub::resolve(name);
   return std::make_unique<SafetensorsFolder>(std::move(folder), fetch_sentence_modules(name));
 }
 
 ModelOutline read_model_outline(const std::string& name) {
+  if (hub::names_a_voice(name)) return read_piper_outline(name);
   if (hub::GgufFiles::are_named_by(name)) return read_gguf_outline(name);
   hub::Reader reader(name);
   return read_folder_outline(reader, /*keeps=*/false);
 }
 
 std::filesystem::path pull_model(const std::string& name) {
+  if (hub::names_a_voice(name)) return open_piper(name, /*thorough=*/true)->path();
   if (hub::GgufFiles::are_named_by(name)) return pull_gguf(name);
   read_model_outline(name).blueprint();
   std::filesystem::path folder = hub::pull(name, text::Tokenizer::load);
@@ -113,6 +118,7 @@ std::filesystem::path pull_model(const std::string& name) {
 }
 
 void check_tokenizer(const std::string& name) {
+  if (hub::names_a_voice(name)) return;
   if (hub::GgufFiles::are_named_by(name)) return check_gguf_tokenizer(name);
   if (const auto folder = hub::Reader(name).check_tokenizer()) text::Tokenizer::load(*folder);
 }

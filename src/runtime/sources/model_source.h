@@ -45,12 +45,13 @@ struct ModelOutline {
   models::Blueprint blueprint() const;
 };
 
-// In these, `name` is a MODEL as users give it: a folder, a GGUF file, or a hub id with or without a tag.
+// In these, `name` is a MODEL as users give it: a folder, a GGUF or ONNX file, or a hub id with or without a tag.
 
 // Downloads the model if it is not on disk.
 std::unique_ptr<ModelSource> open_model_source(const std::string& name);
 
-// Reads nothing else of a model that is not on disk yet.
+// Reads nothing else of a model that is not on disk yet. But a voice is downloaded: its shapes lie all through its
+// file.
 ModelOutline read_model_outline(const std::string& name);
 
 // Downloads a model and returns its folder or first file. One that quire cannot run is refused before its weights are

@@ -19,6 +19,7 @@ constexpr Bytes kTtsRequestBytes = 4 * kMiB;
 struct TtsRequest {
   std::string input;
   tasks::Voice voice;
+  runtime::ListedModels models;  // that will speak it
   audio::Encoding encoding = audio::Encoding::mp3;
   int rate = kPcmRate;
   bool as_events = false;
@@ -47,9 +48,17 @@ TtsRequest read_tts_request(const Fields& fields, const tasks::TtsEngine& tts) {
   request.voice = tts.voice_named(read_voice_name(fields).value_or(""));
   request.voice.speed = static_cast<float>(read_speed(fields).value_or(1));
   tts.set_language(request.voice, fields.text("language").value_or(""));
-  const bool has_japanese = tts.rehearse(request.voice, request.input);
+  if (const Json* model = fields.find("model"); model != nullptr && model->is_string())
+    tts.prefer_model(request.voice, *model);
+  const tasks::Rehearsal needs = tts.rehearse(request.voice, request.input);
+  request.models = needs.models;
   // Open JTalk's own rate, wherever a header can state it.
-  if (has_japanese && request.encoding != pcm) request.rate = 48'000;
+  if (needs.has_japanese && request.encoding != pcm) request.rate = 48'000;
+  if (const std::optional<int> rate = fields.integer("sample_rate", 8'000, 48'000)) {
+    const bool takes_any_rate = request.encoding == wav || request.encoding == flac || request.encoding == pcm;
+    if (!takes_any_rate && *rate != request.rate) fields.refuse("sample_rate", "is only for wav, flac and pcm");
+    request.rate = *rate;
+  }
   request.has_instructions = !fields.text("instructions").value_or("").empty();
   return request;
 }
@@ -138,6 +147,8 @@ void start_tts(const ExchangePtr& exchange, const TtsRequest& request) {
 Prepared prepare_tts(Call& call) {
   const Json body = call.json();
   const TtsRequest request = read_tts_request(Fields(body), call.tts());
+  // With several, the stream holds each in its turn. To keep one here could keep the others from being loaded.
+  if (request.models.size() == 1) call.set_model(call.model(request.models[0]->name(), runtime::ModelKind::voice));
   const auto cost = static_cast<Bytes>(kTtsRequestBytes / std::min(request.voice.speed, 1.F));
   return {.cost = cost, .start = [request](const ExchangePtr& exchange) { start_tts(exchange, request); }};
 }

@@ -160,7 +160,13 @@ tasks::AnswerSink Response::sink() {
   const auto call = [later](text::CallDelta piece) {
     later([piece = std::move(piece)](Response& self) { self.add_to_call(piece); });
   };
-  return {text, audio, end, call};
+  // A voice that is loaded on demand may need the chat model's memory.
+  const auto written = [later] {
+    later([](Response& self) {
+      if (self.memory_) self.memory_->release_model();
+    });
+  };
+  return {text, audio, end, call, written};
 }
 
 void Response::open_output(const Item& item) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cmath>
 #include <deque>
 #include <iterator>
 #include <list>
@@ -12,7 +13,10 @@
 #include "base/ascii.h"
 #include "base/executor.h"
 #include "runtime/asr/language_names.h"
+#include "runtime/service.h"
+#include "runtime/voice/piper_names.h"
 #include "tasks/tts/language_runs.h"
+#include "tasks/tts/piper_voices.h"
 #include "tasks/tts/sentences.h"
 #include "tasks/tts/speakable.h"
 #include "text/utf8.h"
@@ -39,7 +43,8 @@ class TtsQueue {
   void join() { workers_.join(); }
 
   const bool stream;
-  const int lookahead;  // chunks started and not yet acknowledged, per stream
+  const int lookahead;                  // chunks started and not yet acknowledged, per stream
+  runtime::Service* service = nullptr;  // that has the Piper voices
   std::mutex mutex;
   std::list<std::shared_ptr<QueuedTtsStream>> tts_streams;  // the one served longest ago is first
   bool stopped = false;
@@ -72,10 +77,21 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 14> kStockVo
     {"verse", "m6"},
 }};
 
+// A Piper voice ends a sentence with hardly any silence.
+constexpr double kSentencePauseSeconds = 0.2;
+
+struct VoicedRun {
+  LanguageRun run;
+  runtime::ListedModelPtr model;  // null for a child process
+};
+
 struct TtsJob {
   int index;
   TtsChunk chunk;
-  std::vector<LanguageRun> runs;
+  std::deque<VoicedRun> runs;  // that are yet to be spoken
+  bool follows_sentence = false;
+  bool uses_piper = false;
+  std::shared_ptr<runtime::ModelUse> use;  // of the first run's model, once the job has asked for it
 };
 
 // Below half speed, chunks shrink with the speed, so that a chunk's audio grows no longer.
@@ -97,22 +113,32 @@ std::optional<std::string> espeak_language(const audio::Synthesiser& synthesiser
   return std::nullopt;
 }
 
-audio::Clip speak_runs(const audio::Synthesiser& synthesiser, const Voice& voice, const std::vector<LanguageRun>& runs,
-                       const std::stop_token& stop) {
-  audio::Clip whole;
-  for (const LanguageRun& run : runs) {
-    std::string language = run.language;
-    // Whisper hears languages that espeak-ng does not speak.
-    if (language == voice.likely_language && language != audio::kJapanese) {
-      language = espeak_language(synthesiser, language).value_or(std::string(audio::kEnglish));
-    }
-    const audio::Delivery delivery{voice.variant, /*ends_sentence=*/&run == &runs.back()};
-    append(whole, synthesiser.speak(run.text, language, delivery, stop));
-    if (whole.seconds() / voice.speed > kLongestChunkSeconds) {
-      reject("one sentence would take more than {} s to say", kLongestChunkSeconds);
-    }
+// Japanese stays with Open JTalk.
+runtime::ListedModelPtr piper_voice_for(const Voice& voice, const PiperVoices& voices, const std::string& language) {
+  if (language == audio::kJapanese) return nullptr;
+  if (voice.model && is_same_language(voice.model->needs.language, language)) return voice.model;
+  return voices.speaking(language);
+}
+
+// Text in no known language is for the voice that was asked for, or else for the first one.
+void assume_language(Voice& voice, const PiperVoices& voices) {
+  if (!voice.likely_language.empty()) return;
+  voice.likely_language = voice.model ? voice.model->needs.language : voices.usual_language();
+}
+
+// As against a chunk that was cut between two words of a long sentence.
+bool ends_in_pause(const TtsChunk& chunk) {
+  return chunk.text.ends_with('\n') || !is_letter_or_digit(text::last_character(chunk.spoken).code);
+}
+
+// For the end of a message.
+std::string listing_of(const PiperVoices& voices) {
+  std::string names;
+  for (const runtime::ListedModelPtr& model : voices.all()) {
+    names += names.empty() ? "; the voice models are: " : ", ";
+    names += model->name();
   }
-  return at_speed(std::move(whole), voice.speed);
+  return names;
 }
 
 std::string folded_voice_name(std::string_view name) {
@@ -132,11 +158,13 @@ std::string regional_language(std::string_view typed) {
 
 }  // namespace
 
-class QueuedTtsStream : public TtsStream {
+class QueuedTtsStream : public TtsStream, public std::enable_shared_from_this<QueuedTtsStream> {
  public:
-  QueuedTtsStream(std::shared_ptr<TtsQueue> queue, Voice voice, LanguageRunSplitter run_splitter, TtsSink sink)
+  QueuedTtsStream(std::shared_ptr<TtsQueue> queue, Voice voice, PiperVoices piper_voices,
+                  LanguageRunSplitter run_splitter, TtsSink sink)
       : queue_(std::move(queue)),
         voice_(std::move(voice)),
+        piper_voices_(std::move(piper_voices)),
         sink_(std::make_shared<TtsSink>(std::move(sink))),
         splitter_(sentence_splitter_for(voice_)),
         run_splitter_(std::move(run_splitter)) {}
@@ -165,40 +193,110 @@ class QueuedTtsStream : public TtsStream {
   void cancel() override {
     // Released after the lock: the sink may own whatever owns this stream.
     std::shared_ptr<TtsSink> sink;
+    std::deque<TtsJob> dropped;
     const std::lock_guard lock(queue_->mutex);
     sink.swap(sink_);
     finished_ = true;
     stop_.request_stop();
-    waiting_.clear();
+    dropped.swap(waiting_);
     queue_->tts_streams.remove_if([this](const auto& one) { return one.get() == this; });
   }
 
   // These two are called with the mutex held.
   bool has_job() const {
-    return !waiting_.empty() && (queue_->stream || finished_) && waiting_[0].index < acknowledged_ + queue_->lookahead;
+    if (waiting_.empty() || awaits_model_ || (waiting_[0].uses_piper && is_in_engine_)) return false;
+    return (queue_->stream || finished_) && waiting_[0].index < acknowledged_ + queue_->lookahead;
   }
 
   TtsJob take_job() {
     TtsJob job = std::move(waiting_.front());
     waiting_.pop_front();
+    is_in_engine_ |= job.uses_piper;
     return job;
   }
 
   void run(TtsJob job, const audio::Synthesiser& synthesiser) {
     TtsChunk& chunk = job.chunk;
-    if (!job.runs.empty()) {
-      const auto start = std::chrono::steady_clock::now();
-      try {
-        chunk.audio = speak_runs(synthesiser, voice_, job.runs, stop_.get_token());
-      } catch (const std::exception& exception) {
-        chunk.error = as_error(exception);
-      }
-      chunk.synthesis_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    const auto start = std::chrono::steady_clock::now();
+    const bool has_words = !job.runs.empty();
+    try {
+      while (!job.runs.empty() && has_its_model(job)) speak_next_run(job, synthesiser);
+      if (job.runs.empty()) chunk.audio = at_speed(std::move(chunk.audio), voice_.speed);
+    } catch (const std::exception& exception) {
+      give_up(job, as_error(exception));
+    }
+    if (has_words)
+      chunk.synthesis_seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    if (!job.runs.empty()) return await_model(std::move(job));
+    job.use.reset();
+    if (job.uses_piper) {
+      const std::lock_guard lock(queue_->mutex);
+      is_in_engine_ = false;
+      queue_->start_ready_jobs();
     }
     deliver(job.index, std::move(chunk));
   }
 
  private:
+  static void give_up(TtsJob& job, const Error& error) {
+    job.chunk.error = error;
+    job.chunk.audio = {};
+    job.runs.clear();
+  }
+
+  // A job holds one model at a time, so that it never waits for one while it keeps another in the way.
+  bool has_its_model(TtsJob& job) const {
+    const runtime::ListedModelPtr& model = job.runs.front().model;
+    if (model && !job.use) job.use = queue_->service->use(model);
+    return !model || job.use->try_begin() != nullptr;
+  }
+
+  // The job goes back to the head of the stream, and its worker serves others meanwhile.
+  void await_model(TtsJob job) {
+    const std::lock_guard lock(queue_->mutex);
+    if (!sink_) return;
+    job.use->wait([weak = weak_from_this()](const std::optional<Error>& failure) {
+      if (const auto self = weak.lock()) self->resume(failure);
+    });
+    awaits_model_ = true;
+    is_in_engine_ = false;
+    waiting_.push_front(std::move(job));
+  }
+
+  void resume(const std::optional<Error>& failure) {
+    const std::lock_guard lock(queue_->mutex);
+    if (!sink_) return;
+    if (failure) give_up(waiting_.front(), *failure);
+    awaits_model_ = false;
+    queue_->start_ready_jobs();
+  }
+
+  void speak_next_run(TtsJob& job, const audio::Synthesiser& synthesiser) const {
+    const LanguageRun& run = job.runs.front().run;
+    const std::stop_token stop = stop_.get_token();
+    audio::Clip part;
+    if (job.use) {
+      part = speak_with_piper(*job.use->try_begin(), queue_->service->engine(), synthesiser, run.text,
+                              kLongestChunkSeconds, stop);
+      if (job.follows_sentence)
+        part.samples.insert(part.samples.begin(), std::lround(kSentencePauseSeconds * part.rate), 0);
+    } else {
+      std::string language = run.language;
+      // Whisper hears languages that espeak-ng does not speak.
+      if (language == voice_.likely_language && language != audio::kJapanese) {
+        language = espeak_language(synthesiser, language).value_or(std::string(audio::kEnglish));
+      }
+      part = synthesiser.speak(run.text, language, {voice_.variant, /*ends_sentence=*/job.runs.size() == 1}, stop);
+    }
+    append(job.chunk.audio, part);
+    if (job.chunk.audio.seconds() / voice_.speed > kLongestChunkSeconds) {
+      reject("one sentence would take more than {} s to say", kLongestChunkSeconds);
+    }
+    job.follows_sentence = false;
+    job.use.reset();
+    job.runs.pop_front();
+  }
+
   void enqueue(std::vector<std::string> texts) {
     for (std::string& text : texts) {
       std::string spoken = speakable(text);
@@ -206,7 +304,11 @@ class QueuedTtsStream : public TtsStream {
       ++added_;
       TtsJob& job = waiting_.back();
       try {
-        job.runs = run_splitter_.split(job.chunk.spoken);
+        for (const LanguageRun& run : run_splitter_.split(job.chunk.spoken)) {
+          job.runs.push_back({run, piper_voice_for(voice_, piper_voices_, run.language)});
+          job.uses_piper |= job.runs.back().model != nullptr;
+        }
+        if (!job.runs.empty()) job.follows_sentence = std::exchange(is_between_sentences_, ends_in_pause(job.chunk));
       } catch (const Error& error) {
         job.chunk.error = error;
       }
@@ -232,6 +334,7 @@ class QueuedTtsStream : public TtsStream {
 
   const std::shared_ptr<TtsQueue> queue_;
   const Voice voice_;
+  const PiperVoices piper_voices_;
   std::shared_ptr<TtsSink> sink_;  // null once it has ended
   std::stop_source stop_;
   SentenceSplitter splitter_;
@@ -242,6 +345,10 @@ class QueuedTtsStream : public TtsStream {
   int delivered_ = 0;
   int acknowledged_ = 0;
   bool finished_ = false;
+  bool is_between_sentences_ = false;
+  // One sentence has all the compute threads, so a second beside it would only delay the first.
+  bool is_in_engine_ = false;
+  bool awaits_model_ = false;  // for the first of `waiting_`
 };
 
 void TtsQueue::start_ready_jobs() {
@@ -263,6 +370,8 @@ void TtsQueue::start_ready_jobs() {
 TtsEngine::TtsEngine(const TtsOptions& options)
     : synthesiser_(options.synthesiser), queue_(std::make_shared<TtsQueue>(options, synthesiser_)) {}
 
+void TtsEngine::use_voices_of(runtime::Service& service) { queue_->service = &service; }
+
 void TtsEngine::stop() {
   std::unique_lock lock(queue_->mutex);
   queue_->stopped = true;
@@ -273,7 +382,10 @@ void TtsEngine::stop() {
 }
 
 std::optional<std::string> TtsEngine::spoken_language(const std::string& code) const {
-  if (runtime::normal_language(code) != audio::kJapanese) return espeak_language(synthesiser_, code);
+  if (runtime::normal_language(code) != audio::kJapanese) {
+    if (std::optional<std::string> language = espeak_language(synthesiser_, code)) return language;
+    return PiperVoices(queue_->service).speaking(code) ? std::optional(code) : std::nullopt;
+  }
   synthesiser_.require_japanese_voice();
   return std::string(audio::kJapanese);
 }
@@ -282,14 +394,19 @@ std::vector<OfferedVoice> TtsEngine::voices() const {
   using enum OfferedVoice::Maker;
   const std::string japanese(audio::kJapanese);
   std::vector<OfferedVoice> voices;
+  const PiperVoices piper_voices(queue_->service);
+  for (const auto& model : piper_voices.all()) voices.push_back({model->name(), model->needs.language, piper});
   if (synthesiser_.has_japanese_voice()) voices.push_back({japanese, japanese, open_jtalk});
   for (const std::string& language : synthesiser_.espeak_languages()) {
-    if (language != japanese) voices.push_back({language, language, espeak});
+    if (language != japanese && !piper_voices.speaking(language)) voices.push_back({language, language, espeak});
   }
   return voices;
 }
 
 Voice TtsEngine::voice_named(std::string_view name) const {
+  const PiperVoices piper_voices(queue_->service);
+  if (const runtime::ListedModelPtr model = piper_voices.called(name))
+    return {.language = model->needs.language, .model = model};
   const std::string code = folded_voice_name(name);
   for (const auto& [stock, variant] : kStockVoices) {
     if (code == stock) return {.variant = std::string(variant)};
@@ -300,8 +417,19 @@ Voice TtsEngine::voice_named(std::string_view name) const {
     if (std::optional<std::string> language = spoken_language(code)) return {.language = std::move(language)};
   }
   throw Error(Fault::invalid,
-              "unknown voice: use one of OpenAI's names, such as alloy, or a language code, such as ja, fr or en-gb",
+              "unknown voice: use one of OpenAI's names, such as alloy, or a language code, such as ja, fr or en-gb" +
+                  listing_of(piper_voices),
               "voice");
+}
+
+void TtsEngine::prefer_model(Voice& voice, const std::string& name) const {
+  const PiperVoices piper_voices(queue_->service);
+  const runtime::ListedModelPtr model = piper_voices.called(name);
+  if (!model && runtime::is_spelled_as_piper_voice(name)) {
+    throw Error(Fault::not_found, fmt::format("the server has no voice \"{:.200}\"{}", name, listing_of(piper_voices)),
+                "model", "model_not_found");
+  }
+  if (!voice.model) voice.model = model;
 }
 
 void TtsEngine::set_language(Voice& voice, std::string_view typed) const {
@@ -314,7 +442,7 @@ void TtsEngine::set_language(Voice& voice, std::string_view typed) const {
                             text::valid_utf8(code)),
                 "language");
   }
-  if (voice.language && runtime::normal_language(*voice.language) != runtime::normal_language(*language)) {
+  if (voice.language && !is_same_language(*voice.language, *language)) {
     throw Error(Fault::invalid,
                 fmt::format("'language' is '{}', but the voice is '{}': give one of OpenAI's voices, such as alloy",
                             *language, *voice.language),
@@ -324,30 +452,37 @@ void TtsEngine::set_language(Voice& voice, std::string_view typed) const {
   if (!voice.language) voice.language = language == "en" ? std::string(audio::kEnglish) : *language;
 }
 
-bool TtsEngine::rehearse(Voice& voice, std::string_view text) const {
+Rehearsal TtsEngine::rehearse(Voice& voice, std::string_view text) const {
+  const PiperVoices piper_voices(queue_->service);
+  assume_language(voice, piper_voices);
   voice.han_language = evident_han_language(text).value_or("");
   SentenceSplitter sentence_splitter = sentence_splitter_for(voice);
   std::vector<std::string> sentences = sentence_splitter.add(text);
   std::ranges::move(sentence_splitter.finish(), std::back_inserter(sentences));
   LanguageRunSplitter run_splitter = run_splitter_for(voice, synthesiser_);
-  bool japanese = false;
+  Rehearsal needs;
   for (const std::string& sentence : sentences) {
     for (const LanguageRun& run : run_splitter.split(speakable(sentence))) {
-      japanese |= run.language == audio::kJapanese;
-      if (run.language != audio::kJapanese && !synthesiser_.espeak_speaks(run.language)) {
+      if (const runtime::ListedModelPtr model = piper_voice_for(voice, piper_voices, run.language)) {
+        if (std::ranges::count(needs.models, model) == 0) needs.models.push_back(model);
+      } else if (run.language == audio::kJapanese) {
+        needs.has_japanese = true;
+      } else if (!synthesiser_.espeak_speaks(run.language)) {
         throw Error(Fault::invalid, fmt::format("espeak-ng has no voice for the language {}", run.language), "input");
       }
     }
   }
-  if (japanese) synthesiser_.require_japanese_voice();
-  return japanese;
+  if (needs.has_japanese) synthesiser_.require_japanese_voice();
+  return needs;
 }
 
 std::shared_ptr<TtsStream> TtsEngine::open(Voice voice, TtsSink sink) {
+  PiperVoices piper_voices(queue_->service);
+  assume_language(voice, piper_voices);
   voice.likely_language = regional_language(voice.likely_language);
   LanguageRunSplitter run_splitter = run_splitter_for(voice, synthesiser_);
-  auto tts_stream =
-      std::make_shared<QueuedTtsStream>(queue_, std::move(voice), std::move(run_splitter), std::move(sink));
+  auto tts_stream = std::make_shared<QueuedTtsStream>(queue_, std::move(voice), std::move(piper_voices),
+                                                      std::move(run_splitter), std::move(sink));
   const std::lock_guard lock(queue_->mutex);
   if (queue_->stopped) fail(Fault::unavailable, "the server is shutting down");
   queue_->tts_streams.push_front(tts_stream);

@@ -9,12 +9,17 @@
 
 #include "audio/tts/synthesiser.h"
 #include "base/error.h"
+#include "runtime/registry/listed_model.h"
+
+namespace quire::runtime {
+class Service;
+}
 
 namespace quire::tasks {
 
 struct TtsOptions {
   audio::SynthesiserOptions synthesiser;
-  int jobs = 2;        // children at once, in the whole process
+  int jobs = 2;        // sentences at once, in the whole process
   bool stream = true;  // false: synthesis waits for the whole text
 };
 
@@ -24,7 +29,8 @@ struct Voice {
   std::string likely_language;          // without that: what the user spoke, which may have no voice
   std::string variant;                  // espeak-ng's
   float speed = 1;
-  std::string han_language;  // "ja" or "zh" when the whole text is known and shows which
+  std::string han_language;       // "ja" or "zh" when the whole text is known and shows which
+  runtime::ListedModelPtr model;  // the Piper voice that was asked for, which speaks its own language
 };
 
 // One entry of a list from which users choose.
@@ -61,6 +67,12 @@ class TtsStream {
   virtual void cancel() = 0;
 };
 
+// What a text will need.
+struct Rehearsal {
+  bool has_japanese = false;
+  runtime::ListedModels models;  // the Piper voices
+};
+
 class TtsQueue;
 
 // Speaks sentences as they are finished. Streams take turns, a sentence at a time.
@@ -69,16 +81,24 @@ class TtsEngine {
   explicit TtsEngine(const TtsOptions& options);
   ~TtsEngine() { stop(); }
 
+  // Its Piper voices speak from now on, and a stream waits for one that must be loaded. Call it before any stream is
+  // opened. The service must last until stop().
+  void use_voices_of(runtime::Service& service);
+
   // The most natural first. It may run a child and read the downloads, so it is for worker threads.
   std::vector<OfferedVoice> voices() const;
-  // One of OpenAI's stock names, or a language code such as "ja" or "fr". Throws `invalid`.
+  // A Piper voice's name, one of OpenAI's stock names, or a language code such as "ja" or "fr". Throws `invalid`.
   Voice voice_named(std::string_view name) const;
+  // Has the Piper voice of that name speak its language, unless `voice` was named for another. Clients send models'
+  // names unasked, so any other name changes nothing, but for one that is spelled as a voice's: that throws
+  // `not_found`.
+  void prefer_model(Voice& voice, const std::string& name) const;
   // Makes `voice` speak a language: a code, a regional code or a name. Empty or "auto" leaves it as it is. Throws
   // `invalid` when no voice speaks the language, or `voice` was named for another.
   void set_language(Voice& voice, std::string_view typed) const;
   // For a text that is known whole: throws what any of its sentences would be refused for, and lets all of it decide
-  // between Chinese and Japanese. Returns whether any of it is Japanese.
-  bool rehearse(Voice& voice, std::string_view text) const;
+  // between Chinese and Japanese.
+  Rehearsal rehearse(Voice& voice, std::string_view text) const;
 
   // The TTS engine holds the stream until its last chunk, or until it is cancelled.
   std::shared_ptr<TtsStream> open(Voice voice, TtsSink sink);

@@ -49,6 +49,9 @@ class TurnMemory : public std::enable_shared_from_this<TurnMemory> {
     return {use_, static_cast<const Model*>(use_->try_begin())};
   }
 
+  // For a turn that goes on without it.
+  void release_model() { use_.reset(); }
+
   // For what a granted turn finds that it needs. It cannot wait for that, since it already holds memory.
   void grow(Bytes more) {
     if (lease_.try_resize(lease_.size() + more)) return;
@@ -84,7 +87,7 @@ class TurnMemory : public std::enable_shared_from_this<TurnMemory> {
   const Bytes largest_;
   Lease lease_;
   std::shared_ptr<batch::Request> place_;  // in the queue, while it waits
-  const std::shared_ptr<runtime::ModelUse> use_;
+  std::shared_ptr<runtime::ModelUse> use_;
   std::function<Bytes()> bytes_;
   Step step_;
   Failure failed_;

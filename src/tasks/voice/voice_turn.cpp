@@ -84,6 +84,7 @@ struct AnswerProgress {
     summary.error = std::move(event.error);
     summary.seconds = timer.seconds();
     if (tts_stream != nullptr) {
+      sink.written();
       tts_stream->finish();
     } else {
       sink.end(std::move(summary));

@@ -55,6 +55,7 @@ struct AnswerSink {
   TtsSink tts;
   std::function<void(AnswerSummary)> end;     // last of all, but it may not come after a cancel
   std::function<void(text::CallDelta)> call;  // needed only with tools
+  std::function<void()> written = [] {};      // the chat model is no longer needed, though speech is still to come
 };
 
 // An answer under way. Letting go of it cancels it.

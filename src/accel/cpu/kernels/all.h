@@ -3,6 +3,7 @@
 #include "accel/cpu/kernels/cached_attention.h"
 #include "accel/cpu/kernels/depthwise.h"
 #include "accel/cpu/kernels/encoder_attention.h"
+#include "accel/cpu/kernels/filter.h"
 #include "accel/cpu/kernels/grid_inputs.h"
 #include "accel/cpu/kernels/grid_multiply.h"
 #include "accel/cpu/kernels/int4_search.h"
@@ -22,6 +23,7 @@ constexpr Kernels kKernels{
     .multiply_each = multiply_each,
     .gate_by_sigmoid = gate_by_sigmoid,
     .soft_cap = soft_cap,
+    .gelu = gelu_row,
     .maximum = maximum,
     .run_maxima = run_maxima,
     .exp_sum = exp_sum,
@@ -46,6 +48,7 @@ constexpr Kernels kKernels{
     .convolve = convolve,
     .convolve_depthwise = convolve_depthwise,
     .apply_delta_rule = apply_delta_rule,
+    .apply_filter = apply_filter,
     .pack_encoder_head = pack_encoder_head,
     .attend_encoder = attend_encoder<>,
     .attend_packed = attend_packed,

@@ -85,6 +85,10 @@ template <typename Body>
   });
 }
 
+[[gnu::flatten]] void gelu_row(float* values, int count) {
+  for_each_piece(count, [&](Piece piece) { piece.write(values, activate<Activation::gelu>(piece.read(values))); });
+}
+
 [[gnu::flatten]] float maximum(const float* values, int count) {
   Floats most = splat(-kInfinity);
   for_each_piece(count, [&](Piece piece) { most = larger(piece.read(values, -kInfinity), most); });

@@ -1,0 +1,36 @@
+#include "tasks/tts/clauses.h"
+
+#include <gtest/gtest.h>
+
+namespace quire::tasks {
+namespace {
+
+// Each clause, and then its mark in brackets.
+std::string marked_clauses(std::string_view sentence) {
+  std::string marked;
+  for (const Clause& clause : clauses_of(sentence))
+    marked.append(clause.text).append("[").append(clause.mark).append("]");
+  return marked;
+}
+
+TEST(Clauses, EndAtMarksAndKeepTheirQuotes) {
+  EXPECT_EQ(marked_clauses("Well, yes; but: why?"), "Well,[,] yes;[;] but:[:] why?[?]");
+  EXPECT_EQ(marked_clauses(R"("Really?!" she asked, "now".)"), R"("Really?!"[?] she asked,[,] "now".[.])");
+  EXPECT_EQ(marked_clauses("Wait... no—stop"), "Wait...[,] no—[,]stop[]");
+  EXPECT_EQ(marked_clauses("你好，世界。"), "你好，[,]世界。[.]");
+}
+
+TEST(Clauses, DoNotEndInsideNumbersOrAtAbbreviations) {
+  EXPECT_EQ(marked_clauses("Dr. Lee had 1,234.5 at 9:45, e.g. on example.org."),
+            "Dr. Lee had 1,234.5 at 9:45,[,] e.g. on example.org.[.]");
+  EXPECT_EQ(marked_clauses("It was 5, -3 or .5, etc., then"), "It was 5,[,] -3 or .5,[,] etc.,[,] then[]");
+}
+
+TEST(Clauses, PricesAreReadWithTheirUnitLast) {
+  EXPECT_EQ(with_prices_in_words("$1,200, £1 or €3.05."), " 1,200 dollars,  1 pound or  3 euros 5 cents.");
+  EXPECT_EQ(with_prices_in_words("$2.5 million, $0.99"), " 2.5 million dollars,  99 cents");
+  EXPECT_EQ(with_prices_in_words("$HOME, $5k, $1,23"), "$HOME, $5k, $1,23");
+}
+
+}  // namespace
+}  // namespace quire::tasks
