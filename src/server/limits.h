@@ -25,6 +25,9 @@ inline constexpr std::size_t kMaxChoices = 1024;  // prompts x samples
 inline constexpr std::size_t kMaxStopStrings = 64;
 inline constexpr Bytes kMaxStopBytes = kKiB;
 
+// What speaking a text holds: the few sentences that are synthesised ahead, and an encoder, at normal speed.
+inline constexpr Bytes kTtsRequestBytes = 4 * kMiB;
+
 // A body must arrive at least this fast, on average over the idle timeout.
 inline constexpr Bytes kLeastUploadBytesPerSecond = kKiB;
 

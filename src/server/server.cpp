@@ -16,6 +16,7 @@
 #include "server/http/local_paths.h"
 #include "server/http/peer.h"
 #include "server/limits.h"
+#include "server/wyoming/connection.h"
 #include "tasks/tts/tts_engine.h"
 
 #include <boost/asio/io_context.hpp>
@@ -48,17 +49,49 @@ bool should_end_with_terminal() {
   return inherited.sa_handler != SIG_IGN && isatty(STDERR_FILENO) != 0;
 }
 
-Tcp::endpoint resolve_listener(asio::io_context& io, const ServerOptions& options) {
+// `option` is the one that gave the host.
+Tcp::endpoint resolve_listener(asio::io_context& io, std::string_view option, const std::string& host, int port) {
   boost::system::error_code failure;
-  const auto found = Tcp::resolver(io).resolve(options.host, std::to_string(options.port),
+  const auto found = Tcp::resolver(io).resolve(host, std::to_string(port),
                                                Tcp::resolver::passive | Tcp::resolver::numeric_service, failure);
-  if (failure) fail(Fault::usage, "--host '{}' is not an address: {}", options.host, failure.message());
+  if (failure) fail(Fault::usage, "{} '{}' is not an address: {}", option, host, failure.message());
   // Clients of "localhost" try both families, but many are given 127.0.0.1.
   for (const auto& entry : found) {
     if (entry.endpoint().address().is_v4()) return entry.endpoint();
   }
   return found.begin()->endpoint();
 }
+
+std::string http_refusal(App& app, const Error& error) {
+  HttpExchange refusal(app, {}, {.keep_alive = false}, {});
+  refusal.fail(error);
+  std::string reply = refusal.take_output().bytes;
+  refusal.detach();
+  app.metrics.count_request(std::nullopt, Outcome::failed);
+  return reply;
+}
+
+// One port, and the protocol that is spoken on it.
+struct ListeningPort {
+  Tcp::acceptor acceptor;
+  void (*serve)(Socket, App&, Peers&);
+  std::string (*refusal)(App&, const Error&);
+  std::string url;
+  bool accepting = false;
+
+  void open(std::string_view scheme, const Tcp::endpoint& endpoint) {
+    const std::string address = endpoint.address().to_string();
+    try {
+      acceptor = Tcp::acceptor(acceptor.get_executor(), endpoint);
+    } catch (const boost::system::system_error& error) {
+      fail(Fault::unavailable, "cannot listen on {} port {}: {}", address, endpoint.port(), error.code().message());
+    }
+    url = fmt::format("{}://{}:{}", scheme, endpoint.address().is_v6() ? "[" + address + "]" : address,
+                      acceptor.local_endpoint().port());
+    // Nothing else tells which port 0 became.
+    if (endpoint.port() == 0 || is_logged(LogLevel::info)) write_log_line(LogLevel::info, "listening on " + url);
+  }
+};
 
 }  // namespace
 
@@ -70,7 +103,6 @@ class Server::Listener {
       : app_(app), max_connections_(std::min(app.options.max_connections, connections_for_descriptors())) {
     for (const int number : {SIGHUP, SIGUSR1, SIGUSR2}) signals_.add(number);
     listen();
-    accept_next();
     await_signal();
     tick();
     thread_ = std::thread([this] { io_.run(); });
@@ -92,23 +124,36 @@ class Server::Listener {
 
  private:
   void listen() {
-    const Tcp::endpoint endpoint = resolve_listener(io_, app_.options);
+    const ServerOptions& options = app_.options;
+    const Tcp::endpoint endpoint = resolve_listener(io_, "--host", options.host, options.port);
     app_.on_loopback = endpoint.address().is_loopback();
-    if (!app_.on_loopback && app_.options.api_keys.empty() && !app_.options.allow_unauthenticated) {
+    if (!app_.on_loopback && options.api_keys.empty() && !options.allow_unauthenticated) {
       fail(Fault::usage, "--host {} is open to other machines: give --api-key, or --allow-unauthenticated",
-           app_.options.host);
+           options.host);
     }
-    try {
-      acceptor_ = Tcp::acceptor(io_, endpoint);
-    } catch (const boost::system::system_error& error) {
-      fail(Fault::unavailable, "cannot listen on {} port {}: {}", app_.options.host, app_.options.port,
-           error.code().message());
+    const std::optional<Tcp::endpoint> wyoming = wyoming_endpoint();
+    http_.open("http", endpoint);
+    if (!wyoming) return;
+    wyoming_.open("tcp", *wyoming);
+    if (!options.api_keys.empty()) spdlog::warn("Wyoming has no keys, so --api-key does not guard {}", wyoming_.url);
+  }
+
+  std::optional<Tcp::endpoint> wyoming_endpoint() {
+    const ServerOptions& options = app_.options;
+    if (!options.wyoming_port) {
+      if (options.wyoming_host) fail(Fault::usage, "--wyoming-host needs --wyoming-port");
+      return std::nullopt;
     }
-    const std::string address = endpoint.address().to_string();
-    url_ = fmt::format("http://{}:{}", endpoint.address().is_v6() ? "[" + address + "]" : address,
-                       acceptor_.local_endpoint().port());
-    // Nothing else tells which port 0 became.
-    if (app_.options.port == 0 || is_logged(LogLevel::info)) write_log_line(LogLevel::info, "listening on " + url_);
+    const std::string_view option = options.wyoming_host ? "--wyoming-host" : "--host";
+    const std::string host = options.wyoming_host.value_or(options.host);
+    const Tcp::endpoint endpoint = resolve_listener(io_, option, host, *options.wyoming_port);
+    if (!endpoint.address().is_loopback() && !options.allow_unauthenticated) {
+      fail(Fault::usage,
+           "{} {} opens --wyoming-port to other machines, and Wyoming has no keys: give --allow-unauthenticated, or "
+           "--wyoming-host 127.0.0.1",
+           option, host);
+    }
+    return endpoint;
   }
 
   void start_serving(runtime::Service& service) {
@@ -127,24 +172,31 @@ class Server::Listener {
     app_.metrics.attach(service);
     app_.service = &service;
     app_.phase = Phase::serving;
-    spdlog::info("ready on {}, for up to {} connections", url_, max_connections_);
+    spdlog::info("ready on {}, for up to {} connections", http_.url, max_connections_);
+    accept_on_all_ports();
   }
 
-  void accept_next() {
-    accepting_ = true;
-    acceptor_.async_accept([this](Status failure, Socket socket) {
-      accepting_ = false;
-      if (!acceptor_.is_open()) return;
+  // Wyoming has nothing to say while the models load, so its clients wait in the kernel's queue until then.
+  void accept_on_all_ports() {
+    accept_next(http_);
+    if (app_.phase != Phase::loading) accept_next(wyoming_);
+  }
+
+  void accept_next(ListeningPort& port) {
+    if (!port.acceptor.is_open() || std::exchange(port.accepting, true)) return;
+    port.acceptor.async_accept([this, &port](Status failure, Socket socket) {
+      port.accepting = false;
+      if (!port.acceptor.is_open()) return;
       // Out of descriptors, most likely. The next tick tries again.
       if (failure) return spdlog::warn("cannot accept a connection: {}", failure.message());
       socket.set_option(Tcp::no_delay(true), failure);
       if (make_room_for_a_connection() || close_longest_idle()) {
-        serve_http(std::move(socket), app_, peers_);
+        port.serve(std::move(socket), app_, peers_);
       } else {
-        turn_away(socket);
+        turn_away(socket, port);
       }
       count_connections();
-      accept_next();
+      accept_next(port);
     });
   }
 
@@ -167,13 +219,9 @@ class Server::Listener {
   }
 
   // Never waits: the reply fits any socket's buffer.
-  void turn_away(Socket& socket) {
-    HttpExchange refusal(app_, {}, {.keep_alive = false}, {});
-    refusal.fail(Error(Fault::unavailable, fmt::format("the server has its limit of {} connections", peers_.size()), {},
-                       "too_many_connections"));
-    const std::string reply = refusal.take_output().bytes;
-    refusal.detach();
-    app_.metrics.count_request(std::nullopt, Outcome::failed);
+  void turn_away(Socket& socket, const ListeningPort& port) {
+    const std::string cause = fmt::format("the server has its limit of {} connections", peers_.size());
+    const std::string reply = port.refusal(app_, Error(Fault::unavailable, cause, {}, "too_many_connections"));
     Status ignored;
     socket.non_blocking(true, ignored);
     socket.write_some(asio::buffer(reply), ignored);
@@ -194,7 +242,7 @@ class Server::Listener {
       } else {
         spdlog::warn("{} changes nothing: options are read only at the start, and SIGTERM stops the server", name);
       }
-      if (acceptor_.is_open()) await_signal();
+      if (http_.acceptor.is_open()) await_signal();
     });
   }
 
@@ -225,12 +273,12 @@ class Server::Listener {
     for (const auto& peer : peers_) peer->tick(now);
     count_connections();
     if (now >= drain_at_ && drain(now)) return stop();
-    if (!accepting_) accept_next();
+    accept_on_all_ports();
     constexpr std::chrono::milliseconds kServingTick{1000};
     constexpr std::chrono::milliseconds kStoppingTick{20};
     ticker_.expires_after(app_.phase > Phase::serving ? kStoppingTick : kServingTick);
     ticker_.async_wait([this](Status cancelled) {
-      if (!cancelled && acceptor_.is_open()) tick();
+      if (!cancelled && http_.acceptor.is_open()) tick();
     });
   }
 
@@ -248,7 +296,8 @@ class Server::Listener {
   // The thread runs on until each connection has wound itself up.
   void stop() {
     Status ignored;
-    acceptor_.close(ignored);
+    http_.acceptor.close(ignored);
+    wyoming_.acceptor.close(ignored);
     signals_.cancel(ignored);
     ticker_.cancel();
     for (const auto& peer : peers_) peer->disconnect();
@@ -259,14 +308,13 @@ class Server::Listener {
   std::optional<Lease> connections_lease_;                      // once the models are loaded
   const bool ends_with_terminal_ = should_end_with_terminal();  // before `signals_` replaces what was inherited
   asio::io_context io_{1};
-  Tcp::acceptor acceptor_{io_};
+  ListeningPort http_{Tcp::acceptor(io_), serve_http, http_refusal};
+  ListeningPort wyoming_{Tcp::acceptor(io_), serve_wyoming, wyoming_refusal};
   asio::signal_set signals_{io_, SIGTERM, SIGINT};
   asio::steady_timer ticker_{io_};
   Peers peers_;
-  std::string url_;
   SteadyClock::time_point drain_at_ = SteadyClock::time_point::max();
   SteadyClock::time_point abort_at_ = SteadyClock::time_point::max();
-  bool accepting_ = false;
   bool aborted_ = false;
   std::thread thread_;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,8 @@ namespace quire::server {
 struct ServerOptions {
   std::string host = "127.0.0.1";
   int port = 8080;
+  std::optional<std::string> wyoming_host;  // empty: `host`
+  std::optional<int> wyoming_port;          // empty: off
 
   std::vector<std::string> api_keys;  // each is a tenant, which shares no cached prompt with another
   std::vector<std::string> admin_keys;

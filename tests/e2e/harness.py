@@ -71,7 +71,7 @@ class Server:
             command = [BINARY, "serve", "--port", "0", *map(str, arguments)]
             self.process = subprocess.Popen(command, env=environment(env), stdin=subprocess.DEVNULL, stderr=log)
         try:
-            self.port = int(self._await(lambda: re.search(r"listening on http://\S+:(\d+)", self.log()))[1])
+            self.port = int(self.wait_for_log(r"listening on http://\S+:(\d+)")[1])
             self.url = f"http://127.0.0.1:{self.port}"
             self.http = httpx.Client(base_url=self.url, timeout=300, trust_env=False, verify=False)
             self.client = openai.OpenAI(base_url=f"{self.url}/v1", api_key="unused", max_retries=0)
@@ -92,6 +92,9 @@ class Server:
 
         # The first start of a hub model downloads it.
         return wait_until(checked, "the server to start", seconds=900)
+
+    def wait_for_log(self, pattern):
+        return self._await(lambda: re.search(pattern, self.log()))
 
     def connect(self):
         return socket.create_connection(("127.0.0.1", self.port), timeout=60)

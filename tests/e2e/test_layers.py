@@ -33,6 +33,7 @@ PRIVATE = {
     "server/responses/": ("server/routes.cpp",),
     "server/anthropic/": ("server/routes.cpp",),
     "server/realtime/": ("server/routes.cpp",),
+    "server/wyoming/": ("server/server.cpp",),
 }
 
 

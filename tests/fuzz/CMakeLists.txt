@@ -2,7 +2,8 @@
 
 # The server's library would bring in the whole program.
 set(server ${PROJECT_SOURCE_DIR}/src/server)
-add_library(fuzzed_server STATIC ${server}/body/multipart.cpp ${server}/body/json.cpp ${server}/http/http.cpp)
+add_library(fuzzed_server STATIC ${server}/body/multipart.cpp ${server}/body/json.cpp ${server}/body/fields.cpp
+  ${server}/http/http.cpp ${server}/wyoming/event.cpp)
 target_link_libraries(fuzzed_server PUBLIC quire_base)
 
 file(GLOB sources CONFIGURE_DEPENDS *_*.cpp)

@@ -70,9 +70,14 @@ class ServeCommand final : public Command {
     tts_flags_.declare(options);
     options.value("host", "ADDRESS", "Where to listen (default 127.0.0.1)", text_into(server_.host));
     options.value("port", "N", "Default 8080; 0 takes a free one", integer_into(server_.port, 0, 65535));
+    options.value("wyoming-port", "N", "Also serve Home Assistant's protocol there, usually 10300 (default: off)",
+                  integer_into(server_.wyoming_port, 0, 65535));
+    options.value("wyoming-host", "ADDRESS", "Where that listens (default: as --host)",
+                  text_into(server_.wyoming_host));
     options.keys("api-key", "Required of clients on every model route; may be repeated", server_.api_keys);
     options.keys("admin-key", "Required on the admin routes; may be repeated", server_.admin_keys);
-    options.flag("allow-unauthenticated", "Listen beyond loopback with no API key", server_.allow_unauthenticated);
+    options.flag("allow-unauthenticated", "Listen beyond loopback with no API key, or with --wyoming-port",
+                 server_.allow_unauthenticated);
     options.list("allow-origin", "ORIGIN", "A web origin that may call the API, or *; may be repeated",
                  origin_into(server_.allowed_origins));
     options.list("allow-host", "NAME", "A Host that a loopback server with no key answers to; may be repeated",

@@ -18,4 +18,6 @@ struct ParakeetModel final : AsrModel {
   int layers;
 };
 
+std::set<std::string> parakeet_languages(const text::Tokenizer& tokenizer);
+
 }  // namespace quire::runtime

@@ -64,20 +64,23 @@ void check_feature_extractor(const ModelSource& source, int mel_bins) {
   }
 }
 
-// No file of a checkpoint lists its languages. The model card of the multilingual one does, and only its tokenizer
-// has tokens that name languages.
 KnownLanguages read_parakeet_languages(const Loading& loading) {
-  const std::set<std::string> european{"bg", "cs", "da", "de", "el", "en", "es", "et", "fi", "fr", "hr", "hu", "it",
-                                       "lt", "lv", "mt", "nl", "pl", "pt", "ro", "ru", "sk", "sl", "sv", "uk"};
-  const bool is_multilingual = loading.served.tokenizer.find("<|de|>").has_value();
   try {
-    return {is_multilingual ? european : KnownLanguages().codes(), loading.served.defaults.language.value_or("")};
+    return {parakeet_languages(loading.served.tokenizer), loading.served.defaults.language.value_or("")};
   } catch (const Error& error) {
     fail(Fault::usage, "{}: {}", loading.choice.origins.at("language"), error.what());
   }
 }
 
 }  // namespace
+
+// No file of a checkpoint lists its languages. The model card of the multilingual one does, and only its tokenizer
+// has tokens that name languages.
+std::set<std::string> parakeet_languages(const text::Tokenizer& tokenizer) {
+  if (!tokenizer.find("<|de|>")) return {"en"};
+  return {"bg", "cs", "da", "de", "el", "en", "es", "et", "fi", "fr", "hr", "hu", "it",
+          "lt", "lv", "mt", "nl", "pl", "pt", "ro", "ru", "sk", "sl", "sv", "uk"};
+}
 
 LoadedModel load_kind(Loading& loading, models::ParakeetSpec spec) {
   const models::Parakeet& model = spec.model;

@@ -57,6 +57,27 @@ std::string checkpoint_language(const nlohmann::json& config, const nlohmann::js
   return inherited == "en" ? "" : inherited;
 }
 
+// Older checkpoints keep their generation settings in config.json.
+nlohmann::json merged_settings(const nlohmann::json& config, const nlohmann::json& generation) {
+  nlohmann::json settings = nlohmann::json::object();
+  settings.merge_patch(config);
+  settings.merge_patch(generation);
+  return settings;
+}
+
+std::map<std::string, Token> language_tokens(const text::Tokenizer& tokenizer, const WhisperFormat::Special& special) {
+  std::map<std::string, Token> languages;
+  for (Token token = special.start + 1; token < std::min(special.translate, special.transcribe); ++token) {
+    const std::string_view spelling = tokenizer.bytes_of(token);  // <|en|>
+    if (spelling.size() > 4) languages.emplace(spelling.substr(2, spelling.size() - 4), token);
+  }
+  return languages;
+}
+
+bool is_multilingual(const nlohmann::json& settings, int vocabulary) {
+  return settings.value("is_multilingual", vocabulary >= kMultilingualVocabulary);
+}
+
 void check_preprocessor(const ModelSource& source, int mel_bins) {
   const std::filesystem::path file = source.path() / "preprocessor_config.json";
   const nlohmann::json settings = source.settings(file.filename());
@@ -77,10 +98,7 @@ WhisperFormat::WhisperFormat(const ModelSource& source, const text::Tokenizer& t
   const std::filesystem::path& folder = source.path();
   const nlohmann::json config = source.settings("config.json");
   const nlohmann::json generation = source.settings("generation_config.json");
-  // Older checkpoints keep these settings in config.json.
-  nlohmann::json settings = nlohmann::json::object();
-  settings.merge_patch(config);
-  settings.merge_patch(generation);
+  const nlohmann::json settings = merged_settings(config, generation);
   std::string wanted_language = language.value_or("");
   check_preprocessor(source, mel_bins);
   try {
@@ -97,12 +115,7 @@ WhisperFormat::WhisperFormat(const ModelSource& source, const text::Tokenizer& t
         special.first_timestamp >= vocabulary) {
       reject("the special tokens of {}/tokenizer.json are not in Whisper's order", folder.native());
     }
-    if (settings.value("is_multilingual", vocabulary >= kMultilingualVocabulary)) {
-      for (Token token = special.start + 1; token < std::min(special.translate, special.transcribe); ++token) {
-        const std::string_view spelling = tokenizer.bytes_of(token);  // <|en|>
-        if (spelling.size() > 4) languages.emplace(spelling.substr(2, spelling.size() - 4), token);
-      }
-    }
+    if (is_multilingual(settings, vocabulary)) languages = language_tokens(tokenizer, special);
     if (!language && multilingual()) wanted_language = checkpoint_language(config, generation, languages);
     pruned_decoder = decoder.layers < config.value("encoder_layers", decoder.layers);
     suppressed = settings.value("suppress_tokens", Tokens{});
@@ -128,6 +141,21 @@ WhisperFormat::WhisperFormat(const ModelSource& source, const text::Tokenizer& t
     if (language) throw Error(Fault::usage, error.what());
     reject("{}: {}", (folder / "generation_config.json").native(), error.what());
   }
+}
+
+std::set<std::string> read_whisper_languages(const ModelSource& source) {
+  const nlohmann::json settings =
+      merged_settings(source.settings("config.json"), source.settings("generation_config.json"));
+  if (!is_multilingual(settings, settings.value("vocab_size", 0))) return {"en"};
+  std::set<std::string> codes;
+  for (const auto& [spelling, token] : settings.value("lang_to_id", std::map<std::string, Token>())) {
+    if (spelling.size() > 4) codes.insert(spelling.substr(2, spelling.size() - 4));
+  }
+  if (!codes.empty()) return codes;
+  // Only the tokenizer of an older checkpoint lists them, and that is slow to read.
+  const text::Tokenizer tokenizer = source.tokenizer();
+  for (const auto& [code, token] : language_tokens(tokenizer, find_special_tokens(tokenizer))) codes.insert(code);
+  return codes;
 }
 
 Tokens WhisperFormat::opening(const std::string& language, bool translate, bool timestamps) const {

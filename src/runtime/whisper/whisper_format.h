@@ -56,4 +56,7 @@ class WhisperFormat {
   audio::LogMel log_mel;
 };
 
+// The codes of a checkpoint's languages, without loading it.
+std::set<std::string> read_whisper_languages(const ModelSource& source);
+
 }  // namespace quire::runtime

@@ -13,20 +13,12 @@ namespace {
 // Above this, tokenizing a body can keep a worker for long.
 constexpr Bytes kLongJsonBytes = 64 * kKiB;
 
-// nginx's status for a client that left first. It reaches only the log.
-constexpr int kClientLeft = 499;
-
 // A gateway's id is kept, so that its log and ours can be joined.
 std::string request_id_for(const RequestHead& head) {
   const std::string_view given = head.header("x-request-id").value_or("");
   const bool harmless = std::ranges::all_of(
       given, [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '-' || letter == '_'; });
   return harmless && !given.empty() && given.size() <= 64 ? std::string(given) : random_id("req_");
-}
-
-Outcome outcome_of_error(int status) {
-  if (status >= 500) return Outcome::failed;
-  return status == 429 ? Outcome::busy : Outcome::refused;
 }
 
 RequestHead with_canonical_path(const Router& router, RequestHead head) {
@@ -262,11 +254,8 @@ void HttpExchange::end_with(const Error& error) {
   const std::scoped_lock lock(mutex_);
   if (reply_.ended() || abandoned_) return;
   reply_.fail(error);
-  const int status = status_of(error);
   const std::scoped_lock record_lock(record_mutex_);
-  record_.outcome = outcome_of_error(status);
-  const bool is_our_fault = status == 500 || (status > 500 && error.code().empty());
-  record_.error = is_our_fault ? error.what() : error.code();
+  record_.note_failure(error);
   wake_locked();
 }
 

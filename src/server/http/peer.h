@@ -11,7 +11,7 @@
 #include "server/app.h"
 #include "server/http/http_exchange.h"
 
-// The two kinds of connection, as the listener sees them. Everything here runs on the I/O thread.
+// The kinds of connection, as the listener sees them. Everything here runs on the I/O thread.
 namespace quire::server {
 
 namespace asio = boost::asio;

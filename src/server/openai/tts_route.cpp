@@ -4,6 +4,7 @@
 #include "audio/codec/encoder.h"
 #include "server/app.h"
 #include "server/body/base64.h"
+#include "server/limits.h"
 #include "server/openai/routes.h"
 #include "server/openai/voice_fields.h"
 #include "tasks/tts/tts_engine.h"
@@ -13,8 +14,6 @@ namespace quire::server {
 namespace {
 
 constexpr std::size_t kMaxTtsCharacters = 4096;
-// The few sentences that are synthesised ahead, and an encoder, at normal speed.
-constexpr Bytes kTtsRequestBytes = 4 * kMiB;
 
 struct TtsRequest {
   std::string input;

@@ -50,6 +50,14 @@ nlohmann::ordered_json members_of(const RequestRecord& record) {
 
 }  // namespace
 
+void RequestRecord::note_failure(const Error& failure) {
+  const int code = status_of(failure);
+  outcome = code == 429 ? Outcome::busy : Outcome::refused;
+  if (code >= 500) outcome = Outcome::failed;
+  const bool is_our_fault = code == 500 || (code > 500 && failure.code().empty());
+  error = is_our_fault ? failure.what() : failure.code();
+}
+
 void log_request(const RequestRecord& record) {
   LogLevel level = record.routine ? LogLevel::debug : LogLevel::info;
   if (record.status == 500) level = LogLevel::error;
