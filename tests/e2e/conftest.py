@@ -1,7 +1,14 @@
 """Fixtures that drive the real binary: $QUIRE_BINARY, or build/quire."""
 
+import os
+
 import pytest
 from harness import Server
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since a test often waits. No more than eight, since each server takes them all."""
+    return min(len(os.sched_getaffinity(0)) + 1, 8)
 
 
 @pytest.fixture(scope="session")

@@ -74,7 +74,13 @@ class Server:
             self.port = int(self.wait_for_log(r"listening on http://\S+:(\d+)")[1])
             self.url = f"http://127.0.0.1:{self.port}"
             self.http = httpx.Client(base_url=self.url, timeout=300, trust_env=False, verify=False)
-            self.client = openai.OpenAI(base_url=f"{self.url}/v1", api_key="unused", max_retries=0)
+            self.client = openai.OpenAI(
+                base_url=f"{self.url}/v1",
+                api_key="unused",
+                max_retries=0,
+                # Reading the certificates takes longer than many a test.
+                http_client=openai.DefaultHttpxClient(verify=False),
+            )
             if wait:
                 self._await(lambda: self.http.get("/ready").status_code == 200)
         except BaseException:

@@ -86,6 +86,7 @@ def test_a_sound_file_has_no_warnings_even_from_a_pipe(outline, tmp_path, option
 
 @pytest.mark.tiny
 @pytest.mark.parametrize(("first", "second"), list(zip(FORMATS[:6], ["a.mp3", "a.flac", "a.wav"] * 2, strict=True)))
+@pytest.mark.threaded
 def test_files_of_different_formats_are_read_one_after_another(outline, tmp_path, first, second):
     joined = encoded(tmp_path, SENTENCE, first) + encoded(tmp_path, SENTENCE, second)
     assert outline(joined) == (pytest.approx(5.98, abs=0.15), None)

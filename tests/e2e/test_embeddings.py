@@ -61,6 +61,7 @@ def test_int8_stays_close_to_the_reference(server, model):
 
 @tiny
 @pytest.mark.parametrize("model", EMBEDDERS)
+@pytest.mark.threaded
 def test_a_vector_has_the_same_bits_in_any_batch(server, model):
     """Enough texts for several packs, some split between threads, and more short ones than a pack takes."""
     chance = random.Random(1)
@@ -197,6 +198,7 @@ def test_a_bad_request_is_refused_by_name(server, fields, words):
 
 
 @tiny
+@pytest.mark.threaded
 def test_usage_reaches_the_metrics_and_all_memory_returns(server):
     before = server.metric("prompt_tokens_total", model="qwen3-last-token")
     cached = server.metric("cached_tokens_total", model="qwen3-last-token")
@@ -210,6 +212,7 @@ def test_usage_reaches_the_metrics_and_all_memory_returns(server):
 
 
 @tiny
+@pytest.mark.threaded
 def test_others_are_served_during_a_long_request_and_leaving_ends_it(server):
     """The long one has over a thousand packs, so it is still running when its client leaves."""
     body = json.dumps({"model": "xlmr-joined", "input": [LONG] * 2048, "truncate": "average"}).encode()

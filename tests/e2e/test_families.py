@@ -64,6 +64,7 @@ def test_longrope_changes_its_table_as_a_reply_grows(start_server):
 
 
 @pytest.mark.parametrize(("name", "precision"), KINDS.items())
+@pytest.mark.threaded
 def test_replies_have_the_same_bits_batched_cached_preempted_and_guessed(start_server, name, precision):
     model = ["-m", TINY_MODELS / name, f"--precision={precision}"]
     prompts = [[(at * at) % 290 for at in range(length)] + [5, 6, 7] * 4 for length in (3, 75, 140, 330)]

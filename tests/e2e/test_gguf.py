@@ -37,6 +37,7 @@ def refusal(model, env=None):
     return done.stderr
 
 
+@pytest.mark.threaded
 def test_every_family_equals_transformers(start_server, tmp_path):
     server = start_server(
         "--precision=fp32", *naming(converted(name).write(tmp_path / f"{name}.gguf") for name in FAMILIES)

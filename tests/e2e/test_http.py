@@ -9,7 +9,7 @@ import pytest
 from contract import HELLO, TINY, head_bytes, refusal, request_bytes
 from harness import read_reply, run_quire, wait_until
 
-pytestmark = pytest.mark.tiny
+pytestmark = [pytest.mark.tiny, pytest.mark.threaded]
 
 PAGE = "https://page.example"
 

@@ -16,7 +16,7 @@ import pytest
 from contract import TINY
 from harness import BINARY, environment, free_port, read_reply, run_quire, wait_until
 
-pytestmark = pytest.mark.tiny
+pytestmark = [pytest.mark.tiny, pytest.mark.threaded]
 
 # With lines of about 500 bytes, twice what a pipe and the server's own buffer hold together.
 MANY = 2500

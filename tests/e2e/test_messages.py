@@ -68,6 +68,7 @@ def assert_same_as_chat(server, message, messages, **fields):
     assert (prompt_tokens(message), message.content[0].text) == chat_reply(server, messages, **fields)
 
 
+@pytest.mark.threaded
 def test_a_text_streams_in_the_full_sequence(server, client):
     message = ask(client.messages, "counting")
     assert (blocks(message), message.stop_reason) == ([text("One two three.")], "end_turn")
@@ -135,6 +136,7 @@ def test_a_call_with_no_whole_input_is_text(client):
     assert (blocks(cut), cut.stop_reason) == ([text('{"name": "add", "arguments": {"a":')], "max_tokens")
 
 
+@pytest.mark.threaded
 def test_output_fits_its_format(client):
     message = client.messages.parse(model="random", messages=[user("Well?")], max_tokens=200, output_format=Verdict)
     assert isinstance(message.parsed_output, Verdict)
@@ -186,6 +188,7 @@ def test_a_refusal_names_its_cause(client, fields, words):
     assert error.type == "invalid_request_error" and words in error.message
 
 
+@pytest.mark.threaded
 def test_a_stream_that_fails_ends_with_an_error(client):
     output = {"format": {"type": "json_schema", "schema": {"type": "object"}}}
     stream = client.messages.create(model="mute", messages=[user("?")], max_tokens=8, output_config=output, stream=True)

@@ -13,7 +13,7 @@ from recordings import SENTENCE
 from test_budget import MIB, generate, measures_memory, prediction, prompt_of
 from test_realtime import open_session
 
-pytestmark = pytest.mark.tiny
+pytestmark = [pytest.mark.tiny, pytest.mark.threaded]
 
 
 def put_in_cache(cache, name, source):

@@ -7,7 +7,7 @@ import pytest
 from harness import TINY_MODELS, run_quire
 from test_budget import prompt_of
 
-pytestmark = pytest.mark.tiny
+pytestmark = [pytest.mark.tiny, pytest.mark.threaded]
 
 # Full blocks alone, with a window, and with recurrent state.
 MODELS = ["qwen3", "gemma3", "qwen3.5"]

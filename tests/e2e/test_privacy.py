@@ -8,7 +8,7 @@ from contract import HELLO, TINY
 from harness import TINY_MODELS, run_quire
 from websockets.sync.client import connect
 
-pytestmark = pytest.mark.tiny
+pytestmark = [pytest.mark.tiny, pytest.mark.threaded]
 
 
 def bearer(key):

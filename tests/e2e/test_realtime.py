@@ -14,6 +14,8 @@ from spoken import FRANCE, convert, espeak_that, silence, synthesised
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+pytestmark = pytest.mark.threaded
+
 EVENT = pydantic.TypeAdapter(RealtimeServerEvent)
 TRANSCRIBED = "conversation.item.input_audio_transcription.completed"
 MANUAL = {"input": {"turn_detection": None}}

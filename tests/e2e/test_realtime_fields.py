@@ -48,6 +48,7 @@ def test_a_partial_turn_detection_keeps_the_other_fields(server):
         assert patient["silence_duration_ms"] > 900 and not patient["create_response"]
 
 
+@pytest.mark.threaded
 def test_an_update_during_speech_does_not_lose_the_turn(server):
     with open_session(server, type="transcription") as session:
         session.append(silence(1, 24000) + synthesised(FRANCE, 24000))
@@ -101,6 +102,7 @@ def test_transcription_events_can_be_turned_off(server):
     assert events[-1].response.status != "failed" and TRANSCRIBED not in [event.type for event in events]
 
 
+@pytest.mark.threaded
 def test_the_idle_timeout_starts_when_the_reply_has_been_played(server):
     audio = {"input": {"turn_detection": {"type": "server_vad", "idle_timeout_ms": 5000}}}
     with open_session(server, audio=audio, max_output_tokens=4) as session:
@@ -162,6 +164,7 @@ def test_the_language_that_is_set_chooses_the_voice_of_a_typed_conversation(star
     assert "-v pt-br+f3" in (tmp_path / "calls").read_text()
 
 
+@pytest.mark.threaded
 def test_a_reply_with_an_unspoken_sentence_has_failed(start_server, tmp_path):
     env = espeak_that(tmp_path, 'case "$*" in *--stdout*) exit 1;; esac')
     with open_session(start_server(*TINY_PAIR, env=env), max_output_tokens=8) as session:

@@ -8,7 +8,7 @@ from agent_models import ADD, NOW, calling, chat_reply, result
 from scripted_model import user
 from test_realtime import deltas, open_session
 
-pytestmark = pytest.mark.tiny
+pytestmark = [pytest.mark.tiny, pytest.mark.threaded]
 
 TOOLS = [{"type": "function"} | ADD, {"type": "function"} | NOW]
 

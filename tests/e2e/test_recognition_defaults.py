@@ -67,6 +67,7 @@ def test_a_checkpoints_language_is_read_as_transformers_reads_it(start_server, t
     assert [language_of(server, model=name) for name in names] == [case[2] for case in cases]
 
 
+@pytest.mark.threaded
 def test_a_request_beats_the_table_which_beats_the_checkpoint(start_server, tmp_path, detected):
     folder = fine_tune(tmp_path / "model", {"language": "ja"})
     tables = [f'[[model]]\nname = "{name}"\nsource = "{folder}"\nlanguage = "{name}"\n' for name in ("German", "auto")]

@@ -50,6 +50,7 @@ def test_the_best_documents_come_back_with_their_text(server, path):
     ]
 
 
+@pytest.mark.threaded
 def test_equal_documents_have_equal_scores_and_keep_their_order(server):
     results = answer(server, ROUTE, query=QUERY, documents=[DOCUMENTS[0]] * 40, top_n=100)["results"]
     [alone] = scores(server, DOCUMENTS[:1])

@@ -67,6 +67,7 @@ def assert_same_as_chat(server, response, messages, **fields):
     assert (response.usage.input_tokens, response.output_text) == chat_reply(server, messages, **fields)
 
 
+@pytest.mark.threaded
 def test_a_text_streams_in_the_full_sequence(responses):
     plain, events = both_ways(responses, "counting", metadata={"a": "b"}, top_p=0.7)
     assert (plain.output_text, plain.status, plain.metadata, plain.top_p) == (
@@ -103,6 +104,7 @@ def test_reasoning_is_an_item_and_a_format_applies_after_it(responses):
     assert isinstance(parsed.output_parsed, Verdict)
 
 
+@pytest.mark.threaded
 def test_calls_and_words_keep_their_order(responses):
     plain, _ = both_ways(responses, "busy", tools=TOOLS)
     assert [item.type for item in plain.output] == ["reasoning", "message", "function_call", "function_call", "message"]
@@ -148,6 +150,7 @@ def test_items_make_the_prompt_that_a_chat_would(server, responses):
     assert responses.create(**RANDOM, **fields).usage.input_tokens_details.cached_tokens > 0
 
 
+@pytest.mark.threaded
 def test_a_conversation_goes_on_by_id_by_reference_or_sent_again(server, responses):
     first = responses.create(model="calling", input="Add", instructions="Only for this turn.", tools=TOOLS)
     (call,) = first.output
@@ -236,6 +239,7 @@ def test_a_refusal_names_its_field(responses, fields, param):
     assert refusal.value.param == param
 
 
+@pytest.mark.threaded
 def test_a_stream_that_fails_says_so_in_both_ways(server, responses):
     fields = {"model": "mute", "input": "Well?", "text": {"format": {"type": "json_object"}}, "stream": True}
     fields["reasoning"] = {"effort": "none"}
@@ -247,6 +251,7 @@ def test_a_stream_that_fails_says_so_in_both_ways(server, responses):
     assert failure.value.message == error["message"]
 
 
+@pytest.mark.threaded
 def test_the_store_is_bounded_and_private_to_each_key(start_server):
     # The least allowance gives the store 4.5 MiB, and so each of 16 keys 288 KiB.
     keys = [part for number in range(16) for part in ("--api-key", f"key{number}")]

@@ -33,6 +33,7 @@ def test_replies_are_valid(shared_server, example):
         validator.validate(json.loads(choice["message"]["content"]))
 
 
+@pytest.mark.threaded
 def test_each_tool_keeps_its_own_anchors(shared_server):
     def tool(name):
         parameters = {

@@ -12,7 +12,7 @@ import pytest
 from contract import ENDLESS, HELLO, TINY, ErrorReply, chat, complete, events, refusal, request_bytes
 from harness import TINY_MODELS, read_reply, wait_until
 
-pytestmark = pytest.mark.tiny
+pytestmark = [pytest.mark.tiny, pytest.mark.threaded]
 
 BLOCK = 2 * 2 * 2 * 16 * 32 * 2  # layers x (K, V) x KV heads x head size x tokens x fp16
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from harness import TINY_MODELS, run_quire
 
-pytestmark = pytest.mark.tiny
+pytestmark = [pytest.mark.tiny, pytest.mark.threaded]
 
 MODEL = TINY_MODELS / "qwen3"
 SCHEMA = {"type": "object", "properties": {"a_long_and_forced_key": {"type": "boolean"}}}

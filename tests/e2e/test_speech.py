@@ -11,7 +11,7 @@ import pytest
 from harness import TINY_MODELS, needs_shared
 from spoken import JAPANESE_VOICE, convert, espeak_that, synthesised
 
-pytestmark = pytest.mark.tiny
+pytestmark = [pytest.mark.tiny, pytest.mark.threaded]
 
 MODEL = ("-m", TINY_MODELS / "qwen2")
 SENTENCES = ["Hello there.", "This is the second sentence.", "Goodbye!"]

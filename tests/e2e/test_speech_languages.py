@@ -92,6 +92,7 @@ def test_what_no_voice_speaks_is_refused_before_the_first_byte(server, fields, p
     assert (reply.status_code, reply.json()["error"]["param"]) == (400, param)
 
 
+@pytest.mark.threaded
 def test_a_reply_that_lacks_a_sentence_never_looks_whole(start_server, tmp_path):
     header_only = f"{shutil.which('espeak-ng')} --stdout a | head -c 44; exit"
     server = start_server(

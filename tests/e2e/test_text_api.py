@@ -11,7 +11,7 @@ from contract import HELLO, TINY, chat, complete, events, pieces, refusal
 from harness import TINY_MODELS
 from pydantic import BaseModel
 
-pytestmark = pytest.mark.tiny
+pytestmark = [pytest.mark.tiny, pytest.mark.threaded]
 
 END_OF_TURN = 302
 WEATHER = {

@@ -16,6 +16,8 @@ from harness import TINY_MODELS, WHISPER_TINY, read_reply, wait_until
 from recordings import SENTENCE, SENTENCE_WORDS, SENTENCES, pcm, wav, words
 from websockets.sync.client import connect
 
+pytestmark = pytest.mark.threaded
+
 MIB = 2**20
 BLOCK = 2 * 2 * 2 * 16 * 32 * 2  # layers x (K, V) x KV heads x head size x tokens x fp16
 WORD_TIMES = {"response_format": "verbose_json", "timestamp_granularities[]": "word"}

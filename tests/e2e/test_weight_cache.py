@@ -42,6 +42,7 @@ def model(tmp_path):
     return shutil.copytree(TINY_MODELS / "llama3-modern", tmp_path / "model")
 
 
+@pytest.mark.threaded
 def test_a_second_start_restores_the_same_model(cache, model, tmp_path):
     file = quantised(lambda name: Type.Q6_K if name.endswith("_v") else Type.Q4_K).write(tmp_path / "a.gguf")
     for arguments in ([model], [model, "--precision=int4"], [model, "--isa=portable"], [file]):

@@ -121,6 +121,7 @@ def assert_gave_up(server, reply, folder):
     ],
     ids=["overwritten", "with-its-old-times", "cut", "head-only"],
 )
+@pytest.mark.threaded
 def test_weights_written_over_stop_the_server(start_server, tmp_path, model, change):
     folder = copy_of(model, tmp_path)
     server = start_server("-m", f"m={folder}")
@@ -130,6 +131,7 @@ def test_weights_written_over_stop_the_server(start_server, tmp_path, model, cha
     assert_gave_up(server, complete(server), folder)
 
 
+@pytest.mark.threaded
 def test_whispers_weights_written_over_stop_the_server(start_server, tmp_path):
     folder = copy_of("whisper-80", tmp_path)
     server = start_server("-m", f"m={folder}")
