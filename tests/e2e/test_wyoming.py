@@ -90,9 +90,9 @@ def test_a_round_trip_and_words_while_the_audio_is_arriving(start_server):
         client.send(*chunks_of(pcm(SENTENCE)), AudioStop())
         events += client.until("transcript-stop")
     assert kinds_of(events) == ["transcript-start", "transcript-chunk", "transcript", "transcript-stop"]
-    texts = [event.data["text"] for event in events[1:-1]]
-    assert all(later.startswith(earlier) for earlier, later in zip(texts, texts[1:], strict=False))
-    assert texts[-1] == texts[-2] and words(texts[-1]).count("young") == 2 and events[-2].data["language"] == "en"
+    first, *_, last, whole = (event.data["text"] for event in events[1:-1])
+    assert words(first)[0] == "he" and words(first).count("young") < 2 == words(last).count("young")
+    assert last == whole and events[-2].data["language"] == "en"
 
 
 @tiny
@@ -113,25 +113,24 @@ def test_info_lists_the_models_and_the_voices(client):
 
 
 @tiny
-def test_a_file_gets_the_http_routes_transcript_in_any_format(server, client):
-    # The silence makes sure that it arrives far faster than it was spoken.
-    audio = pcm(SENTENCE)[:48000] + silence(28)
+def test_audio_gets_the_http_routes_transcript_in_any_format(server, client):
+    audio = pcm(SENTENCE)[:48000]
     before = server.metric("audio_seconds_total", model="many")
     # The first model does not know German.
-    heard = client.transcribe(audio, step=len(audio), language="de-DE", transcript_names=["Hall"])
-    assert server.metric("audio_seconds_total", model="many") == before + 29.5
-    assert "method=WYOMING route=transcribe status=200 outcome=ok model=many" in server.log()
+    heard = client.transcribe(audio, language="de-DE", transcript_names=["Hall"])
+    assert server.metric("audio_seconds_total", model="many") == before + 1.5
+    server.wait_for_log("method=WYOMING route=transcribe status=200 outcome=ok model=many")
     form = {"model": "many", "language": "de", "keywords": "Hall", "without_timestamps": "true"}
     reply = server.http.post("/v1/audio/transcriptions", files={"file": wav(audio)}, data=form)
     assert heard.text == reply.json()["text"].strip() != "" and heard.language == "de"
 
     wide = array("i", [sample << 16 for sample in array("h", audio) for _ in range(2)]).tobytes()
     fields = {"name": "many", "language": "de", "transcript_terms": ["Hall"]}
-    assert client.transcribe(wide, {"rate": 16000, "width": 4, "channels": 2}, step=500_001, **fields) == heard
+    assert client.transcribe(wide, {"rate": 16000, "width": 4, "channels": 2}, step=5001, **fields) == heard
     assert client.transcribe(b"").text == ""
 
     # Parakeet takes no prompt, and a client cannot know that.
-    audio = pcm(SENTENCE) * 10
+    audio = pcm(SENTENCE)
     heard = client.transcribe(audio, step=len(audio), name="parakeet", transcript_names=["Hall"])
     reply = server.http.post("/v1/audio/transcriptions", files={"file": wav(audio)}, data={"model": "parakeet"})
     assert heard.text == reply.json()["text"].strip() != ""

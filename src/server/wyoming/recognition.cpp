@@ -14,11 +14,6 @@ namespace {
 constexpr Bytes kRecognitionBytes = 256 * kKiB;
 constexpr Bytes kBytesPerKeptSample = 4;  // as it is held, and its copy for a pass
 
-// Audio that comes this much faster than it was spoken is a file. It will be whole before a partial pass could end, and
-// without one its transcript does not depend on timing.
-constexpr double kFileSpeed = 10;
-constexpr double kLeastSecondsToJudgeSpeed = 0.3;
-
 // Names count before terms. Whisper keeps the end of a prompt that is too long, so the first is put last.
 std::vector<std::string> read_keywords(const Fields& event) {
   std::vector<std::string> keywords;
@@ -60,22 +55,30 @@ RecognitionSettings read_recognition_settings(const Fields& event, const runtime
 }
 
 Recognition::Recognition(const SessionContext& session, RecognitionSettings settings)
-    : session_(session), log_(session.app, "transcribe"), lease_(session.app.ledger, Account::clients) {
-  const int model = settings.model->index;
-  log_.set_model(model, settings.model->name());
+    : session_(session),
+      settings_(std::move(settings)),
+      log_(session.app, "transcribe"),
+      lease_(session.app.ledger, Account::clients) {
+  log_.set_model(settings_.model->index, settings_.model->name());
+  start_transcriber();
   WyomingEvent start{"transcript-start"};
-  const std::string& language = settings.hearing.language;
+  const std::string& language = settings_.hearing.language;
   if (!language.empty() && language != "auto") start.data["language"] = language;
-  // The transcriber is this object's own, so these cannot outlive it.
-  tasks::LiveSink sink{.text = [this](const std::string& piece, bool /*ends_phrase*/) { send_text(piece); },
-                       .end = [this](const tasks::LiveEnding& ending) { end(ending); },
-                       .pass = [this, model](bool done) { session_.app.metrics.count_live_pass(model, done); },
-                       // The last pass tries again, and its failure is the request's.
-                       .stalled = [](const Error& /*error*/) {}};
-  transcriber_ = std::make_shared<tasks::LiveTranscriber>(*session.app.service, std::move(settings.model),
-                                                          tasks::LiveOptions{.hearing = std::move(settings.hearing)},
-                                                          session.post, std::move(sink));
   session_.send(start);
+}
+
+void Recognition::start_transcriber() {
+  // The transcriber is this object's own, so these cannot outlive it.
+  tasks::LiveSink sink{
+      .text = [this](const std::string& piece, bool /*ends_phrase*/) { send_text(piece); },
+      .end = [this](const tasks::LiveEnding& ending) { end(ending); },
+      .pass = [this](bool done) { session_.app.metrics.count_live_pass(settings_.model->index, done); },
+      // The last pass tries again, and its failure is the request's.
+      .stalled = [](const Error& /*error*/) {}};
+  transcriber_ = std::make_shared<tasks::LiveTranscriber>(*session_.app.service, settings_.model,
+                                                          tasks::LiveOptions{.hearing = settings_.hearing},
+                                                          session_.post, std::move(sink));
+  text_.clear();
 }
 
 void Recognition::set_format(const Fields& event) {
@@ -89,37 +92,36 @@ void Recognition::set_format(const Fields& event) {
 
 void Recognition::add(std::string_view payload) {
   keep(converter_->convert(payload));
-  keep_up();
+  const std::size_t count = std::min(samples_.size() - fed_, transcriber_->room());
+  if (count == 0) return;
+  lease_for(count);
+  transcriber_->feed(std::vector(samples_.begin() + fed_, samples_.begin() + fed_ + count));
+  fed_ += count;
 }
 
 void Recognition::keep(const std::vector<std::int16_t>& samples) {
-  received_samples_ += samples.size();
-  if (audio::seconds_of(received_samples_) > kMaxAudioSeconds) {
+  if (audio::seconds_of(samples_.size() + samples.size()) > kMaxAudioSeconds) {
     fail(Fault::too_large, "the audio is longer than {} s: send a long recording to /v1/audio/transcriptions",
          kMaxAudioSeconds);
   }
   lease_for(samples.size());
-  unfed_.insert(unfed_.end(), samples.begin(), samples.end());
+  samples_.insert(samples_.end(), samples.begin(), samples.end());
 }
 
 void Recognition::lease_for(std::size_t more_samples) {
-  const std::size_t samples = transcriber_->held_samples() + unfed_.size() + more_samples;
+  const std::size_t samples = samples_.size() + transcriber_->held_samples() + more_samples;
   session_.hold(lease_, kRecognitionBytes + PcmConverter::bytes_for(format_) + samples * kBytesPerKeptSample,
                 "more audio");
-}
-
-void Recognition::keep_up() {
-  if (unfed_.empty()) return;
-  const Seconds elapsed = std::chrono::steady_clock::now() - start_;
-  is_live_ |= elapsed.count() > std::max(kLeastSecondsToJudgeSpeed, audio::seconds_of(received_samples_) / kFileSpeed);
-  if (is_live_) transcriber_->feed(std::exchange(unfed_, {}));
 }
 
 void Recognition::finish() {
   if (converter_) keep(converter_->finish());
   has_all_input_ = true;
   log_.restart_clock();
-  transcriber_->finish(std::exchange(unfed_, {}));
+  start_transcriber();
+  std::vector<std::int16_t> whole(samples_.begin(), samples_.end());
+  samples_.clear();
+  transcriber_->finish(std::move(whole));
 }
 
 // Each chunk holds all the text so far, and replaces the one before it.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <chrono>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
@@ -23,6 +23,9 @@ RecognitionSettings read_recognition_settings(const Fields& event, const runtime
 
 // One stream of audio, from its first event to its transcript. Only for use in its session's steps. To destroy it
 // cancels its work.
+//
+// Live text goes out in chunks, but the transcript is of all the audio heard afresh. Clients act on that alone, so it
+// must not depend on timing, or keep a word that was misheard before the rest was known.
 class Recognition {
  public:
   Recognition(const SessionContext& session, RecognitionSettings settings);
@@ -30,30 +33,28 @@ class Recognition {
   // From audio-start, and from each audio-chunk before its payload.
   void set_format(const Fields& event);
   void add(std::string_view payload);
-  // Starts live text once that is due. Call it now and then, since the client may pause.
-  void keep_up();
   void finish();
 
   bool has_all_input() const { return has_all_input_; }
   RequestLog& log() { return log_; }
 
  private:
+  void start_transcriber();
   void keep(const std::vector<std::int16_t>& samples);
   void lease_for(std::size_t more_samples);
   void send_text(const std::string& piece);
   void end(const tasks::LiveEnding& ending);
 
   const SessionContext& session_;
+  const RecognitionSettings settings_;
   RequestLog log_;
   Lease lease_;
-  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   PcmFormat format_;
   std::optional<PcmConverter> converter_;
-  std::size_t received_samples_ = 0;
-  std::vector<std::int16_t> unfed_;
+  std::deque<std::int16_t> samples_;
+  std::size_t fed_ = 0;  // of them, for live text
   std::shared_ptr<tasks::LiveTranscriber> transcriber_;
   std::string text_;
-  bool is_live_ = false;
   bool has_all_input_ = false;
 };
 

@@ -67,9 +67,7 @@ void WyomingSession::end_input() {
 }
 
 void WyomingSession::look_again() {
-  post([this] {
-    if (recognition_) recognition_->keep_up();
-  });
+  post([] {});
 }
 
 void WyomingSession::abort(const Error& error) {
