@@ -118,7 +118,9 @@ def make(name: str, multilingual: bool, encoder: Json, **options: Any) -> None:
 def main() -> None:
     shape = {"num_hidden_layers": 2, "intermediate_size": 56, "subsampling_conv_channels": 12}
     published = {"attention_bias": False, "convolution_bias": False, "scale_input": False, "num_mel_bins": 128}
-    make("multilingual", True, shape | published | {"hidden_size": 32, "num_attention_heads": 2}, decoder_hidden_size=24)
+    make(
+        "multilingual", True, shape | published | {"hidden_size": 32, "num_attention_heads": 2}, decoder_hidden_size=24
+    )
     other = {"hidden_size": 24, "num_attention_heads": 3, "conv_kernel_size": 5}
     make("english", False, shape | other, decoder_hidden_size=20, num_decoder_layers=1)
 

@@ -27,6 +27,27 @@ class VectorMaths : public BackendTest {
   Random random_{41};
 };
 
+TEST_P(VectorMaths, ConvolveEachChannelWithItself) {
+  for (const int channels : kLengths) {
+    for (const bool one_input : {false, true}) {
+      SCOPED_TRACE(channels);
+      const std::array inputs{random_.vector(channels), random_.vector(channels)};
+      const std::array weights{random_.vector(channels), random_.vector(channels)};
+      const std::vector<float> bias = random_.vector(channels);
+      const VectorMath::Depthwise::Tap taps[]{{inputs[0].data(), weights[0].data()},
+                                              {inputs[1].data(), weights[1].data()}};
+      std::vector<float> output(channels + 1, kGuard);
+      math_.convolve(VectorMath::Depthwise{taps, 2, bias.data(), channels, Activation::relu, one_input}, output.data());
+      for (int at = 0; at < channels; ++at) {
+        const int source = one_input ? 0 : at;
+        const double sum = double{bias[at]} + inputs[0][source] * weights[0][at] + inputs[1][source] * weights[1][at];
+        ASSERT_NEAR(output[at], std::max(sum, 0.), 1e-5);
+      }
+      EXPECT_EQ(output.back(), kGuard);
+    }
+  }
+}
+
 TEST_P(VectorMaths, ReduceRowsOfAnyLength) {
   for (const int length : kLengths) {
     SCOPED_TRACE(length);

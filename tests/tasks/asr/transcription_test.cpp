@@ -6,6 +6,8 @@
 #include "runtime/whisper/whisper_model.h"
 #include "support/errors.h"
 #include "support/files.h"
+#include "tasks/asr/compression_ratio.h"
+#include "tasks/asr/speech_window.h"
 #include "tasks/asr/whisper/coverage.h"
 #include "tasks/asr/whisper/review.h"
 #include "tasks/asr/whisper/token_rules.h"
@@ -39,17 +41,6 @@ class Whisper : public ::testing::Test {
       runs.back().second = token;
     }
     return runs;
-  }
-
-  // 30 s that are silent but for this speech.
-  static audio::Window window(const std::vector<audio::FrameRange>& speech, bool open_ended = false) {
-    const auto samples = std::make_shared<const audio::Samples>(audio::kWindowSamples);
-    std::vector<float> probabilities(audio::kWindowFrames);
-    // The detector notices the end four frames late.
-    for (const auto [start, stop] : speech) {
-      std::fill(probabilities.begin() + start, probabilities.begin() + std::min(stop + 4, audio::kWindowFrames), 1);
-    }
-    return {0, samples, *samples, {*samples, probabilities}, open_ended};
   }
 
   WindowReading read(const Tokens& tokens, const audio::Window& heard) const {
@@ -116,44 +107,46 @@ TEST_F(Whisper, TimestampsComeInPairsAndMoveForward) {
 
 TEST_F(Whisper, DecodesAgainOnlyTheSpeechThatTimestampsLeaveOut) {
   const Tokens tokens{at(0), word, at(5), at(15), word, at(20), end};
-  EXPECT_EQ(review(tokens, window({{0, 520}, {1490, 2020}})), "1 words 1 words ");
-  EXPECT_EQ(review(tokens, window({{0, 500}, {800, 1200}, {1500, 2000}, {2300, 2500}})),
+  EXPECT_EQ(review(tokens, speech_window({{0, 520}, {1490, 2020}})), "1 words 1 words ");
+  EXPECT_EQ(review(tokens, speech_window({{0, 500}, {800, 1200}, {1500, 2000}, {2300, 2500}})),
             "1 words ?8-12 1 words ?23-25 ");
-  EXPECT_EQ(review(tokens, window({{0, 500}, {1500, 2500}})), "1 words 1 words ?20-25 ");
+  EXPECT_EQ(review(tokens, speech_window({{0, 500}, {1500, 2500}})), "1 words 1 words ?20-25 ");
 }
 
 TEST_F(Whisper, FindsSpeechThatAPhraseStretchesOver) {
   const Token spaced = model.tokenizer.encode(" the", {.add_special = false}).at(0);
   const Tokens tokens{at(0), spaced, spaced, spaced, spaced, at(21), end};
-  const audio::Window heard = window({{0, 100}, {800, 1200}, {2000, 2100}});
+  const audio::Window heard = speech_window({{0, 100}, {800, 1200}, {2000, 2100}});
   EXPECT_TRUE(is_in_doubt(model, heard.activity, read(tokens, heard)));
   EXPECT_EQ(review(tokens, heard, {20, 70, 2020, 2070}), "2 words ?8-12 2 words ");
   EXPECT_EQ(review(tokens, heard, {20, 70, 2020, 2070}, /*had_context=*/true), "?prompted 0-8 ?8-12 ?prompted 12-30 ");
 }
 
 TEST_F(Whisper, HearsAloneWhatItWroteWhereThereIsNoSpeech) {
-  const audio::Window heard = window({{0, 500}, {2500, 2900}});
+  const audio::Window heard = speech_window({{0, 500}, {2500, 2900}});
   EXPECT_EQ(review({at(0), word, at(5), at(10), word, at(15), at(25), word, at(29), end}, heard),
             "1 words ?5-25 1 words ");
 }
 
-TEST_F(Whisper, NeverDecodesAgainAllThatItHasJustDecoded) { EXPECT_EQ(review({at(0), end}, window({{0, 3000}})), ""); }
+TEST_F(Whisper, NeverDecodesAgainAllThatItHasJustDecoded) {
+  EXPECT_EQ(review({at(0), end}, speech_window({{0, 3000}})), "");
+}
 
 TEST_F(Whisper, StartsASegmentWithItsSpeech) {
-  EXPECT_EQ(read({at(0), word, at(25), end}, window({{1500, 2000}})).phrases.at(0).frames,
+  EXPECT_EQ(read({at(0), word, at(25), end}, speech_window({{1500, 2000}})).phrases.at(0).frames,
             (audio::FrameRange{1500, 2000}));
 }
 
 TEST_F(Whisper, OwesTextOnlyForSpeechThatEndsInTheWindow) {
-  EXPECT_EQ(empty_segment_limit(window({{0, 2000}})), 1960);
-  EXPECT_EQ(empty_segment_limit(window({{0, 3000}}, /*open_ended=*/true)), 0);
+  EXPECT_EQ(empty_segment_limit(speech_window({{0, 2000}})), 1960);
+  EXPECT_EQ(empty_segment_limit(speech_window({{0, 3000}}, /*open_ended=*/true)), 0);
 }
 
 TEST_F(Whisper, KeepsAnUnclosedSegmentUnlessTheNextWindowHasIt) {
   const Tokens unclosed{at(0), word, at(20), at(20), word, end};
-  EXPECT_EQ(read(unclosed, window({{0, 2500}})).phrases.size(), 2);
+  EXPECT_EQ(read(unclosed, speech_window({{0, 2500}})).phrases.size(), 2);
   for (const Tokens& tokens : {unclosed, Tokens{at(0), word, at(20), at(20), word, at(30), end}}) {
-    const WindowReading reading = read(tokens, window({{0, 3000}}, /*open_ended=*/true));
+    const WindowReading reading = read(tokens, speech_window({{0, 3000}}, /*open_ended=*/true));
     EXPECT_EQ(reading.phrases.size(), 1);
     EXPECT_EQ(reading.end, 2000);
   }
@@ -165,7 +158,7 @@ TEST_F(Whisper, NeverEndsASegmentInsideACharacter) {
   tokens.insert(tokens.begin() + 1, {at(1), at(1)});
   tokens.insert(tokens.begin(), at(0));
   tokens.insert(tokens.end(), {at(2), end});
-  const WindowReading reading = read(tokens, window({{0, 200}}));
+  const WindowReading reading = read(tokens, speech_window({{0, 200}}));
   ASSERT_EQ(reading.phrases.size(), 1);
   EXPECT_EQ(reading.phrases[0].frames, (audio::FrameRange{0, 200}));
 }

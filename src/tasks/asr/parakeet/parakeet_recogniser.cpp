@@ -17,8 +17,8 @@ namespace {
 
 static_assert(audio::kWindowFrames <= models::Conformer::kMostFrames * models::Subsampling::kFactor);
 
-// In frames. Less speech than this, with no words, may be a laugh or a cough.
-constexpr int kLeastReportedSpeech = 200;
+// The language of a shorter text is told wrongly up to one time in twenty.
+constexpr std::size_t kTellingBytes = 40;
 
 class EmissionCollector final : public runtime::TransducerPolicy {
  public:
@@ -86,37 +86,48 @@ class ParakeetRecogniser final : public Recogniser {
           fmt::format("the text from {:.2f} s is in {}, which was not asked for: Parakeet cannot be held to a language",
                       seconds, runtime::language_name(code)));
     }
-    if (unheard_seconds_ > 0) {
+    if (first_doubt_) {
       transcript.warnings.note(
-          fmt::format("{:.0f} s of what sounds like speech gave no words, first at {:.2f} s: it may be in a language "
-                      "that this model does not know",
-                      unheard_seconds_, first_unheard_));
+          fmt::format("{:.0f} s of speech, the first at {:.2f} s, gave only guesses or no words: it may be unclear, or "
+                      "in a language that this model does not know",
+                      doubtful_seconds_, *first_doubt_));
     }
   }
 
  private:
   WindowReview review(const WindowTask& task, std::vector<models::Emission> emissions) {
     TransducerReview result = review_emissions(model_, options_, task, std::move(emissions));
-    for (const audio::FrameRange frames : result.unheard) note_unheard(task.window, frames);
+    for (const audio::FrameRange frames : result.doubtful) note_doubt(task.window, frames);
+    if (language_.empty()) follow_language(model_.tokenizer.decode(result.review.tokens, /*keep_special=*/false));
     for (auto& piece : result.review.pieces) {
       if (Segment* segment = std::get_if<Segment>(&piece)) name_language(*segment);
     }
     return std::move(result.review);
   }
 
-  void note_unheard(const audio::Window& window, audio::FrameRange frames) {
-    const int speech = window.activity.speech_frames(frames);
-    if (speech < kLeastReportedSpeech) return;
-    if (unheard_seconds_ == 0) first_unheard_ = window.seconds_at(frames.start);
-    unheard_seconds_ += static_cast<double>(speech) / audio::kFramesPerSecond;
+  void note_doubt(const audio::Window& window, audio::FrameRange frames) {
+    const double start = window.seconds_at(frames.start);
+    first_doubt_ = std::min(first_doubt_.value_or(start), start);
+    doubtful_seconds_ += static_cast<double>(window.activity.speech_frames(frames)) / audio::kFramesPerSecond;
   }
 
-  // The model does not say what it heard, so the text must. One that is too short to tell goes on in the last language.
+  void follow_language(const std::string& text) {
+    if (text.size() >= kTellingBytes)
+      language_ = written_language(text, model_.languages().codes()).value_or(language_);
+  }
+
+  // The model does not say which language it heard, so the text must. A short one goes on in the last language.
   void name_language(Segment& segment) {
-    language_ = written_language(segment.text, model_.languages().codes()).value_or(language_);
+    follow_language(segment.text);
+    if (language_.empty()) {
+      const std::set<std::string> asked(expected_.begin(), expected_.end());
+      segment.language =
+          written_language(segment.text, asked.empty() ? model_.languages().codes() : asked).value_or("");
+      return;
+    }
     segment.language = language_;
-    const bool is_expected = expected_.empty() || language_.empty() || std::ranges::count(expected_, language_) > 0;
-    if (!is_expected) unexpected_.emplace(language_, segment.start);
+    if (!expected_.empty() && std::ranges::count(expected_, language_) == 0)
+      unexpected_.emplace(language_, segment.start);
   }
 
   const runtime::ParakeetModel& model_;
@@ -124,8 +135,8 @@ class ParakeetRecogniser final : public Recogniser {
   const std::vector<std::string> expected_;   // none: any
   std::string language_;                      // of the latest text; empty until one is clear
   std::map<std::string, double> unexpected_;  // where each such language begins
-  double unheard_seconds_ = 0;
-  double first_unheard_ = 0;
+  double doubtful_seconds_ = 0;
+  std::optional<double> first_doubt_;
 };
 
 }  // namespace

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/ascii.h"
+#include "tasks/asr/compression_ratio.h"
 #include "tasks/asr/missed_speech.h"
-#include "tasks/asr/whisper/token_rules.h"
 
 namespace quire::tasks {
 namespace {
@@ -18,8 +18,22 @@ constexpr int kOpenEndMargin = 150;
 // How far before that a better place to go on from is looked for.
 constexpr int kOpenEndReach = 800;
 constexpr int kSegmentPause = 150;
-// For the mean over tokens, where the detector does not vouch for the words.
+// Less speech than this may be the detector's mistake.
+constexpr int kDoubtfulSpeech = 200;
+
+// For the mean over tokens. Speech that the model hears well gives about -0.05, and a language that it lacks -0.6.
 constexpr float kSureLogprob = -0.3F;
+constexpr float kGuessedLogprob = -0.45F;
+
+std::vector<Words> divided(Words words, const std::function<bool(const TimedWord&, const TimedWord&)>& are_apart) {
+  std::vector<Words> runs;
+  for (std::size_t first = 0, end = 1; end <= words.size(); ++end) {
+    if (end < words.size() && !are_apart(words[end - 1], words[end])) continue;
+    runs.push_back(words.subspan(first, end - first));
+    first = end;
+  }
+  return runs;
+}
 
 class TransducerReviewer {
  public:
@@ -34,26 +48,39 @@ class TransducerReviewer {
 
   TransducerReview review() {
     end_ = task_.window.open_ended ? stop_between_words() : activity_.frames();
-    account_for_speech();
-    TransducerReview result{.review = {.end = end_}, .unheard = std::move(unheard_)};
-    auto part = parts_.begin();
-    const auto add_parts_before = [&](int frame) {
-      for (; part != parts_.end() && middle_of(*part) <= frame; ++part)
-        result.review.pieces.emplace_back(WindowTask{.window = task_.window.part(*part), .passed_over = true});
-    };
-    for (const Words phrase : phrases()) {
-      if (!is_credible(phrase)) continue;
-      add_parts_before(phrase.front().anchor.start);
-      // Neither reaches into the other's time.
-      const FrameRange room{part == parts_.begin() ? 0 : part[-1].end, part == parts_.end() ? end_ : part->start};
-      result.review.pieces.emplace_back(segment_of(phrase, room));
-    }
-    add_parts_before(end_);
-    return result;
+    std::vector<Words> phrases =
+        divided(kept_, [&](const TimedWord& before, const TimedWord& after) { return are_apart(before, after); });
+    std::erase_if(phrases, [&](Words phrase) { return !is_credible(phrase); });
+    account_for_speech(phrases);
+    return {.review = {.pieces = in_order(phrases), .end = end_}, .doubtful = std::move(doubtful_)};
   }
 
  private:
   static int middle_of(FrameRange range) { return (range.start + range.end) / 2; }
+
+  std::vector<std::variant<Segment, WindowTask>> in_order(const std::vector<Words>& phrases) const {
+    std::vector<std::variant<Segment, WindowTask>> pieces;
+    auto part = parts_.begin();
+    const auto add_parts_before = [&](int frame) {
+      for (; part != parts_.end() && middle_of(*part) <= frame; ++part)
+        pieces.emplace_back(WindowTask{.window = task_.window.part(*part), .passed_over = true});
+    };
+    const auto have_part_between = [&](const TimedWord& before, const TimedWord& after) {
+      return std::ranges::any_of(parts_, [&](FrameRange frames) {
+        return before.anchor.start < middle_of(frames) && middle_of(frames) <= after.anchor.start;
+      });
+    };
+    for (const Words phrase : phrases) {
+      for (const Words run : divided(phrase, have_part_between)) {
+        add_parts_before(run.front().anchor.start);
+        // Neither reaches into the other's time.
+        const FrameRange room{part == parts_.begin() ? 0 : part[-1].end, part == parts_.end() ? end_ : part->start};
+        pieces.emplace_back(segment_of(run, room));
+      }
+    }
+    add_parts_before(end_);
+    return pieces;
+  }
 
   // In the widest gap near the end, where the end of a sentence counts for more. Later words are left to the next
   // window.
@@ -78,43 +105,44 @@ class TransducerReviewer {
   }
 
   // The model sometimes passes over a sentence, or a whole window, that it hears when it is alone.
-  void account_for_speech() {
+  void account_for_speech(const std::vector<Words>& phrases) {
     std::vector<FrameRange> covered;
-    covered.reserve(kept_.size());
-    for (const TimedWord& word : kept_) covered.push_back(covered_by(word));
-    for (const FrameRange missed : speech_outside(activity_, std::move(covered), end_)) {
-      const bool decodes_again = is_checked() && is_much_shorter(missed, activity_);
-      (decodes_again ? parts_ : unheard_).push_back(missed);
+    for (const Words phrase : phrases) {
+      std::ranges::transform(phrase, std::back_inserter(covered), covered_by);
+      if (text_.mean_logprob(phrase) < kGuessedLogprob) doubt({phrase.front().frames.start, phrase.back().frames.end});
     }
+    for (const FrameRange missed : speech_outside(activity_, std::move(covered), end_)) {
+      if (is_checked() && is_much_shorter(missed, activity_)) {
+        parts_.push_back(missed);
+      } else {
+        doubt(missed);
+      }
+    }
+  }
+
+  // A little speech that makes no sense may be a laugh, or a name.
+  void doubt(FrameRange frames) {
+    if (activity_.speech_frames(frames) >= kDoubtfulSpeech) doubtful_.push_back(frames);
   }
 
   // With neither timestamps nor retries, what is asked for is the model's plain decode.
   bool is_checked() const { return !options_.without_timestamps || options_.temperature_fallback; }
 
   bool are_apart(const TimedWord& before, const TimedWord& after) const {
-    const auto lies_between = [&](FrameRange part) {
-      return before.anchor.start < middle_of(part) && middle_of(part) <= after.anchor.start;
-    };
-    if (std::ranges::any_of(parts_, lies_between)) return true;
     const int pause = after.frames.start - before.frames.end;
     if (options_.diarize && pause > kSpeakersPause) return true;
     return !options_.without_timestamps && (ends_sentence(before) || pause > kSegmentPause);
   }
 
-  std::vector<Words> phrases() const {
-    std::vector<Words> phrases;
-    for (std::size_t first = 0, end = 1; end <= kept_.size(); ++end) {
-      if (end < kept_.size() && !are_apart(kept_[end - 1], kept_[end])) continue;
-      phrases.push_back(kept_.subspan(first, end - first));
-      first = end;
-    }
-    return phrases;
-  }
-
-  // Over music and noise the model now and then writes a word or two, without confidence.
+  // Over music and noise the model now and then writes a few words. The less the detector heard, the surer it must be.
   bool is_credible(Words phrase) const {
-    const bool is_vouched_for = task_.window.has_speech() && are_voiced(activity_, phrase);
-    return is_vouched_for || text_.mean_logprob(phrase) > kSureLogprob;
+    const float logprob = text_.mean_logprob(phrase);
+    if (!task_.window.has_speech()) return logprob > kSureLogprob;
+    if (!is_checked()) return true;
+    if (!are_voiced(activity_, phrase)) return logprob > kSureLogprob;
+    const bool is_brief = activity_.speech_frames(activity_.whole()) < kDoubtfulSpeech;
+    const bool is_contested = task_.passed_over || (is_brief && activity_.is_noisy());
+    return !is_contested || logprob > kGuessedLogprob;
   }
 
   Segment segment_of(Words phrase, FrameRange room) const {
@@ -142,7 +170,7 @@ class TransducerReviewer {
   Words kept_;
   int end_ = 0;
   std::vector<FrameRange> parts_;  // to decode by themselves, in order
-  std::vector<FrameRange> unheard_;
+  std::vector<FrameRange> doubtful_;
 };
 
 }  // namespace

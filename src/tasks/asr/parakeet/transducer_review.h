@@ -7,8 +7,8 @@
 namespace quire::tasks {
 
 struct TransducerReview {
-  WindowReview review;                     // whose segments have no language yet
-  std::vector<audio::FrameRange> unheard;  // speech that has no words, and will not be decoded again
+  WindowReview review;                      // whose segments have no language yet
+  std::vector<audio::FrameRange> doubtful;  // speech whose words are guesses, or that will never have any
 };
 
 TransducerReview review_emissions(const runtime::ParakeetModel& model, const TranscriptionOptions& options,

@@ -1,10 +1,7 @@
 #include "tasks/asr/whisper/token_rules.h"
 
-#include <zlib.h>
-
 #include <algorithm>
 #include <limits>
-#include <new>
 #include <vector>
 
 #include "runtime/whisper/whisper_model.h"
@@ -54,15 +51,6 @@ int looping_tail(std::span<const Token> tokens) {
     if (repeated + period >= std::max(kLeastTokens, kLeastRepeats * period)) return repeated;
   }
   return 0;
-}
-
-float compression_ratio(std::string_view text) {
-  uLongf size = compressBound(text.size());
-  std::vector<Bytef> compressed(size);
-  if (compress(compressed.data(), &size, reinterpret_cast<const Bytef*>(text.data()), text.size()) != Z_OK) {
-    throw std::bad_alloc();
-  }
-  return static_cast<float>(text.size()) / static_cast<float>(size);
 }
 
 }  // namespace quire::tasks

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <span>
-#include <string_view>
 
 #include "base/token.h"
 #include "runtime/whisper/whisper_model.h"
@@ -18,8 +17,5 @@ void mask_forbidden(const runtime::WhisperFormat& format, std::span<const Token>
 
 // How many tokens at the end merely repeat those before them. 0 unless they repeat for longer than people do.
 int looping_tail(std::span<const Token> tokens);
-
-// Bytes before zlib's compression over bytes after it.
-float compression_ratio(std::string_view text);
 
 }  // namespace quire::tasks

@@ -6,6 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "runtime/whisper/whisper_model.h"
+#include "tasks/asr/compression_ratio.h"
 #include "tasks/asr/whisper/beam_search.h"
 #include "tasks/asr/whisper/coverage.h"
 #include "tasks/asr/whisper/token_rules.h"
