@@ -12,6 +12,8 @@ struct ParakeetModel final : AsrModel {
   const KnownLanguages& languages() const override { return known_languages; }
   bool times_words() const override { return true; }
   bool takes_prompt() const override { return false; }
+  // Of the work for a window of that many frames of features.
+  int stages_for(int frames) const;
 
   KnownLanguages known_languages;
   audio::StandardisedMel mel;

@@ -9,6 +9,8 @@
 namespace quire::runtime {
 namespace {
 
+static_assert(audio::kWindowFrames <= models::Conformer::kMostFrames * kFramesPerStep);
+
 // Every policy that it serves must be a TransducerPolicy.
 class ParakeetRunner final : public ModelRunner {
  public:
@@ -81,6 +83,8 @@ std::set<std::string> parakeet_languages(const text::Tokenizer& tokenizer) {
   return {"bg", "cs", "da", "de", "el", "en", "es", "et", "fi", "fr", "hr", "hu", "it",
           "lt", "lv", "mt", "nl", "pl", "pt", "ro", "ru", "sk", "sl", "sv", "uk"};
 }
+
+int ParakeetModel::stages_for(int frames) const { return models::ParakeetPass::stages_for(layers, frames); }
 
 LoadedModel load_kind(Loading& loading, models::ParakeetSpec spec) {
   const models::Parakeet& model = spec.model;

@@ -36,7 +36,7 @@ class TransducerWindow : public ::testing::Test {
   const runtime::ParakeetModel model{
       {.tokenizer = text::Tokenizer::load(testing::fixture("parakeet/multilingual"))}, {}, 128, 2};
   const Token word = *model.tokenizer.find("\u2581a");
-  std::vector<models::Emission> emissions;
+  std::vector<runtime::Emission> emissions;
   TransducerReview result;
 };
 

@@ -6,7 +6,6 @@
 #include <map>
 
 #include "base/ascii.h"
-#include "models/parakeet/parakeet_pass.h"
 #include "runtime/asr/language_names.h"
 #include "runtime/parakeet/transducer_policy.h"
 #include "tasks/asr/parakeet/transducer_review.h"
@@ -15,25 +14,23 @@
 namespace quire::tasks {
 namespace {
 
-static_assert(audio::kWindowFrames <= models::Conformer::kMostFrames * models::Subsampling::kFactor);
-
 // The language of a shorter text is told wrongly up to one time in twenty.
 constexpr std::size_t kTellingBytes = 40;
 
 class EmissionCollector final : public runtime::TransducerPolicy {
  public:
-  using OnFinish = std::function<void(const batch::Ending&, std::vector<models::Emission>)>;
+  using OnFinish = std::function<void(const batch::Ending&, std::vector<runtime::Emission>)>;
 
   EmissionCollector(std::vector<float> features, OnFinish on_finish)
       : features_(std::move(features)), on_finish_(std::move(on_finish)) {}
 
   std::vector<float> take_features() override { return std::move(features_); }
-  void observe(std::vector<models::Emission> emissions) override { emissions_ = std::move(emissions); }
+  void observe(std::vector<runtime::Emission> emissions) override { emissions_ = std::move(emissions); }
   void finish(const batch::Ending& ending) override { std::exchange(on_finish_, {})(ending, std::move(emissions_)); }
 
  private:
   std::vector<float> features_;
-  std::vector<models::Emission> emissions_;
+  std::vector<runtime::Emission> emissions_;
   OnFinish on_finish_;
 };
 
@@ -63,13 +60,13 @@ class ParakeetRecogniser final : public Recogniser {
     std::vector<float> features = model_.mel.features(task.window.samples);
     const int frames = static_cast<int>(features.size()) / model_.mel.bins();
     const auto finish = [this, on_finish = std::move(on_finish)](const batch::Ending& ending,
-                                                                 std::vector<models::Emission> emissions) {
+                                                                 std::vector<runtime::Emission> emissions) {
       on_finish(ending, [this, emissions = std::move(emissions)](const WindowTask& decoded) mutable {
         return review(decoded, std::move(emissions));
       });
     };
     return {.model = model_.index,
-            .encoder_stages = models::ParakeetPass::stages_for(model_.layers, frames),
+            .encoder_stages = model_.stages_for(frames),
             .policy = std::make_shared<EmissionCollector>(std::move(features), finish),
             .description = "a window of audio"};
   }
@@ -95,7 +92,7 @@ class ParakeetRecogniser final : public Recogniser {
   }
 
  private:
-  WindowReview review(const WindowTask& task, std::vector<models::Emission> emissions) {
+  WindowReview review(const WindowTask& task, std::vector<runtime::Emission> emissions) {
     TransducerReview result = review_emissions(model_, options_, task, std::move(emissions));
     for (const audio::FrameRange frames : result.doubtful) note_doubt(task.window, frames);
     if (language_.empty()) follow_language(model_.tokenizer.decode(result.review.tokens, /*keep_special=*/false));

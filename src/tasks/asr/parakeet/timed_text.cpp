@@ -5,17 +5,17 @@
 
 namespace quire::tasks {
 
-TimedText::TimedText(const text::Tokenizer& tokenizer, std::vector<models::Emission> all,
+TimedText::TimedText(const text::Tokenizer& tokenizer, std::vector<runtime::Emission> all,
                      const audio::Activity& activity)
     : emissions(std::move(all)) {
-  constexpr int kStep = models::Subsampling::kFactor;
-  std::erase_if(emissions, [&](const models::Emission& emission) { return tokenizer.is_special(emission.token); });
+  constexpr int kStep = runtime::kFramesPerStep;
+  std::erase_if(emissions, [&](const runtime::Emission& emission) { return tokenizer.is_special(emission.token); });
   std::vector<std::string_view> bytes;
   bytes.reserve(emissions.size());
-  for (const models::Emission& emission : emissions) bytes.push_back(tokenizer.bytes_of(emission.token));
+  for (const runtime::Emission& emission : emissions) bytes.push_back(tokenizer.bytes_of(emission.token));
   for (const WordSpan& word : split_words(bytes)) {
     const int start = kStep * emissions[word.first].frame;
-    const models::Emission& last = emissions[word.spoken_end - 1];
+    const runtime::Emission& last = emissions[word.spoken_end - 1];
     const audio::FrameRange frames{start, kStep * (last.frame + std::max(last.duration, 1))};
     const audio::FrameRange anchor{start, kStep * (last.frame + 1)};
     words.push_back({word, frames.within(activity.whole()), anchor.within(activity.whole())});
@@ -26,16 +26,16 @@ TimedText::TimedText(const text::Tokenizer& tokenizer, std::vector<models::Emiss
   fit_to_pauses(all_words, activity);
 }
 
-std::span<const models::Emission> TimedText::emissions_of(std::span<const TimedWord> some) const {
+std::span<const runtime::Emission> TimedText::emissions_of(std::span<const TimedWord> some) const {
   const TimedWord* next = some.data() + some.size();
   const std::size_t end = next == words.data() + words.size() ? emissions.size() : next->begin;
   return std::span(emissions).first(end).subspan(some.front().begin);
 }
 
 float TimedText::mean_logprob(std::span<const TimedWord> some) const {
-  const std::span<const models::Emission> own = emissions_of(some);
+  const std::span<const runtime::Emission> own = emissions_of(some);
   float sum = 0;
-  for (const models::Emission& emission : own) sum += emission.logprob;
+  for (const runtime::Emission& emission : own) sum += emission.logprob;
   return sum / static_cast<float>(own.size());
 }
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "models/parakeet/transducer_pass.h"
+#include "runtime/parakeet/transducer_policy.h"
 #include "tasks/asr/words.h"
 #include "text/tokenizer/tokenizer.h"
 
@@ -11,13 +11,13 @@ namespace quire::tasks {
 
 // What a transducer wrote for one window. A word's tokens are counted among `emissions`.
 struct TimedText {
-  TimedText(const text::Tokenizer& tokenizer, std::vector<models::Emission> all, const audio::Activity& activity);
+  TimedText(const text::Tokenizer& tokenizer, std::vector<runtime::Emission> all, const audio::Activity& activity);
 
   // Those of some consecutive words, with their punctuation.
-  std::span<const models::Emission> emissions_of(std::span<const TimedWord> some) const;
+  std::span<const runtime::Emission> emissions_of(std::span<const TimedWord> some) const;
   float mean_logprob(std::span<const TimedWord> some) const;
 
-  std::vector<models::Emission> emissions;  // without special tokens
+  std::vector<runtime::Emission> emissions;  // without special tokens
   std::vector<TimedWord> words;
 };
 

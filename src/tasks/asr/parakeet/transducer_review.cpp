@@ -38,7 +38,7 @@ std::vector<Words> divided(Words words, const std::function<bool(const TimedWord
 class TransducerReviewer {
  public:
   TransducerReviewer(const runtime::ParakeetModel& model, const TranscriptionOptions& options, const WindowTask& task,
-                     std::vector<models::Emission> emissions)
+                     std::vector<runtime::Emission> emissions)
       : model_(model),
         options_(options),
         task_(task),
@@ -152,7 +152,7 @@ class TransducerReviewer {
     Segment segment{.window_start = task_.window.seconds_at(0),
                     .start = seconds_at(phrase.front().frames.start),
                     .end = seconds_at(phrase.back().frames.end)};
-    for (const models::Emission& emission : text_.emissions_of(phrase)) segment.tokens.push_back(emission.token);
+    for (const runtime::Emission& emission : text_.emissions_of(phrase)) segment.tokens.push_back(emission.token);
     const std::string text = model_.tokenizer.decode(segment.tokens, /*keep_special=*/false);
     segment.text = " " + std::string(trim(text));
     segment.quality = {.average_logprob = text_.mean_logprob(phrase), .compression_ratio = compression_ratio(text)};
@@ -176,10 +176,10 @@ class TransducerReviewer {
 }  // namespace
 
 TransducerReview review_emissions(const runtime::ParakeetModel& model, const TranscriptionOptions& options,
-                                  const WindowTask& task, std::vector<models::Emission> emissions) {
+                                  const WindowTask& task, std::vector<runtime::Emission> emissions) {
   Tokens tokens;
   tokens.reserve(emissions.size());
-  for (const models::Emission& emission : emissions) tokens.push_back(emission.token);
+  for (const runtime::Emission& emission : emissions) tokens.push_back(emission.token);
   TransducerReview result = TransducerReviewer(model, options, task, std::move(emissions)).review();
   result.review.tokens = std::move(tokens);
   return result;

@@ -12,6 +12,6 @@ struct TransducerReview {
 };
 
 TransducerReview review_emissions(const runtime::ParakeetModel& model, const TranscriptionOptions& options,
-                                  const WindowTask& task, std::vector<models::Emission> emissions);
+                                  const WindowTask& task, std::vector<runtime::Emission> emissions);
 
 }  // namespace quire::tasks
