@@ -37,7 +37,7 @@ class StreamDecoder::Reader {
       ended_ = true;
       return flush();
     }
-    if (status != AVERROR(EAGAIN)) ++damaged_packets;
+    if (status != AVERROR(EAGAIN)) count_failure();
     send_packet();
     return {};
   }
@@ -48,10 +48,13 @@ class StreamDecoder::Reader {
     if (demuxer_.track() == nullptr) reject("the stream has no such audio track");
     if (packet != nullptr && packet->size == 0) return;  // the decoder would take it for the end
     if (!codec_) codec_ = demuxer_.open_codec();
-    // A null packet drains the decoder. The last one is cut short whenever the writer is interrupted.
-    const bool refused = avcodec_send_packet(codec_.get(), packet) < 0;
-    if (refused && packet != nullptr && (packet->flags & AV_PKT_FLAG_CORRUPT) == 0) ++damaged_packets;
+    is_at_end_ = drained_ || (packet->flags & AV_PKT_FLAG_CORRUPT) != 0;
+    // A null packet drains the decoder.
+    if (avcodec_send_packet(codec_.get(), packet) < 0) count_failure();
   }
+
+  // The last packet is cut short whenever the writer is interrupted, and that is no damage.
+  void count_failure() { damaged_packets += is_at_end_ ? 0 : 1; }
 
   Samples convert_frame() {
     Samples samples = frame_->ch_layout.nb_channels == channels_ ? Samples() : flush();
@@ -74,7 +77,8 @@ class StreamDecoder::Reader {
   ffmpeg::Owned<AVFrame> frame_ = ffmpeg::own(av_frame_alloc());
   FrameConverter converter_{kAsrRate};
   int channels_ = 0;
-  bool drained_ = false;  // the stream has no more packets
+  bool drained_ = false;    // the stream has no more packets
+  bool is_at_end_ = false;  // or the latest was cut short
   bool ended_ = false;
 };
 

@@ -113,7 +113,7 @@ std::string LiveText::take(const LivePass& pass, const Transcript& transcript) {
   }
   const double before = agreement_.committed_until().value_or(pass.start);
   std::string piece = agreement_.take(live_words(transcript, pass.start), agreed_by, sure_by);
-  if (!transcript.text.empty()) {
+  if (!transcript.text.empty() && !transcript.language.empty()) {
     seconds_by_language_[transcript.language] += agreement_.committed_until().value_or(before) - before;
   }
   has_unheard_speech_ = !pass.ends_speech;
