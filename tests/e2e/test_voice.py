@@ -195,7 +195,7 @@ def test_a_named_piper_voice_speaks_the_reply(tmp_path, shared_server):
     _, report = turn(tmp_path)
     body = {"input": report["reply"], "response_format": "pcm", "sample_rate": 16000}
     said = shared_server(*voice).http.post("/v1/audio/speech", json=body).content
-    assert sum(chunk["audio_seconds"] for chunk in report["chunks"]) == pytest.approx(len(said) / 32000)
+    assert sum(chunk["audio_seconds"] for chunk in report["chunks"]) == pytest.approx(len(said) / 32000, abs=0.001)
 
 
 def test_a_turn_with_an_unspoken_sentence_has_failed(tmp_path):

@@ -144,6 +144,7 @@ class VoiceCommand : public Command {
     tts_->use_voices_of(*service_);
     // What would fail in every turn fails now, before anybody has spoken.
     voice_ = checked_as_option([&] { return tts_->voice_named(voice_name_); });
+    voice_.early_rate = kPlaybackRate;
     checked_as_option([&] { asr_model_->languages().code_of(hearing_.language); });
     chat_model_->format.new_turn({{text::Role::user, "Hello"}});
   }
@@ -219,7 +220,7 @@ class VoiceCommand : public Command {
         break;
       }
       say(std::get<TurnReport::Chunk>(std::move(*event)), report);
-      answer->acknowledge();
+      if (!report.chunks.back().tts.is_piece) answer->acknowledge();
     }
     print_reply_text("\n");
     if (playback_) playback_->drain();
@@ -238,6 +239,12 @@ class VoiceCommand : public Command {
       report.error = Error(error->fault(), "part of the reply was not spoken");
     }
     const audio::Clip clip = resampled(std::exchange(chunk.tts.audio, {}), kPlaybackRate);
+    // A report has one entry for a sentence, however it came.
+    if (!report.chunks.empty() && report.chunks.back().tts.is_piece) {
+      chunk.tts.text.insert(0, report.chunks.back().tts.text);
+      chunk.audio_seconds += report.chunks.back().audio_seconds;
+      report.chunks.pop_back();
+    }
     report.chunks.push_back(std::move(chunk));
     if (!report.first_audio_at && !clip.samples.empty()) report.first_audio_at = seconds_after(report.question.ended);
     for (std::span rest = clip.samples; playback_ && !rest.empty() && !VoiceConsole::interrupted();) {

@@ -22,10 +22,6 @@ constexpr int kPlaneFloats = accel::VectorMath::kPlaneChannels;
 constexpr double kNoiseValueCost = 1000;
 constexpr double kGateValueCost = 50;
 
-int window_frames(const Vits& network) {
-  return std::clamp(kWindowSamples / network.decoder.samples_per_frame, 1, kLongestWindowFrames);
-}
-
 int reach_of(const VitsDecoder::ResidualBlock& block) {
   int reach = 0;
   for (const Filter& filter : block.filters) reach += filter.reach;
@@ -220,6 +216,10 @@ class SoundProgramBuilder {
 };
 
 }  // namespace
+
+int window_frames(const Vits& network) {
+  return std::clamp(kWindowSamples / network.decoder.samples_per_frame, 1, kLongestWindowFrames);
+}
 
 int passage_frames(const Vits& network) { return kPassageWindows * window_frames(network); }
 

@@ -32,7 +32,8 @@ struct VitsUtterance {
 
 SignalProgram text_program(const Vits& network, VitsUtterance& utterance);
 
-// The most frames in one passage.
+// The frames that the decoder takes at once, and the most in one passage.
+int window_frames(const Vits& network);
 int passage_frames(const Vits& network);
 // Fills `samples` with the sound of those frames. It is the same bits however the utterance is cut into passages.
 SignalProgram sound_program(const Vits& network, const VitsUtterance& utterance, RowSpan frames,

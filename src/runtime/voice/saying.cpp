@@ -52,12 +52,13 @@ std::uint64_t seed_of(const Tokens& ids) {
 }  // namespace
 
 audio::Clip say_phonemes(const VoiceModel& voice, batch::Engine& engine, std::string_view phonemes, int most_seconds,
-                         const std::stop_token& stop) {
+                         const std::stop_token& stop, const PassageSink& listener) {
   const execution::PiperSettings& settings = voice.settings;
   const models::Vits& network = voice.network;
   const std::shared_ptr<batch::Request> request = engine.open_continuation();
   const std::stop_callback cancel(stop, [&request] { request->cancel(); });
 
+  int passage = listener ? models::window_frames(network) : models::passage_frames(network);
   audio::Clip whole{settings.sample_rate};
   for (const Tokens& ids : utterance_ids(settings, phonemes, voice.context)) {
     models::VitsUtterance utterance{
@@ -72,12 +73,15 @@ audio::Clip say_phonemes(const VoiceModel& voice, batch::Engine& engine, std::st
     whole.samples.reserve(samples);
 
     std::vector<float> sound;
-    for (int first = 0; first < utterance.frames(); first += models::passage_frames(network)) {
-      const models::RowSpan frames{first, std::min(first + models::passage_frames(network), utterance.frames())};
+    for (models::RowSpan frames; frames.end < utterance.frames();) {
+      frames = {frames.end, std::min(frames.end + passage, utterance.frames())};
+      passage = std::min(2 * passage, models::passage_frames(network));
       run_program(voice, *request, models::sound_program(network, utterance, frames, sound));
       if (std::ranges::any_of(sound, [](float sample) { return std::isnan(sample); }))
         fail(Fault::internal, "the voice gave a sample that is not a number");
-      append(whole, audio::to_clip(sound, whole.rate));
+      const audio::Clip clip = audio::to_clip(sound, whole.rate);
+      append(whole, clip);
+      if (listener) listener(clip);
     }
   }
   return whole;

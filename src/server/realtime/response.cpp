@@ -84,6 +84,7 @@ Bytes Response::working_bytes() const {
 void Response::start(const std::string& language) {
   started_ = true;
   settings_.voice.likely_language = language;
+  settings_.voice.early_rate = settings_.format.rate();
   const auto failed = [this](const Error& error) { end("failed", {{"error", describe_error(error)}}); };
   try {
     memory_ = std::make_shared<tasks::TurnMemory>(exchange_->service(), channel_->poster(), model_, working_bytes());
@@ -140,6 +141,7 @@ tasks::AnswerSink Response::sink() {
     const auto sentence = std::make_shared<Sentence>(app.ledger);
     sentence->text = std::move(chunk.text);
     sentence->error = std::move(chunk.error);
+    sentence->is_piece = chunk.is_piece;
     try {
       if (!chunk.audio.samples.empty()) sentence->audio.append(encode(chunk.audio, format.encoding, format.rate()));
     } catch (const std::exception& exception) {
@@ -212,8 +214,10 @@ void Response::send_more() {
     Sentence& sentence = *unsent_.front();
     send_sentence(sentence);
     if (sentence.audio.size() > 0) continue;
-    item_.spoken.push_back({item_.audio_ms, item_.text.size()});
+    const bool is_piece = sentence.is_piece;
     unsent_.pop_front();
+    if (is_piece) continue;
+    item_.spoken.push_back({item_.audio_ms, item_.text.size()});
     answer_->acknowledge();
   }
   if (unsent_.empty() && summary_) finish(*summary_);

@@ -36,6 +36,7 @@ class Response : public std::enable_shared_from_this<Response> {
     std::string text;
     Spool audio;  // what is not yet sent, in the output format
     std::optional<Error> error;
+    bool is_piece = false;  // as in TtsChunk
   };
 
   void read_request(const Fields& fields);

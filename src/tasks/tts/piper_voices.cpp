@@ -50,7 +50,7 @@ bool is_same_language(std::string_view one, std::string_view other) {
 
 audio::Clip speak_with_piper(const runtime::ServedModel& voice, batch::Engine& engine,
                              const audio::Synthesiser& synthesiser, std::string_view text, int most_seconds,
-                             const std::stop_token& stop) {
+                             const std::stop_token& stop, const runtime::PassageSink& listener) {
   const auto& model = static_cast<const runtime::VoiceModel&>(voice);
   const bool is_english = is_same_language(model.settings.language, "en");
   const std::vector<Clause> clauses = clauses_of(is_english ? with_prices_in_words(text) : text);
@@ -64,7 +64,7 @@ audio::Clip speak_with_piper(const runtime::ServedModel& voice, batch::Engine& e
     phonemes += read[index];
     phonemes += clauses[index].mark;
   }
-  audio::Clip clip = runtime::say_phonemes(model, engine, phonemes, most_seconds, stop);
+  audio::Clip clip = runtime::say_phonemes(model, engine, phonemes, most_seconds, stop, listener);
   if (clip.samples.empty())
     throw Error(Fault::invalid, fmt::format("the voice {} cannot read \"{}\"", voice.name, text), "input");
   return clip;

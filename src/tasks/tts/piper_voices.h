@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -40,9 +41,9 @@ class PiperVoices {
 // Whether two codes are of one language, in any region.
 bool is_same_language(std::string_view one, std::string_view other);
 
-// As Synthesiser::speak(), with a loaded voice.
+// As Synthesiser::speak(), with a loaded voice. `listener` is as in say_phonemes().
 audio::Clip speak_with_piper(const runtime::ServedModel& voice, batch::Engine& engine,
                              const audio::Synthesiser& synthesiser, std::string_view text, int most_seconds,
-                             const std::stop_token& stop);
+                             const std::stop_token& stop, const std::function<void(const audio::Clip&)>& listener);
 
 }  // namespace quire::tasks

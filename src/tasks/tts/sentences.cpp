@@ -119,6 +119,15 @@ std::optional<std::size_t> first_sentence_end(std::u32string_view text) {
   return std::nullopt;
 }
 
+// The end of the first clause that takes long enough to say for the rest of its sentence to be written meanwhile.
+std::optional<std::size_t> opening_clause_end(std::u32string_view text) {
+  constexpr std::size_t kShortestOpening = 24;
+  for (std::size_t at = kShortestOpening; at < text.size(); ++at) {
+    if (is_blank(text[at]) && is_one_of(text[at - 1], kNarrowCommas)) return at;
+  }
+  return std::nullopt;
+}
+
 // Where to cut a sentence that is too long: after a clause, else between words, else anywhere.
 std::size_t forced_chunk_end(std::u32string_view text) {
   std::optional<std::size_t> between_words;
@@ -149,8 +158,14 @@ std::vector<std::string> SentenceSplitter::take_chunks(bool complete) {
   while (true) {
     const ChunkWindow window(rest, longest_, complete);
     std::optional<std::size_t> end = first_sentence_end(window.letters);
+    if (opens_early_) {
+      const auto clause_end =
+          opening_clause_end(std::u32string_view(window.letters).substr(0, end.value_or(window.letters.size())));
+      if (clause_end) end = clause_end;
+    }
     if (!end && window.full) end = forced_chunk_end(window.letters);
     if (!end) break;
+    opens_early_ = false;
     chunks.emplace_back(rest.substr(0, window.offsets[*end]));
     rest.remove_prefix(chunks.back().size());
   }

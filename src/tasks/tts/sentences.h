@@ -14,7 +14,9 @@ inline constexpr int kLongestChunk = 240;
 // was divided among calls.
 class SentenceSplitter {
  public:
-  explicit SentenceSplitter(int longest = kLongestChunk) : longest_(longest) {}
+  // With `opens_early`, the first chunk may end after a clause, so that it can be spoken sooner.
+  explicit SentenceSplitter(int longest = kLongestChunk, bool opens_early = false)
+      : longest_(longest), opens_early_(opens_early) {}
 
   // The chunks that are now known to be finished.
   std::vector<std::string> add(std::string_view text);
@@ -25,6 +27,7 @@ class SentenceSplitter {
   std::vector<std::string> take_chunks(bool complete);
 
   int longest_;
+  bool opens_early_;
   std::string pending_;
 };
 

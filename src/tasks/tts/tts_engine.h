@@ -31,6 +31,9 @@ struct Voice {
   float speed = 1;
   std::string han_language;       // "ja" or "zh" when the whole text is known and shows which
   runtime::ListedModelPtr model;  // the Piper voice that was asked for, which speaks its own language
+  // Set by a listener that waits for the first sound. A Piper voice then sends its first sentence in pieces, at this
+  // rate.
+  std::optional<int> early_rate;
 };
 
 // One entry of a list from which users choose.
@@ -49,6 +52,8 @@ struct TtsChunk {
   std::optional<Error> error;
   double synthesis_seconds = 0;
   bool last = false;
+  // Only with Voice::early_rate: the next chunk goes on with the same sentence, and this one is not to be acknowledged.
+  bool is_piece = false;
 };
 
 // Called in order and one at a time, on the TTS engine's threads. It must not throw.

@@ -26,6 +26,7 @@ class TinyVoice {
                   .backend = backend}) {}
 
   const VoiceModel& model() const { return service_.model<VoiceModel>(""); }
+  batch::Engine& engine() { return service_.engine(); }
   std::vector<std::int16_t> say(std::string_view phonemes, int most_seconds = 120, const std::stop_token& stop = {}) {
     return say_phonemes(model(), service_.engine(), phonemes, most_seconds, stop).samples;
   }
@@ -72,6 +73,18 @@ TEST(Saying, GivesTheSameBitsOnAnyThreadsAndBesideOtherSentences) {
   EXPECT_EQ(shared.say(kRecordedPhonemes), alone);
   EXPECT_NE(other.get(), alone);
   EXPECT_EQ(shared.say(kRecordedPhonemes), alone);
+}
+
+TEST(Saying, GivesAListenerTheSameBitsInPassagesThatGrow) {
+  TinyVoice voice(kMediumVoice);
+  audio::Clip joined;
+  std::vector<std::size_t> sizes;
+  say_phonemes(voice.model(), voice.engine(), kRecordedPhonemes, 120, {}, [&](const audio::Clip& passage) {
+    append(joined, passage);
+    sizes.push_back(passage.samples.size());
+  });
+  EXPECT_EQ(joined.samples, voice.say(kRecordedPhonemes));
+  EXPECT_THAT(sizes, ::testing::ElementsAre(256, 512, 1024, 2048, ::testing::_));
 }
 
 TEST(Saying, RefusesTooMuchSoundAndStops) {
