@@ -85,7 +85,7 @@ def say(server: Server, sentence: str, rate: int) -> np.ndarray:
 
 
 def compare_samples(options: argparse.Namespace, reference: Reference, folder: Path) -> dict[str, str]:
-    """With no noise. One phoneme that is a frame longer shifts all that follows, so such sentences are counted."""
+    """With no noise. One phoneme that is a frame longer shifts all that follows, so only equal lengths are compared."""
     quiet = folder / "quiet.onnx"
     quiet.symlink_to(reference.path)
     inference = reference.settings["inference"] | {"noise_scale": 0, "noise_w": 0}
@@ -98,7 +98,8 @@ def compare_samples(options: argparse.Namespace, reference: Reference, folder: P
         ratios = [
             np.sum(theirs**2) / np.sum((theirs - ours) ** 2) for theirs, ours in pairs if theirs.size == ours.size
         ]
-        cells[f"Worst dB, {precision}"] = f"{10 * np.log10(min(ratios)):.1f} ({len(ratios)} of {len(pairs)} as long)"
+        worst, median = 10 * np.log10([min(ratios), np.median(ratios)])
+        cells[f"dB at {precision}: worst, median"] = f"{worst:.0f}, {median:.0f} ({len(ratios)} of {len(pairs)})"
     return cells
 
 

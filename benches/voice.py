@@ -23,7 +23,7 @@ QUESTIONS = [
     "Please tell me a short story about a ship on the sea.",
     "I have had a very long day at work, how are you today?",
 ]
-HEADER = ["Question", "Its seconds", "Heard", "First token", "First sentence", "First sound", "Sequential"]
+HEADER = ["Question", "Its seconds", "Heard", "First token", "First chunk", "First sound", "Sequential"]
 
 
 def run_turn(options: argparse.Namespace, question: Path, flags: list[str]) -> dict[str, Any]:

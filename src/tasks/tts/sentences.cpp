@@ -119,11 +119,23 @@ std::optional<std::size_t> first_sentence_end(std::u32string_view text) {
   return std::nullopt;
 }
 
-// The end of the first clause that takes long enough to say for the rest of its sentence to be written meanwhile.
+// Whether it starts with an English word before which a speaker may pause.
+bool opens_phrase(std::u32string_view text) {
+  constexpr std::array<std::u32string_view, 20> kWords{
+      U"and ", U"but ",  U"or ",   U"so ", U"because ", U"if ", U"when ", U"while ", U"where ", U"which ",
+      U"who ", U"that ", U"with ", U"in ", U"on ",      U"at ", U"for ",  U"from ",  U"by ",    U"to "};
+  return std::ranges::any_of(kWords, [text](std::u32string_view word) { return text.starts_with(word); });
+}
+
+// The end of the first clause, or else phrase, that takes long enough to say for the rest of its sentence to be written
+// meanwhile. A pause is less natural after a phrase, so that must be longer.
 std::optional<std::size_t> opening_clause_end(std::u32string_view text) {
-  constexpr std::size_t kShortestOpening = 24;
-  for (std::size_t at = kShortestOpening; at < text.size(); ++at) {
-    if (is_blank(text[at]) && is_one_of(text[at - 1], kNarrowCommas)) return at;
+  constexpr std::size_t kShortestClause = 24;
+  constexpr std::size_t kShortestPhrase = 36;
+  for (std::size_t at = kShortestClause; at < text.size(); ++at) {
+    if (!is_blank(text[at])) continue;
+    if (is_one_of(text[at - 1], kNarrowCommas)) return at;
+    if (at >= kShortestPhrase && opens_phrase(text.substr(at + 1))) return at;
   }
   return std::nullopt;
 }

@@ -151,9 +151,12 @@ class QueuedTtsStream : public TtsStream, public std::enable_shared_from_this<Qu
 
   // Returns what it has not sent ahead.
   audio::Clip speak_with_model(TtsJob& job, const audio::Synthesiser& synthesiser) {
+    std::string text = job.runs.front().run.text;
+    // Without a mark, the voice would fall as at the end of a sentence.
+    if (job.runs.size() == 1 && !job.chunk.last && !ends_in_pause(job.chunk)) text += ',';
     const auto speak = [&](const std::function<void(const audio::Clip&)>& listener) {
-      return speak_with_piper(*job.use->try_begin(), queue_->service->engine(), synthesiser, job.runs.front().run.text,
-                              kLongestChunkSeconds, stop_.get_token(), listener);
+      return speak_with_piper(*job.use->try_begin(), queue_->service->engine(), synthesiser, text, kLongestChunkSeconds,
+                              stop_.get_token(), listener);
     };
     const bool is_whole_chunk = job.runs.size() == 1 && job.chunk.audio.samples.empty();
     if (!plan_.voice.early_rate || !job.is_opening || !is_whole_chunk || plan_.voice.speed != 1) return speak({});

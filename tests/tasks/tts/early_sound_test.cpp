@@ -41,6 +41,8 @@ TEST(EarlySound, OnlyTheFirstChunkEndsAtAClause) {
   using Chunks = std::vector<std::string>;
   EXPECT_EQ(chunks_of("Yes, about 1,000 or 20,000 of them, and those that came after them, too. Bye."),
             (Chunks{"Yes, about 1,000 or 20,000 of them,", " and those that came after them, too.", " Bye."}));
+  EXPECT_EQ(chunks_of("The best way to make a good cup of tea indoors is to warm the pot and wait."),
+            (Chunks{"The best way to make a good cup of tea indoors is", " to warm the pot and wait."}));
   EXPECT_EQ(chunks_of("Yes. It was a very long way to go, too."),
             (Chunks{"Yes.", " It was a very long way to go, too."}));
 }
