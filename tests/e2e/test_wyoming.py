@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 import socket
 import subprocess
 from array import array
@@ -160,10 +161,11 @@ def test_a_streamed_text_is_spoken_once_and_before_it_ends(server, client):
 @tiny
 def test_requests_sent_at_once_are_answered_in_order_after_the_client_has_shut_its_side(server):
     with connect(server) as connection:
-        connection.sendall(bytes_of(Synthesize("One."), AudioStop(), Synthesize("Two."), Describe()))
+        connection.sendall(bytes_of(Synthesize("One."), AudioStop(), Synthesize("Two."), Describe(), SynthesizeStart()))
         connection.shutdown(socket.SHUT_WR)
         events = [event for event in events_until_closed(connection) if not Ping.is_type(event.type)]
-    assert kinds_of(events) == [*SOUND, "transcript-start", "transcript", "transcript-stop", *SOUND, "info"]
+    assert kinds_of(events) == [*SOUND, "transcript-start", "transcript", "transcript-stop", *SOUND, "info", "error"]
+    assert "ended within a request" in events[-1].data["text"]
 
 
 @tiny
@@ -177,6 +179,7 @@ def test_requests_sent_at_once_are_answered_in_order_after_the_client_has_shut_i
         ([Event("audio-chunk", {}, b"ab")], "invalid", "'rate' is required"),
         ([AudioStart(**MONO), AudioStart(**MONO)], "invalid", "before audio-stop"),
         ([AudioChunk(**MONO, audio=b"abc"), AudioStop()], "invalid", "within a sample"),
+        ([AudioChunk(**MONO, audio=b"ab"), AudioChunk(8000, 2, 1, b"ab")], "invalid", "cannot change"),
         ([AudioChunk(4000, 1, 1, bytes([128]) * 4000 * 310)], "too_large", "longer than 300 s"),
         ([Synthesize("a", SynthesizeVoice("nobody"))], "invalid", "unknown voice"),
         ([Synthesize("a", SynthesizeVoice(speaker="3"))], "invalid", "'voice.speaker'"),
@@ -214,7 +217,9 @@ def test_beyond_loopback_a_key_is_no_consent(tmp_path):
 def test_a_model_on_demand_is_listed_before_it_is_loaded(server, start_server, tmp_path):
     config = tmp_path / "quire.toml"
     table = '[[model]]\nname = "{}"\nsource = "{}"\npinned = false\n'
-    config.write_text("".join(table.format(name, source) for name, source in SOURCES.items()))
+    damaged = shutil.copytree(SOURCES["parakeet"], tmp_path / "damaged")
+    (damaged / "tokenizer.json").write_text("{")
+    config.write_text("".join(table.format(name, source) for name, source in ({"damaged": damaged} | SOURCES).items()))
     lazy = start_server("--config", config, "--on-demand", *WYOMING, env={"HF_HUB_CACHE": str(tmp_path / "none")})
     with WyomingClient(lazy) as client, WyomingClient(server) as loaded:
         assert client.describe().asr == loaded.describe().asr

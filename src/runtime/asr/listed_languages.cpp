@@ -1,5 +1,7 @@
 #include "runtime/asr/listed_languages.h"
 
+#include <mutex>
+
 #include "hub/settings.h"
 #include "runtime/asr/asr_model.h"
 #include "runtime/parakeet/parakeet_model.h"
@@ -15,7 +17,9 @@ KnownLanguages languages_of(const Service& service, const ListedModel& model) {
   try {
     const hub::OfflineScope offline;
     const std::unique_ptr<ModelSource> source = open_model_source(model.choice.source);
-    // Its tokenizer may have to be read.
+    // Its tokenizer may have to be read. Nobody can wait for that memory here, so only one is read at a time.
+    static std::mutex reading;
+    const std::scoped_lock lock(reading);
     Lease lease(service.ledger(), Account::requests);
     lease.record(model.needs.tokenizer);
     const bool is_whisper = source->config().text("model_type") == "whisper";

@@ -21,12 +21,22 @@ Json artifact(std::string_view name, std::string_view description, std::string_v
           {"installed", true}};
 }
 
+// None for a model of another kind, or for one whose files are damaged, which must not hide the others.
+std::set<std::string> heard_languages(const runtime::Service& service, const runtime::ListedModel& model) try {
+  if (model.needs.kind != runtime::ModelKind::asr) return {};
+  return runtime::languages_of(service, model).codes();
+} catch (const Error& error) {
+  spdlog::warn("Wyoming clients are not offered a model: {}", error.what());
+  return {};
+}
+
 Json asr_programs(const runtime::Service& service) {
   Json models = Json::array();
   for (const runtime::ListedModelPtr& listed : service.offered()) {
-    if (listed->needs.kind != runtime::ModelKind::asr) continue;
+    const std::set<std::string> languages = heard_languages(service, *listed);
+    if (languages.empty()) continue;
     Json model = artifact(listed->name(), listed->name(), listed->name());
-    model["languages"] = runtime::languages_of(service, *listed).codes();
+    model["languages"] = languages;
     models.push_back(std::move(model));
   }
   if (models.empty()) return Json::array();
@@ -86,6 +96,13 @@ WyomingEvent info_event(const App& app) {
   info.data["asr"] = asr_programs(*app.service);
   info.data["tts"] = tts_programs(*app.tts);
   return info;
+}
+
+runtime::ListedModelPtr model_that_knows(const runtime::Service& service, const std::string& language) {
+  for (const runtime::ListedModelPtr& model : service.offered()) {
+    if (heard_languages(service, *model).contains(language)) return model;
+  }
+  return nullptr;
 }
 
 }  // namespace quire::server::wyoming

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 
 #include "base/bytes.h"
@@ -21,5 +22,8 @@ inline constexpr int kMaxAudioSeconds = 300;
 inline constexpr Bytes kMaxKeywordBytes = kKiB;
 
 inline constexpr std::size_t kMaxTextCharacters = 16'384;
+
+// From a request's first event to its last.
+inline constexpr std::chrono::minutes kMaxRequestTime{15};
 
 }  // namespace quire::server::wyoming

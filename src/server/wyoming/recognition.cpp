@@ -5,6 +5,7 @@
 #include "base/ascii.h"
 #include "runtime/asr/language_names.h"
 #include "runtime/asr/listed_languages.h"
+#include "server/wyoming/info.h"
 #include "server/wyoming/limits.h"
 
 namespace quire::server::wyoming {
@@ -33,24 +34,16 @@ std::vector<std::string> read_keywords(const Fields& event) {
   return keywords;
 }
 
-// Home Assistant offers the languages of all models together, and never names a model. Null if none knows it.
-runtime::ListedModelPtr first_model_that_knows(const runtime::Service& service, const std::string& language) {
-  for (const runtime::ListedModelPtr& model : service.offered()) {
-    if (model->needs.kind != runtime::ModelKind::asr) continue;
-    if (runtime::languages_of(service, *model).codes().contains(language)) return model;
-  }
-  return nullptr;
-}
-
 }  // namespace
 
 RecognitionSettings read_recognition_settings(const Fields& event, const runtime::Service& service) {
   const std::string name = event.text("name").value_or("");
   const std::string language = runtime::normal_language(event.text("language").value_or(""));
-  runtime::ListedModelPtr model = name.empty() ? first_model_that_knows(service, language) : nullptr;
+  // Home Assistant offers the languages of all models together, and never names a model.
+  runtime::ListedModelPtr model = name.empty() && !language.empty() ? model_that_knows(service, language) : nullptr;
   if (!model) model = service.find(name, runtime::ModelKind::asr);
   // It throws now, before the user has spoken, what the first pass would.
-  runtime::languages_of(service, *model).code_of(language);
+  if (!language.empty()) runtime::languages_of(service, *model).code_of(language);
   return {.model = std::move(model), .hearing = {.language = language, .keywords = read_keywords(event)}};
 }
 
@@ -83,14 +76,16 @@ void Recognition::start_transcriber() {
 
 void Recognition::set_format(const Fields& event) {
   const PcmFormat format = read_pcm_format(event, format_);
-  if (format == format_) return;
-  if (converter_) keep(converter_->finish());
+  if (converter_ && format != format_) reject("'rate', 'width' and 'channels' cannot change once the audio has begun");
   format_ = format;
-  lease_for(0);
-  converter_.emplace(format);
 }
 
 void Recognition::add(std::string_view payload) {
+  if (payload.empty()) return;
+  if (!converter_) {
+    lease_for(0);
+    converter_.emplace(format_);
+  }
   keep(converter_->convert(payload));
   const std::size_t count = std::min(samples_.size() - fed_, transcriber_->room());
   if (count == 0) return;

@@ -18,7 +18,7 @@ struct RecognitionSettings {
   tasks::HearingOptions hearing;
 };
 
-// From a `transcribe` event. One that names no model gets the default, or else the first that knows its language.
+// From a `transcribe` event. One that names no model gets the first that knows its language, or else the default.
 RecognitionSettings read_recognition_settings(const Fields& event, const runtime::Service& service);
 
 // One stream of audio, from its first event to its transcript. Only for use in its session's steps. To destroy it

@@ -6,6 +6,7 @@
 #include "runtime/service.h"
 #include "server/http/error_message.h"
 #include "server/wyoming/info.h"
+#include "server/wyoming/limits.h"
 
 namespace quire::server::wyoming {
 namespace {
@@ -96,7 +97,13 @@ void WyomingSession::advance() {
   if (is_servers_turn_) clients_turn_since_ = Clock::now();
   while (read_on()) clients_turn_since_ = Clock::now();
   const bool input_waits = awaits_answer() || next_event_.has_value();
-  if (input_has_ended_ && !input_waits) return end(std::nullopt);
+  if (input_has_ended_ && !input_waits) {
+    // It has most likely gone, so its request counts as cancelled. One that is still listening is told.
+    if (recognition_ || synthesis_ || !reader_.is_between_events()) {
+      context_.link->send_last(event_bytes(error_event({Fault::invalid, "the input ended within a request"})));
+    }
+    return end(std::nullopt);
+  }
   is_servers_turn_ = input_waits || (synthesis_ && synthesis_->is_speaking()) || context_.link->has_unsent();
   if (!is_servers_turn_) check_patience();
 }
@@ -105,6 +112,7 @@ void WyomingSession::advance() {
 bool WyomingSession::read_on() {
   if (recognition_ && recognition_->log().has_ended()) recognition_.reset();
   if (synthesis_ && synthesis_->log().has_ended()) synthesis_.reset();
+  if (!recognition_ && !synthesis_) without_request_at_ = Clock::now();
   if (awaits_answer()) return false;
   if (!next_event_ && reader_.is_in_payload()) {
     const std::string piece = reader_.take_payload();
@@ -149,6 +157,11 @@ bool WyomingSession::continues_a_request(const Handler& handler) const {
 }
 
 void WyomingSession::check_patience() const {
+  // Otherwise a trickle of events could keep a request's memory for ever.
+  if ((recognition_ || synthesis_) && Clock::now() - without_request_at_ > kMaxRequestTime) {
+    throw HttpError(408, fmt::format("a request was still not whole after {} minutes", kMaxRequestTime.count()),
+                    "timeout");
+  }
   const std::chrono::seconds patience = context_.app.options.idle_timeout;
   if (Clock::now() - clients_turn_since_ < patience) return;
   throw HttpError(408, fmt::format("no whole event came for {} s, which is --idle-timeout", patience.count()),
@@ -159,7 +172,7 @@ void WyomingSession::report() {
   // It reads a little ahead of a request that it is answering, since that is how a client's leaving is noticed.
   const bool has_enough = (awaits_answer() || next_event_) && reader_.unread_bytes() >= kPieceBytes;
   const bool has_request = recognition_ || synthesis_ || next_event_;
-  const bool is_idle = !has_request && !settings_ && reader_.is_between_events();
+  const bool is_idle = !has_request && reader_.is_between_events();
   context_.link->report({.pieces_wanted = pieces_taken_ + (has_enough ? 0 : 1),
                          .has_request = has_request,
                          .idle_since = is_idle ? std::optional(clients_turn_since_) : std::nullopt,

@@ -75,6 +75,7 @@ class WyomingSession : public std::enable_shared_from_this<WyomingSession> {
   const Handler* handler_ = nullptr;        // of the last event, which its payload and its errors belong to
   bool is_servers_turn_ = false;
   Clock::time_point clients_turn_since_ = Clock::now();
+  Clock::time_point without_request_at_;         // when last it had none
   std::optional<RecognitionSettings> settings_;  // for the next audio
   std::unique_ptr<Recognition> recognition_;
   std::shared_ptr<Synthesis> synthesis_;
