@@ -27,12 +27,14 @@ def transformers_tokens(model):
 
 
 @pytest.mark.parametrize("model", [MULTILINGUAL, ENGLISH], ids=lambda model: model.name)
+@pytest.mark.threaded
 def test_gives_the_tokens_of_transformers_alone_and_in_a_crowd(server, model):
     with ThreadPoolExecutor(3) as pool:
         replies = pool.map(lambda _: post(server, SENTENCES[0], model=model.name, **PLAIN).json(), range(3))
     assert [reply["token_ids"] for reply in replies] == 3 * [transformers_tokens(model)]
 
 
+@pytest.mark.threaded
 def test_a_long_recording_has_timed_words_to_its_end_in_every_format(server):
     audio = wav(b"".join(pcm(path) + silence(0.5) for path in [*SENTENCES, SENTENCES[0]]))
     reply = verbose(server, audio, model="english", timestamp_granularities=["word"])

@@ -80,6 +80,7 @@ def test_espeak_keeps_the_other_languages(server, shared_server):
     assert len(say(server, "Hello Привет.")) == pytest.approx(both, abs=100)
 
 
+@pytest.mark.threaded
 def test_sentences_come_in_order_with_a_pause_and_the_same_bits_under_load(server):
     sentences = ["Hello there.", "Is this the second?", "Goodbye!"]
     expected = bytes(2 * RATE // 5).join(say(server, sentence) for sentence in sentences)
@@ -128,6 +129,7 @@ def test_a_sentence_without_phonemes_fails(start_server, tmp_path):
     assert "did not write the phonemes" in ask(broken, "Hello.").json()["error"]["message"]
 
 
+@pytest.mark.threaded
 def test_a_conversation_speaks_even_if_its_models_must_take_turns(start_server, server, tmp_path):
     options = [
         "-m",
@@ -190,6 +192,7 @@ def hub(tmp_path):
     hub.close()
 
 
+@pytest.mark.threaded
 def test_voices_are_pulled_listed_served_on_demand_and_removed(hub, tmp_path, start_server, server):
     english, german = f"{REPOSITORY}:{ENGLISH}", f"{REPOSITORY}:{GERMAN}"
 
