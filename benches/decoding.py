@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from benches.harness import host
-from benches.harness.models import HUB_IDS, Model
+from benches.harness.models import HUB_IDS, SPEECH_HUB_IDS, Model
 from benches.harness.servers import OPENER, Server, add_quire_options, serve_quire
 from benches.harness.tables import figure, table
 from benches.scaling import gaps_during
@@ -91,7 +91,7 @@ def bystander(server: Server) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add_quire_options(parser)
-    parser.add_argument("--model", choices=[name for name in HUB_IDS if "whisper" not in name], default="smollm2-135m")
+    parser.add_argument("--model", choices=sorted(HUB_IDS.keys() - SPEECH_HUB_IDS), default="smollm2-135m")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     print(f"{host.processor()}, {options.threads} threads, --isa {options.isa}\n")

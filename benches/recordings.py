@@ -25,7 +25,7 @@ from benches.harness.mixes import RATE, Audio, Mix, Mixer, Sentence, decoded
 from benches.harness.models import Model
 from benches.harness.servers import add_quire_options, serve_quire
 from benches.harness.tables import table
-from benches.speech_accuracy import read_table
+from benches.speech_accuracy import read_table, rows_known_to
 
 Options = argparse.Namespace
 
@@ -105,9 +105,10 @@ def write_wav(path: Path, audio: Audio) -> Path:
     return path
 
 
-def read_sentences(corpus: Path) -> list[Sentence]:
+def read_sentences(corpus: Path, model: Model) -> list[Sentence]:
     shortest, longest = SENTENCE_SECONDS
-    rows = [row for row in read_table(corpus / "manifest.tsv") if shortest <= float(row["seconds"]) <= longest]
+    known = rows_known_to(model, read_table(corpus / "manifest.tsv"))
+    rows = [row for row in known if shortest <= float(row["seconds"]) <= longest]
     return [Sentence(corpus / row["file"], row["language"], row["transcript"]) for row in rows]
 
 
@@ -132,7 +133,8 @@ def lost_though_heard_alone(options: Options, mixes: list[Mix], scores: list[Sco
 
 
 def mixed(options: Options, folder: Path) -> str:
-    mixes = Mixer(read_sentences(options.corpus), options.music, options.seed).make(options.mixes)
+    sentences = read_sentences(options.corpus, Model(options.sentences_of or options.model, options.cache))
+    mixes = Mixer(sentences, options.music, options.seed).make(options.mixes)
     files = [write_wav(folder / f"{number}.wav", mix.audio) for number, mix in enumerate(mixes)]
     texts = {engine: texts_of(options, engine, files) for engine in options.engines}
     references = [[sentence.text for sentence in mix.sentences] for mix in mixes]
@@ -167,6 +169,7 @@ def main() -> None:
     parser.add_argument("--music", type=Path, nargs="+", help="files without speech or singing, for the mixes")
     parser.add_argument("--real", type=Path, help="a folder of recordings, each with its words in NAME.txt")
     parser.add_argument("--model", default="whisper-base")
+    parser.add_argument("--sentences-of", metavar="MODEL", help="mix only its languages (default: those of --model)")
     parser.add_argument("--engines", nargs="+", choices=[QUIRE, *PEERS], default=[QUIRE, *PEERS])
     parser.add_argument("--mixes", type=int, default=120)
     parser.add_argument("--seed", type=int, default=0)
@@ -174,6 +177,8 @@ def main() -> None:
     options = parser.parse_args()
     if not options.real and not (options.corpus and options.music):
         parser.error("give --corpus and --music, or --real")
+    if Model(options.model, options.cache).is_parakeet:
+        options.engines = [QUIRE]
     if options.real:
         print(real(options), flush=True)
     if options.corpus and options.music:

@@ -1,6 +1,6 @@
-"""Error rates and word times beside faster-whisper's, and how long files scale. docs/transcription.md has the method.
+"""Error rates and word times beside the peers', and how long files scale. docs/transcription.md has the method.
 
-python -m benches.speech_accuracy --corpus FOLDER [--parts errors times overtaking length] [--models whisper-tiny]
+python -m benches.speech_accuracy --corpus FOLDER [--parts errors tokens times overtaking length] [--models parakeet]
 """
 
 import argparse
@@ -13,6 +13,7 @@ import subprocess
 import tempfile
 import time
 import unicodedata
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -20,10 +21,13 @@ from typing import Any
 import jiwer
 import numpy as np
 import openai
+import soundfile
 
+from benches.harness.mixes import RATE, decoded
 from benches.harness.models import Model
 from benches.harness.servers import Server, add_quire_options, serve_quire
 from benches.harness.tables import table
+from benches.harness.transducer_reference import TransducerReference
 
 Options = argparse.Namespace
 Row = dict[str, str]
@@ -43,6 +47,7 @@ COLUMNS = {
     "zh": "zh/",
 }
 BY_CHARACTER = {"ja", "zh"}
+UNKNOWN_TO_PARAKEET = {"ja", "zh"}
 WINDOW_SECONDS = 30
 
 
@@ -57,6 +62,10 @@ def units(text: str, language: str) -> list[str]:
     return list("".join(words)) if language in BY_CHARACTER else words
 
 
+def rows_known_to(model: Model, rows: list[Row]) -> list[Row]:
+    return [row for row in rows if model.is_whisper or row["language"] not in UNKNOWN_TO_PARAKEET]
+
+
 def transcribe(server: Server, path: Path, language: str, beam: int = 1, words: bool = False) -> Reply:
     with openai.OpenAI(base_url=f"{server.url}/v1", api_key="unused", max_retries=0) as client:
         return client.audio.transcriptions.create(
@@ -65,7 +74,7 @@ def transcribe(server: Server, path: Path, language: str, beam: int = 1, words: 
             language=language,
             response_format="verbose_json",
             timestamp_granularities=["word" if words else "segment"],
-            extra_body={"beam_size": beam},
+            extra_body={"beam_size": beam, "return_token_ids": True},
         ).model_dump()
 
 
@@ -76,14 +85,23 @@ def quire_replies(options: Options, model: Model, rows: list[Row], beam: int, wo
         )
 
 
-def peer_replies(options: Options, model: Model, rows: list[Row], beam: int, words: bool) -> list[Reply]:
-    """faster-whisper at int8 and its other defaults. It is slow and does not change, so its transcripts are kept."""
-    path = options.cache / "transcripts" / f"faster-{model.name}-{'words' if words else f'beam{beam}'}.json"
+def kept_replies(path: Path, rows: list[Row], reply_to_all: Callable[[list[Row]], Iterator[Reply]]) -> list[Reply]:
+    """A peer is slow and does not change, so its transcripts are kept, and it is asked only for the missing ones."""
     known = json.loads(path.read_text()) if path.exists() else {}
     if missing := [row for row in rows if row["file"] not in known]:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        for row, reply in zip(missing, reply_to_all(missing), strict=True):
+            known[row["file"]] = reply
+            path.write_text(json.dumps(known))
+    return [known[row["file"]] for row in rows]
+
+
+def peer_replies(options: Options, model: Model, rows: list[Row], beam: int, words: bool) -> list[Reply]:
+    """faster-whisper at int8 and its other defaults."""
+
+    def reply_to_all(missing: list[Row]) -> Iterator[Reply]:
         from faster_whisper import WhisperModel
 
-        path.parent.mkdir(parents=True, exist_ok=True)
         folder = str(model.ctranslate2_folder())
         peer = WhisperModel(folder, compute_type="int8", cpu_threads=1, num_workers=options.threads)
 
@@ -96,13 +114,33 @@ def peer_replies(options: Options, model: Model, rows: list[Row], beam: int, wor
             }
 
         with ThreadPoolExecutor(options.threads) as pool:
-            for row, reply in zip(missing, pool.map(reply_to, missing), strict=True):
-                known[row["file"]] = reply
-                path.write_text(json.dumps(known))
-    return [known[row["file"]] for row in rows]
+            yield from pool.map(reply_to, missing)
+
+    name = f"faster-{model.name}-{'words' if words else f'beam{beam}'}.json"
+    return kept_replies(options.cache / "transcripts" / name, rows, reply_to_all)
+
+
+def reference_replies(options: Options, model: Model, rows: list[Row]) -> list[Reply]:
+    def reply_to_all(missing: list[Row]) -> Iterator[Reply]:
+        reference = TransducerReference(model.checkpoint, options.threads)
+        return (reference.transcribe(decoded(options.corpus / row["file"])) for row in missing)
+
+    return kept_replies(options.cache / "transcripts" / f"transformers-{model.name}.json", rows, reply_to_all)
 
 
 ENGINES = {"quire": quire_replies, "faster-whisper": peer_replies}
+
+
+def runs(options: Options, names: list[str], beams: list[int]) -> Iterator[tuple[Model, int, str]]:
+    """Each model with each beam and engine. Parakeet has no beam search, and faster-whisper has no Parakeet."""
+    for name, beam, engine in itertools.product(names, beams, options.engines):
+        model = Model(name, options.cache)
+        if model.is_whisper or (beam, engine) == (1, "quire"):
+            yield model, beam, engine
+
+
+def texts_by_file(rows: list[Row], replies: list[Reply]) -> dict[str, str]:
+    return {row["file"]: reply["text"] for row, reply in zip(rows, replies, strict=True)}
 
 
 def error_rate(rows: list[Row], texts: dict[str, str]) -> float:
@@ -121,22 +159,45 @@ def column_rows(manifest: list[Row], column: str, clips: int | None) -> list[Row
 
 def errors(options: Options, manifest: list[Row]) -> str:
     columns = {name: rows for name in options.columns if (rows := column_rows(manifest, name, options.clips))}
-    rows = [row for column in columns.values() for row in column]
     lines = []
-    for name, beam, engine in itertools.product(options.models, options.beams, options.engines):
-        replies = ENGINES[engine](options, Model(name, options.cache), rows, beam, False)
-        texts = {row["file"]: reply["text"] for row, reply in zip(rows, replies, strict=True)}
-        lines.append([name, str(beam), engine, *(f"{error_rate(column, texts):.1f}" for column in columns.values())])
+    for model, beam, engine in runs(options, options.models, options.beams):
+        rows = rows_known_to(model, [row for column in columns.values() for row in column])
+        texts = texts_by_file(rows, ENGINES[engine](options, model, rows, beam, False))
+        cells = [f"{error_rate(column, texts):.1f}" if column[0] in rows else "-" for column in columns.values()]
+        lines.append([model.name, str(beam), engine, *cells])
     return table(["Model", "Beam", "Engine", *columns], lines)
+
+
+def tokens(options: Options, manifest: list[Row]) -> str:
+    """Parakeet against transformers, on the clips that fit a window. All engines get the same 16 kHz samples."""
+    model = Model("parakeet", options.cache)
+    rows = [row for row in rows_known_to(model, manifest) if float(row["seconds"]) <= WINDOW_SECONDS]
+    expected = reference_replies(options, model, rows)
+    replies = {"transformers, fp32": expected}
+    with tempfile.TemporaryDirectory() as folder:
+        resampled = [row | {"file": f"{folder}/{number}.wav"} for number, row in enumerate(rows)]
+        for row, copy in zip(rows, resampled, strict=True):
+            soundfile.write(copy["file"], decoded(options.corpus / row["file"]), RATE, "FLOAT")
+        for precision in ("fp32", "int8"):
+            at_precision = Options(**vars(options) | {"precision": precision})
+            replies[f"quire, {precision}"] = quire_replies(at_precision, model, resampled, 1, False)
+    english = [row for row in rows if row["language"] == "en"]
+    lines = []
+    for engine, made in replies.items():
+        same = sum(ours["token_ids"] == theirs["token_ids"] for ours, theirs in zip(made, expected, strict=True))
+        texts = texts_by_file(rows, made)
+        lines.append(
+            [engine, f"{same} of {len(rows)}", *(f"{error_rate(some, texts):.2f}" for some in (english, rows))]
+        )
+    return table(["parakeet", "Clips with the same tokens", "Word errors, %: English", "All"], lines)
 
 
 def true_onsets(path: Path, clips: list[Row]) -> list[float]:
     """Each clip's first 20 ms frame within 30 dB of its loudest one."""
-    command = ["ffmpeg", "-v", "error", "-i", str(path), "-f", "f32le", "-ac", "1", "-ar", "16000", "-"]
-    samples = np.frombuffer(subprocess.run(command, check=True, capture_output=True).stdout, np.float32)
+    samples = decoded(path)
     onsets = []
     for clip in clips:
-        audio = samples[round(float(clip["start"]) * 16000) : round(float(clip["end"]) * 16000)]
+        audio = samples[round(float(clip["start"]) * RATE) : round(float(clip["end"]) * RATE)]
         power = np.square(audio[: len(audio) // 320 * 320]).reshape(-1, 320).mean(axis=1)
         onsets.append(float(clip["start"]) + 0.02 * int(np.argmax(power >= power.max() / 1000)))
     return onsets
@@ -158,18 +219,18 @@ def first_word_starts(clips: list[Row], words: list[Reply], language: str) -> li
 def times(options: Options, manifest: list[Row]) -> str:
     rows = [row for row in manifest if row["file"].startswith("long/")]
     lines = []
-    for engine in options.engines:
-        cells = [engine]
-        replies = ENGINES[engine](options, Model("whisper-base", options.cache), rows, 1, True)
-        for row, reply in zip(rows, replies, strict=True):
+    for model, beam, engine in runs(options, options.timed, [1]):
+        known = rows_known_to(model, rows)
+        cells = {}
+        for row, reply in zip(known, ENGINES[engine](options, model, known, beam, True), strict=True):
             path = options.corpus / row["file"]
             clips = read_table(path.with_suffix(".segments.tsv"))
             misses = np.abs(
                 np.subtract(first_word_starts(clips, reply["words"], row["language"]), true_onsets(path, clips))
             )
-            cells.append(f"{statistics.median(misses):.2f}, {misses.max():.2f}")
-        lines.append(cells)
-    return table(["whisper-base: median and worst miss, s", *(Path(row["file"]).stem for row in rows)], lines)
+            cells[row["file"]] = f"{statistics.median(misses):.2f}, {misses.max():.2f}"
+        lines.append([model.name, engine, *(cells.get(row["file"], "-") for row in rows)])
+    return table(["Median and worst miss, s", "Engine", *(Path(row["file"]).stem for row in rows)], lines)
 
 
 def first_file(options: Options, manifest: list[Row], column: str) -> Path:
@@ -209,12 +270,13 @@ def length(options: Options, manifest: list[Row]) -> str:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (errors, times, overtaking, length)}
+    parts = {part.__name__: part for part in (errors, tokens, times, overtaking, length)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add_quire_options(parser)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
-    parser.add_argument("--models", nargs="+", default=["whisper-tiny", "whisper-base", "whisper-small"])
+    parser.add_argument("--models", nargs="+", default=["whisper-tiny", "whisper-base", "whisper-small", "parakeet"])
+    parser.add_argument("--timed", nargs="+", default=["whisper-base", "parakeet"], help="the models for times")
     parser.add_argument("--beams", nargs="+", type=int, default=[1, 5])
     parser.add_argument("--columns", nargs="+", choices=COLUMNS, default=list(COLUMNS))
     parser.add_argument("--clips", type=int, help="only this many of each column: its longest under 30 s")

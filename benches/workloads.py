@@ -22,17 +22,22 @@ from benches.harness.jobs import (
     make_job,
     read_recordings,
 )
-from benches.harness.libraries import CTranslate2, FasterWhisper, LlamaCpp
+from benches.harness.libraries import CTranslate2, FasterWhisper, LlamaCpp, OnnxAsr
 from benches.harness.models import HUB_IDS, REPOSITORY, Model
 from benches.harness.results import QUIRE, ModelResults, Results
 from benches.harness.rounds import measure_cell, progress, screened_out
 from benches.harness.servers import Server, add_quire_options, serve_quire
 
-PACKAGES = {"CTranslate2": "ctranslate2", "faster-whisper": "faster-whisper", "llama.cpp": "llama-cpp-python"}
+PACKAGES = {
+    "CTranslate2": "ctranslate2",
+    "faster-whisper": "faster-whisper",
+    "llama.cpp": "llama-cpp-python",
+    "ONNX Runtime": "onnxruntime",
+}
 AVX2_ENVIRONMENT = {"CT2_FORCE_CPU_ISA": "AVX2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 
 # The largest are slow, and run only when they are named.
-USUAL_MODELS = [name for name in HUB_IDS if name not in ("smollm2-1.7b", "whisper-large-v3-turbo")]
+USUAL_MODELS = [name for name in HUB_IDS if name not in ("smollm2-1.7b", "whisper-large-v3-turbo", "parakeet")]
 
 
 def pair(argument: str) -> tuple[str, str]:
@@ -80,7 +85,12 @@ def chosen_workloads(model: Model, options: argparse.Namespace) -> list[str]:
 def library_peers(model: Model, options: argparse.Namespace) -> dict[str, Callable[[], object]]:
     peers: dict[str, Callable[[], object]] = {}
     if model.is_speech:
-        if "faster-whisper" in options.peers:
+        if model.is_parakeet and "ONNX Runtime" in options.peers:
+            if options.isa == "avx2":
+                progress(f"{model.name}: ONNX Runtime is left out, since it cannot be held to AVX2")
+            else:
+                peers["ONNX Runtime"] = partial(OnnxAsr, model.onnx_asr_folder(), options.threads)
+        if model.is_whisper and "faster-whisper" in options.peers:
             peers["faster-whisper"] = partial(FasterWhisper, model.ctranslate2_folder(), options.threads)
         return peers
     if "CTranslate2" in options.peers:

@@ -2,9 +2,12 @@
 
 import csv
 import random
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 # Requests at once, prompt tokens and new tokens.
 TEXT_WORKLOADS = {"prefill": (1, 512, 1), "decode": (1, 16, 128), "crowd": (16, 128, 128)}
@@ -18,6 +21,9 @@ WORKLOADS = [*TEXT_WORKLOADS, *SPEECH_WORKLOADS]
 
 # Ids that are ordinary tokens in every vocabulary measured.
 ORDINARY_TOKENS = range(256, 49_000)
+
+Item = TypeVar("Item")
+Reply = TypeVar("Reply")
 
 
 @dataclass
@@ -82,6 +88,22 @@ class Engine(Protocol):
 
     def peak_memory(self) -> int | None:
         """The most bytes resident since the process began, where the process is known."""
+
+
+def run_timed(
+    request: Callable[[Item], Reply], items: Sequence[Item], at_once: int
+) -> tuple[float, list[float], list[Reply]]:
+    """Returns the wall time, each request's latency and each reply."""
+
+    def timed(item: Item) -> tuple[float, Reply]:
+        sent = time.perf_counter()
+        reply = request(item)
+        return time.perf_counter() - sent, reply
+
+    start = time.perf_counter()
+    with ThreadPoolExecutor(at_once) as pool:
+        results = list(pool.map(timed, items))
+    return time.perf_counter() - start, [latency for latency, _ in results], [reply for _, reply in results]
 
 
 def random_prompt(length: int) -> list[int]:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from benches.harness.jobs import EngineError, Outcome, Recording, SpeechJob, TextJob
+from benches.harness.jobs import EngineError, Outcome, Recording, SpeechJob, TextJob, run_timed
+from benches.harness.mixes import RATE, Audio
 
-WHISPER_WINDOW_SECONDS = 30
+WINDOW_SECONDS = 30
 
 
 def batch_outcome(job: TextJob, start: float, tokens: list[list[int]]) -> Outcome:
@@ -56,7 +58,7 @@ class FasterWhisper:
 
     def prepare(self, job: SpeechJob) -> None:
         self.load(min(job.at_once, self.threads))
-        if job.recordings[0].seconds > WHISPER_WINDOW_SECONDS:
+        if job.recordings[0].seconds > WINDOW_SECONDS:
             from faster_whisper.vad import get_vad_model
 
             get_vad_model()
@@ -90,7 +92,7 @@ class FasterWhisper:
         pipeline = BatchedInferencePipeline(self.model)
         options = {"language": "en", "beam_size": 1, "temperature": 0, "without_timestamps": True, "batch_size": 8}
         audio = [decode_audio(str(recording.path)) for recording in recordings]
-        if recordings[0].seconds > WHISPER_WINDOW_SECONDS:
+        if recordings[0].seconds > WINDOW_SECONDS:
             return ["".join(segment.text for segment in pipeline.transcribe(one, **options)[0]) for one in audio]
         # The library batches only the pieces of one file, so the clips are joined and their bounds given as pieces.
         bounds = np.cumsum([0, *map(len, audio)]) / self.model.feature_extractor.sampling_rate
@@ -99,6 +101,62 @@ class FasterWhisper:
         for segment in pipeline.transcribe(np.concatenate(audio), clip_timestamps=pieces, **options)[0]:
             texts[int(np.abs(bounds[:-1] - segment.seek / self.model.frames_per_second).argmin())] += segment.text
         return texts
+
+
+def pieces_between_pauses(audio: Audio) -> list[Audio]:
+    """Cuts at the quietest tenth of a second in each window's second half, which is cheaper than a speech detector."""
+    window, step = WINDOW_SECONDS * RATE, RATE // 10
+    pieces = []
+    while len(audio) > window:
+        power = np.square(audio[window // 2 : window]).reshape(-1, step).sum(axis=1)
+        cut = window // 2 + int(power.argmin()) * step + step // 2
+        pieces.append(audio[:cut])
+        audio = audio[cut:]
+    return [*pieces, audio]
+
+
+class OnnxAsr:
+    """Parakeet on ONNX Runtime. A lone clip gets all threads. Several clips, or a long file's pieces, get one each."""
+
+    def __init__(self, folder: Path, threads: int) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        self.folder = folder
+        self.threads = threads
+        self.workers = 0
+        self.model: Any = None
+
+    def prepare(self, job: SpeechJob) -> None:
+        import onnx_asr
+        import onnxruntime
+        from threadpoolctl import threadpool_limits
+
+        workers = self.threads if job.at_once > 1 or job.recordings[0].seconds > WINDOW_SECONDS else 1
+        if workers == self.workers:
+            return
+        self.workers, self.model = workers, None
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = self.threads // workers
+        # NumPy and each graph have their own threads, which would otherwise spin while another's are working.
+        threadpool_limits(1)
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self.model = onnx_asr.load_model("nemo-conformer-tdt", self.folder, quantization="int8", sess_options=options)
+        self.model.recognize(self._pieces(job.recordings[0])[0])
+
+    def run(self, job: SpeechJob) -> Outcome:
+        with ThreadPoolExecutor(self.workers) as pool:
+            seconds, latencies, texts = run_timed(
+                lambda recording: " ".join(pool.map(self.model.recognize, self._pieces(recording))),
+                job.recordings,
+                job.at_once,
+            )
+        return Outcome(seconds, latencies, texts)
+
+    def _pieces(self, recording: Recording) -> list[Audio]:
+        import soundfile
+        import soxr
+
+        audio, rate = soundfile.read(recording.path, dtype="float32")
+        return pieces_between_pauses(audio if rate == RATE else soxr.resample(audio, rate, RATE))
 
 
 class LlamaCpp:

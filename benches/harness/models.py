@@ -20,6 +20,13 @@ CHECKPOINT_FILES = [
     "tokenizer_config.json",
 ]
 
+SPEECH_HUB_IDS = {
+    "whisper-tiny": "openai/whisper-tiny",
+    "whisper-base": "openai/whisper-base",
+    "whisper-small": "openai/whisper-small",
+    "whisper-large-v3-turbo": "openai/whisper-large-v3-turbo",
+    "parakeet": "nvidia/parakeet-tdt-0.6b-v3",
+}
 # A model without a hub id has random weights, written by bigcode_shape.py.
 HUB_IDS = {
     "gpt2": "openai-community/gpt2",
@@ -27,11 +34,7 @@ HUB_IDS = {
     "smollm2-135m": "HuggingFaceTB/SmolLM2-135M-Instruct",
     "smollm2-360m": "HuggingFaceTB/SmolLM2-360M-Instruct",
     "smollm2-1.7b": "HuggingFaceTB/SmolLM2-1.7B-Instruct",
-    "whisper-tiny": "openai/whisper-tiny",
-    "whisper-base": "openai/whisper-base",
-    "whisper-small": "openai/whisper-small",
-    "whisper-large-v3-turbo": "openai/whisper-large-v3-turbo",
-}
+} | SPEECH_HUB_IDS
 
 
 @dataclass
@@ -40,8 +43,16 @@ class Model:
     cache: Path
 
     @property
-    def is_speech(self) -> bool:
+    def is_whisper(self) -> bool:
         return self.name.startswith("whisper")
+
+    @property
+    def is_parakeet(self) -> bool:
+        return self.name == "parakeet"
+
+    @property
+    def is_speech(self) -> bool:
+        return self.name in SPEECH_HUB_IDS
 
     @property
     def is_trained(self) -> bool:
@@ -51,7 +62,8 @@ class Model:
     def checkpoint(self) -> Path:
         if hub_id := HUB_IDS[self.name]:
             # By name, since some mirrors of the hub cannot list a model's files.
-            names = CHECKPOINT_FILES + (["preprocessor_config.json"] if self.is_speech else [])
+            names = CHECKPOINT_FILES + (["preprocessor_config.json"] if self.is_whisper else [])
+            names += ["processor_config.json"] if self.is_parakeet else []
             paths = [hf_hub_download(hub_id, name) for name in names]
             return Path(paths[0]).parent
         folder = self.cache / "checkpoints" / self.name
@@ -76,7 +88,15 @@ class Model:
         if not (folder / "model.bin").exists():
             command = [sys.executable, "-m", "ctranslate2.converters.transformers", "--quantization", "int8"]
             command += ["--model", str(self.checkpoint), "--output_dir", str(folder), "--force"]
-            if self.is_speech:
+            if self.is_whisper:
                 command += ["--copy_files", "tokenizer.json", "preprocessor_config.json"]
             subprocess.run(command, check=True)
+        return folder
+
+    def onnx_asr_folder(self) -> Path:
+        """Exports on first use, likewise."""
+        folder = self.cache / "onnx-asr" / self.name
+        if not (folder / "config.json").exists():
+            command = [sys.executable, "-m", "benches.parakeet_onnx", str(self.checkpoint), str(folder.resolve())]
+            subprocess.run(command, cwd=REPOSITORY, check=True)
         return folder

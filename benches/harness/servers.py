@@ -10,15 +10,14 @@ import time
 import urllib.error
 import urllib.request
 import uuid
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from http.client import HTTPException, HTTPResponse
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from benches.harness.host import peak_resident_bytes
-from benches.harness.jobs import EngineError, Job, Outcome, TextJob
+from benches.harness.jobs import EngineError, Job, Outcome, TextJob, run_timed
 from benches.harness.models import REPOSITORY, Model
 
 REQUEST_TIMEOUT_SECONDS = 900
@@ -26,8 +25,6 @@ START_TIMEOUT_SECONDS = 300
 
 # A proxy would be timed along with the server.
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-Item = TypeVar("Item")
 
 
 class Server:
@@ -120,22 +117,6 @@ class Server:
             raise EngineError(f"{self.name} answered {path} with {error.code}: {reason}") from error
         except (OSError, HTTPException) as error:
             raise EngineError(f"{self.name} did not answer at {self.url}: {error}") from error
-
-
-def run_timed(
-    request: Callable[[Item], dict[str, Any]], items: Sequence[Item], at_once: int
-) -> tuple[float, list[float], list[dict[str, Any]]]:
-    """Returns the wall time, each request's latency and each reply."""
-
-    def timed(item: Item) -> tuple[float, dict[str, Any]]:
-        sent = time.perf_counter()
-        reply = request(item)
-        return time.perf_counter() - sent, reply
-
-    start = time.perf_counter()
-    with ThreadPoolExecutor(at_once) as pool:
-        results = list(pool.map(timed, items))
-    return time.perf_counter() - start, [latency for latency, _ in results], [reply for _, reply in results]
 
 
 def add_quire_options(parser: argparse.ArgumentParser) -> None:
