@@ -55,6 +55,16 @@ class EngineTest : public testing::Test {
   HashingRunner speech{whisper_traits()};
 };
 
+TEST_F(EngineTest, ASpareRequestTakesNoPlaceInTheQueueAndIsRefusedBesideOtherWork) {
+  Engine engine = start({.max_queue = 1});
+  const auto spare = engine.open_spare_request();
+  ASSERT_NE(spare, nullptr);
+  EXPECT_EQ(engine.snapshot().requests_waiting, 0);
+  const Job job(4, kEndless);
+  engine.open_request()->submit({job.work});
+  EXPECT_EQ(engine.open_spare_request(), nullptr);
+}
+
 TEST_F(EngineTest, BlocksAndCountsAreBackWhenAPolicyHearsOfItsEnding) {
   Engine engine = start();
   std::atomic<int> steps = 0;

@@ -38,14 +38,5 @@ TEST(SpareWork, CostsOtherWorkNeitherTimeNorBlocks) {
   EXPECT_DOUBLE_EQ(seconds_for_a_window(true), seconds_for_a_window(false));
 }
 
-TEST(SpareWork, TakesNoPlaceInTheQueue) {
-  HashingRunner runner{whisper_traits()};
-  Engine engine({runner.engine_model("speech")}, {.max_queue = 1});
-  const auto spare = engine.open_spare_request();
-  ASSERT_NE(spare, nullptr);
-  EXPECT_EQ(engine.snapshot().requests_waiting, 0);
-  EXPECT_NO_THROW(engine.open_request());
-}
-
 }  // namespace
 }  // namespace quire::batch

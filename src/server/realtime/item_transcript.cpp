@@ -1,5 +1,6 @@
 #include "server/realtime/item_transcript.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "server/app.h"
@@ -22,12 +23,17 @@ ItemTranscript::ItemTranscript(const ExchangePtr& exchange, std::shared_ptr<Chan
     exchange_->app().metrics.count_live_pass(model_, done);
     if (done) progressed();
   };
+  sink.room = observer.progressed;
   sink.stalled = [this](const Error& error) { channel_->send_error(error); };
   sink.end = [this, ended = observer.ended](const tasks::LiveEnding& ending) {
     report(ending);
     ended(ending);
   };
   tasks::LiveOptions options{rate, settings.hearing, settings.delay.value_or(tasks::kUsualPace)};
+  // All that a turn was detected by must be heard.
+  if (const auto& detection = settings.turn_detection) {
+    options.speech_threshold = std::min(options.speech_threshold, static_cast<float>(detection->threshold));
+  }
   transcriber_ = std::make_shared<tasks::LiveTranscriber>(exchange->service(), settings.asr_model, std::move(options),
                                                           channel_->poster(), std::move(sink));
 }
@@ -48,9 +54,10 @@ void ItemTranscript::report(const tasks::LiveEnding& ending) const {
   if (!is_reported_) return;
   Json languages = Json::array();
   if (!text_.empty() && !ending.language.empty()) languages.push_back({{"code", ending.language}});
-  send("completed", {{"transcript", text_},
-                     {"languages", languages},
-                     {"usage", {{"type", "duration"}, {"seconds", ending.seconds}}}});
+  Json fields{
+      {"transcript", text_}, {"languages", languages}, {"usage", {{"type", "duration"}, {"seconds", ending.seconds}}}};
+  if (!ending.warnings.empty()) fields["warnings"] = ending.warnings;
+  send("completed", std::move(fields));
 }
 
 }  // namespace quire::server::realtime

@@ -29,6 +29,8 @@ class ItemTranscript {
   tasks::LiveTranscriber& transcriber() const { return *transcriber_; }
   // All that has been sent.
   const std::string& text() const { return text_; }
+  // The memory that it takes beside its samples.
+  Bytes bytes() const { return tasks::kLiveTranscriberBytes + text_.size(); }
 
  private:
   void send(const std::string& ending, Json fields) const;

@@ -215,19 +215,24 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
     live_.reset();
   }
 
+  // Live text can be done without, so it leaves half of the account to others.
+  bool lease_for_live_text(Bytes more) {
+    return state_lease_.try_resize(state_bytes() + more, 2 * kept_for_connections_);
+  }
+
   // Items are heard in order, so live text waits for those that were committed.
   void feed_live_text() {
     if (!live_) {
       const bool is_in_turn = settings_.turn_detection ? input_.speaking() : input_.size() > 0;
       if (!is_in_turn || !questions_.empty() || !settings_.sends_transcripts()) return;
+      if (!lease_for_live_text(tasks::kLiveTranscriberBytes)) return;
       live_ = open_transcript(next_item_id_, settings_.input_format.rate());
     }
     tasks::LiveTranscriber& transcriber = live_->transcriber();
     const std::size_t count = std::min(transcriber.room(), input_.size());
-    // Before its first delta, live text takes a copy of the audio, and that must not crowd out other clients.
-    const bool may_feed = has_live_text() ? live_->text().size() < kMaxLiveTextBytes
-                                          : state_lease_.try_resize(state_bytes() + count * kBytesPerHeldSample,
-                                                                    2 * kept_for_connections_);
+    // Once there is text, the audio only moves. Until then it is copied.
+    const bool may_feed =
+        has_live_text() ? live_->text().size() < kMaxLiveTextBytes : lease_for_live_text(count * kBytesPerHeldSample);
     if (may_feed) transcriber.feed(input_.read_ahead(count));
     if (has_live_text()) input_.drop_read();
   }
@@ -359,7 +364,7 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
   void take_transcript(const tasks::LiveEnding& ending) {
     const Question question = std::move(questions_.front());
     questions_.pop_front();
-    const std::string text = ending.error ? "" : question.transcript->text();
+    const std::string& text = question.transcript->text();
     if (Item* item = conversation_.find(question.item_id)) {
       item->transcribing = false;
       item->text = text;
@@ -372,10 +377,11 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
 
   // A session holds only what it uses. Nobody waits for that, as the client decides when it comes back.
   Bytes state_bytes() const {
-    const Bytes live_bytes =
-        live_ ? live_->transcriber().held_samples() * kBytesPerHeldSample + live_->text().size() : 0;
-    return kIdleSessionBytes + live_bytes + held_samples() * kBytesPerHeldSample + conversation_.bytes() +
-           settings_.text_bytes();
+    Bytes bytes =
+        kIdleSessionBytes + held_samples() * kBytesPerHeldSample + conversation_.bytes() + settings_.text_bytes();
+    if (live_) bytes += live_->bytes() + live_->transcriber().held_samples() * kBytesPerHeldSample;
+    for (const Question& question : questions_) bytes += question.transcript ? question.transcript->bytes() : 0;
+    return bytes;
   }
 
   void make_room_for(Bytes more, std::string_view what) {

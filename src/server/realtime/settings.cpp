@@ -290,6 +290,7 @@ void SessionSettings::update(const Fields& session, const runtime::Service& serv
   if (!input) return;
   update_format(*input, input_format);
   update_turn_detection(*input, turn_detection);
+  client_set_turn_detection_ |= input->json().contains("turn_detection");
   update_noise_reduction(*input, noise_reduction);
   hearing.noise_reduction_decibels = noise_reduction ? noise_reduction->decibels() : 0;
   update_transcription(*input, service);
@@ -302,7 +303,7 @@ void SessionSettings::update_transcription(const Fields& input, const runtime::S
   if (!fields) return;
   if (const auto name = fields->text("model"))
     asr_model = named_model(service, service.offered(), *name, runtime::ModelKind::asr);
-  if (fields->text("model") == kUndetectedModelName && !input.json().contains("turn_detection")) turn_detection.reset();
+  if (fields->text("model") == kUndetectedModelName && !client_set_turn_detection_) turn_detection.reset();
   update_delay(*fields, delay);
   // These are two ways to say one thing, so either replaces the other.
   if (fields->json().contains("language") || fields->find("languages") != nullptr) hearing.language.clear();

@@ -87,6 +87,8 @@ struct SessionSettings {
  private:
   void update_transcription(const Fields& input, const runtime::Service& service);
   Json describe_input() const;
+
+  bool client_set_turn_detection_ = false;
 };
 
 }  // namespace quire::server::realtime

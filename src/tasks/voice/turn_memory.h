@@ -22,12 +22,14 @@ class TurnMemory : public std::enable_shared_from_this<TurnMemory> {
   using Step = std::function<void()>;
   using Failure = std::function<void(const Error&)>;
 
-  // `likely_bytes` is for a turn whose reply may outgrow the pool. Throws `busy` when the queue is full.
-  TurnMemory(runtime::Service& service, Post post, const runtime::ListedModelPtr& model, Bytes likely_bytes = 0)
+  // `likely_bytes` is for a turn whose reply may outgrow the pool. With no `place` in the queue it takes one, and
+  // throws `busy` when that is full.
+  TurnMemory(runtime::Service& service, Post post, const runtime::ListedModelPtr& model, Bytes likely_bytes = 0,
+             std::shared_ptr<batch::Request> place = {})
       : post_(std::move(post)),
         largest_(service.ledger()->largest_lease(Account::requests)),
         lease_(service.ledger(), Account::requests),
-        place_(service.engine().open_request()),
+        place_(place ? std::move(place) : service.engine().open_request()),
         use_(service.use(model, claim_of(*model, likely_bytes))) {}
 
   // `step` or `failed` is posted, unless this has been destroyed by then. `bytes` is asked once the

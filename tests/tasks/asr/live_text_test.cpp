@@ -24,11 +24,11 @@ Transcript said(const std::string& text, double start = 0) {
 }
 
 std::string take_agreed(Agreement& agreement, const Transcript& pass) {
-  return agreement.take(live_words(pass, 0), /*agreed_by=*/100, /*sure_by=*/kNever);
+  return agreement.take(live_words(pass, 0), /*agreed_by=*/100, /*sure_by=*/kNever).value_or("failed");
 }
 
 std::string take_all(Agreement& agreement, const Transcript& pass) {
-  return agreement.take(live_words(pass, 0), /*agreed_by=*/100, /*sure_by=*/100);
+  return agreement.take(live_words(pass, 0), /*agreed_by=*/100, /*sure_by=*/100).value_or("failed");
 }
 
 TEST(Agreement, CommitsWhatTwoPassesShareWithTheLaterPunctuation) {
@@ -55,7 +55,7 @@ TEST(Agreement, FindsTheNewWordsWhenAPassChangesOrOmitsTheOld) {
   EXPECT_EQ(after_first_words(said("to wreck a nice beach", 3 * kWordSeconds)), " beach");
   EXPECT_EQ(after_first_words(said("beaches are nice", 9 * kWordSeconds)), " beaches are nice");
   EXPECT_EQ(after_first_words(said("it is hard")), "");
-  EXPECT_EQ(after_first_words({}), "");
+  EXPECT_EQ(after_first_words({}), "failed");
 }
 
 TEST(Agreement, CommitsByCharacterWhereThereAreNoSpaces) {
@@ -82,6 +82,7 @@ class LiveScript : public ::testing::Test {
   Transcript hear(const LivePass& pass) {
     ++passes;
     longest_pass = std::max(longest_pass, pass.end - pass.start);
+    if (fails(pass)) return {};
     Segment segment;
     for (const Word& word : script) {
       const Word part{word.text, std::max(word.start, pass.start) - pass.start,
@@ -113,11 +114,14 @@ class LiveScript : public ::testing::Test {
       if (pass && is_loaded && !pass->overdue) {
         live.skip_pass();
       } else if (pass) {
-        text += live.take(*pass, hear(*pass));
+        text += live.take(*pass, hear(*pass)).value_or("");
       }
     }
     before_the_end = text;
-    if (const auto pass = live.last_pass()) text += live.take(*pass, hear(*pass));
+    while (const auto pass = live.last_pass()) {
+      const std::optional<std::string> piece = live.take(*pass, hear(*pass));
+      if (piece) return text + *piece + live.end_phrase();
+    }
     return text + live.end_phrase();
   }
 
@@ -131,6 +135,7 @@ class LiveScript : public ::testing::Test {
 
   audio::Scene scene;
   std::vector<Word> script;
+  std::function<bool(const LivePass&)> fails = [](const LivePass&) { return false; };
   bool times_words = true;
   bool is_loaded = false;
   LiveText live{audio::kAsrRate, kUsualPace, audio::hears_low_tones};
@@ -160,6 +165,24 @@ TEST_F(LiveScript, UnderLoadOnlyFullWindowsAreHeardAndNothingIsLost) {
   EXPECT_EQ(run(), text);
   EXPECT_LE(passes, 4);
   EXPECT_LT(most_held, 26);
+}
+
+TEST_F(LiveScript, SpeechIsHeardAgainIfTheModelGivesNothingAtAPauseOrAtTheEnd) {
+  say("a b c d e f g h i j");
+  scene.quiet(2'000);
+  say("k l m n o p q r s t");
+  const double second_phrase = script[10].start;
+  fails = [&](const LivePass& pass) {
+    return pass.ends_speech && (pass.start == 0 || (pass.start > 4 && pass.start < second_phrase));
+  };
+  EXPECT_EQ(run(), "a b c d e f g h i j.| k l m n o p q r s t.");
+}
+
+TEST_F(LiveScript, AFullWindowIsHeardAgainIfTheModelGivesNothing) {
+  is_loaded = true;
+  const std::string text = say_numbers();
+  fails = [&](const LivePass&) { return passes == 2; };
+  EXPECT_EQ(run(), text);
 }
 
 TEST_F(LiveScript, RepeatedWordsAreAllKept) {

@@ -52,9 +52,8 @@ double time_cost(const LiveWord& word, double committed_until) {
 
 }  // namespace
 
-std::string Agreement::take(LiveWords heard, double agreed_by, double sure_by) {
-  // A pass that lacks even the committed words has failed, as a model's does now and then.
-  if (heard.words.empty() && !committed_.empty()) return {};
+std::optional<std::string> Agreement::take(LiveWords heard, double agreed_by, double sure_by) {
+  if (heard.words.empty() && !committed_.empty()) return std::nullopt;
   std::vector<LiveWord>& words = heard.words;
   const std::size_t old_words = count_committed(words);
   if (old_words == 0 && !words.empty()) join_to_text(words.front());

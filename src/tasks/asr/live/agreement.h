@@ -14,8 +14,8 @@ namespace quire::tasks {
 class Agreement {
  public:
   // Commits the new words that end by `sure_by`, and those that end by `agreed_by` and that the pass before had too.
-  // Gives their text.
-  std::string take(LiveWords heard, double agreed_by, double sure_by);
+  // Gives their text. Empty if the pass lacks even the committed words: it has failed, as a model's does now and then.
+  std::optional<std::string> take(LiveWords heard, double agreed_by, double sure_by);
   // Commits all that is left of the latest pass, and its closing punctuation. The next pass starts afresh.
   std::string end_phrase();
 

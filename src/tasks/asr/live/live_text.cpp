@@ -28,10 +28,11 @@ constexpr double kForEver = std::numeric_limits<double>::infinity();
 
 }  // namespace
 
-LiveText::LiveText(int rate, const LivePace& pace, audio::VadModel model)
+LiveText::LiveText(int rate, const LivePace& pace, audio::VadModel model, float speech_threshold)
     : rate_(rate),
       pace_(pace),
-      detector_(rate, {.silence_ms = static_cast<int>(pace.pause * 1000)}, std::move(model)) {}
+      detector_(rate, {.threshold = speech_threshold, .silence_ms = static_cast<int>(pace.pause * 1000)},
+                std::move(model)) {}
 
 std::int64_t LiveText::sample_at(double seconds) const { return std::llround(seconds * rate_); }
 
@@ -103,7 +104,7 @@ audio::Clip LiveText::audio_of(const LivePass& pass) const {
   return {rate_, {at(pass.start), at(pass.end)}};
 }
 
-std::string LiveText::take(const LivePass& pass, const Transcript& transcript) {
+std::optional<std::string> LiveText::take(const LivePass& pass, const Transcript& transcript) {
   double agreed_by = pass.ends_speech ? kForEver : pass.end - pace_.margin;
   double sure_by = pass.ends_speech ? kForEver : pass.end - pace_.age;
   const bool is_new_language = !has_text() || transcript.language != language();
@@ -112,7 +113,11 @@ std::string LiveText::take(const LivePass& pass, const Transcript& transcript) {
     sure_by = -kForEver;
   }
   const double before = agreement_.committed_until().value_or(pass.start);
-  std::string piece = agreement_.take(live_words(transcript, pass.start), agreed_by, sure_by);
+  std::optional<std::string> piece = agreement_.take(live_words(transcript, pass.start), agreed_by, sure_by);
+  if (!piece) {
+    plan_retry(pass);
+    return std::nullopt;
+  }
   if (!transcript.text.empty() && !transcript.language.empty()) {
     seconds_by_language_[transcript.language] += agreement_.committed_until().value_or(before) - before;
   }
@@ -120,6 +125,15 @@ std::string LiveText::take(const LivePass& pass, const Transcript& transcript) {
   next_pass_at_ = pass.end + pace_.interval;
   slide_window(pass);
   return piece;
+}
+
+// While speech goes on, the next pass differs by its end. Otherwise it is made to differ by its start: it has no
+// committed words, and so it cannot fail in turn.
+void LiveText::plan_retry(const LivePass& pass) {
+  has_unheard_speech_ = true;
+  if (!pass.ends_speech && !pass.overdue) return skip_pass();
+  drop_before(std::min(agreement_.committed_until().value_or(pass.start), pass.end));
+  agreement_.forget_before(kForEver);
 }
 
 // A model starts best where a speaker does, so the window's start is put in the longest pause that is near.

@@ -29,7 +29,7 @@ struct LivePass {
 // committed words as context. Audio between phrases is dropped unheard.
 class LiveText {
  public:
-  LiveText(int rate, const LivePace& pace, audio::VadModel model);
+  LiveText(int rate, const LivePace& pace, audio::VadModel model, float speech_threshold = audio::kSpeechStarts);
 
   // The only call that may come between the planning of a pass and its take() or skip_pass().
   void append(std::span<const std::int16_t> samples) {
@@ -44,8 +44,8 @@ class LiveText {
   std::string end_phrase();
 
   audio::Clip audio_of(const LivePass& pass) const;
-  // Gives the text that the pass makes final.
-  std::string take(const LivePass& pass, const Transcript& transcript);
+  // Gives the text that the pass makes final. Empty if the model failed on it, so that its speech is still to be heard.
+  std::optional<std::string> take(const LivePass& pass, const Transcript& transcript);
   void skip_pass() { next_pass_at_ = seconds() + pace_.interval; }
 
   bool has_text() const { return agreement_.has_text(); }
@@ -67,6 +67,7 @@ class LiveText {
   void detect_speech();
   void note_edge(const audio::TurnEdge& edge);
   bool is_in_long_pause() const;
+  void plan_retry(const LivePass& pass);
   void slide_window(const LivePass& pass);
   void drop_before(double seconds);
 

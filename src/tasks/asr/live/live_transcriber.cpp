@@ -28,7 +28,7 @@ LiveTranscriber::LiveTranscriber(runtime::Service& service, runtime::ListedModel
       options_(std::move(options)),
       post_(std::move(post)),
       sink_(std::move(sink)),
-      text_(options_.rate, options_.pace, service.vad_model()) {}
+      text_(options_.rate, options_.pace, service.vad_model(), options_.speech_threshold) {}
 
 LiveTranscriber::~LiveTranscriber() { cancel_pass(); }
 
@@ -41,10 +41,12 @@ void LiveTranscriber::finish(std::vector<std::int16_t> rest) {
   text_.append(std::exchange(rest, {}));
   finishing_ = true;
   cancel_pass();
-  post([](LiveTranscriber& self) {
-    if (const std::optional<LivePass> pass = self.text_.last_pass()) return self.start(*pass);
-    self.end(std::nullopt);
-  });
+  post(&LiveTranscriber::start_last_pass);
+}
+
+void LiveTranscriber::start_last_pass() {
+  if (const std::optional<LivePass> pass = text_.last_pass()) return start(*pass);
+  end(std::nullopt);
 }
 
 void LiveTranscriber::post(std::function<void(LiveTranscriber&)> step) {
@@ -55,8 +57,10 @@ void LiveTranscriber::post(std::function<void(LiveTranscriber&)> step) {
 
 void LiveTranscriber::advance() {
   if (running_ || stalled_ || finishing_) return;
+  const bool was_full = room() == 0;
   if (const std::optional<std::string> piece = text_.end_phrase_at_pause()) send(*piece, /*ends_phrase=*/true);
   if (const std::optional<LivePass> pass = text_.next_pass()) start(*pass);
+  if (was_full && room() > 0) sink_.room();
 }
 
 void LiveTranscriber::start(const LivePass& pass) {
@@ -89,7 +93,7 @@ bool LiveTranscriber::start_as_spare_work() {
 }
 
 void LiveTranscriber::start_as_request() {
-  running_->memory = std::make_shared<TurnMemory>(service_, post_, model_);
+  running_->memory = std::make_shared<TurnMemory>(service_, post_, model_, /*likely_bytes=*/0, open_request());
   // The wait ends with running_, so none of these can outlive it.
   const auto model = [this] { return Model(running_->memory, running_->memory->model<runtime::AsrModel>().get()); };
   const auto bytes = [this, model] {
@@ -98,12 +102,18 @@ void LiveTranscriber::start_as_request() {
   const auto failed = [this](const Error& error) { shared_from_this()->take_failure(error); };
   const auto granted = [this, model, failed] {
     try {
-      submit(model(), service_.engine().open_request());
+      submit(model(), open_request());
     } catch (const std::exception& exception) {
       failed(as_error(exception));
     }
   };
   running_->memory->when_granted(bytes, granted, failed);
+}
+
+// A full queue must not cut off a transcript that has begun.
+std::shared_ptr<batch::Request> LiveTranscriber::open_request() const {
+  batch::Engine& engine = service_.engine();
+  return finishing_ && text_.has_text() ? engine.open_continuation() : engine.open_request();
 }
 
 // Word times tell new words from those that were sent. Rougher times do nearly as well, so they are not worth much
@@ -135,8 +145,12 @@ void LiveTranscriber::take(const Heard& heard) {
     return take_failure(gave_way ? gave_way_error() : *heard.error);
   }
   const LivePass pass = std::exchange(running_, nullptr)->pass;
-  send(text_.take(pass, heard.transcript), /*ends_phrase=*/false);
-  if (finishing_) return end(std::nullopt);
+  warnings_ = heard.transcript.warnings.texts();
+  const std::optional<std::string> piece = text_.take(pass, heard.transcript);
+  // The sink may call finish(), which does not make this pass the last.
+  const bool is_last = finishing_;
+  send(piece.value_or(""), /*ends_phrase=*/false);
+  if (is_last) return piece ? end(std::nullopt) : start_last_pass();
   sink_.pass(/*done=*/true);
   advance();
 }
@@ -160,7 +174,7 @@ void LiveTranscriber::send(const std::string& piece, bool ends_phrase) const {
 
 void LiveTranscriber::end(std::optional<Error> error) {
   if (!error) send(text_.end_phrase(), /*ends_phrase=*/true);
-  sink_.end({text_.language(), text_.seconds(), std::move(error)});
+  sink_.end({text_.language(), text_.seconds(), std::move(error), warnings_});
 }
 
 void LiveTranscriber::cancel_pass() {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "runtime/service.h"
 #include "tasks/asr/hearing.h"
@@ -13,16 +14,21 @@
 
 namespace quire::tasks {
 
+// What a transcriber takes beside its samples: mostly its speech detector.
+inline constexpr Bytes kLiveTranscriberBytes = 256 * kKiB;
+
 struct LiveOptions {
   int rate = audio::kAsrRate;  // of the samples
   HearingOptions hearing;
   LivePace pace = kUsualPace;
+  float speech_threshold = audio::kSpeechStarts;  // as in TurnOptions
 };
 
 struct LiveEnding {
   std::string language;  // of most of the text; empty if the model does not say
   double seconds = 0;    // of all the audio
   std::optional<Error> error;
+  std::vector<std::string> warnings;  // of the latest pass
 };
 
 // Each is called in a posted step, and never from within a call of the transcriber. Only `end` may destroy it.
@@ -35,6 +41,8 @@ struct LiveSink {
   std::function<void(bool done)> pass;
   // A partial pass failed, so no more text will come before finish().
   std::function<void(const Error&)> stalled;
+  // There is room() again, after there was none.
+  std::function<void()> room = [] {};
 };
 
 // Transcribes audio while it arrives, with any speech model. It has one pass in the engine at most, and holds the model
@@ -75,9 +83,11 @@ class LiveTranscriber : public std::enable_shared_from_this<LiveTranscriber> {
 
   void post(std::function<void(LiveTranscriber&)> step);
   void advance();
+  void start_last_pass();
   void start(const LivePass& pass);
   bool start_as_spare_work();
   void start_as_request();
+  std::shared_ptr<batch::Request> open_request() const;
   bool model_is_loaded() const;
   HearingOptions options_for(const runtime::AsrModel& model) const;
   void submit(const Model& model, std::shared_ptr<batch::Request> request);
@@ -94,6 +104,7 @@ class LiveTranscriber : public std::enable_shared_from_this<LiveTranscriber> {
   const LiveSink sink_;
   LiveText text_;
   std::shared_ptr<Running> running_;
+  std::vector<std::string> warnings_;
   bool has_started_a_pass_ = false;
   bool stalled_ = false;
   bool finishing_ = false;
