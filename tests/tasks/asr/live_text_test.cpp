@@ -23,29 +23,47 @@ Transcript said(const std::string& text, double start = 0) {
   return {.text = text, .segments = {segment}};
 }
 
-std::string take_agreed(Agreement& agreement, const Transcript& pass) {
-  return agreement.take(live_words(pass, 0), /*agreed_by=*/100, /*sure_by=*/kNever).value_or("failed");
-}
+// The passes end a second apart, long after their words.
+class Passes {
+ public:
+  std::string take_agreed(const Transcript& pass, double hold = 0) { return take(pass, hold, kNever); }
+  std::string take_all(const Transcript& pass) { return take(pass, 0, end_); }
+  std::string end_phrase() { return agreement_.end_phrase(); }
 
-std::string take_all(Agreement& agreement, const Transcript& pass) {
-  return agreement.take(live_words(pass, 0), /*agreed_by=*/100, /*sure_by=*/100).value_or("failed");
+ private:
+  std::string take(const Transcript& pass, double hold, double sure_by) {
+    ++end_;
+    return agreement_.take(live_words(pass, 0), {end_, end_ - hold, sure_by}).value_or("failed");
+  }
+
+  Agreement agreement_;
+  double end_ = 100;
+};
+
+TEST(Agreement, AWordThatChangesStartsItsHoldAgain) {
+  Passes passes;
+  EXPECT_EQ(passes.take_agreed(said("and a point"), 2), "");
+  EXPECT_EQ(passes.take_agreed(said("and a point so"), 2), "");
+  EXPECT_EQ(passes.take_agreed(said("and upon so"), 2), "and");
+  EXPECT_EQ(passes.take_agreed(said("and upon so"), 2), "");
+  EXPECT_EQ(passes.take_agreed(said("and up on so"), 2), " up on so");
 }
 
 TEST(Agreement, CommitsWhatTwoPassesShareWithTheLaterPunctuation) {
-  Agreement agreement;
-  EXPECT_EQ(take_agreed(agreement, said("Well. I sea.")), "");
-  EXPECT_EQ(take_agreed(agreement, said("Well, I see it.")), "Well, I");
-  EXPECT_EQ(take_agreed(agreement, said("Well I see it. Now")), " see it");
-  EXPECT_EQ(take_agreed(agreement, said("Well I see it, now.")), ", now");
-  EXPECT_EQ(agreement.end_phrase(), ".");
-  EXPECT_EQ(take_all(agreement, said("¿Qué?", 9)), " ¿Qué");
+  Passes passes;
+  EXPECT_EQ(passes.take_agreed(said("Well. I sea.")), "");
+  EXPECT_EQ(passes.take_agreed(said("Well, I see it.")), "Well, I");
+  EXPECT_EQ(passes.take_agreed(said("Well I see it. Now")), " see it");
+  EXPECT_EQ(passes.take_agreed(said("Well I see it, now.")), ", now");
+  EXPECT_EQ(passes.end_phrase(), ".");
+  EXPECT_EQ(passes.take_all(said("¿Qué?", 9)), " ¿Qué");
 }
 
 TEST(Agreement, FindsTheNewWordsWhenAPassChangesOrOmitsTheOld) {
   const auto after_first_words = [](const Transcript& pass) {
-    Agreement agreement;
-    take_all(agreement, said("it is hard to wreck a nice"));
-    return take_all(agreement, pass);
+    Passes passes;
+    passes.take_all(said("it is hard to wreck a nice"));
+    return passes.take_all(pass);
   };
   Transcript merged = said("it is hard to recognise speech today");
   merged.segments[0].words.resize(4);
@@ -62,12 +80,12 @@ TEST(Agreement, CommitsByCharacterWhereThereAreNoSpaces) {
   const auto japanese = [](const std::string& text, double start, double end) {
     return Transcript{.segments = {{.start = start, .end = end, .text = text}}};
   };
-  Agreement agreement;
-  EXPECT_EQ(take_agreed(agreement, japanese("今日は転", 0, 1)), "");
-  EXPECT_EQ(take_agreed(agreement, japanese("今日は、天気", 0, 1.3)), "今日は");
-  EXPECT_EQ(take_all(agreement, japanese("今日は、天気です。", 0, 2)), "、天気です");
-  EXPECT_EQ(agreement.end_phrase(), "。");
-  EXPECT_EQ(take_all(agreement, japanese("はい", 5, 6)), "はい");
+  Passes passes;
+  EXPECT_EQ(passes.take_agreed(japanese("今日は転", 0, 1)), "");
+  EXPECT_EQ(passes.take_agreed(japanese("今日は、天気", 0, 1.3)), "今日は");
+  EXPECT_EQ(passes.take_all(japanese("今日は、天気です。", 0, 2)), "、天気です");
+  EXPECT_EQ(passes.end_phrase(), "。");
+  EXPECT_EQ(passes.take_all(japanese("はい", 5, 6)), "はい");
 }
 
 // A speaker, and a model that garbles a word that a pass cuts and puts a full stop wherever a pass ends.
@@ -148,8 +166,8 @@ class LiveScript : public ::testing::Test {
 TEST_F(LiveScript, LongSpeechComesWholeThroughAShortWindow) {
   const std::string text = say_numbers();
   EXPECT_EQ(run(), text);
-  EXPECT_GT(before_the_end.size(), text.size() - 20);
-  EXPECT_LT(longest_pass, 12);
+  EXPECT_GT(before_the_end.size(), text.size() - 30);
+  EXPECT_LT(longest_pass, 18);
   EXPECT_EQ(live.language(), "en");
 }
 

@@ -16,6 +16,8 @@ constexpr std::size_t kAlignedLetters = 40;
 // an edit, so times decide only where the text does not: among repeated words, or if a pass left the old ones out.
 constexpr double kWrongTimeSeconds = 0.6;
 constexpr double kWrongTimeCost = 0.9;
+// In seconds. A word that ends this near to the end of a pass may be the start of a longer one, or a mere guess.
+constexpr double kCutWordSeconds = 0.2;
 
 template <typename Words>
 std::u32string joined_letters(const Words& words) {
@@ -52,15 +54,18 @@ double time_cost(const LiveWord& word, double committed_until) {
 
 }  // namespace
 
-std::optional<std::string> Agreement::take(LiveWords heard, double agreed_by, double sure_by) {
+std::optional<std::string> Agreement::take(LiveWords heard, const SafeWords& safe) {
   if (heard.words.empty() && !committed_.empty()) return std::nullopt;
   std::vector<LiveWord>& words = heard.words;
   const std::size_t old_words = count_committed(words);
   if (old_words == 0 && !words.empty()) join_to_text(words.front());
   words.erase(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(old_words));
-  const std::size_t agreed = count_agreed(words);
-  std::size_t count = 0;
-  while (count < words.size() && words[count].end <= (count < agreed ? agreed_by : sure_by)) ++count;
+  note_first_heard(words, safe.pass_end);
+  const auto is_safe = [&](const LiveWord& word) {
+    const bool is_agreed = word.first_heard < safe.pass_end && word.first_heard <= safe.agreed_since;
+    return word.end <= safe.sure_by || (is_agreed && word.end <= safe.pass_end - kCutWordSeconds);
+  };
+  const auto count = static_cast<std::size_t>(std::ranges::find_if_not(words, is_safe) - words.begin());
   pending_ = std::move(heard);
   return commit(count);
 }
@@ -82,14 +87,19 @@ std::size_t Agreement::count_committed(std::span<const LiveWord> words) const {
   return best;
 }
 
-std::size_t Agreement::count_agreed(std::span<const LiveWord> words) const {
+// By letters, since two passes may divide the same ones into different words.
+void Agreement::note_first_heard(std::span<LiveWord> words, double pass_end) const {
   const std::u32string before = joined_letters(pending_.words);
-  std::u32string_view rest = before;
-  std::size_t count = 0;
-  for (; count < words.size() && rest.starts_with(words[count].letters); ++count) {
-    rest.remove_prefix(words[count].letters.size());
+  std::vector<double> first_heard;  // [letter of `before`]
+  for (const LiveWord& word : pending_.words)
+    first_heard.insert(first_heard.end(), word.letters.size(), word.first_heard);
+  const auto shared =
+      static_cast<std::size_t>(std::ranges::mismatch(before, joined_letters(words)).in1 - before.begin());
+  std::size_t letters = 0;
+  for (LiveWord& word : words) {
+    letters += word.letters.size();
+    word.first_heard = letters <= shared ? first_heard[letters - 1] : pass_end;
   }
-  return count;
 }
 
 // A pass's first word knows nothing of the text before it.

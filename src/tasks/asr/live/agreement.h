@@ -9,13 +9,20 @@
 
 namespace quire::tasks {
 
-// Chooses the words to commit from passes over overlapping audio, by local agreement: a word is safe once two passes in
-// a row have it. Each pass decodes freely, so its new words are found by aligning it with those already committed.
+// Which of a pass's new words are safe, in seconds of audio.
+struct SafeWords {
+  double pass_end;
+  double agreed_since;  // those that every pass has had, from an earlier one that ended by then
+  double sure_by;       // and all that end by then
+};
+
+// Chooses the words to commit from passes over overlapping audio, by local agreement: a word is safe once passes in a
+// row have it. Each pass decodes freely, so its new words are found by aligning it with those already committed.
 class Agreement {
  public:
-  // Commits the new words that end by `sure_by`, and those that end by `agreed_by` and that the pass before had too.
-  // Gives their text. Empty if the pass lacks even the committed words: it has failed, as a model's does now and then.
-  std::optional<std::string> take(LiveWords heard, double agreed_by, double sure_by);
+  // Commits the new words up to the first that is not safe, and gives their text. Empty if the pass lacks even the
+  // committed words: it has failed, as a model's does now and then.
+  std::optional<std::string> take(LiveWords heard, const SafeWords& safe);
   // Commits all that is left of the latest pass, and its closing punctuation. The next pass starts afresh.
   std::string end_phrase();
 
@@ -29,7 +36,7 @@ class Agreement {
 
  private:
   std::size_t count_committed(std::span<const LiveWord> words) const;
-  std::size_t count_agreed(std::span<const LiveWord> words) const;
+  void note_first_heard(std::span<LiveWord> words, double pass_end) const;
   void join_to_text(LiveWord& first) const;
   std::string commit(std::size_t count);
 

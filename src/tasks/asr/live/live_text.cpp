@@ -17,9 +17,11 @@ constexpr double kLeadIn = 0.8;
 constexpr double kLeadOut = 0.5;
 // The language of less audio than this is a guess.
 constexpr double kLanguageEvidence = 1.5;
-// The window keeps this much of the committed words. If no word comes, it keeps the second.
-constexpr double kLeftContext = 3;
-constexpr double kMostWordless = 12;
+// The window keeps this much of the committed words, or the second when it must catch up. If no word comes, it keeps
+// the third.
+constexpr double kLeftContext = 9;
+constexpr double kOverdueContext = 3;
+constexpr double kMostWordless = 15;
 // It slides by at least the first, and may keep up to the second more, to start in a pause.
 constexpr double kLeastSlide = 2;
 constexpr double kPauseSearch = 4;
@@ -105,15 +107,14 @@ audio::Clip LiveText::audio_of(const LivePass& pass) const {
 }
 
 std::optional<std::string> LiveText::take(const LivePass& pass, const Transcript& transcript) {
-  double agreed_by = pass.ends_speech ? kForEver : pass.end - pace_.margin;
-  double sure_by = pass.ends_speech ? kForEver : pass.end - pace_.age;
+  // The hold runs to the present, so a slow model needs fewer passes to agree and is no later for it.
+  SafeWords safe{.pass_end = pass.end,
+                 .agreed_since = seconds() - pace_.hold,
+                 .sure_by = pass.ends_speech ? kForEver : pass.end - pace_.age};
   const bool is_new_language = !has_text() || transcript.language != language();
-  if (is_new_language && pass.end - phrase_start_ < kLanguageEvidence) {
-    agreed_by = -kForEver;
-    sure_by = -kForEver;
-  }
+  if (is_new_language && pass.end - phrase_start_ < kLanguageEvidence) safe = {pass.end, -kForEver, -kForEver};
   const double before = agreement_.committed_until().value_or(pass.start);
-  std::optional<std::string> piece = agreement_.take(live_words(transcript, pass.start), agreed_by, sure_by);
+  std::optional<std::string> piece = agreement_.take(live_words(transcript, pass.start), safe);
   if (!piece) {
     plan_retry(pass);
     return std::nullopt;
@@ -138,8 +139,8 @@ void LiveText::plan_retry(const LivePass& pass) {
 
 // A model starts best where a speaker does, so the window's start is put in the longest pause that is near.
 void LiveText::slide_window(const LivePass& pass) {
-  const double latest =
-      std::max(agreement_.committed_until().value_or(-kForEver) - kLeftContext, pass.end - kMostWordless);
+  const double context = pass.overdue ? kOverdueContext : kLeftContext;
+  const double latest = std::max(agreement_.committed_until().value_or(-kForEver) - context, pass.end - kMostWordless);
   if (latest - kPauseSearch - pass.start < kLeastSlide) return;
   double start = std::max(agreement_.word_start_at(latest), latest - kPauseSearch);
   double longest_pause = 0;

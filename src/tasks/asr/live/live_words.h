@@ -15,6 +15,7 @@ struct LiveWord {
   std::u32string letters;  // in lower case, without spaces or punctuation
   double start = 0;
   double end = 0;
+  double first_heard = 0;  // the end of the earliest pass since which every pass has had it
 };
 
 // What one pass heard.
