@@ -81,6 +81,7 @@ def test_espeak_keeps_the_other_languages(server, shared_server):
 
 
 @pytest.mark.threaded
+@pytest.mark.threaded
 def test_sentences_come_in_order_with_a_pause_and_the_same_bits_under_load(server):
     sentences = ["Hello there.", "Is this the second?", "Goodbye!"]
     expected = bytes(2 * RATE // 5).join(say(server, sentence) for sentence in sentences)
@@ -127,6 +128,18 @@ def test_a_sentence_without_phonemes_fails(start_server, tmp_path):
     assert "cannot read" in ask(start_server("-m", voice), "Hello.").json()["error"]["message"]
     broken = start_server("-m", ENGLISH_FILE, env=espeak_that(tmp_path, "exit 0"))
     assert "did not write the phonemes" in ask(broken, "Hello.").json()["error"]["message"]
+
+
+@pytest.mark.threaded
+@pytest.mark.threaded
+@pytest.mark.parametrize("flags", [[], ["--on-demand"]])
+def test_unloading_a_voice_lets_its_speech_finish(start_server, flags):
+    server = start_server("-m", ENGLISH_FILE, *flags)
+    expected = bytes(2 * RATE // 5).join([say(server, "Good morning.")] * 12)
+    body = {"input": "Good morning. " * 12, "response_format": "pcm", "sample_rate": RATE}
+    with server.http.stream("POST", "/v1/audio/speech", json=body) as reply:
+        assert server.http.delete(f"/admin/models/{ENGLISH}", timeout=60).status_code == 200
+        assert reply.read() == expected
 
 
 @pytest.mark.threaded

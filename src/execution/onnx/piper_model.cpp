@@ -47,8 +47,23 @@ void refuse_other_kinds_of_voice(const Config& json) {
     reject("{}: phoneme_type \"{:.60}\" is not supported; quire runs espeak", json.origin(), type);
 }
 
+// Every newer voice has ids for diphthongs, but was trained with only those that its vowel_clusters lists.
+bool is_trained_symbol(const Config& json, const std::string& phoneme) {
+  const auto starts_character = [](char byte) { return (static_cast<unsigned char>(byte) & 0xC0) != 0x80; };
+  if (std::ranges::count_if(phoneme, starts_character) == 1) return true;
+  if (!json.has("vowel_clusters")) return false;
+  return std::ranges::any_of(json.json()["vowel_clusters"], [&](const nlohmann::json& cluster) {
+    std::string joined;
+    for (const nlohmann::json& vowel : cluster) joined += vowel.is_string() ? vowel.get<std::string>() : "";
+    return joined == phoneme;
+  });
+}
+
 std::map<std::string, Tokens, std::less<>> read_phoneme_ids(const Config& json) {
   const Config table = required_child(json, "phoneme_id_map");
+  constexpr std::size_t kMostClusters = 256;
+  if (json.has("vowel_clusters") && json.json()["vowel_clusters"].size() > kMostClusters)
+    reject("{} has more than {} vowel_clusters", json.origin(), kMostClusters);
   const auto is_token = [](std::int64_t id) { return id >= 0 && id <= std::numeric_limits<Token>::max(); };
   std::map<std::string, Tokens, std::less<>> all;
   for (const auto& [phoneme, value] : table.json().items()) {
@@ -58,7 +73,7 @@ std::map<std::string, Tokens, std::less<>> read_phoneme_ids(const Config& json) 
       reject("{}: phoneme_id_map must give each phoneme, of at most {} bytes, from 1 to {} ids", json.origin(),
              kMostPhonemeBytes, kMostIdsOfPhoneme);
     }
-    all[phoneme].assign(ids.begin(), ids.end());
+    if (is_trained_symbol(json, phoneme)) all[phoneme].assign(ids.begin(), ids.end());
   }
   for (const char* mark : {"^", "_", "$"}) {
     if (!all.contains(mark)) reject("{}: phoneme_id_map has no \"{}\"", json.origin(), mark);

@@ -131,10 +131,11 @@ class TtsReply {
   bool begun_ = false;
 };
 
-void start_tts(const ExchangePtr& exchange, const TtsRequest& request) {
+void start_tts(const ExchangePtr& exchange, const TtsRequest& request, const std::shared_ptr<runtime::ModelUse>& use) {
   tasks::TtsEngine& tts = *exchange->app().tts;
   const auto reply = std::make_shared<TtsReply>(exchange, request);
-  const auto tts_stream = tts.open(request.voice, [reply](const tasks::TtsChunk& chunk) { reply->take(chunk); });
+  const auto tts_stream = tts.open(
+      request.voice, [reply](const tasks::TtsChunk& chunk) { reply->take(chunk); }, use);
   reply->tts_stream = tts_stream;
   exchange->on_abandoned([tts_stream] { tts_stream->cancel(); });
   tts_stream->add(request.input);
@@ -149,7 +150,8 @@ Prepared prepare_tts(Call& call) {
   // With several, the stream holds each in its turn. To keep one here could keep the others from being loaded.
   if (request.models.size() == 1) call.set_model(call.model(request.models[0]->name(), runtime::ModelKind::voice));
   const auto cost = static_cast<Bytes>(kTtsRequestBytes / std::min(request.voice.speed, 1.F));
-  return {.cost = cost, .start = [request](const ExchangePtr& exchange) { start_tts(exchange, request); }};
+  return {.cost = cost,
+          .start = [request, use = call.use()](const ExchangePtr& exchange) { start_tts(exchange, request, use); }};
 }
 
 }  // namespace quire::server

@@ -108,11 +108,12 @@ void Synthesis::join_queue() {
 
 void Synthesis::speak_passage() {
   place_.reset();
-  stream_ = session_.app.tts->open(voice_, [post = session_.post, weak = weak_from_this()](tasks::TtsChunk chunk) {
+  const auto sink = [post = session_.post, weak = weak_from_this()](tasks::TtsChunk chunk) {
     post([weak, chunk = std::move(chunk)] {
       if (const auto self = weak.lock()) self->take(chunk);
     });
-  });
+  };
+  stream_ = session_.app.tts->open(voice_, sink, model_use_);
   stream_->add(passage_);
   stream_->finish();
 }

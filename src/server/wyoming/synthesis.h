@@ -57,7 +57,7 @@ class Synthesis : public std::enable_shared_from_this<Synthesis> {
 
   // These are for one passage, from its first wait to its last chunk.
   std::string passage_;
-  std::unique_ptr<runtime::ModelUse> model_use_;
+  std::shared_ptr<runtime::ModelUse> model_use_;
   Lease working_lease_;
   std::shared_ptr<batch::Request> place_;  // in the queue, while it waits
   std::shared_ptr<tasks::TtsStream> stream_;

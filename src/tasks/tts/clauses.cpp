@@ -58,11 +58,11 @@ std::string price_in_words(const std::smatch& price) {
   const std::string whole = price.str(2);
   const std::string fraction = price.str(3);
   if (price[4].matched || (price[3].matched && fraction.size() != 3))
-    return fmt::format(" {}{}{} {}s", whole, fraction, price.str(4), currency.unit);
-  const std::string units = fmt::format(" {} {}{}", whole, currency.unit, whole == "1" ? "" : "s");
+    return fmt::format("{}{}{} {}s", whole, fraction, price.str(4), currency.unit);
+  const std::string units = fmt::format("{} {}{}", whole, currency.unit, whole == "1" ? "" : "s");
   const int hundredths = fraction.empty() ? 0 : std::stoi(fraction.substr(1));
   if (hundredths == 0) return units;
-  return fmt::format("{} {} {}", whole == "0" ? "" : units, hundredths,
+  return fmt::format("{}{} {}", whole == "0" ? "" : units + " ", hundredths,
                      hundredths == 1 ? currency.one_hundredth : currency.hundredths);
 }
 
@@ -89,11 +89,14 @@ std::vector<Clause> clauses_of(std::string_view sentence) {
 
 std::string with_prices_in_words(std::string_view sentence) {
   static const std::regex kPrice(
-      R"((\$|€|£)(\d+(?:,\d{3})*)(\.\d+)?( (?:thousand|million|billion|trillion))?(?![A-Za-z0-9]|[.,]\d))");
+      R"((\$|€|£)(\d+(?:,\d{3})*)(\.\d+)?( (?:thousand|million|billion|trillion))?(?![A-Za-z0-9]|[-.,]\d))",
+      std::regex::icase);
   std::string rest(sentence);
   std::string words;
   for (std::smatch price; std::regex_search(rest, price, kPrice); rest = price.suffix()) {
     words += price.prefix();
+    // As in US$5. A minus sign must stay beside its number.
+    if (!words.empty() && is_letter_or_digit(text::last_character(words).code)) words += ' ';
     words += price_in_words(price);
   }
   return words + rest;

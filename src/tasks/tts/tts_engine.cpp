@@ -31,12 +31,6 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 14> kStockVo
     {"verse", "m6"},
 }};
 
-// Text in no known language is for the voice that was asked for, or else for the first one.
-void assume_language(Voice& voice, const PiperVoices& voices) {
-  if (!voice.likely_language.empty()) return;
-  voice.likely_language = voice.model ? voice.model->needs.language : voices.usual_language();
-}
-
 // For the end of a message.
 std::string listing_of(const PiperVoices& voices) {
   std::string names;
@@ -60,6 +54,12 @@ std::string regional_language(std::string_view typed) {
   if (base == audio::kJapanese) return std::string(audio::kJapanese);
   const std::string regional = base + code.substr(std::min(code.find('-'), code.size()));
   return regional == "en" ? std::string(audio::kEnglish) : regional;
+}
+
+// Text in no known language is for the voice that was asked for, or else for the first one.
+void assume_language(Voice& voice, const PiperVoices& voices) {
+  const std::string usual = voice.model ? voice.model->needs.language : voices.usual_language();
+  voice.likely_language = regional_language(voice.likely_language.empty() ? usual : voice.likely_language);
 }
 
 }  // namespace
@@ -165,12 +165,11 @@ Rehearsal TtsEngine::rehearse(Voice& voice, std::string_view text) const {
   return needs;
 }
 
-std::shared_ptr<TtsStream> TtsEngine::open(Voice voice, TtsSink sink) {
+std::shared_ptr<TtsStream> TtsEngine::open(Voice voice, TtsSink sink, std::shared_ptr<runtime::ModelUse> use) {
   PiperVoices piper_voices(queue_->service);
   assume_language(voice, piper_voices);
-  voice.likely_language = regional_language(voice.likely_language);
   SpeakingPlan plan(std::move(voice), std::move(piper_voices), synthesiser_);
-  return queue_->open(std::move(plan), std::move(sink));
+  return queue_->open(std::move(plan), std::move(sink), std::move(use));
 }
 
 }  // namespace quire::tasks

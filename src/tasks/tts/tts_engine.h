@@ -12,8 +12,9 @@
 #include "runtime/registry/listed_model.h"
 
 namespace quire::runtime {
+class ModelUse;
 class Service;
-}
+}  // namespace quire::runtime
 
 namespace quire::tasks {
 
@@ -105,8 +106,9 @@ class TtsEngine {
   // between Chinese and Japanese.
   Rehearsal rehearse(Voice& voice, std::string_view text) const;
 
-  // The TTS engine holds the stream until its last chunk, or until it is cancelled.
-  std::shared_ptr<TtsStream> open(Voice voice, TtsSink sink);
+  // The TTS engine holds the stream until its last chunk, or until it is cancelled. A caller that holds the text's one
+  // Piper voice must give its `use`: a second one could wait for the first to end.
+  std::shared_ptr<TtsStream> open(Voice voice, TtsSink sink, std::shared_ptr<runtime::ModelUse> use = {});
   // Cancels every stream and joins the threads, so no sink runs afterwards. open() then throws `unavailable`.
   void stop();
 

@@ -27,7 +27,7 @@ struct TtsJob {
   bool is_opening = false;     // the first with something to say
   bool follows_sentence = false;
   bool uses_piper = false;
-  std::shared_ptr<runtime::ModelUse> use;  // of the first run's model, once the job has asked for it
+  std::shared_ptr<runtime::ModelUse> use;  // of the voice that speaks now, or that spoke last
 };
 
 // As against a chunk that was cut between two words of a long sentence.
@@ -45,8 +45,12 @@ double lap_seconds(std::chrono::steady_clock::time_point& start) {
 
 class QueuedTtsStream : public TtsStream, public std::enable_shared_from_this<QueuedTtsStream> {
  public:
-  QueuedTtsStream(std::shared_ptr<TtsQueue> queue, SpeakingPlan plan, TtsSink sink)
-      : queue_(std::move(queue)), plan_(std::move(plan)), sink_(std::make_shared<TtsSink>(std::move(sink))) {}
+  QueuedTtsStream(std::shared_ptr<TtsQueue> queue, SpeakingPlan plan, TtsSink sink,
+                  std::shared_ptr<runtime::ModelUse> use)
+      : queue_(std::move(queue)),
+        plan_(std::move(plan)),
+        sink_(std::make_shared<TtsSink>(std::move(sink))),
+        given_use_(std::move(use)) {}
 
   void add(std::string_view text) override {
     const std::lock_guard lock(queue_->mutex);
@@ -72,9 +76,11 @@ class QueuedTtsStream : public TtsStream, public std::enable_shared_from_this<Qu
   void cancel() override {
     // Released after the lock: the sink may own whatever owns this stream.
     std::shared_ptr<TtsSink> sink;
+    std::shared_ptr<runtime::ModelUse> use;
     std::deque<TtsJob> dropped;
     const std::lock_guard lock(queue_->mutex);
     sink.swap(sink_);
+    use.swap(given_use_);
     finished_ = true;
     stop_.request_stop();
     dropped.swap(waiting_);
@@ -106,27 +112,34 @@ class QueuedTtsStream : public TtsStream, public std::enable_shared_from_this<Qu
     }
     if (has_words) chunk.synthesis_seconds += lap_seconds(start);
     if (!job.runs.empty()) return await_model(std::move(job));
-    job.use.reset();
-    if (job.uses_piper) {
-      const std::lock_guard lock(queue_->mutex);
-      is_in_engine_ = false;
-      queue_->start_ready_jobs();
-    }
+    if (job.uses_piper) leave_engine(std::move(job.use));
     deliver(job.index, std::move(chunk));
   }
 
  private:
+  // A voice that is to be unloaded takes no new use, so the next sentence gets this one. A stream that waits for text
+  // keeps none, since whatever writes that text may need the memory.
+  void leave_engine(std::shared_ptr<runtime::ModelUse> use) {
+    const std::lock_guard lock(queue_->mutex);
+    const auto next = std::ranges::find_if(waiting_, &TtsJob::uses_piper);
+    if (next != waiting_.end() && !next->use) next->use = std::move(use);
+    is_in_engine_ = false;
+    queue_->start_ready_jobs();
+  }
+
   static void give_up(TtsJob& job, const Error& error) {
     job.chunk.error = error;
     job.chunk.audio = {};
     job.runs.clear();
+    job.use.reset();
   }
 
   // A job holds one model at a time, so that it never waits for one while it keeps another in the way.
   bool has_its_model(TtsJob& job) const {
     const runtime::ListedModelPtr& model = job.runs.front().model;
-    if (model && !job.use) job.use = queue_->service->use(model);
-    return !model || job.use->try_begin() != nullptr;
+    if (!model) return true;
+    if (!job.use || job.use->listed().index != model->index) job.use = queue_->service->use(model);
+    return job.use->try_begin() != nullptr;
   }
 
   // The job goes back to the head of the stream, and its worker serves others meanwhile.
@@ -180,7 +193,7 @@ class QueuedTtsStream : public TtsStream, public std::enable_shared_from_this<Qu
     const LanguageRun& run = job.runs.front().run;
     const std::stop_token stop = stop_.get_token();
     audio::Clip part;
-    if (job.use) {
+    if (job.runs.front().model) {
       part = speak_with_model(job, synthesiser);
       if (job.follows_sentence)
         part.samples.insert(part.samples.begin(), std::lround(kSentencePauseSeconds * part.rate), 0);
@@ -197,7 +210,6 @@ class QueuedTtsStream : public TtsStream, public std::enable_shared_from_this<Qu
       reject("one sentence would take more than {} s to say", kLongestChunkSeconds);
     }
     job.follows_sentence = false;
-    job.use.reset();
     job.runs.pop_front();
   }
 
@@ -211,6 +223,7 @@ class QueuedTtsStream : public TtsStream, public std::enable_shared_from_this<Qu
         std::ranges::move(plan_.runs_of(job.chunk.spoken), std::back_inserter(job.runs));
         if (job.runs.empty()) continue;
         job.uses_piper = std::ranges::any_of(job.runs, [](const VoicedRun& run) { return run.model != nullptr; });
+        if (job.uses_piper) job.use = given_use_;
         job.is_opening = !std::exchange(has_spoken_, true);
         job.follows_sentence = std::exchange(is_between_sentences_, ends_in_pause(job.chunk));
       } catch (const Error& error) {
@@ -239,6 +252,7 @@ class QueuedTtsStream : public TtsStream, public std::enable_shared_from_this<Qu
   const std::shared_ptr<TtsQueue> queue_;
   SpeakingPlan plan_;
   std::shared_ptr<TtsSink> sink_;  // null once it has ended
+  std::shared_ptr<runtime::ModelUse> given_use_;
   std::stop_source stop_;
   std::deque<TtsJob> waiting_;
   std::map<int, TtsChunk> done_;  // ahead of their turn
@@ -269,8 +283,9 @@ void TtsQueue::start_ready_jobs() {
   }
 }
 
-std::shared_ptr<TtsStream> TtsQueue::open(SpeakingPlan plan, TtsSink sink) {
-  auto tts_stream = std::make_shared<QueuedTtsStream>(shared_from_this(), std::move(plan), std::move(sink));
+std::shared_ptr<TtsStream> TtsQueue::open(SpeakingPlan plan, TtsSink sink, std::shared_ptr<runtime::ModelUse> use) {
+  auto tts_stream =
+      std::make_shared<QueuedTtsStream>(shared_from_this(), std::move(plan), std::move(sink), std::move(use));
   const std::lock_guard lock(mutex);
   if (stopped_) fail(Fault::unavailable, "the server is shutting down");
   tts_streams.push_front(tts_stream);

@@ -27,7 +27,7 @@ class TtsQueue : public std::enable_shared_from_this<TtsQueue> {
   // With the mutex held. Gives each idle worker a sentence of the stream that was served longest ago.
   void start_ready_jobs();
   // Both are as in TtsEngine.
-  std::shared_ptr<TtsStream> open(SpeakingPlan plan, TtsSink sink);
+  std::shared_ptr<TtsStream> open(SpeakingPlan plan, TtsSink sink, std::shared_ptr<runtime::ModelUse> use);
   void stop();
 
   const bool stream;

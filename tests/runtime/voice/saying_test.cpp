@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 #include <future>
+#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "base/file.h"
@@ -94,6 +95,15 @@ TEST(Saying, RefusesTooMuchSoundAndStops) {
   stopped.request_stop();
   EXPECT_ERROR(voice.say(kRecordedPhonemes, 120, stopped.get_token()), "cancelled");
   EXPECT_FALSE(voice.say("a").empty());
+}
+
+TEST(PhonemeIds, JoinOnlyTheDiphthongsThatTheVoiceWasTrainedWith) {
+  nlohmann::json json = nlohmann::json::parse(R"({"audio": {"sample_rate": 16000}, "espeak": {"voice": "en"},
+      "phoneme_id_map": {"_": [0], "^": [1], "$": [2], "a": [3], "ɪ": [4], "aɪ": [5]}})");
+  const auto ids = [&] { return utterance_ids(execution::PiperSettings({json, "settings"}), "aɪ", 100).at(0); };
+  EXPECT_EQ(ids(), (Tokens{1, 0, 3, 0, 4, 0, 2}));
+  json["vowel_clusters"] = nlohmann::json::parse(R"([["a", "ɪ"]])");
+  EXPECT_EQ(ids(), (Tokens{1, 0, 5, 0, 2}));
 }
 
 TEST(PhonemeIds, FollowTheSettings) {

@@ -27,9 +27,9 @@ TEST(Clauses, DoNotEndInsideNumbersOrAtAbbreviations) {
 }
 
 TEST(Clauses, PricesAreReadWithTheirUnitLast) {
-  EXPECT_EQ(with_prices_in_words("$1,200, £1 or €3.05."), " 1,200 dollars,  1 pound or  3 euros 5 cents.");
-  EXPECT_EQ(with_prices_in_words("$2.5 million, $0.99"), " 2.5 million dollars,  99 cents");
-  EXPECT_EQ(with_prices_in_words("$HOME, $5k, $1,23"), "$HOME, $5k, $1,23");
+  EXPECT_EQ(with_prices_in_words("$1,200, £1 or €3.05."), "1,200 dollars, 1 pound or 3 euros 5 cents.");
+  EXPECT_EQ(with_prices_in_words("US$2.5 Million, -$0.99"), "US 2.5 Million dollars, -99 cents");
+  EXPECT_EQ(with_prices_in_words("$HOME, $5k, $1,23, $5-10"), "$HOME, $5k, $1,23, $5-10");
 }
 
 }  // namespace
