@@ -73,19 +73,22 @@ void SubsamplingPass::run(accel::Backend& backend, const PackedLinears& linears,
   // Each time of the second convolution computes its own three of the first, which then stay in the cache.
   int points = (needed.second - needed.first) * quarter.bands;
   accel::HostRows sums = backend.overwrite(first_rows(depthwise_, points));
-  for_each_row(backend, needed.second - needed.first, [&](int index) {
-    thread_local std::vector<float> values;
-    const int time = quarter.first + index;
-    FeatureMap half{.point_stride = sums.stride, .times = divide_up(mels.times, 2), .bands = mels.bands / 2};
-    const auto [first, end] = half.sources_of(time, time + 1);
-    values.resize(static_cast<std::size_t>(kGridKernel) * half.bands * sums.stride);
+  const int times = needed.second - needed.first;
+  const int tasks = std::min(backend.threads().size(), times);
+  backend.threads().run(tasks, [&](int task, int /*thread*/) {
+    std::vector<float> values(static_cast<std::size_t>(kGridKernel) * mels.bands / 2 * sums.stride);
     const accel::HostRows halved{values.data(), sums.stride};
-    for (int source = first; source < end; ++source)
-      convolve_time(math, mels, model_.first, model_.activation, source,
-                    {halved[(source - first) * half.bands], sums.stride});
-    half.data = values.data();
-    half.first = first;
-    convolve_time(math, half, model_.second.depthwise, none, time, {sums[index * quarter.bands], sums.stride});
+    FeatureMap half{
+        .data = halved.data, .point_stride = halved.stride, .times = divide_up(mels.times, 2), .bands = mels.bands / 2};
+    for (int index = task * times / tasks; index < (task + 1) * times / tasks; ++index) {
+      const int time = quarter.first + index;
+      const auto [first, end] = half.sources_of(time, time + 1);
+      for (int source = first; source < end; ++source)
+        convolve_time(math, mels, model_.first, model_.activation, source,
+                      {halved[(source - first) * half.bands], halved.stride});
+      half.first = first;
+      convolve_time(math, half, model_.second.depthwise, none, time, {sums[index * quarter.bands], sums.stride});
+    }
   });
   linears.apply(backend, model_.second.pointwise, first_rows(depthwise_, points), first_rows(pointwise_, points));
 

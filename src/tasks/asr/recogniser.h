@@ -46,7 +46,8 @@ class Recogniser {
   virtual batch::Work work_for(const WindowTask& task, OnFinish on_finish) = 0;
   // Told of each segment that joins the transcript, in order.
   virtual void keep(const Segment& /*segment*/) {}
-  virtual void start_track() {}
+  // Called before the first window of each speaker.
+  virtual void start_track() = 0;
   // Adds what only it can tell of the whole.
   virtual void complete(Transcript& transcript) const = 0;
 };

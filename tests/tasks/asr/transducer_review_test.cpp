@@ -80,8 +80,14 @@ TEST_F(TransducerWindow, LeavesTheLastWordsOfAnOpenEndToTheNextWindow) {
   end_sentence();
   say(2400, 3000);
   EXPECT_EQ(pieces({speech_window({{0, 3000}}, /*open_ended=*/true)}), "0-24 ");
-  EXPECT_GT(result.review.end, 2368);
+  EXPECT_GE(result.review.end, 2392);
   EXPECT_LE(result.review.end, 2400);
+}
+
+TEST_F(TransducerWindow, LeavesSpeechThatItPassedOverNearAnOpenEndWhole) {
+  say(0, 2400);
+  EXPECT_EQ(pieces({speech_window({{0, 3000}}, /*open_ended=*/true)}), "0-24 ");
+  EXPECT_EQ(result.review.end, 2392);
 }
 
 TEST_F(TransducerWindow, MovesOnFromAnOpenEndWithNoWords) {

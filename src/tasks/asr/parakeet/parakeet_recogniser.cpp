@@ -52,9 +52,9 @@ std::vector<std::string_view> unused_fields(const TranscriptionOptions& options)
 class ParakeetRecogniser final : public Recogniser {
  public:
   ParakeetRecogniser(const runtime::ParakeetModel& model, const TranscriptionOptions& options)
-      : model_(model), options_(options), expected_(model.languages().possible(options.language, options.languages)) {
-    if (expected_.size() == 1) language_ = expected_.front();
-  }
+      : model_(model), options_(options), expected_(model.languages().possible(options.language, options.languages)) {}
+
+  void start_track() override { language_ = expected_.size() == 1 ? expected_.front() : ""; }
 
   batch::Work work_for(const WindowTask& task, OnFinish on_finish) override {
     std::vector<float> features = model_.mel.features(task.window.samples);
@@ -72,7 +72,7 @@ class ParakeetRecogniser final : public Recogniser {
   }
 
   void complete(Transcript& transcript) const override {
-    if (transcript.language.empty()) transcript.language = language_;
+    if (transcript.language.empty() && expected_.size() == 1) transcript.language = expected_.front();
     if (const std::vector<std::string_view> unused = unused_fields(options_); !unused.empty()) {
       transcript.warnings.note(
           fmt::format("'{}' had no effect: Parakeet takes no prompt, and always chooses its likeliest token",

@@ -92,13 +92,15 @@ class TransducerReviewer {
     int best_worth = -1;
     for (std::size_t next = 0; next <= text_.words.size(); ++next) {
       const TimedWord* before = next > 0 ? &text_.words[next - 1] : nullptr;
-      const FrameRange between{before != nullptr ? before->anchor.end : 0,
-                               next < text_.words.size() ? text_.words[next].anchor.start : activity_.frames()};
-      const FrameRange gap = between.within(zone);
+      const int next_start = next < text_.words.size() ? text_.words[next].anchor.start : activity_.frames();
+      const int last_end = before != nullptr ? std::min(before->frames.end, next_start) : 0;
+      const FrameRange gap = FrameRange{last_end, next_start}.within(zone);
       const int worth = gap.length() + (before != nullptr && ends_sentence(*before) ? kWorthOfSentenceEnd : 0);
       if (gap.length() < 0 || worth < best_worth) continue;
       best_worth = worth;
-      stop = std::max(middle_of(gap), gap.end - kWordReach);
+      // Speech that was passed over is left whole to the next window.
+      const bool holds_speech = activity_.speech_frames(gap) >= kLeastMissedRest;
+      stop = holds_speech ? gap.start : std::max(middle_of(gap), gap.end - kWordReach);
       kept_ = Words(text_.words).first(next);
     }
     return stop;
