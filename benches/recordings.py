@@ -133,7 +133,7 @@ def lost_though_heard_alone(options: Options, mixes: list[Mix], scores: list[Sco
 
 
 def mixed(options: Options, folder: Path) -> str:
-    sentences = read_sentences(options.corpus, Model(options.sentences_of or options.model, options.cache))
+    sentences = read_sentences(options.corpus, Model(options.model, options.cache))
     mixes = Mixer(sentences, options.music, options.seed).make(options.mixes)
     files = [write_wav(folder / f"{number}.wav", mix.audio) for number, mix in enumerate(mixes)]
     texts = {engine: texts_of(options, engine, files) for engine in options.engines}
@@ -169,7 +169,6 @@ def main() -> None:
     parser.add_argument("--music", type=Path, nargs="+", help="files without speech or singing, for the mixes")
     parser.add_argument("--real", type=Path, help="a folder of recordings, each with its words in NAME.txt")
     parser.add_argument("--model", default="whisper-base")
-    parser.add_argument("--sentences-of", metavar="MODEL", help="mix only its languages (default: those of --model)")
     parser.add_argument("--engines", nargs="+", choices=[QUIRE, *PEERS], default=[QUIRE, *PEERS])
     parser.add_argument("--mixes", type=int, default=120)
     parser.add_argument("--seed", type=int, default=0)
