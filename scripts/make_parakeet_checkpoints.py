@@ -23,8 +23,8 @@ Json = dict[str, Any]
 
 FIXTURES = Path(__file__).resolve().parent.parent / "tests/fixtures/parakeet"
 RECORDING = "/usr/share/pocketsphinx/test/data/librivox/sense_and_sensibility_01_austen_64kb-0870.wav"
-# Two feature frames, the ends of the first and second tiles, and the longest window.
-LENGTHS = [320, 40_960, 41_200, 113_600, 480_000]
+# Less than the convolution's reach, the ends of the first and second tiles, and the longest window.
+LENGTHS = [1_440, 40_960, 41_200, 113_600, 480_000]
 DURATIONS = 5
 # Closer choices than this could go either way in another order of summing.
 LEAST_MARGIN = 0.001
@@ -66,7 +66,7 @@ def seeded(model: ParakeetForTDT) -> dict[str, torch.Tensor]:
 
 
 def decode(model: ParakeetForTDT, samples: np.ndarray) -> Json | None:
-    """Gives nothing if a choice was close, or the search stayed on a frame for longer than quire lets it."""
+    """Gives nothing if a choice was close, or if a limit on the tokens of a frame, which differs in quire, is near."""
     extractor = ParakeetFeatureExtractor(feature_size=model.config.encoder_config.num_mel_bins)
     vocabulary = model.config.vocab_size
     scores: list[torch.Tensor] = []
@@ -82,7 +82,7 @@ def decode(model: ParakeetForTDT, samples: np.ndarray) -> Json | None:
     bests = [part.topk(2).values for part in (logits[:, :vocabulary], logits[:, vocabulary:])]
     if min(float((best[:, 0] - best[:, 1]).min()) for best in bests) < LEAST_MARGIN:
         return None
-    if frames.bincount().max() >= model.config.max_symbols_per_step:
+    if frames.bincount().max() >= model.config.max_symbols_per_step - 1:
         return None
     written = tokens != vocabulary - 1
     logprobs = logits[:, :vocabulary].log_softmax(1).max(1).values[written]
