@@ -132,6 +132,12 @@ TEST_F(Whisper, NeverDecodesAgainAllThatItHasJustDecoded) {
   EXPECT_EQ(review({at(0), end}, speech_window({{0, 3000}})), "");
 }
 
+TEST_F(Whisper, DropsAWordThatIsStretchedOverMusic) {
+  EXPECT_TRUE(read({at(0), word, at(29), end}, speech_window({})).phrases.empty());
+  EXPECT_EQ(read({at(0), word, at(1), end}, speech_window({})).phrases.size(), 1);
+  EXPECT_EQ(read({at(0), word, at(29), end}, speech_window({{0, 100}})).phrases.size(), 1);
+}
+
 TEST_F(Whisper, StartsASegmentWithItsSpeech) {
   EXPECT_EQ(read({at(0), word, at(25), end}, speech_window({{1500, 2000}})).phrases.at(0).frames,
             (audio::FrameRange{1500, 2000}));

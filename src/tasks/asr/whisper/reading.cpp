@@ -65,6 +65,12 @@ int nearest_pause(const audio::Activity& activity, int frame) {
   return best;
 }
 
+// Under a letter a second. Turbo never gives its no-speech token, and stretches a "Thank you." over music in its place.
+bool is_slower_than_singing(const runtime::WhisperModel& model, const Phrase& phrase) {
+  const std::string text = model.tokenizer.decode(text_tokens(model.format, phrase.tokens), /*keep_special=*/false);
+  return std::ssize(text) * audio::kFramesPerSecond < phrase.frames.length();
+}
+
 // Keeps times in order, and takes in those that reach out of the speech.
 void fit_times(WindowReading& reading, const audio::Activity& activity) {
   int earliest = 0;
@@ -111,6 +117,8 @@ WindowReading read_window(const runtime::WhisperModel& model, const audio::Windo
   while (reading.phrases.size() > 1 && reading.phrases.back().frames.start >= content_end(window.activity)) {
     reading.phrases.pop_back();  // nothing was said there
   }
+  if (!window.has_speech())
+    std::erase_if(reading.phrases, [&](const Phrase& phrase) { return is_slower_than_singing(model, phrase); });
   fit_times(reading, window.activity);
   return reading;
 }
