@@ -60,7 +60,7 @@ VoiceFile fetch_voice(const std::string& source, bool thorough, const VoiceCheck
   const VoicePlace place = cached ? *cached : find_voice_on_hub(remote, id);
   remote.pin(place.commit);
 
-  const VoiceFile voice{.path = cache.snapshot(place.commit) / place.name,
+  VoiceFile voice{.path = cache.snapshot(place.commit) / place.name,
                         .origin = std::filesystem::path(id.repository) / place.name};
   cache.complete(remote, place.commit, settings_file_of(place.name), thorough);
   check(voice);

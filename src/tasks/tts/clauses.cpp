@@ -59,7 +59,7 @@ std::string price_in_words(const std::smatch& price) {
   const std::string fraction = price.str(3);
   if (price[4].matched || (price[3].matched && fraction.size() != 3))
     return fmt::format("{}{}{} {}s", whole, fraction, price.str(4), currency.unit);
-  const std::string units = fmt::format("{} {}{}", whole, currency.unit, whole == "1" ? "" : "s");
+  std::string units = fmt::format("{} {}{}", whole, currency.unit, whole == "1" ? "" : "s");
   const int hundredths = fraction.empty() ? 0 : std::stoi(fraction.substr(1));
   if (hundredths == 0) return units;
   return fmt::format("{}{} {}", whole == "0" ? "" : units + " ", hundredths,
