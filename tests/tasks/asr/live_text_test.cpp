@@ -40,6 +40,14 @@ class Passes {
   double end_ = 100;
 };
 
+TEST(Agreement, AWordThatBeginsAfterAPauseMayBeCutShort) {
+  Agreement agreement;
+  const double pause_at = 1.9 * kWordSeconds;
+  EXPECT_EQ(agreement.take(live_words(said("seven thirty or"), 0), {3 * kWordSeconds, kNever, kNever, pause_at}),
+            "seven thirty");
+  EXPECT_EQ(agreement.take(live_words(said("seven thirty order eggs"), 0), {9, kNever, 9}), " order eggs");
+}
+
 TEST(Agreement, AWordThatChangesStartsItsHoldAgain) {
   Passes passes;
   EXPECT_EQ(passes.take_agreed(said("and a point"), 2), "");
@@ -191,7 +199,7 @@ TEST_F(LiveScript, SpeechIsHeardAgainIfTheModelGivesNothingAtAPauseOrAtTheEnd) {
   say("k l m n o p q r s t");
   const double second_phrase = script[10].start;
   fails = [&](const LivePass& pass) {
-    return pass.ends_speech && (pass.start == 0 || (pass.start > 4 && pass.start < second_phrase));
+    return pass.pause_at && (pass.start == 0 || (pass.start > 4 && pass.start < second_phrase));
   };
   EXPECT_EQ(run(), "a b c d e f g h i j.| k l m n o p q r s t.");
 }

@@ -63,7 +63,8 @@ std::optional<std::string> Agreement::take(LiveWords heard, const SafeWords& saf
   note_first_heard(words, safe.pass_end);
   const auto is_safe = [&](const LiveWord& word) {
     const bool is_agreed = word.first_heard < safe.pass_end && word.first_heard <= safe.agreed_since;
-    return word.end <= safe.sure_by || (is_agreed && word.end <= safe.pass_end - kCutWordSeconds);
+    const bool precedes_pause = safe.pause_at && word.start < *safe.pause_at;
+    return precedes_pause || word.end <= safe.sure_by || (is_agreed && word.end <= safe.pass_end - kCutWordSeconds);
   };
   const auto count = static_cast<std::size_t>(std::ranges::find_if_not(words, is_safe) - words.begin());
   pending_ = std::move(heard);

@@ -12,8 +12,9 @@ namespace quire::tasks {
 // Which of a pass's new words are safe, in seconds of audio.
 struct SafeWords {
   double pass_end;
-  double agreed_since;  // those that every pass has had, from an earlier one that ended by then
-  double sure_by;       // and all that end by then
+  double agreed_since;                  // those that every pass has had, from an earlier one that ended by then
+  double sure_by;                       // and all that end by then
+  std::optional<double> pause_at = {};  // and all that begin before this pause
 };
 
 // Chooses the words to commit from passes over overlapping audio, by local agreement: a word is safe once passes in a

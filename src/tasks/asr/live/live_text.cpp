@@ -89,7 +89,7 @@ std::optional<LivePass> LiveText::next_pass() {
   const std::optional<double> speech_end = speech_.back().end;
   return LivePass{.start = seconds_at(first_),
                   .end = std::min(seconds_at(detected_), speech_end.value_or(kForEver) + kLeadOut),
-                  .ends_speech = speech_end.has_value(),
+                  .pause_at = speech_end ? std::optional(*speech_end + pace_.pause / 2) : std::nullopt,
                   .overdue = overdue};
 }
 
@@ -98,7 +98,7 @@ std::optional<LivePass> LiveText::last_pass() {
   if (has_text()) detect_speech();
   const bool is_all_heard = has_text() && !has_unheard_speech_ && detected_ == first_ + std::ssize(samples_);
   if (is_all_heard || samples_.empty()) return std::nullopt;
-  return LivePass{.start = seconds_at(first_), .end = seconds(), .ends_speech = true};
+  return LivePass{.start = seconds_at(first_), .end = seconds(), .pause_at = kForEver};
 }
 
 audio::Clip LiveText::audio_of(const LivePass& pass) const {
@@ -110,7 +110,8 @@ std::optional<std::string> LiveText::take(const LivePass& pass, const Transcript
   // The hold runs to the present, so a slow model needs fewer passes to agree and is no later for it.
   SafeWords safe{.pass_end = pass.end,
                  .agreed_since = seconds() - pace_.hold,
-                 .sure_by = pass.ends_speech ? kForEver : pass.end - pace_.age};
+                 .sure_by = pass.end - pace_.age,
+                 .pause_at = pass.pause_at};
   const bool is_new_language = !has_text() || transcript.language != language();
   if (is_new_language && pass.end - phrase_start_ < kLanguageEvidence) safe = {pass.end, -kForEver, -kForEver};
   const double before = agreement_.committed_until().value_or(pass.start);
@@ -122,7 +123,7 @@ std::optional<std::string> LiveText::take(const LivePass& pass, const Transcript
   if (!transcript.text.empty() && !transcript.language.empty()) {
     seconds_by_language_[transcript.language] += agreement_.committed_until().value_or(before) - before;
   }
-  has_unheard_speech_ = !pass.ends_speech;
+  has_unheard_speech_ = !pass.pause_at;
   next_pass_at_ = pass.end + pace_.interval;
   slide_window(pass);
   return piece;
@@ -132,7 +133,7 @@ std::optional<std::string> LiveText::take(const LivePass& pass, const Transcript
 // committed words, and so it cannot fail in turn.
 void LiveText::plan_retry(const LivePass& pass) {
   has_unheard_speech_ = true;
-  if (!pass.ends_speech && !pass.overdue) return skip_pass();
+  if (!pass.pause_at && !pass.overdue) return skip_pass();
   drop_before(std::min(agreement_.committed_until().value_or(pass.start), pass.end));
   agreement_.forget_before(kForEver);
 }

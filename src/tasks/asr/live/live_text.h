@@ -18,8 +18,10 @@ namespace quire::tasks {
 struct LivePass {
   double start = 0;
   double end = 0;
-  bool ends_speech = false;  // in a pause or with the audio, so no word is cut short
-  bool overdue = false;      // a whole window of audio is held
+  // Set if the speech has paused, or the audio ended. No word that begins before this is cut short. A later one may be
+  // the start of speech that the detector has yet to report.
+  std::optional<double> pause_at;
+  bool overdue = false;  // a whole window of audio is held
 };
 
 // Decides when a pass over arriving audio is due, what it hears, and which of its words are final. It has no model,
