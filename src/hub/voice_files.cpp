@@ -61,7 +61,7 @@ VoiceFile fetch_voice(const std::string& source, bool thorough, const VoiceCheck
   remote.pin(place.commit);
 
   VoiceFile voice{.path = cache.snapshot(place.commit) / place.name,
-                        .origin = std::filesystem::path(id.repository) / place.name};
+                  .origin = std::filesystem::path(id.repository) / place.name};
   cache.complete(remote, place.commit, settings_file_of(place.name), thorough);
   check(voice);
   cache.complete(remote, place.commit, place.name, thorough);
