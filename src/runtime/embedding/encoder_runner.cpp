@@ -1,5 +1,6 @@
 #include "accel/thread_pool.h"
 #include "models/embedding/text_encoder_pass.h"
+#include "runtime/cacheless_runner.h"
 #include "runtime/embedding/pooled_model.h"
 #include "runtime/embedding/pooling_policy.h"
 #include "runtime/loader.h"
@@ -8,7 +9,7 @@ namespace quire::runtime {
 namespace {
 
 // Every policy that it serves must be a PoolingPolicy, whose work has the stages that the PackPlanner gives it.
-class TextEncoderRunner final : public ModelRunner {
+class TextEncoderRunner final : public CachelessRunner {
  public:
   TextEncoderRunner(accel::Backend& backend, models::TextEncoder encoder, models::PackedLinears linears,
                     const PackPlanner& packs, models::WeightFiles files)
@@ -19,11 +20,6 @@ class TextEncoderRunner final : public ModelRunner {
         threads_(backend.threads().size()),
         files_(std::move(files)),
         pass_(backend, encoder_) {}
-
-  batch::ModelTraits traits() const override {
-    return {.encoder_stages = 1, .preemptible = false, .shares_prefixes = false, .streams = false};
-  }
-  batch::BlockStores stores() override { return {}; }
 
   void encode(const batch::EncoderSlice& slice) override {
     auto& policy = dynamic_cast<PoolingPolicy&>(*slice.policy);

@@ -2,6 +2,7 @@
 
 #include "audio/samples.h"
 #include "models/parakeet/parakeet_pass.h"
+#include "runtime/cacheless_runner.h"
 #include "runtime/loader.h"
 #include "runtime/parakeet/parakeet_model.h"
 #include "runtime/parakeet/transducer_policy.h"
@@ -12,7 +13,7 @@ namespace {
 static_assert(audio::kWindowFrames <= models::Conformer::kMostFrames * kFramesPerStep);
 
 // Every policy that it serves must be a TransducerPolicy.
-class ParakeetRunner final : public ModelRunner {
+class ParakeetRunner final : public CachelessRunner {
  public:
   ParakeetRunner(Loading& loading, models::ParakeetSpec spec)
       : backend_(loading.backend),
@@ -22,11 +23,6 @@ class ParakeetRunner final : public ModelRunner {
         files_(loading.checkpoint.finish_loading()),
         attention_(model_.conformer, distances_),
         pass_(backend_, model_) {}
-
-  batch::ModelTraits traits() const override {
-    return {.encoder_stages = 1, .preemptible = false, .shares_prefixes = false, .streams = false};
-  }
-  batch::BlockStores stores() override { return {}; }
 
   void encode(const batch::EncoderSlice& slice) override {
     auto& policy = dynamic_cast<TransducerPolicy&>(*slice.policy);

@@ -1,5 +1,6 @@
 #include "accel/thread_pool.h"
 #include "models/vits/utterance.h"
+#include "runtime/cacheless_runner.h"
 #include "runtime/loader.h"
 #include "runtime/voice/voice_model.h"
 
@@ -8,16 +9,11 @@ namespace {
 
 // Every policy that it serves must be a VoicePolicy. The engine finishes one that has begun before it starts another,
 // so they can all use the same scratch.
-class VoiceRunner final : public ModelRunner {
+class VoiceRunner final : public CachelessRunner {
  public:
   VoiceRunner(accel::Backend& backend, const models::VitsSpec& spec)
       : machine_({spec.filters, backend.precision(), backend.math(), backend.threads()},
                  models::slot_sizes_for(spec.network), backend.math(), backend.threads()) {}
-
-  batch::ModelTraits traits() const override {
-    return {.encoder_stages = 1, .preemptible = false, .shares_prefixes = false, .streams = false};
-  }
-  batch::BlockStores stores() override { return {}; }
 
   void encode(const batch::EncoderSlice& slice) override {
     auto& policy = dynamic_cast<VoicePolicy&>(*slice.policy);
