@@ -56,7 +56,12 @@ class WyomingConnection final : public Peer, public std::enable_shared_from_this
     asio::post(socket_.get_executor(), [self = shared_from_this()] { self->peers_.erase(self); });
   }
 
-  bool busy() const override { return link_->state().has_request || link_->has_unsent() || !outgoing_.empty(); }
+  // A session reports a request only after the step that began it, and may have answered the client by then.
+  bool busy() const override {
+    const SessionState state = link_->state();
+    const bool is_taking_input = !state.has_ended && pieces_read_ >= state.pieces_wanted;
+    return state.has_request || is_taking_input || link_->has_unsent() || !outgoing_.empty();
+  }
 
   SteadyClock::time_point idle_since() const override {
     const SessionState state = link_->state();
