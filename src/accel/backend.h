@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <span>
@@ -18,6 +19,8 @@
 // one thread at a time.
 namespace quire::accel {
 
+class DeviceHead;
+struct HeadSpec;
 class ThreadPool;
 class VectorMath;
 
@@ -77,6 +80,38 @@ struct Norm {
   std::vector<float> gain;
   std::vector<float> bias;  // or empty
   float epsilon = 1e-5F;
+};
+
+// A rotary embedding. It turns twice as many of a head's first elements as it has frequencies.
+struct Rope {
+  std::vector<float> frequencies;       // in radians per position
+  std::vector<float> long_frequencies;  // LongRoPE's, for all positions of a long sequence; or empty
+  int longest_short_sequence = std::numeric_limits<int>::max();
+  float amplitude = 1;  // of the cosines and sines
+};
+
+// One of a model's small vectors, such as a norm's gain. `values` is empty if the model lacks it, or is only measured.
+struct Constant {
+  std::span<const float> values;
+  int size;
+};
+
+// A backend's copies of some of those. An operation that is given the copies names each by its original.
+class Constants {
+ public:
+  virtual ~Constants() = default;
+};
+
+// output (=, += or x=) norm(input) x scale, over the first `columns` of the output.
+struct RowMap {
+  enum class Join { replace, add, multiply };
+
+  int columns;
+  int first_column = 0;        // of the input
+  const Norm* norm = nullptr;  // if it is shorter than `columns`, it takes each piece of its size in turn
+  float scale = 1;
+  Join join = Join::replace;
+  const Constants* constants = nullptr;
 };
 
 // clamped_swiglu is gpt-oss's, for a gated layer: x = min(first, limit), and the output is
@@ -152,6 +187,7 @@ struct SequenceRows {
   BlockTable block_table;
   bool watched = false;
   bool rearranged = false;  // cross-attention: the table repeats or omits some of the encoder's blocks
+  bool is_long = false;     // it takes its Rope's long frequencies, if there are any
 };
 
 // One attention layer's part of each block of a store.
@@ -173,12 +209,12 @@ struct AttentionSpec {
   CacheLayer cache;
   int query_heads;
   float scale;
-  // Optional RMS norms of each head, then the optional rotary embedding: [row][cosines, sines]. It turns the first
-  // `rotary_size` elements of a head, or with 0 all of them, and has as many floats a row.
+  // Optional RMS norms of each head, and then the optional rotary embedding. Unless the backend keeps whole steps, that
+  // needs its `rotations` too: [row][cosines, sines].
   const Norm* query_norm = nullptr;
   const Norm* key_norm = nullptr;
+  const Rope* rope = nullptr;
   const float* rotations = nullptr;
-  int rotary_size = 0;
   const Norm* value_norm = nullptr;
   const float* query_factors = nullptr;  // [row], or null
   const float* sinks = nullptr;          // [query head]: a score that joins the softmax and has no value
@@ -187,8 +223,10 @@ struct AttentionSpec {
   bool gated = false;  // a row starts with a gate for each output, whose sigmoid multiplies it
   // Gets the softmax of each row and head of the watched runs, on any compute thread.
   std::function<void(int row, int head, std::span<const float> weights)> watcher;
+  std::function<bool(int head)> watches;  // if set, the watcher may be spared the other heads
+  const Constants* constants = nullptr;   // with the norms and the frequencies
 
-  int turned_size() const { return rotary_size > 0 ? rotary_size : cache.layout().head_size; }
+  int turned_size() const { return rope != nullptr ? 2 * static_cast<int>(rope->frequencies.size()) : 0; }
   int first_query_column() const { return gated ? query_heads * cache.layout().head_size : 0; }
 };
 
@@ -213,6 +251,11 @@ class Allocator {
   virtual bool runs_experts() const { return true; }
   // Announces a model whose decoder layers attend to `keys` rows of an encoder.
   virtual void reserve_cross(const execution::KvLayout& /*layout*/, int /*keys*/) {}
+
+  // Whether a decoder's step stays on a device, from its tokens to its shortlists. Otherwise the next two give null.
+  virtual bool keeps_whole_steps() const { return false; }
+  virtual std::unique_ptr<Constants> keep(std::span<const Constant> /*constants*/) { return nullptr; }
+  virtual std::unique_ptr<DeviceHead> make_head(const HeadSpec& spec);
 };
 
 class Backend : public Allocator {
@@ -229,6 +272,8 @@ class Backend : public Allocator {
   virtual HostRows write(Rows rows) = 0;
   // A write() for a caller that sets every value, so that the old ones need not be fetched.
   virtual HostRows overwrite(Rows rows) { return write(rows); }
+  // Lets a later read() of these rows share its wait with the next one.
+  virtual void will_read(Rows /*rows*/) {}
   // Waits for the operations so far, so that a step which reads nothing still pays for its own work.
   virtual void finish() {}
   // Empty on the CPU. Safe from any thread.
@@ -251,7 +296,13 @@ class Backend : public Allocator {
   virtual void grouped_linear(std::span<const RowGroup> groups, std::span<const int> sources, Rows input,
                               Rows output) = 0;
 
-  // Stores each row's K and V in its run's blocks, then attends causally. Runs count rows from the start of `qkv`.
+  // The two are the same rows, or have none in common. It runs on the host unless the backend keeps whole steps.
+  virtual void map_rows(const RowMap& map, Rows input, Rows output);
+  // Adds, to each row of the output, the weights of one output of a layer. Only if the backend keeps whole steps.
+  virtual void add_weights(const Linear& table, std::span<const int> outputs, Rows output);
+
+  // Stores each row's K and V in its run's blocks, then attends causally. Runs count rows from the start of `qkv`,
+  // whose queries it may change.
   virtual void self_attention(const AttentionSpec& spec, std::span<const SequenceRows> runs, Rows qkv, Rows output) = 0;
 
   // Unmasked attention within each text. A row of `qkv` holds Q, K and V side by side, each of `heads` heads.
@@ -268,6 +319,8 @@ class Meter : public Allocator {
  public:
   // Counts the threads' scratch for self-attention over `keys` positions.
   virtual void reserve_attention(int keys, int head_size) = 0;
+  // Counts weights that only calibration can place.
+  virtual void reserve_weights(Bytes bytes) = 0;
 
   // The first two count what stays on the host, and the third what goes into the device's pool.
   virtual Bytes weight_bytes() const = 0;

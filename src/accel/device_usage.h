@@ -3,15 +3,40 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "base/bytes.h"
 
 namespace quire::accel {
 
 // The kinds of work that a device is given. They are fields of the report of `profile`, on every backend.
-enum class Dispatch { pack_input, project_row, project_tile, heads_row, heads_tile, softmax, pack_halves };
-inline constexpr std::array kDispatchNames{"pack_input", "project_row", "project_tile", "heads_row",
-                                           "heads_tile", "softmax",     "pack_halves"};
+enum class Dispatch {
+  pack_input,
+  project_row,
+  project_tile,
+  heads_row,
+  heads_tile,
+  softmax,
+  pack_halves,
+  round_input,
+  integer_row,
+  integer_tile,
+  gather,
+  store_kv,
+  attend,
+  merge,
+  map_rows,
+  centre,
+  finish_logits,
+  summarise,
+  shortlist,
+  rescore,
+  read_memory
+};
+inline constexpr std::array kDispatchNames{
+    "pack_input",  "project_row", "project_tile",  "heads_row", "heads_tile", "softmax", "pack_halves",
+    "round_input", "integer_row", "integer_tile",  "gather",    "store_kv",   "attend",  "merge",
+    "map_rows",    "centre",      "finish_logits", "summarise", "shortlist",  "rescore", "read_memory"};
 
 // What a device has done since it was opened.
 struct DeviceTraffic {
@@ -49,10 +74,13 @@ struct DevicePool {
   Bytes reserved = 0;      // of the pool, for staging and scratch
   Bytes driver_bytes = 0;  // of the host's memory
   bool in_host_memory = false;
+  bool holds_kv = false;          // the KV pool lies in what the models leave of it
+  std::uint64_t most_blocks = 0;  // that the driver lets it have, whatever their size
 };
 
 struct DeviceUsage {
   std::string name;
+  std::vector<std::string> features;  // the optional ones that its shaders use
   Bytes pool_limit = 0;
   Bytes pool_used = 0;
   DeviceTraffic traffic;

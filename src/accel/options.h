@@ -30,8 +30,14 @@ constexpr std::string_view name_of(BackendKind kind) {
   return {};
 }
 
-// How the board's products read their operands. Both ways give the same bits.
-enum class BoardShaders { shared, texel };
+// The first two are how the board's products read their operands, and give the same bits. `baseline` is `shared`
+// without any of the device's optional features.
+enum class BoardShaders { shared, texel, baseline };
+
+// Where the board attends to the KV pool. With `device`, the rest of a decoder's step is there too.
+enum class BoardAttention { host, device };
+
+constexpr std::string_view name_of(BoardAttention place) { return place == BoardAttention::host ? "host" : "device"; }
 
 struct BoardOptions {
   Bytes pool = 768 * kMiB;
@@ -41,6 +47,7 @@ struct BoardOptions {
   double timeout_seconds = 120;         // after which a submission's device counts as lost
   bool debug = false;                   // run under Vulkan's validation layer, and fail at its first complaint
   std::optional<BoardShaders> shaders;  // empty: texel in software, else shared
+  BoardAttention attention = BoardAttention::host;
   std::uint32_t cross_attention_mask = 0;
   bool separate_qkv = false;
   bool plain_attention = false;

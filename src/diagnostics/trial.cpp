@@ -70,6 +70,10 @@ class TrialPolicy final : public runtime::WindowPolicy {
     clock_.switch_to(cost);
   }
 
+  std::optional<sampling::ScoreNeeds> needs(int sequence, int /*position*/) const override {
+    return search_ ? search_->needs(sequence) : tasks::needs_of_start(model_.format);
+  }
+
   void observe(int sequence, int /*position*/, sampling::Scores& scores) override {
     if (!search_) {
       const auto languages = tasks::language_probabilities(model_.format, {}, scores);

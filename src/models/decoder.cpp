@@ -1,6 +1,7 @@
 #include "models/decoder.h"
 
 #include <algorithm>
+#include <limits>
 
 namespace quire::models {
 namespace {
@@ -54,6 +55,34 @@ const MixtureOfExperts* Decoder::experts() const {
 
 std::size_t Decoder::last_caching_layer() const {
   return layers.rend() - std::find_if_not(layers.rbegin(), layers.rend(), reads_earlier_cache) - 1;
+}
+
+std::vector<accel::Constant> Decoder::constants() const {
+  std::vector<accel::Constant> all;
+  const auto add_norm = [&](const accel::Norm& norm, int size) {
+    all.push_back({.values = norm.gain, .size = size});
+    if (norm.kind == accel::Norm::Kind::layer) all.push_back({.values = norm.bias, .size = size});
+  };
+  const auto add_if_any = [&](const std::optional<accel::Norm>& norm, int size) {
+    if (norm) add_norm(*norm, size);
+  };
+  add_norm(final_norm, shape.width);
+  if (per_layer_embedding) add_norm(per_layer_embedding->norm, per_layer_embedding->size);
+  for (const Rope& rope : ropes) {
+    const int pairs = static_cast<int>(rope.frequencies.size());
+    all.insert(all.end(),
+               {{.values = rope.frequencies, .size = pairs}, {.values = rope.long_frequencies, .size = pairs}});
+  }
+  for (const DecoderLayer& layer : layers) {
+    add_if_any(layer.post_mixer_norm, shape.width);
+    add_if_any(layer.post_feed_forward_norm, shape.width);
+    if (layer.per_layer_input) add_norm(layer.per_layer_input->post_norm, shape.width);
+    const auto* attention = std::get_if<SelfAttention>(&layer.mixer);
+    if (attention == nullptr) continue;
+    const int head_size = attention->windowed && window ? window->head_size : shape.head_size;
+    for (const auto* norm : {&attention->q_norm, &attention->k_norm, &attention->v_norm}) add_if_any(*norm, head_size);
+  }
+  return all;
 }
 
 }  // namespace quire::models

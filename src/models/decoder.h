@@ -1,6 +1,5 @@
 #pragma once
 
-#include <limits>
 #include <optional>
 #include <vector>
 
@@ -9,13 +8,7 @@
 
 namespace quire::models {
 
-// A rotary embedding. It turns twice as many of a head's first elements as it has frequencies.
-struct Rope {
-  std::vector<float> frequencies;       // in radians per position
-  std::vector<float> long_frequencies;  // LongRoPE's, for all positions of a long sequence; or empty
-  int longest_short_sequence = std::numeric_limits<int>::max();
-  float amplitude = 1;  // of the cosines and sines
-};
+using accel::Rope;
 
 // What the windowed layers have in common.
 struct SlidingWindow {
@@ -65,6 +58,8 @@ struct Decoder {
   const MixtureOfExperts* experts() const;
   // After this layer's mixer, nothing is kept of a token for later ones.
   std::size_t last_caching_layer() const;
+  // The small vectors that a pass names, beside those of its linear layers. Their sizes follow from the config alone.
+  std::vector<accel::Constant> constants() const;
 };
 
 }  // namespace quire::models

@@ -2,15 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <numbers>
-#include <utility>
+#include <numeric>
 
 #include "accel/vector_math.h"
 #include "models/layers/host_rows.h"
 
 namespace quire::models {
 namespace {
+
+using Join = accel::RowMap::Join;
 
 // The columns that a decoder's layers need of the scratch. 0: no layer needs that buffer.
 struct ScratchWidths {
@@ -55,7 +56,8 @@ DecoderPass::DecoderPass(accel::Allocator& allocator, const Decoder& decoder)
     : decoder_(decoder),
       max_tokens_(allocator.max_step_tokens() * (decoder.experts() != nullptr ? kStepFactorWithExperts : 1)),
       last_caching_layer_(decoder.last_caching_layer()),
-      positions_(decoder) {
+      constants_(allocator.keep(decoder.constants())),
+      positions_(decoder, /*with_rotations=*/!allocator.keeps_whole_steps()) {
   const auto allocate = [&](int columns) { return columns > 0 ? allocator.allocate(max_tokens_, columns) : nullptr; };
   const TransformerShape& shape = decoder.shape;
   const ScratchWidths widths(decoder);
@@ -63,16 +65,17 @@ DecoderPass::DecoderPass(accel::Allocator& allocator, const Decoder& decoder)
   hidden_ = allocate(shape.width);
   projected_ = allocate(widths.projected);
   mixed_ = allocate(widths.mixed);
-  ffn_ = allocate(std::max(shape.ffn_width, per_layer_size));
+  ffn_ = allocate(std::max(shape.ffn_width, shape.layers * per_layer_size));
   rates_ = allocate(widths.rates);
   branch_ = allocate(widths.branch);
   per_layer_ = allocate(shape.layers * per_layer_size);
   if (const MixtureOfExperts* mixture = decoder.experts())
     experts_ = std::make_unique<ExpertsPass>(allocator, *mixture, shape.width, max_tokens_);
+  if (decoder.embed_positions && allocator.keeps_whole_steps())
+    position_table_ = allocator.pack({.parts = {{.weight = *decoder.embed_positions}}, .keeps_floats = true});
 }
 
-std::span<const float> DecoderPass::run(accel::Backend& backend, const LinearCalls& linears,
-                                        const DecoderBatch& batch) {
+accel::Rows DecoderPass::run(accel::Backend& backend, const LinearCalls& linears, const DecoderBatch& batch) {
   const Context context{.backend = backend, .linears = linears, .batch = batch};
   lay_out_rows(batch);
   embed(context);
@@ -81,9 +84,12 @@ std::span<const float> DecoderPass::run(accel::Backend& backend, const LinearCal
     const DecoderLayer& layer = decoder_.layers[index];
     if (index == last_caching_layer_) mark_output_rows(batch.inputs);
     const LinearId out_proj = std::visit([&](const auto& mixer) { return forward(context, mixer); }, layer.mixer);
-    if (index == last_caching_layer_) drop_unwanted_rows(context);
-    // The middle chunks of a long prompt want no output at all.
-    if (rows_ == 0) return {};
+    if (index == last_caching_layer_) {
+      drop_unwanted_rows(backend, {hidden_.get(), mixed_.get(), per_layer_.get()});
+      // The middle chunks of a long prompt want no output at all.
+      if (rows_ == 0) break;
+      if (index + 1 < decoder_.layers.size()) compute_positions(batch.inputs);
+    }
     finish_part(context, out_proj, rows_of(mixed_), layer.post_mixer_norm);
     if (layer.cross_attention) forward(context, *layer.cross_attention);
     std::visit([&](const auto& part) { forward(context, part, layer.post_feed_forward_norm); }, layer.feed_forward);
@@ -110,10 +116,11 @@ LinearId DecoderPass::forward(const Context& context, const SelfAttention& atten
       .sinks = attention.sinks.empty() ? nullptr : attention.sinks.data(),
       .window = attention.windowed ? cache.shape.window : 0,
       .input = attention.input,
-      .gated = attention.gated};
+      .gated = attention.gated,
+      .constants = constants_.get()};
   if (attention.rope) {
+    spec.rope = &decoder_.ropes[*attention.rope];
     spec.rotations = positions_.rotations(*attention.rope);
-    spec.rotary_size = 2 * static_cast<int>(decoder_.ropes[*attention.rope].frequencies.size());
   }
   context.linears.apply(attention.qkv_proj, rows_of(hidden_), rows_of(projected_));
   context.backend.self_attention(spec, runs_, rows_of(projected_), rows_of(mixed_));
@@ -155,12 +162,16 @@ void DecoderPass::forward(const Context& context, const CrossAttention& attentio
     const auto run =
         std::ranges::find_if(runs_, [&](const accel::SequenceRows& each) { return row < each.row + each.count; });
     const int position = run->position + row - run->row;
-    context.batch.watcher(static_cast<int>(run - runs_.begin()), position, attention.cache_layer, head, weights);
+    context.batch.watcher.show(static_cast<int>(run - runs_.begin()), position, attention.cache_layer, head, weights);
+  };
+  const auto watches = [&](int head) {
+    return context.batch.watcher.watches && context.batch.watcher.watches(attention.cache_layer, head);
   };
   const accel::AttentionSpec spec{.cache = {.store = context.batch.cache->full.get(), .layer = attention.cache_layer},
                                   .query_heads = decoder_.shape.query_heads,
                                   .scale = attention.scale,
-                                  .watcher = std::cref(watch)};
+                                  .watcher = std::cref(watch),
+                                  .watches = std::cref(watches)};
   context.linears.apply(attention.q_proj, rows_of(hidden_), rows_of(projected_));
   context.backend.cross_attention(spec, cross_runs_, attention.keys, rows_of(projected_), rows_of(mixed_));
   context.linears.apply(attention.o_proj, rows_of(mixed_), rows_of(hidden_));
@@ -178,12 +189,10 @@ void DecoderPass::forward(const Context& context, const MixtureOfExperts& mixtur
 }
 
 void DecoderPass::forward(const Context& context, const PerLayerInput& input, std::size_t layer) {
-  const std::size_t size = per_layer_->columns() / decoder_.layers.size();
+  const int size = per_layer_->columns() / decoder_.shape.layers;
   context.linears.apply(input.gate, rows_of(hidden_), rows_of(ffn_));
-  const accel::HostRows inputs = context.backend.read(rows_of(per_layer_));
-  const accel::HostRows gated = context.backend.write(rows_of(ffn_));
-  for (int row = 0; row < rows_; ++row)
-    context.backend.math().multiply_each({gated[row], size}, inputs[row] + layer * size);
+  context.backend.map_rows({.columns = size, .first_column = static_cast<int>(layer) * size, .join = Join::multiply},
+                           rows_of(per_layer_), rows_of(ffn_));
   context.linears.apply(input.projection, rows_of(ffn_), rows_of(branch_));
   add_branch(context.backend, &input.post_norm);
 }
@@ -195,19 +204,13 @@ void DecoderPass::finish_part(const Context& context, LinearId last, accel::Rows
 }
 
 void DecoderPass::add_branch(accel::Backend& backend, const accel::Norm* post_norm) {
-  const std::size_t width = decoder_.shape.width;
-  const accel::HostRows branch = backend.write(rows_of(branch_));
-  const accel::HostRows hidden = backend.write(rows_of(hidden_));
-  for_each_row(backend, rows_, [&](int row) {
-    if (post_norm != nullptr) backend.math().normalize(*post_norm, branch[row], branch[row]);
-    backend.math().add({hidden[row], width}, branch[row], 0);
-  });
+  backend.map_rows(
+      {.columns = decoder_.shape.width, .norm = post_norm, .join = Join::add, .constants = constants_.get()},
+      rows_of(branch_), rows_of(hidden_));
 }
 
 void DecoderPass::scale_stream(accel::Backend& backend, float factor) {
-  const std::size_t width = decoder_.shape.width;
-  const accel::HostRows hidden = backend.write(rows_of(hidden_));
-  for_each_row(backend, rows_, [&](int row) { backend.math().scale({hidden[row], width}, factor); });
+  backend.map_rows({.columns = decoder_.shape.width, .scale = factor}, rows_of(hidden_), rows_of(hidden_));
 }
 
 void DecoderPass::lay_out_rows(const DecoderBatch& batch) {
@@ -216,7 +219,11 @@ void DecoderPass::lay_out_rows(const DecoderBatch& batch) {
   recurrent_runs_.clear();
   for (const SequenceInput& input : batch.inputs) {
     const int count = static_cast<int>(input.tokens.size());
-    runs_.push_back({.row = rows_, .count = count, .position = input.position, .num_outputs = count});
+    runs_.push_back({.row = rows_,
+                     .count = count,
+                     .position = input.position,
+                     .num_outputs = count,
+                     .is_long = input.blocks.is_long});
     recurrent_runs_.push_back({.row = rows_,
                                .count = count,
                                .position = input.position,
@@ -228,41 +235,52 @@ void DecoderPass::lay_out_rows(const DecoderBatch& batch) {
 }
 
 void DecoderPass::embed(const Context& context) {
-  const accel::HostRows hidden = context.backend.overwrite(rows_of(hidden_));
-  const std::size_t width = decoder_.shape.width;
-  for (std::size_t index = 0; index < runs_.size(); ++index) {
-    const accel::SequenceRows& run = runs_[index];
-    const std::span<const Token> tokens = context.batch.inputs[index].tokens;
-    for (int token = 0; token < run.count; ++token)
-      decoder_.embed_tokens.read(tokens[token], 1, hidden[run.row + token]);
-    if (!decoder_.embed_positions) continue;
-    host_rows_.resize(run.count * width);
-    decoder_.embed_positions->read(run.position, run.count, host_rows_.data());
-    for (int token = 0; token < run.count; ++token) {
-      context.backend.math().add({hidden[run.row + token], width}, &host_rows_[token * width], 0);
-    }
-  }
-  if (decoder_.embedding_scale != 1) scale_stream(context.backend, decoder_.embedding_scale);
-  if (decoder_.per_layer_embedding) embed_per_layer(context, *decoder_.per_layer_embedding);
-}
-
-void DecoderPass::embed_per_layer(const Context& context, const PerLayerEmbedding& embedding) {
-  const accel::VectorMath& math = context.backend.math();
-  context.linears.apply(embedding.projection, rows_of(hidden_), rows_of(per_layer_));
-  const accel::HostRows projected = context.backend.write(rows_of(per_layer_));
   Tokens tokens;
   for (const SequenceInput& input : context.batch.inputs)
     tokens.insert(tokens.end(), input.tokens.begin(), input.tokens.end());
-  for_each_row(context.backend, rows_, [&](int row) {
-    thread_local std::vector<float> stored;
-    stored.resize(embedding.table.columns);
-    embedding.table.read(tokens[row], 1, stored.data());
-    const std::span<float> inputs(projected[row], stored.size());
-    for (std::size_t at = 0; at < inputs.size(); at += embedding.size)
-      math.normalize(embedding.norm, &inputs[at], &inputs[at]);
-    math.add_scaled(inputs, stored.data(), std::sqrt(static_cast<float>(embedding.size)));
-    math.scale(inputs, 1 / std::numbers::sqrt2_v<float>);
-  });
+  if (context.batch.tied_head != nullptr) {
+    context.batch.tied_head->embed(tokens, rows_of(hidden_));
+  } else {
+    const accel::HostRows hidden = context.backend.overwrite(rows_of(hidden_));
+    for (int row = 0; row < rows_; ++row) decoder_.embed_tokens.read(tokens[row], 1, hidden[row]);
+  }
+  add_positions(context.backend);
+  if (decoder_.embedding_scale != 1) scale_stream(context.backend, decoder_.embedding_scale);
+  if (decoder_.per_layer_embedding) embed_per_layer(context, *decoder_.per_layer_embedding, tokens);
+}
+
+void DecoderPass::add_positions(accel::Backend& backend) {
+  if (!decoder_.embed_positions) return;
+  if (position_table_) {
+    std::vector<int> positions(rows_);
+    for (const accel::SequenceRows& run : runs_)
+      std::iota(&positions[run.row], &positions[run.row] + run.count, run.position);
+    backend.add_weights(*position_table_, positions, rows_of(hidden_));
+    return;
+  }
+  const std::size_t width = decoder_.shape.width;
+  const accel::HostRows hidden = backend.write(rows_of(hidden_));
+  for (const accel::SequenceRows& run : runs_) {
+    read_positions_.resize(run.count * width);
+    decoder_.embed_positions->read(run.position, run.count, read_positions_.data());
+    for (int token = 0; token < run.count; ++token)
+      backend.math().add({hidden[run.row + token], width}, &read_positions_[token * width], 0);
+  }
+}
+
+// The table's rows pass through ffn_, which no layer has used yet.
+void DecoderPass::embed_per_layer(const Context& context, const PerLayerEmbedding& embedding,
+                                  std::span<const Token> tokens) {
+  accel::Backend& backend = context.backend;
+  const accel::HostRows stored = backend.overwrite(rows_of(ffn_));
+  for_each_row(backend, rows_, [&](int row) { embedding.table.read(tokens[row], 1, stored[row]); });
+  const accel::Rows inputs = rows_of(per_layer_);
+  const int columns = embedding.table.columns;
+  context.linears.apply(embedding.projection, rows_of(hidden_), inputs);
+  backend.map_rows({.columns = columns, .norm = &embedding.norm, .constants = constants_.get()}, inputs, inputs);
+  backend.map_rows({.columns = columns, .scale = std::sqrt(static_cast<float>(embedding.size)), .join = Join::add},
+                   rows_of(ffn_), inputs);
+  backend.map_rows({.columns = columns, .scale = 1 / std::numbers::sqrt2_v<float>}, inputs, inputs);
 }
 
 void DecoderPass::compute_positions(std::span<const SequenceInput> inputs) {
@@ -278,48 +296,41 @@ void DecoderPass::mark_output_rows(std::span<const SequenceInput> inputs) {
   }
 }
 
-// Moves each run's wanted rows to the front of the buffers that are still needed, and forgets the others.
-void DecoderPass::drop_unwanted_rows(const Context& context) {
-  int kept = 0;
-  for (const accel::SequenceRows& run : runs_) kept += run.num_outputs;
-  const int all_rows = std::exchange(rows_, kept);
-  if (kept == all_rows || kept == 0) return;
-
-  for (accel::Buffer* buffer : {hidden_.get(), mixed_.get(), per_layer_.get()}) {
-    if (buffer == nullptr) continue;
-    const accel::HostRows all = context.backend.read({.buffer = buffer, .first = 0, .count = all_rows});
-    const accel::HostRows front = context.backend.write({.buffer = buffer, .first = 0, .count = kept});
-    int moved = 0;
-    for (const accel::SequenceRows& run : runs_) {
-      std::memmove(front[moved], all[run.row + run.count - run.num_outputs],
-                   sizeof(float) * run.num_outputs * all.stride);
-      moved += run.num_outputs;
-    }
-  }
-
-  int row = 0;
+// Moves each run's wanted rows to the front of those buffers that are not null, and forgets the others.
+void DecoderPass::drop_unwanted_rows(accel::Backend& backend, std::initializer_list<accel::Buffer*> buffers) {
+  rows_ = 0;
   for (accel::SequenceRows& run : runs_) {
-    run.row = row;
+    const int distance = run.row + run.count - run.num_outputs - rows_;
+    // In parts that do not land on themselves.
+    for (int moved = 0; distance > 0 && moved < run.num_outputs; moved += distance) {
+      const int count = std::min(distance, run.num_outputs - moved);
+      for (accel::Buffer* buffer : buffers) {
+        if (buffer == nullptr) continue;
+        backend.map_rows({.columns = buffer->columns()},
+                         {.buffer = buffer, .first = rows_ + moved + distance, .count = count},
+                         {.buffer = buffer, .first = rows_ + moved, .count = count});
+      }
+    }
+    run.row = rows_;
     run.position += run.count - run.num_outputs;
     run.count = run.num_outputs;
-    row += run.count;
+    rows_ += run.count;
   }
-  if (last_caching_layer_ + 1 < decoder_.layers.size()) compute_positions(context.batch.inputs);
 }
 
-std::span<const float> DecoderPass::final_states(const Context& context) {
-  const accel::HostRows hidden = context.backend.read(rows_of(hidden_));
-  const std::size_t width = decoder_.shape.width;
-  host_rows_.resize(rows_ * width);
-  float* state = host_rows_.data();
-  for (std::size_t index = 0; index < runs_.size(); ++index) {
-    const int end = runs_[index].row + runs_[index].count;
-    for (int row = end - context.batch.inputs[index].outputs; row < end; ++row) {
-      context.backend.math().normalize(decoder_.final_norm, hidden[row], state);
-      state += width;
-    }
+accel::Rows DecoderPass::final_states(const Context& context) {
+  // A watched run has kept all its rows so far.
+  for (std::size_t index = 0; index < runs_.size(); ++index)
+    runs_[index].num_outputs = context.batch.inputs[index].outputs;
+  drop_unwanted_rows(context.backend, {hidden_.get()});
+  if (rows_ == 0) {
+    context.backend.finish();
+  } else {
+    context.backend.map_rows(
+        {.columns = decoder_.shape.width, .norm = &decoder_.final_norm, .constants = constants_.get()},
+        rows_of(hidden_), rows_of(hidden_));
   }
-  return {host_rows_.data(), state};
+  return rows_of(hidden_);
 }
 
 }  // namespace quire::models

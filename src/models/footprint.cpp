@@ -15,11 +15,11 @@ namespace {
 
 Footprint build_on(accel::Meter& meter, LanguageModelSpec spec, execution::KvMode mode, std::optional<int> longest) {
   const int context = std::min(spec.decoder.context, longest.value_or(spec.decoder.context));
-  const Bytes sensitive = meter.precision() == execution::Precision::int4 ? sensitive_layers_bytes(spec.linears) : 0;
+  if (meter.precision() == execution::Precision::int4) meter.reserve_weights(sensitive_layers_bytes(spec.linears));
   const LanguageModel model = pack(meter, std::move(spec));
   const LanguageModelPass pass(meter, model);
   meter.reserve_attention(context, model.decoder.shape.head_size);
-  return {.weights = model.lm_head.host_bytes() + sensitive,
+  return {.weights = model.lm_head.host_bytes(),
           .scratch = pass.host_bytes(),
           .cache = model.decoder.cache_shape(mode),
           .context = context};

@@ -25,12 +25,12 @@ std::vector<float> run_passage(accel::Backend& backend, const Decoder& decoder, 
   const SequenceInput input{
       .tokens = tokens, .position = 0, .outputs = static_cast<int>(tokens.size()) - 1, .blocks = sequence.blocks()};
   DecoderPass pass(backend, decoder);
-  const std::span<const float> states =
-      pass.run(backend, {.apply = linear}, {.inputs = {&input, 1}, .cache = &sequence.cache()});
+  const accel::HostRows states =
+      backend.read(pass.run(backend, {.apply = linear}, {.inputs = {&input, 1}, .cache = &sequence.cache()}));
 
   std::vector<float> mean(decoder.shape.width);
-  for (std::size_t at = 0; at < states.size(); ++at) {
-    mean[at % mean.size()] += states[at] / static_cast<float>(input.outputs);
+  for (int row = 0; row < input.outputs; ++row) {
+    for (std::size_t at = 0; at < mean.size(); ++at) mean[at] += states[row][at] / static_cast<float>(input.outputs);
   }
   return mean;
 }
@@ -62,7 +62,10 @@ LanguageModel finish_packing(accel::Allocator& allocator, LanguageModelSpec& spe
   packer.pack_remaining();
   LmHead lm_head(allocator, packer, std::move(spec.lm_head), spec.logit_cap, std::move(mean_state));
   lm_head.transfer(cache);
-  return {.decoder = std::move(spec.decoder), .lm_head = std::move(lm_head), .linears = std::move(packer).finish()};
+  return {.decoder = std::move(spec.decoder),
+          .lm_head = std::move(lm_head),
+          .linears = std::move(packer).finish(),
+          .is_tied = spec.is_tied};
 }
 
 }  // namespace
@@ -104,25 +107,27 @@ PackedLinears calibrate_and_pack_decoder(accel::Backend& backend, LanguageModelS
 LanguageModelPass::LanguageModelPass(accel::Allocator& allocator, const LanguageModel& model)
     : model_(model),
       decoder_pass_(allocator, model.decoder),
-      centred_states_(allocator.allocate(kMaxLogitRows, model.decoder.shape.width)),
+      device_head_(allocator.make_head(
+          model.lm_head.describe(model.linears.find(model.lm_head.linear()), max_tokens(), kMaxLogitRows))),
+      centred_states_(allocator.keeps_whole_steps() ? nullptr
+                                                    : allocator.allocate(kMaxLogitRows, model.decoder.shape.width)),
       logits_(allocator.allocate(kMaxLogitRows, model.lm_head.size())) {}
 
-std::span<const float> LanguageModelPass::forward(accel::Backend& backend, const DecoderBatch& batch) {
+accel::Rows LanguageModelPass::forward(accel::Backend& backend, DecoderBatch batch) {
+  if (model_.is_tied) batch.tied_head = device_head_.get();
   const auto linear = [&](LinearId id, accel::Rows input, accel::Rows output) {
     model_.linears.apply(backend, id, input, output);
   };
   return decoder_pass_.run(backend, {.apply = linear, .packed = &model_.linears}, batch);
 }
 
-accel::HostRows LanguageModelPass::compute_logits(accel::Backend& backend, std::span<const float> states) {
+void LanguageModelPass::compute_logits(accel::Backend& backend, accel::Rows states) {
   const std::size_t width = model_.decoder.shape.width;
-  const int rows = static_cast<int>(states.size() / width);
-  const accel::Rows input{.buffer = centred_states_.get(), .first = 0, .count = rows};
-  const accel::Rows output{.buffer = logits_.get(), .first = 0, .count = rows};
+  const accel::Rows input{.buffer = centred_states_.get(), .first = 0, .count = states.count};
+  const accel::HostRows finals = backend.read(states);
   const accel::HostRows centred = backend.overwrite(input);
-  for (int row = 0; row < rows; ++row) model_.lm_head.centre(states.subspan(row * width, width), centred[row]);
-  model_.linears.apply(backend, model_.lm_head.linear(), input, output);
-  return backend.read(output);
+  for (int row = 0; row < states.count; ++row) model_.lm_head.centre({finals[row], width}, centred[row]);
+  model_.linears.apply(backend, model_.lm_head.linear(), input, logit_rows(states.count));
 }
 
 }  // namespace quire::models

@@ -15,6 +15,7 @@ struct LanguageModelSpec {
   LinearSpecs linears;
   accel::Matrix lm_head;           // [vocabulary][width]
   std::optional<float> logit_cap;  // logits become cap x tanh(logit / cap)
+  bool is_tied = false;            // the head is the table of embeddings
 };
 
 // After loading. Nothing in it changes.
@@ -22,6 +23,7 @@ struct LanguageModel {
   Decoder decoder;
   LmHead lm_head;
   PackedLinears linears;
+  bool is_tied;
 };
 
 // Packs the weights as they are. On a Meter it reads none.
@@ -47,14 +49,20 @@ class LanguageModelPass {
   Bytes host_bytes() const { return decoder_pass_.host_bytes(); }
 
   // As DecoderPass::run().
-  std::span<const float> forward(accel::Backend& backend, const DecoderBatch& batch);
-  // Of at most kMaxLogitRows states. Each row must then go through LmHead::add_exact_terms(), on any thread.
-  accel::HostRows compute_logits(accel::Backend& backend, std::span<const float> states);
+  accel::Rows forward(accel::Backend& backend, DecoderBatch batch);
+
+  // Null unless the backend keeps whole steps.
+  accel::DeviceHead* device_head() const { return device_head_.get(); }
+  // Where the logits of at most kMaxLogitRows states go.
+  accel::Rows logit_rows(int count) const { return {.buffer = logits_.get(), .first = 0, .count = count}; }
+  // Fills those, where there is no device_head(). Each row must then go through LmHead::add_exact_terms().
+  void compute_logits(accel::Backend& backend, accel::Rows states);
 
  private:
   const LanguageModel& model_;
   DecoderPass decoder_pass_;
-  std::unique_ptr<accel::Buffer> centred_states_;  // [kMaxLogitRows][width]
+  std::unique_ptr<accel::DeviceHead> device_head_;
+  std::unique_ptr<accel::Buffer> centred_states_;  // [kMaxLogitRows][width], or null beside a device_head_
   std::unique_ptr<accel::Buffer> logits_;          // [kMaxLogitRows][vocabulary]
 };
 

@@ -6,7 +6,8 @@ namespace quire::models {
 
 std::size_t PositionTerms::floats_per_row() const {
   std::size_t floats = decoder_.query_growth ? 1 : 0;
-  for (const Rope& rope : decoder_.ropes) floats += 2 * rope.frequencies.size();
+  for (std::size_t index = 0; index < rotations_.size(); ++index)
+    floats += 2 * decoder_.ropes[index].frequencies.size();
   return floats;
 }
 

@@ -7,7 +7,7 @@
 #include "batch/engine.h"
 #include "models/language_model.h"
 #include "models/weights/weight_file.h"
-#include "sampling/scores.h"
+#include "sampling/scanner.h"
 
 namespace quire::runtime {
 
@@ -26,12 +26,13 @@ class DecoderRunner {
   int max_step_tokens() const { return pass_.max_tokens(); }
 
   static models::SequenceInput input_of(const batch::Chunk& chunk);
-  // Returns the wanted final states, [outputs][width].
-  std::span<const float> forward(std::span<const models::SequenceInput> inputs, models::AttentionWatcher watcher = {});
-  // Of one state, at the head's own precision. They last until the next call.
-  std::span<float> rounded_logits(std::span<const float> state);
+  // Returns the wanted final states.
+  accel::Rows forward(std::span<const models::SequenceInput> inputs, models::AttentionWatcher watcher = {});
   // Turns those states into scores, and shows each to its chunk's policy, which must be a ScoringPolicy.
-  void score(std::span<const batch::Chunk> chunks, std::span<const float> states);
+  void score(std::span<const batch::Chunk> chunks, accel::Rows states);
+  // The same for one state, and a caller that is no policy.
+  void score(accel::Rows state, const sampling::ScoreNeeds& needs,
+             const std::function<void(const sampling::Scores&)>& observe);
 
  private:
   struct Output {
@@ -41,13 +42,14 @@ class DecoderRunner {
     std::optional<Token> guess;  // that the position holds
   };
 
-  void show_scores(std::span<const Output> outputs, std::span<const float> states);
+  void show_scores(int first, int end, const sampling::Scanner::ScoresOf& scores_of);
 
   accel::Backend& backend_;
   const models::LanguageModel model_;
   const models::WeightFiles files_;
   const models::DecoderCache cache_;
   models::LanguageModelPass pass_;
+  sampling::Scanner scanner_;
   std::vector<Output> outputs_;
 };
 

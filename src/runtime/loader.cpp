@@ -25,12 +25,12 @@ constexpr int kMostSpareTokens = 256;
 // Raise it when the layout of packed weights changes. A new build of the program counts as a change too.
 constexpr int kPackedFormatVersion = 2;
 
-// Floats are as quick to pack as to read back.
+// Floats are as quick to pack as to read back, and a device gives no view of what it has packed.
 models::PackedCache packed_cache_for(const ModelSource& source, const models::Checkpoint& checkpoint,
                                      const text::Tokenizer& tokenizer, accel::Backend& backend,
                                      execution::KvMode kv_mode, const ServiceOptions& options, Bytes bytes,
                                      bool may_restore) {
-  if (options.weight_cache_folder.empty() || !is_integer(backend.precision())) return {};
+  if (options.weight_cache_folder.empty() || !is_integer(backend.precision()) || backend.device_usage()) return {};
   const accel::Isa isa = options.backend.chosen_isa();
   const std::string name = fmt::format("{}\n{} {} {}", weakly_canonical(source.path()).native(),
                                        name_of(backend.precision()), name_of(isa), name_of(kv_mode));
@@ -125,7 +125,8 @@ models::LanguageModel Loading::load(models::LanguageModelSpec spec) {
 
 LoadedModel load_model(accel::Backend& shared_backend, const ModelChoice& choice, const ServiceOptions& options,
                        const ModelNeeds& needs, int index) {
-  if (needs.precision != options.precision_of(choice) && needs.kind != ModelKind::voice) {
+  if (needs.precision != options.precision_of(choice) && options.precision_of(choice) == execution::Precision::int4 &&
+      needs.kind != ModelKind::voice) {
     spdlog::info("{} runs at {}, since it would make more errors at {}", choice.name, name_of(needs.precision),
                  name_of(options.precision_of(choice)));
   }

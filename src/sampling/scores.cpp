@@ -23,7 +23,7 @@ void Scores::set_adjustment(Adjustment adjustment, float steepness) {
 }
 
 void Scores::refine(Token token) {
-  if (lm_head_.logits_are_exact() || values_[token] == kMaskedScore) return;
+  if (unlisted_ || lm_head_.logits_are_exact() || values_[token] == kMaskedScore) return;
   refined_.resize(values_.size());
   if (refined_[token]) return;
   refined_[token] = true;
@@ -72,15 +72,21 @@ std::vector<Token> Scores::refine_best() {
 }
 
 Token Scores::refine_winner() {
-  const std::vector<Token> close = leaders(kRefined, steepness_ * lm_head_.error_bound(hidden_));
+  const std::vector<Token> close = leaders(kRefined, unlisted_ ? 0 : steepness_ * lm_head_.error_bound(hidden_));
   for (const Token token : close) refine(token);
   return std::ranges::min(close, std::bind_front(&Scores::better, this));
 }
 
 float Scores::log_sum(Token first, Token last) const {
   const std::span<const float> range = values_.subspan(first, last - first);
-  const float highest = math().maximum(range);
-  return highest == kMaskedScore ? highest : highest + std::log(math().exp_sum(range, highest, 1, nullptr));
+  const bool has_before = unlisted_ && first == 0 && last >= unlisted_->split;
+  const bool has_after = unlisted_ && first <= unlisted_->split && last == std::ssize(values_);
+  const float before = has_before ? unlisted_->before : kMaskedScore;
+  const float after = has_after ? unlisted_->after : kMaskedScore;
+  const float highest = std::max({math().maximum(range), before, after});
+  if (highest == kMaskedScore) return highest;
+  return highest +
+         std::log(math().exp_sum(range, highest, 1, nullptr) + std::exp(before - highest) + std::exp(after - highest));
 }
 
 }  // namespace quire::sampling

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "accel/shortlist.h"
 #include "base/token.h"
 #include "batch/work.h"
 
@@ -17,6 +19,23 @@ class LmHead;
 
 namespace quire::sampling {
 
+using accel::TokenRange;
+
+// All that a policy will ask of a position's scores, when that is so little that a device need not send the rest. The
+// policy then changes scores only by masks that are declared here, or by masking all tokens on one side of the split.
+struct ScoreNeeds {
+  enum class Exactness {
+    none,    // rounded logits will do
+    winner,  // the best token must be the right one
+    values,  // the best kLongestShortlist tokens must have their refined scores
+  };
+
+  Exactness exactness = Exactness::winner;
+  std::vector<TokenRange> masked;
+  std::optional<Token> split;  // the tokens on each side of it are also weighed alone
+  Tokens named;                // whose refined scores are wanted, however unlikely they are
+};
+
 // The logits of the token after one position. Below fp32 they are coarse until refined. A policy changes them in place:
 // first masks (-infinity), then bias and penalties, then refine_best, and only then does it choose or normalise.
 class Scores {
@@ -25,6 +44,16 @@ class Scores {
 
   Scores(std::span<float> values, std::span<const float> hidden, const models::LmHead& lm_head)
       : values_(values), hidden_(hidden), lm_head_(lm_head) {}
+
+  // What shortlists leave out: the log of the sum of exp(value) over those tokens before `split`, and over the others.
+  struct Unlisted {
+    Token split;
+    float before;
+    float after;
+  };
+  // From shortlists, which are as refined as they need be. The tokens that they leave out are -infinity in `values`.
+  Scores(std::span<float> values, Unlisted unlisted, const models::LmHead& lm_head)
+      : values_(values), lm_head_(lm_head), unlisted_(unlisted) {}
 
   std::span<float> values() const { return values_; }
   const accel::VectorMath& math() const;
@@ -55,6 +84,7 @@ class Scores {
   std::span<float> values_;
   std::span<const float> hidden_;
   const models::LmHead& lm_head_;
+  std::optional<Unlisted> unlisted_;
   Adjustment adjustment_;
   float steepness_ = 1;
   std::vector<bool> refined_;  // by token, once any is
@@ -63,6 +93,8 @@ class Scores {
 // The policy of a group that generates tokens. Different groups observe at once, on the compute threads.
 class ScoringPolicy : public batch::Policy {
  public:
+  // May be asked of each wanted position before any is observed. Empty: it needs every score.
+  virtual std::optional<ScoreNeeds> needs(int /*sequence*/, int /*position*/) const { return std::nullopt; }
   // Called for each wanted position, in order, before decide(). A position is never shown twice for one decision.
   virtual void observe(int sequence, int position, Scores& scores) = 0;
   // Called before observe() for a position that holds a guess. It is shown only if this finds the guess right.

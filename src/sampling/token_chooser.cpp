@@ -27,6 +27,13 @@ TokenChooser::TokenChooser(const SamplingParams& params, std::optional<text::Rep
   for (const Token token : prompt) counts_[token] = 0;
 }
 
+std::optional<ScoreNeeds> TokenChooser::needs() const {
+  const Penalties& penalties = params_.penalties;
+  const bool is_plain = !grammar_ && penalties.bias.empty() && !penalties.counts_tokens();
+  if (!is_plain || params_.sampling.temperature != 0) return std::nullopt;
+  return ScoreNeeds{.exactness = params_.top_logprobs ? ScoreNeeds::Exactness::values : ScoreNeeds::Exactness::winner};
+}
+
 TokenReport TokenChooser::choose(Scores& scores) {
   if (grammar_) grammar_->mask(scores.values(), end_tokens_);
   adjust(scores);
@@ -73,6 +80,8 @@ TokenReport TokenChooser::pick(Scores& scores) const {
   scores.refine(token);
   return report_chances(scores, token, best, *params_.top_logprobs);
 }
+
+ScoreNeeds needs_of_given_token(Token token) { return {.exactness = ScoreNeeds::Exactness::values, .named = {token}}; }
 
 TokenReport score_given_token(Scores& scores, Token token, int alternatives) {
   scores.refine(token);

@@ -45,6 +45,8 @@ class TokenChooser {
   TokenChooser(const SamplingParams& params, std::optional<text::ReplyGrammarState> grammar,
                std::span<const Token> prompt, std::span<const Token> end_tokens, std::uint64_t seed, int sample);
 
+  // Of every choice, whatever is chosen before it.
+  std::optional<ScoreNeeds> needs() const;
   TokenReport choose(Scores& scores);
   // The grammar lets nothing more follow.
   bool complete() const { return complete_; }
@@ -68,6 +70,7 @@ class TokenChooser {
 };
 
 // How likely the model found a token that the prompt gives.
+ScoreNeeds needs_of_given_token(Token token);
 TokenReport score_given_token(Scores& scores, Token token, int alternatives);
 
 }  // namespace quire::sampling

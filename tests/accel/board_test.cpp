@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "accel/board/sizes.h"
-#include "accel/suite.h"
+#include "accel/grids.h"
 #include "support/errors.h"
 
 // What only the board has. Its arithmetic is in the suite that every backend runs.
@@ -112,6 +112,38 @@ TEST(Board, TakesFromItsPoolWhatTheMeterCountsAndRefusesMore) {
   EXPECT_ERROR(backend->allocate(1024, 256), "raise --board-pool");
   EXPECT_EQ(download(*backend, *std::get<1>(loaded)).values, Table(33, 70).values);
   EXPECT_ERROR(meter->reserve_cross({2, 2, 16, execution::KvMode::fp32}, 100), "names layer 2, but the decoder has 2");
+}
+
+TEST(Board, TakesNoMoreForALayerThanTheCpuDoes) {
+  const Matrix floats{.rows = 2048, .columns = 2048};
+  std::vector<std::pair<execution::Precision, Matrix>> cases{{execution::Precision::int8, floats},
+                                                             {execution::Precision::int4, floats}};
+  for (const GridFormat format : kGridFormats)
+    cases.emplace_back(execution::Precision::int8,
+                       Matrix{.rows = 2048, .columns = 2048, .quantized = true, .grid = format});
+  for (const auto& [precision, matrix] : cases) {
+    const std::unique_ptr<Meter> board = make_meter({.kind = BackendKind::board, .precision = precision});
+    const std::unique_ptr<Meter> cpu = make_meter({.precision = precision});
+    for (Meter* meter : {board.get(), cpu.get()}) meter->pack({.parts = {{matrix}}});
+    EXPECT_LE(board->device_bytes(), board::pool_charge(cpu->weight_bytes()));
+  }
+}
+
+TEST(Board, GivesIntegerProductsTheSameBitsWithAndWithoutItsFeatures) {
+  const LinearSpec spec{
+      .parts = {{grid_matrix(kGridFormats[5], 70, 768, 56)}, {grid_matrix(kGridFormats[7], 30, 768, 57)}}};
+  for (const int rows : {1, 40}) {
+    const auto product_on = [&](const char* target) {
+      Backend& backend = backend_of(board_target(target), 2);
+      const auto input = upload(backend, Random(58).table(rows, 768));
+      const auto output = backend.allocate(rows, 100);
+      backend.linear(*backend.pack(spec), all_rows(*input), all_rows(*output));
+      return download(backend, *output);
+    };
+    EXPECT_TRUE(same_bits(product_on("board_int4"), product_on("board_int4_baseline")));
+    EXPECT_TRUE(same_bits(product_on("board_int4_texel"), product_on("board_int4_baseline")));
+  }
+  EXPECT_TRUE(usage_of(backend_of(board_target("board_int4_baseline"), 2)).features.empty());
 }
 
 TEST(Board, GetsItsPoolBackFromAModelThatIsFreed) {

@@ -7,7 +7,6 @@
 #include <cstring>
 #include <deque>
 
-#include "accel/cpu/host_kv_store.h"
 #include "accel/exact.h"
 
 namespace quire::accel::suite {
@@ -31,30 +30,34 @@ struct Heads {
   int size;
 };
 
-// Both backends attend to blocks in host memory. Each spec has a store of its own.
+// Each spec has a store of its own.
 struct SpecWithStore : AttentionSpec {
   struct Store {
-    cpu::HostKvStore blocks;
+    Backend* backend;
+    std::unique_ptr<KvStore> blocks;
     BlockId taken = 0;
   };
   std::shared_ptr<Store> store;
 };
 
-SpecWithStore spec_of(Heads heads, KvMode mode) {
-  const auto store =
-      std::make_shared<SpecWithStore::Store>(SpecWithStore::Store{cpu::HostKvStore({2, heads.kv, heads.size, mode})});
-  return {{{&store->blocks, 1}, heads.queries, 1 / std::sqrt(static_cast<float>(heads.size))}, store};
-}
-
-// A sequence's blocks, in falling order of address and full of what their last owner left.
+// A sequence's blocks, in falling order of id and full of what their last owner left.
 class Blocks {
  public:
   Blocks(const SpecWithStore& spec, int tokens, int leftover = kNanByte)
-      : table_(allocate_blocks(spec.store->blocks, spec.store->taken, divide_up(tokens, kBlockTokens))) {
+      : table_(allocate_blocks(*spec.store->blocks, spec.store->taken, divide_up(tokens, kBlockTokens))) {
     spec.store->taken += static_cast<BlockId>(table_.size());
     std::ranges::reverse(table_);
-    for (const BlockId block : table_)
-      std::memset(spec.store->blocks.address(block), leftover, spec.cache.layout().block_bytes());
+    Backend& backend = *spec.store->backend;
+    if (!backend.keeps_whole_steps()) {
+      for (const BlockId block : table_)
+        std::ranges::fill(spec.store->blocks->contents(block), static_cast<std::byte>(leftover));
+      return;
+    }
+    // A device's blocks can only be stored to, so their floats are made of that byte.
+    const execution::KvLayout& layout = spec.cache.layout();
+    Table left(static_cast<int>(table_.size()) * kBlockTokens, 2 * layout.kv_heads * layout.head_size);
+    std::memset(left.values.data(), leftover, left.values.size() * sizeof(float));
+    backend.store_cross(spec.cache, table_, 0, all_rows(*upload(backend, left)));
   }
 
   BlockTable table() const { return table_; }
@@ -193,7 +196,16 @@ class CachedAttentions : public BackendTest {
   static bool crosses_on_device() { return GetParam().options.board.cross_attention_mask != 0; }
 
   static std::span<const KvMode> modes() {
-    return std::span(kModes).first(crosses_on_device() ? 1 : GetParam().options.board.plain_attention ? 2 : 4);
+    const BoardOptions& board = GetParam().options.board;
+    const bool only_floats = board.plain_attention || board.attention == BoardAttention::device;
+    return std::span(kModes).first(crosses_on_device() ? 1 : only_floats ? 2 : 4);
+  }
+
+  SpecWithStore spec_of(Heads heads, KvMode mode, Backend* backend = nullptr) const {
+    if (backend == nullptr) backend = backend_;
+    const auto store = std::make_shared<SpecWithStore::Store>(
+        SpecWithStore::Store{backend, backend->make_kv_store({2, heads.kv, heads.size, mode})});
+    return {{{store->blocks.get(), 1}, heads.queries, 1 / std::sqrt(static_cast<float>(heads.size))}, store};
   }
 
   SpecWithStore cross_spec(Heads heads, KvMode mode, int keys) const {
@@ -236,7 +248,8 @@ TEST_P(CachedAttentions, StayWithinAMillionthOfTheDoublePrecisionControl) {
 
 TEST_P(CachedAttentions, AttendCausallyInEveryMode) {
   for (const KvMode mode : modes()) {
-    for (const Heads heads : {Heads{2, 2, 64}, {7, 1, 16}, {4, 2, 8}, {2, 1, 80}, {1, 1, 6}, {1, 1, 256}}) {
+    for (const Heads heads :
+         {Heads{2, 2, 64}, {7, 1, 16}, {4, 2, 8}, {2, 1, 80}, {1, 1, 6}, {1, 1, 256}, {2, 1, 512}}) {
       if (mode == KvMode::turbo4 && !std::has_single_bit(static_cast<unsigned>(heads.size))) continue;
       const SpecWithStore spec = spec_of(heads, mode);
       const Table qkv = random_qkv(spec, 35);
@@ -251,10 +264,15 @@ TEST_P(CachedAttentions, NormaliseAndRotateHeads) {
     Random random(22);
     const Norm query_norm{Norm::Kind::rms, random.vector(size, 0.6F, 0.2F), {}, 1e-6F};
     const Norm key_norm{Norm::Kind::rms, random.vector(size, 0.6F, 0.2F), {}, 1e-6F};
+    Rope rope;
+    for (int at = 0; at < size / 2; ++at)
+      rope.frequencies.push_back(std::pow(100.F, -2.F * static_cast<float>(at) / static_cast<float>(size)));
+    const auto constants = backend_->keep(
+        std::array<Constant, 3>{{{query_norm.gain, size}, {key_norm.gain, size}, {rope.frequencies, size / 2}}});
     Table rotations(40, size);
     for (int row = 0; row < rotations.rows; ++row) {
       for (int at = 0; at < size / 2; ++at) {
-        const double angle = row * std::pow(100., -2. * at / size);
+        const double angle = static_cast<float>(row) * rope.frequencies[at];
         rotations[row][at] = static_cast<float>(std::cos(angle));
         rotations[row][size / 2 + at] = static_cast<float>(std::sin(angle));
       }
@@ -263,7 +281,9 @@ TEST_P(CachedAttentions, NormaliseAndRotateHeads) {
       SpecWithStore spec = spec_of({4, 2, size}, mode);
       spec.query_norm = &query_norm;
       spec.key_norm = &key_norm;
+      spec.rope = &rope;
       spec.rotations = rotations[0];
+      spec.constants = constants.get();
       const Table qkv = random_qkv(spec, 40);
       EXPECT_LT(largest_error(run_causal(*backend_, spec, qkv, 40, 13), exact_causal(spec, qkv, 40)),
                 tolerance_of(mode));
@@ -384,7 +404,8 @@ TEST_P(CachedAttentions, AgreeWithThePortableKernels) {
   for (const KvMode mode : modes()) {
     const SpecWithStore spec = spec_of({4, 2, 64}, mode);
     const Table qkv = random_qkv(spec, 40);
-    EXPECT_LT(largest_error(run_causal(*backend_, spec, qkv, 40), run_causal(*portable_twin(), spec, qkv, 40)),
+    EXPECT_LT(largest_error(run_causal(*backend_, spec, qkv, 40),
+                            run_causal(*portable_twin(), spec_of({4, 2, 64}, mode, portable_twin()), qkv, 40)),
               std::max(1e-6, tolerance_of(mode) / 20))
         << name_of(mode);
   }

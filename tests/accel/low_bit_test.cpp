@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "accel/suite.h"
+#include "accel/grids.h"
 
 // Weights of fewer than 8 bits: int4, and those that come on a grid.
 namespace quire::accel::suite {
@@ -109,78 +109,6 @@ TEST_P(LowBit, ASensitiveOrQuantisedLayerKeepsEightBits) {
   }
 }
 
-constexpr GridFormat kGridFormats[]{{GridCodes::bits4, GridScales::half},
-                                    {GridCodes::bits5, GridScales::half},
-                                    {GridCodes::bits8, GridScales::half},
-                                    {GridCodes::nonlinear4, GridScales::half},
-                                    {GridCodes::float4, GridScales::exponent},
-                                    {GridCodes::bits4, GridScales::two_level_with_minimum},
-                                    {GridCodes::bits5, GridScales::two_level_with_minimum},
-                                    {GridCodes::bits6, GridScales::two_level},
-                                    {GridCodes::nonlinear4, GridScales::two_level}};
-
-// Of a normal number.
-float half_value(std::uint16_t half) {
-  const float magnitude = std::ldexp(static_cast<float>(1024 + half % 1024), (half >> 10 & 31) - 25);
-  return half >= 0x8000 ? -magnitude : magnitude;
-}
-
-// As grid.h defines it.
-float grid_value(GridFormat format, const GridBlock& block, int at) {
-  const int code = block.codes[at];
-  const int group = at / kGridGroup;
-  if (format.scales == GridScales::two_level_with_minimum) {
-    return half_value(block.halves[0]) * static_cast<float>(block.scales[group] * code) -
-           half_value(block.halves[1]) * static_cast<float>(block.minimums[group]);
-  }
-  const float level = format.codes == GridCodes::bits8        ? static_cast<float>(static_cast<std::int8_t>(code))
-                      : format.codes == GridCodes::nonlinear4 ? static_cast<float>(kNonlinearLevels[code])
-                      : format.codes == GridCodes::float4     ? static_cast<float>(kFloat4Levels[code])
-                                                              : static_cast<float>(code - middle_code(format.codes));
-  if (format.scales == GridScales::half) return half_value(block.halves[group]) * level;
-  if (format.scales == GridScales::exponent)
-    return std::ldexp(level, static_cast<std::uint8_t>(block.scales[group]) - 128);
-  return half_value(block.halves[0]) *
-         static_cast<float>(block.scales[format.codes == GridCodes::bits6 ? at / 16 : group]) * level;
-}
-
-// The first row has the lowest code throughout, and the second the highest. Both have the largest integer scales.
-Matrix grid_matrix(GridFormat format, int rows, int columns, unsigned seed) {
-  std::mt19937 random(seed);
-  const int per_row = divide_up(columns, kGridBlock);
-  const unsigned codes =
-      format.codes == GridCodes::bits8
-          ? 256
-          : 2 * (format.codes == GridCodes::bits5 || format.codes == GridCodes::bits6 ? middle_code(format.codes) : 8);
-  const unsigned lowest = format.codes == GridCodes::bits8 ? 128 : 0;
-  const auto blocks = std::make_shared<std::vector<GridBlock>>(rows * per_row);
-  Table values(rows, columns);
-  for (int index = 0; index < rows * per_row; ++index) {
-    GridBlock& block = (*blocks)[index];
-    const int row = index / per_row;
-    for (std::uint8_t& code : block.codes) code = (row == 0 ? lowest : row == 1 ? lowest - 1 : random()) % codes;
-    for (std::uint16_t& half : block.halves) half = (random() & 0x87ff) | 0x2000;
-    for (std::uint8_t& minimum : block.minimums) minimum = random() % 64;
-    for (std::int8_t& scale : block.scales) {
-      scale = static_cast<std::int8_t>(format.scales == GridScales::exponent
-                                           ? 126 + random() % 4
-                                           : random() % (format.scales == GridScales::two_level ? 256 : 64));
-    }
-    if (row < 2 && format.scales != GridScales::exponent)
-      std::ranges::fill(block.scales, format.codes == GridCodes::bits6 ? -128 : 63);
-    const int first = index % per_row * kGridBlock;
-    for (int at = 0; at < std::min(kGridBlock, columns - first); ++at)
-      values[row][first + at] = grid_value(format, block, at);
-  }
-  Matrix matrix = matrix_of(values);
-  matrix.quantized = true;
-  matrix.grid = format;
-  matrix.read_grid = [blocks, per_row](int first, int count, GridBlock* out) {
-    std::copy_n(blocks->begin() + std::ptrdiff_t{first} * per_row, count * per_row, out);
-  };
-  return matrix;
-}
-
 // Each 32 inputs are whole numbers of a power of two, with 127 of it in each half. So they are rounded to themselves.
 Table whole_number_rows(int count, int columns) {
   Table rows = Random(31).table(count, columns, 55);
@@ -241,7 +169,9 @@ TEST_P(LowBit, PartsMayHaveDifferentGrids) {
   }
 }
 
-TEST_P(LowBit, ALayerIsRestoredFromItsMemory) {
+class LowBitOnHost : public BackendTest {};
+
+TEST_P(LowBitOnHost, ALayerIsRestoredFromItsMemory) {
   const Table rows = Random(38).table(3, 256);
   for (const Matrix& matrix : {matrix_of(Random(39).table(40, 256)), grid_matrix(kGridFormats[5], 40, 256, 40)}) {
     const auto packed = backend_->pack({.parts = {{matrix}}});
@@ -254,6 +184,8 @@ TEST_P(LowBit, ALayerIsRestoredFromItsMemory) {
 }
 
 INSTANTIATE_TEST_SUITE_P(On, LowBit, ::testing::ValuesIn(int4_targets()), target_name);
+INSTANTIATE_TEST_SUITE_P(On, LowBitOnHost, ::testing::ValuesIn(cpu_targets_at({execution::Precision::int4})),
+                         target_name);
 
 }  // namespace
 }  // namespace quire::accel::suite

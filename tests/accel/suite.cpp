@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <cstdlib>
 #include <map>
 
 #include "support/files.h"
@@ -14,16 +15,6 @@ namespace quire::accel::suite {
 namespace {
 
 using execution::Precision;
-
-std::vector<Target> targets_at(std::initializer_list<Precision> precisions) {
-  std::vector<Target> targets;
-  for (const Isa isa : supported_isas()) {
-    for (const Precision precision : precisions) {
-      targets.push_back({fmt::format("{}_{}", name_of(isa), name_of(precision)), {.precision = precision, .isa = isa}});
-    }
-  }
-  return targets;
-}
 
 template <typename Number>
 double largest_difference(const Table& actual, const Grid<Number>& expected) {
@@ -57,35 +48,60 @@ OpenBackends& open_backends = *static_cast<OpenBackends*>(::testing::AddGlobalTe
 
 }  // namespace
 
-std::vector<Target> all_targets() {
-  return with_boards(targets_at({Precision::fp32, Precision::fp16, Precision::int8}), {"board", "board_texel"});
+std::vector<Target> cpu_targets_at(std::initializer_list<Precision> precisions) {
+  std::vector<Target> targets;
+  for (const Isa isa : supported_isas()) {
+    for (const Precision precision : precisions) {
+      targets.push_back({fmt::format("{}_{}", name_of(isa), name_of(precision)), {.precision = precision, .isa = isa}});
+    }
+  }
+  return targets;
 }
 
-std::vector<Target> float_targets() { return targets_at({Precision::fp32}); }
+std::vector<Target> all_targets() {
+  return with_boards(
+      cpu_targets_at({Precision::fp32, Precision::fp16, Precision::int8}),
+      {"board", "board_texel", "board_baseline", "board_int8", "board_int8_texel", "board_int8_baseline"});
+}
 
-std::vector<Target> int4_targets() { return targets_at({Precision::int4}); }
+std::vector<Target> float_targets() { return cpu_targets_at({Precision::fp32}); }
+
+std::vector<Target> int4_targets() {
+  return with_boards(cpu_targets_at({Precision::int4}), {"board_int4", "board_int4_texel", "board_int4_baseline"});
+}
 
 std::vector<Target> attention_targets() {
-  return with_boards(float_targets(), {"board", "board_plain", "board_cross", "board_cross_texel"});
+  return with_boards(float_targets(), {"board", "board_plain", "board_cross", "board_cross_texel", "board_device",
+                                       "board_device_baseline"});
 }
 
 std::vector<Target> half_targets() {
-  return with_boards({targets_at({Precision::fp16}).back()}, {"board", "board_texel"});
+  return with_boards({cpu_targets_at({Precision::fp16}).back()}, {"board", "board_texel"});
 }
 
 Target board_target(const std::string& name) {
+  const auto has = [&](const char* word) { return name.find(word) != std::string::npos; };
+  const char* device = std::getenv("QUIRE_TEST_BOARD_DEVICE");
   return {name,
           {.kind = BackendKind::board,
-           .precision = Precision::fp16,
+           .precision = has("int8")   ? Precision::int8
+                        : has("int4") ? Precision::int4
+                                      : Precision::fp16,
            .board = {.lock = open_backends.locks.path() / name,
-                     .debug = true,
-                     .shaders = name.ends_with("texel") ? BoardShaders::texel : BoardShaders::shared,
-                     .cross_attention_mask = name.starts_with("board_cross") ? 0b11U : 0,
-                     .separate_qkv = name == "board_separate",
-                     .plain_attention = name == "board_plain"}}};
+                     .device = device != nullptr ? std::optional(std::stoi(device)) : std::nullopt,
+                     .debug = std::getenv("QUIRE_TEST_WITHOUT_VALIDATION") == nullptr,
+                     .shaders = has("texel")      ? BoardShaders::texel
+                                : has("baseline") ? BoardShaders::baseline
+                                                  : BoardShaders::shared,
+                     .attention = has("device") ? BoardAttention::device : BoardAttention::host,
+                     .cross_attention_mask = has("cross") ? 0b11U : 0,
+                     .separate_qkv = has("separate"),
+                     .plain_attention = has("plain")}}};
 }
 
 Backend& backend_of(const Target& target, int threads) {
+  // A store belongs to its device, where the host's threads do none of the work.
+  if (target.options.board.attention == BoardAttention::device) threads = 2;
   std::unique_ptr<Backend>& backend = open_backends.by_name[fmt::format("{} {}", target.name, threads)];
   if (!backend) {
     BackendOptions options = target.options;

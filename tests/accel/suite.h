@@ -21,18 +21,21 @@ struct Target {
 inline std::ostream& operator<<(std::ostream& out, const Target& target) { return out << target.name; }
 inline std::string target_name(const ::testing::TestParamInfo<Target>& info) { return info.param.name; }
 
+// Each instruction set at each of these.
+std::vector<Target> cpu_targets_at(std::initializer_list<execution::Precision> precisions);
 // Each instruction set at each precision, and the board.
 std::vector<Target> all_targets();
 // For routines that no precision changes.
 std::vector<Target> float_targets();
-// Each instruction set at int4.
+// Each instruction set at int4, and the board.
 std::vector<Target> int4_targets();
 // The float ones, and each way in which the board attends to the paged pool.
 std::vector<Target> attention_targets();
 // Each backend once, in fp16, for what takes long.
 std::vector<Target> half_targets();
 
-// Under the validation layer. The words separate, plain, cross and texel in the name each turn on their option.
+// The words int8, int4, device, separate, plain, cross, texel and baseline in the name each turn on their option. It is
+// under the validation layer, unless QUIRE_TEST_WITHOUT_VALIDATION is set. QUIRE_TEST_BOARD_DEVICE is --board-device.
 Target board_target(const std::string& name);
 
 // Kept until the tests end, since a device takes long to open.

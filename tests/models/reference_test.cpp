@@ -67,8 +67,10 @@ class Loaded {
   Floats scores(std::span<const Token> tokens, int position, std::size_t length) {
     SequenceInput input{tokens, position, 1, sequence_->blocks()};
     input.blocks.is_long = std::cmp_greater(length, model_->decoder.longest_short_sequence());
-    const std::span<const float> state = pass_->forward(*backend_, {{&input, 1}, &sequence_->cache()});
-    const std::span<float> row = model_->lm_head.add_exact_terms(pass_->compute_logits(*backend_, state)[0], state);
+    const accel::Rows state = pass_->forward(*backend_, {{&input, 1}, &sequence_->cache()});
+    pass_->compute_logits(*backend_, state);
+    const std::span<float> row = model_->lm_head.add_exact_terms(
+        backend_->read(pass_->logit_rows(1)).data, {backend_->read(state).data, Bytes(state.buffer->columns())});
     return {row.begin(), row.end()};
   }
 

@@ -10,6 +10,6 @@ std::unique_ptr<Backend> open(const BackendOptions&) {
        "mesa-vulkan-drivers, then build it again with -DQUIRE_BOARD=ON");
 }
 
-bool shares_host_memory(const BoardOptions&) { return true; }
+DeviceLimits limits_of_device(const BoardOptions&) { return {}; }
 
 }  // namespace quire::accel::board

@@ -4,7 +4,7 @@
 
 namespace quire::accel::board {
 
-// On the host the board needs what the CPU does for its buffers' mirrors and for attention over the paged pool.
+// On the host the board needs what the CPU does for its buffers' mirrors, and for any attention over the paged pool.
 class BoardMeter : public cpu::CpuMeter {
  public:
   explicit BoardMeter(const BackendOptions& options) : CpuMeter(options), options_(options.board) {}
@@ -15,6 +15,12 @@ class BoardMeter : public cpu::CpuMeter {
   std::unique_ptr<EncoderAttention> make_encoder_attention(int, int, int) override { return nullptr; }
   bool runs_experts() const override { return false; }
   void reserve_cross(const execution::KvLayout& layout, int keys) override;
+  void reserve_attention(int keys, int head_size) override;
+  void reserve_weights(Bytes bytes) override { pool_ += bytes; }
+
+  bool keeps_whole_steps() const override { return options_.attention == BoardAttention::device; }
+  std::unique_ptr<Constants> keep(std::span<const Constant> constants) override;
+  std::unique_ptr<DeviceHead> make_head(const HeadSpec& spec) override;
 
   Bytes device_bytes() const override { return pool_; }
 

@@ -7,26 +7,15 @@
 
 namespace quire::accel::board {
 
-void check_limits(const LinearSpec& spec) {
-  // A tile of inputs must fit in half of the scratch, and so must a gate's row. Any other row must fit in staging.
-  constexpr int kMostOutputs = kScratchBytes / 2 / sizeof(float);
-  constexpr int kMostInputs = kMostOutputs / kTileRows;
-  if (spec.inputs() > kMostInputs || spec.outputs() > kMostOutputs) {
-    reject("a layer of {} inputs and {} outputs is beyond the board's limits of {} and {}", spec.inputs(),
-           spec.outputs(), kMostInputs, kMostOutputs);
-  }
+Bytes constants_bytes(std::span<const Constant> constants) {
+  Bytes floats = 0;
+  for (const Constant& constant : constants) floats += constant.size;
+  return std::max<Bytes>(floats, 1) * sizeof(float);
 }
 
-Bytes linear_charge(const LinearSpec& spec) {
-  check_limits(spec);
-  Bytes total = spec.norm ? pool_charge(norm_bytes(spec.inputs())) : 0;
-  const int most = slab_outputs(spec.inputs());
-  for (const Projection& part : spec.parts) {
-    for (int left = part.weight.rows; left > 0; left -= most) {
-      total += pool_charge(slab_bytes(spec.inputs(), std::min(left, most)));
-    }
-  }
-  return total;
+std::array<Constant, 3> constants_of(const HeadSpec& head) {
+  return {
+      {{head.mean_state, head.exact.columns}, {head.mean_row, head.exact.columns}, {head.offsets, head.exact.rows}}};
 }
 
 int cross_slots(const BoardOptions& options, const execution::KvLayout& layout) {

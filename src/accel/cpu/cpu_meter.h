@@ -16,6 +16,7 @@ class CpuMeter : public Meter {
   std::unique_ptr<Linear> pack(const LinearSpec& spec) override;
   std::unique_ptr<EncoderAttention> make_encoder_attention(int rows, int heads, int head_size) override;
   void reserve_attention(int keys, int head_size) override;
+  void reserve_weights(Bytes bytes) override { weights_ += bytes; }
 
   Bytes weight_bytes() const override { return weights_; }
   Bytes scratch_bytes() const override { return buffers_ + kernel_scratch_; }

@@ -130,6 +130,12 @@ struct PackedWeights {
 // Arbitrary fixed signs for a run's inputs, without which their mean would gather in one coefficient of the rotation.
 constexpr float rotation_sign(int input) { return ((0x9e3779b97f4a7c15 >> (input % kRotationRun)) & 1) != 0 ? -1 : 1; }
 
+// Among how many equal parts the rotation then reflects a row. 1: it does not.
+constexpr int mixed_parts(int depth) {
+  const int runs = depth / kRotationRun;
+  return runs % 4 == 0 ? 4 : runs % 5 == 0 ? 5 : runs % 3 == 0 ? 3 : runs % 7 == 0 ? 7 : 1;
+}
+
 // One or two rows read their weights as plain streams, which some processors run ahead of better by themselves.
 enum class StreamPrefetch {
   none,

@@ -60,12 +60,17 @@ Bytes WeightSection::input_bytes() const {
   return is_integer(precision) ? coded_row_stride(depth()) : sizeof(float) * depth();
 }
 
-std::vector<WeightSection> sections_of(const LinearSpec& spec, Precision precision) {
-  if (is_integer(precision) && spec.keeps_floats) precision = Precision::fp16;
+Precision precision_of(const LinearSpec& spec, Precision asked) {
+  if (!is_integer(asked)) return asked;
+  if (spec.keeps_floats) return Precision::fp16;
+  const auto is_quantized = [](const Projection& part) { return part.weight.quantized; };
+  return spec.sensitive || std::ranges::any_of(spec.parts, is_quantized) ? Precision::int8 : asked;
+}
+
+std::vector<WeightSection> sections_of(const LinearSpec& spec, Precision asked) {
+  const Precision precision = precision_of(spec, asked);
   if (is_integer(precision)) {
     if (std::vector<WeightSection> sections = grid_sections(spec); !sections.empty()) return sections;
-    const auto is_quantized = [](const Projection& part) { return part.weight.quantized; };
-    if (spec.sensitive || std::ranges::any_of(spec.parts, is_quantized)) precision = Precision::int8;
   }
   return {{.parts = spec.parts, .gated = spec.gated, .precision = precision}};
 }

@@ -29,8 +29,11 @@ struct WeightSection {
   Bytes input_bytes() const;
 };
 
+// What a layer keeps in a model at `asked`, unless that is integers and it has a grid.
+execution::Precision precision_of(const LinearSpec& spec, execution::Precision asked);
+
 // How a layer is stored. Only weights on a grid can need several sections, as when V has more bits than Q and K.
-std::vector<WeightSection> sections_of(const LinearSpec& spec, execution::Precision precision);
+std::vector<WeightSection> sections_of(const LinearSpec& spec, execution::Precision asked);
 
 // Consecutive rows of a projection, and the place of the first among the outputs that were asked for.
 struct SourceRows {

@@ -64,7 +64,9 @@ InspectedModel inspect_model(const runtime::ModelChoice& choice, const runtime::
   const execution::Config& config = outline.config;
   workload.kv_mode = options.kv_mode_of(choice);
   if (choice.context) workload.context = std::min<std::uint64_t>(workload.context, *choice.context);
-  const std::optional<execution::Precision> precision = choice.precision ? choice.precision : options.asked_precision;
+  std::optional<execution::Precision> precision = choice.precision ? choice.precision : options.asked_precision;
+  // Only a backend whose default is floats has its default counted, and not for a file that has its own formats.
+  if (!precision && !is_integer(options.backend.precision) && !outline.tensors) precision = options.backend.precision;
   InspectedModel model{choice.name, workload, precision,
                        execution::language_config(config).find(execution::Field::context),
                        execution::estimate_memory(config, read_weights(choice.source, outline, precision), workload)};
@@ -107,7 +109,7 @@ void add_advice(Inspection& inspection) {
 }  // namespace
 
 std::optional<Bytes> ServedPart::resident_with_full_pool() const {
-  return pool.bytes ? std::optional(plan.held() + *pool.bytes) : std::nullopt;
+  return pool.bytes ? std::optional(plan.held() + plan.pool_in_host_memory(*pool.bytes)) : std::nullopt;
 }
 
 std::optional<std::uint64_t> ServedPart::tokens(const runtime::ModelNeeds& model) const {

@@ -84,7 +84,8 @@ void add_model_options(Options& options, std::vector<runtime::ModelChoice>& mode
 void add_backend_options(Options& options, runtime::ServiceOptions& service) {
   accel::BackendOptions& backend = service.backend;
   options.value("precision", "NAME",
-                "Of the weights: int8 (default), int4, fp16 or fp32. A quantised file runs as stored at the first two",
+                "Of the weights: int8 (default; fp16 on the board), int4, fp16 or fp32. A quantised file runs as "
+                "stored at the first two",
                 precision_into(service.asked_precision));
   options.value("kv-cache-mode", "NAME",
                 "fp16 (default; fp32 at fp32 precision and on the board), fp32, int8 or turbo4",

@@ -61,6 +61,7 @@ TrialReport TrialOptions::describe(const diagnostics::Trial& trial) const {
   report["kv_cache_mode"] = name_of(service.kv_mode_of(choice));
   if (device) {
     report["device"] = device->name;
+    report["device_features"] = device->features;
     report_board_options(backend.board, report);
   }
   return report;

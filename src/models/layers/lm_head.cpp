@@ -77,24 +77,44 @@ float LmHead::exact_score(Token token, std::span<const float> state) const {
   thread_local std::vector<float> row;
   row.resize(weight_.columns);
   weight_.read(token, 1, row.data());
-  float score = math().dot(state, row.data());
-  if (cap_) math().soft_cap({&score, 1}, *cap_);
-  return score;
+  return capped(math().dot(state, row.data()));
 }
 
-float LmHead::error_bound(std::span<const float> state) const {
+float LmHead::capped(float product) const {
+  if (cap_) math().soft_cap({&product, 1}, *cap_);
+  return product;
+}
+
+float LmHead::error_factor() const {
   // Rounding a row and a state to int8 leaves an error of about 1.3% of |row| |state| / sqrt(width), which is the size
   // of the product of two unrelated vectors. This allows ten deviations of the difference of two such errors.
   constexpr float kInt8ErrorFactor = 0.18F;
-  constexpr float kInt4ErrorFactor = 1;  // the same, for an error of 7%
+  constexpr float kInt4ErrorFactor = 1;       // the same, for an error of 7%
+  constexpr float kHalfErrorFactor = 0.003F;  // and for 0.02%
+  if (!is_integer(precision_)) return kHalfErrorFactor * longest_row_;
   const bool is_int4 = precision_ == execution::Precision::int4 && !weight_.quantized;
+  return (is_int4 ? kInt4ErrorFactor : kInt8ErrorFactor) * longest_row_;
+}
+
+float LmHead::error_bound(std::span<const float> state) const {
   float squares = 0;
   for (std::size_t at = 0; at < state.size(); ++at) {
     const float centred = state[at] - mean_state_[at];
     squares += centred * centred;
   }
-  return (is_int4 ? kInt4ErrorFactor : kInt8ErrorFactor) * longest_row_ *
-         std::sqrt(squares / static_cast<float>(state.size()));
+  return error_factor() * std::sqrt(squares / static_cast<float>(state.size()));
+}
+
+accel::HeadSpec LmHead::describe(const accel::Linear* packed, int state_rows, int scan_rows) const {
+  return {.linear = packed,
+          .exact = weight_,
+          .mean_state = mean_state_,
+          .mean_row = mean_row_,
+          .offsets = offsets_,
+          .cap = cap_,
+          .error_factor = error_factor(),
+          .state_rows = state_rows,
+          .scan_rows = scan_rows};
 }
 
 }  // namespace quire::models

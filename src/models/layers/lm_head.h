@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "accel/device_head.h"
 #include "base/token.h"
 #include "models/layers/linears.h"
 
@@ -37,8 +38,15 @@ class LmHead {
   float exact_score(Token token, std::span<const float> state) const;
   // Two rounded logits that are further apart than this are in the right order.
   float error_bound(std::span<const float> state) const;
+  // The product of an exact row and a state, as a score.
+  float capped(float product) const;
+
+  // For a backend that does all of this itself. `packed` is the table's linear().
+  accel::HeadSpec describe(const accel::Linear* packed, int state_rows, int scan_rows) const;
 
  private:
+  float error_factor() const;
+
   const accel::VectorMath& math_;
   execution::Precision precision_;
   accel::Matrix weight_;  // [vocabulary][width]

@@ -35,13 +35,14 @@ class LastTokenRunner final : public ModelRunner {
     const auto linear = [this](models::LinearId id, accel::Rows input, accel::Rows output) {
       backend_.refined_linear(linears_[id], input, output);
     };
-    std::span<const float> states =
-        pass_.run(backend_, {.apply = linear, .packed = &linears_}, {.inputs = inputs_, .cache = &cache_});
+    const accel::HostRows states = backend_.read(
+        pass_.run(backend_, {.apply = linear, .packed = &linears_}, {.inputs = inputs_, .cache = &cache_}));
     const std::size_t width = decoder_.shape.width;
+    int row = 0;
     for (const batch::Chunk& chunk : chunks) {
       if (chunk.outputs == 0) continue;
-      dynamic_cast<PoolingPolicy&>(*chunk.policy).observe(0, states.first(width));
-      states = states.subspan(width);
+      dynamic_cast<PoolingPolicy&>(*chunk.policy).observe(0, {states[row], width});
+      ++row;
     }
   }
 

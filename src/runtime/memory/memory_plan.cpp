@@ -30,15 +30,16 @@ Bytes sum_over(const std::vector<ModelNeeds>& models, Bytes ModelNeeds::*part) {
   return total;
 }
 
-std::string device_refusal(const DevicePlan& device, const std::vector<ModelNeeds>& models) {
+std::string device_refusal(const DevicePlan& device, const std::vector<ModelNeeds>& models, Bytes least_kv) {
   std::string shares;
   for (const ModelNeeds& model : models) shares += fmt::format("{} takes {}, ", model.name, format_bytes(model.device));
+  if (least_kv > 0) shares += fmt::format("the K and V of one request {}, ", format_bytes(least_kv));
   const accel::DevicePool& pool = device.pool;
   return fmt::format(
       "the models do not fit in the {}'s pool of {}: {}and staging and scratch {}. Raise {} to {}MiB, or choose "
       "smaller models",
       pool.backend, format_bytes(pool.limit), shares, format_bytes(pool.reserved), pool.size_option,
-      divide_up(device.used, kMiB));
+      divide_up(device.used + least_kv, kMiB));
 }
 
 }  // namespace
@@ -120,7 +121,35 @@ PoolCap MemoryPlan::automatic_cap() const {
           .basis = fmt::format("auto, from {}", format_bytes(*available))};
 }
 
+bool MemoryPlan::pool_is_on_card() const {
+  const auto has_state = [](const ModelNeeds& model) { return model.cache.state_bytes > 0; };
+  return device && device->pool.holds_kv && !device->pool.in_host_memory && std::ranges::none_of(models, has_state);
+}
+
+std::optional<PoolCap> MemoryPlan::cap_on_device() const {
+  if (!device || !device->pool.holds_kv) return std::nullopt;
+  const accel::DevicePool& pool = device->pool;
+  PoolCap cap{.bytes = pool.limit - std::min(pool.limit, device->used),
+              .basis = fmt::format("all that the {}'s pool of {} leaves", pool.backend, format_bytes(pool.limit))};
+  for (const ModelNeeds& model : models) {
+    for (const Bytes block : {model.cache.block_bytes, model.cache.window_block_bytes}) {
+      if (block == 0 || block * pool.most_blocks >= cap.bytes) continue;
+      cap = {.bytes = block * pool.most_blocks,
+             .basis = fmt::format("the {} blocks that the device's driver allows", pool.most_blocks)};
+    }
+  }
+  return cap;
+}
+
 PoolCap MemoryPlan::cap_for(KvBudget budget) const {
+  PoolCap cap = cap_on_host(budget);
+  if (pool_is_on_card())
+    cap = budget.kind == KvBudget::Kind::fixed ? PoolCap{.bytes = budget.bytes, .basis = "as asked"} : PoolCap{};
+  const std::optional<PoolCap> on_device = cap_on_device();
+  return on_device && (!cap.bytes || cap.bytes > on_device->bytes) ? *on_device : cap;
+}
+
+PoolCap MemoryPlan::cap_on_host(KvBudget budget) const {
   if (budget.kind == KvBudget::Kind::none) {
     if (limit) reject("the KV budget cannot be none under a memory limit of {}", format_bytes(*limit));
     return {.basis = "no cap, as asked"};
@@ -134,16 +163,20 @@ PoolCap MemoryPlan::cap_for(KvBudget budget) const {
 }
 
 std::optional<std::string> MemoryPlan::refusal(KvBudget budget) const {
-  if (device && device->used > device->pool.limit) return device_refusal(*device, models);
   const auto neediest = std::ranges::max_element(models, {}, &ModelNeeds::least_pool);
+  if (device) {
+    const Bytes least_kv = device->pool.holds_kv && neediest != models.end() ? neediest->least_pool() : 0;
+    if (device->used + least_kv > device->pool.limit) return device_refusal(*device, models, least_kv);
+  }
   std::optional<Bytes> room;
   if (budget.kind != KvBudget::Kind::fixed) {
-    room = cap_for(budget).bytes;
+    room = cap_on_host(budget).bytes;
   } else if (limit) {
     room = left_of(*limit);
   }
   // No room at all means that the models themselves are too large, which matters even if they keep no K and V.
-  if (neediest == models.end() || !room || *room >= std::max<Bytes>(1, neediest->least_pool())) return std::nullopt;
+  if (neediest == models.end() || !room || *room >= std::max<Bytes>(1, pool_in_host_memory(neediest->least_pool())))
+    return std::nullopt;
 
   const bool by_limit = limit && (available == limit || budget.kind == KvBudget::Kind::fixed);
   const Bytes memory = (by_limit ? limit : available).value_or(0);

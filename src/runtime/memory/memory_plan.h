@@ -72,6 +72,10 @@ struct MemoryPlan {
   Bytes set_aside() const { return request_allowance + synthesisers + spools_in_memory(); }
   Bytes spools_in_memory() const { return spools_are_memory ? spools : 0; }
 
+  // Whether the KV pool takes nothing of the host's memory. Recurrent states are always on the host.
+  bool pool_is_on_card() const;
+  Bytes pool_in_host_memory(Bytes pool) const { return pool_is_on_card() ? 0 : pool; }
+
   // Of the available memory, for the pool.
   std::optional<Bytes> left() const { return available ? std::optional(left_of(*available)) : std::nullopt; }
 
@@ -97,6 +101,8 @@ struct MemoryPlan {
   void bound_spools(Bytes most, TemporarySpace temporary);
   Bytes left_of(Bytes memory) const;
   PoolCap automatic_cap() const;
+  PoolCap cap_on_host(KvBudget budget) const;
+  std::optional<PoolCap> cap_on_device() const;
 };
 
 }  // namespace quire::runtime

@@ -66,6 +66,18 @@ std::string weight_format_of(const ModelOutline& outline, execution::Precision p
   return fmt::format("{}", fmt::join(parts, "; "));
 }
 
+// A quantised file runs as it is stored unless a precision is asked for, also on a backend whose default is floats.
+execution::Precision wanted_precision(const ModelOutline& outline, const ModelChoice& model,
+                                      const ServiceOptions& options) {
+  const auto is_quantized = [](const auto& tensor) {
+    const std::optional<models::NumberType> type = models::NumberType::named(tensor.second.dtype);
+    return type && type->is_quantized();
+  };
+  const execution::Precision usual = options.precision_of(model);
+  if (is_integer(usual) || model.precision || options.asked_precision || !outline.tensors) return usual;
+  return std::ranges::any_of(*outline.tensors, is_quantized) ? execution::Precision::int8 : usual;
+}
+
 // Each of the model's blocks has the draft's K and V too.
 void add_draft(ModelNeeds& needs, const std::string& source, const ModelChoice& model, const ServiceOptions& options) {
   const ModelNeeds draft = needs_of(read_model_outline(source), draft_choice_of(model), options);
@@ -86,7 +98,7 @@ ModelNeeds needs_of(const ModelOutline& outline, const ModelChoice& model, const
   const execution::KvMode kv_mode = options.kv_mode_of(model);
   accel::BackendOptions backend = options.backend;
   models::Blueprint blueprint = outline.blueprint();
-  backend.precision = models::precision_for(blueprint, options.precision_of(model));
+  backend.precision = models::precision_for(blueprint, wanted_precision(outline, model, options));
   const ModelKind kind = kind_of(blueprint);
   check_backend_runs(config, blueprint, backend);
   const auto* voice = std::get_if<models::VitsSpec>(&blueprint);

@@ -151,7 +151,7 @@ void ModelRegistry::size_pool(std::optional<Bytes> at_least) {
     cap.bytes = std::min(cap.bytes.value_or(*left), *left - std::min(*left, held_back));
   if (cap.bytes && at_least) cap.bytes = std::max(*cap.bytes, *at_least);
   failed_open_ = cap.failed_open && !cap.bytes;
-  lease_.record(plan.held() + plan.synthesisers + held_back + cap.bytes.value_or(0));
+  lease_.record(plan.held() + plan.synthesisers + held_back + plan.pool_in_host_memory(cap.bytes.value_or(0)));
   std::map<int, batch::ModelBounds> bounds;
   if (has_changed_) bounds = budget_.bounds_of(models, pinned_in_engine_, held_back);
   engine_->set_budget(cap.bytes, std::move(bounds));

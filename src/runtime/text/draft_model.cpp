@@ -1,6 +1,7 @@
 #include "runtime/text/draft_model.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "accel/vector_math.h"
 
@@ -52,7 +53,7 @@ std::uint32_t& DraftModel::mark_at(const batch::DraftJob& job, int position) {
   return marks_[job.block_table[position / execution::kBlockTokens]][position % execution::kBlockTokens];
 }
 
-std::span<const float> DraftModel::compute(const batch::DraftJob& job, int first, int end, int outputs) {
+accel::Rows DraftModel::compute(const batch::DraftJob& job, int first, int end, int outputs) {
   // The large model's vocabulary may be the longer, by tokens that text never has.
   Tokens tokens(job.tokens.begin() + first, job.tokens.begin() + end);
   std::ranges::replace_if(
@@ -62,7 +63,7 @@ std::span<const float> DraftModel::compute(const batch::DraftJob& job, int first
                                     .outputs = outputs,
                                     .blocks = {.table = job.block_table, .window_table = job.block_table}};
   for (int position = first; position < end; ++position) mark_at(job, position) = 0;
-  const std::span<const float> states = draft_.forward({&input, 1});
+  const accel::Rows states = draft_.forward({&input, 1});
   for (int position = first; position < end; ++position) mark_at(job, position) = wanted_marks_[position];
   return states;
 }
@@ -91,20 +92,22 @@ void DraftModel::draft(batch::DraftJob& job) {
     return;
   }
 
-  const accel::VectorMath& math = draft_.model().lm_head.math();
   const int vocabulary = std::min(target_.model().lm_head.size(), draft_.model().lm_head.size());
+  const sampling::ScoreNeeds needs{.exactness = sampling::ScoreNeeds::Exactness::none, .split = vocabulary};
   float confidence = 1;
   do {
     const int end = known + job.count;
-    const std::span<const float> logits =
-        draft_.rounded_logits(compute(job, computed, end, /*outputs=*/1)).first(vocabulary);
+    Token guess = 0;
+    draft_.score(compute(job, computed, end, /*outputs=*/1), needs, [&](const sampling::Scores& scores) {
+      const std::span<const float> logits = scores.values().first(vocabulary);
+      const float best = scores.math().maximum(logits);
+      guess = static_cast<Token>(std::ranges::find(logits, best) - logits.begin());
+      confidence *= std::exp(best - scores.log_sum(0, vocabulary));
+    });
     computed = end;
-    const float best = math.maximum(logits);
-    const auto place = std::ranges::find(logits, best);
-    if (place == logits.end()) return;
-    job.tokens[end] = static_cast<Token>(place - logits.begin());
-    wanted_marks_.push_back(next_mark(wanted_marks_.back(), job.tokens[end]));
-    confidence /= math.exp_sum(logits, best, 1, nullptr);
+    if (guess == vocabulary) return;
+    job.tokens[end] = guess;
+    wanted_marks_.push_back(next_mark(wanted_marks_.back(), guess));
     ++job.count;
   } while (job.count < wanted && confidence >= job.least_confidence);
 }

@@ -27,7 +27,7 @@ class DraftModel final : public execution::BlockStore {
 
  private:
   std::uint32_t& mark_at(const batch::DraftJob& job, int position);
-  std::span<const float> compute(const batch::DraftJob& job, int first, int end, int outputs);
+  accel::Rows compute(const batch::DraftJob& job, int first, int end, int outputs);
 
   DecoderRunner& target_;
   DecoderRunner& draft_;

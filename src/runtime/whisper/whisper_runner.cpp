@@ -1,5 +1,7 @@
 #include "runtime/whisper/whisper_runner.h"
 
+#include <algorithm>
+
 #include "runtime/loader.h"
 #include "runtime/whisper/whisper_model.h"
 
@@ -82,8 +84,15 @@ void WhisperRunner::decode(std::span<const batch::Chunk> chunks) {
       if (heads[index].layer == layer && heads[index].head == head) policy.observe_attention(index, position, weights);
     }
   };
-  const std::span<const float> states = decoder_.forward(inputs_, watch);
-  enter(Stage::lm_head);
+  const auto watches = [chunks](int layer, int head) {
+    const auto is_this = [&](const AttentionHead& watched) { return watched.layer == layer && watched.head == head; };
+    return std::ranges::any_of(chunks, [&](const batch::Chunk& chunk) {
+      return std::ranges::any_of(window_policy(chunk.policy).watched_heads(), is_this);
+    });
+  };
+  const accel::Rows states = decoder_.forward(inputs_, {.watches = watches, .show = watch});
+  // A whole step is one submission, so its head cannot be timed apart.
+  if (!backend_.keeps_whole_steps()) enter(Stage::lm_head);
   decoder_.score(chunks, states);
   enter(Stage::idle);
 }

@@ -119,6 +119,12 @@ void read_device(Scrape& scrape, const runtime::Service& service) {
   scrape.family("board_submissions_total", "Submissions to the board's device.", MetricType::Counter)
       .add(device.traffic.submissions);
   if (device.name.empty()) return;
+  scrape.family("board_uploaded_bytes_total", "Sent to the board's device.", MetricType::Counter)
+      .add(device.traffic.uploaded);
+  scrape.family("board_downloaded_bytes_total", "Read back from the board's device.", MetricType::Counter)
+      .add(device.traffic.downloaded);
+  scrape.family("board_waiting_seconds_total", "Spent waiting for the board's device.", MetricType::Counter)
+      .add(device.traffic.waiting_seconds);
   scrape.family("board_pool_limit_bytes", "The value of --board-pool.").add(device.pool_limit);
   scrape.family("board_pool_used_bytes", "The board's pool in use, staging and scratch included.")
       .add(device.pool_used);

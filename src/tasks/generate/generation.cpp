@@ -41,6 +41,11 @@ class TextChoice final : public sampling::ScoringPolicy {
     event_.prompt.front().token = prompt_.front();
   }
 
+  std::optional<sampling::ScoreNeeds> needs(int /*sequence*/, int position) const override {
+    const int next = position + 1;
+    return next < std::ssize(prompt_) ? sampling::needs_of_given_token(prompt_[next]) : chooser_.needs();
+  }
+
   void observe(int /*sequence*/, int position, sampling::Scores& scores) override {
     if (event_.error) return;
     try {

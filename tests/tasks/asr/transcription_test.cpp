@@ -33,7 +33,8 @@ class Whisper : public ::testing::Test {
   // The first and last token of each run that may come next.
   std::vector<std::pair<Token, Token>> allowed_after(const Tokens& chosen, bool timestamps = true) const {
     std::vector<float> scores(at(30) + 1);
-    mask_forbidden(format, chosen, timestamps, scores);
+    for (const auto [first, end] : forbidden_after(format, chosen, timestamps, at(30) + 1))
+      std::fill(scores.begin() + first, scores.begin() + end, -1);
     std::vector<std::pair<Token, Token>> runs;
     for (Token token = word; token < std::ssize(scores); ++token) {
       if (scores[token] < 0) continue;

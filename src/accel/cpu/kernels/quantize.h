@@ -93,11 +93,11 @@ void rotate_row(const float* row, const float* factors, float* rotated, int dept
     prefetch_floats(row + at + kFloatsAhead, kRotationRun);
     rotate_run<kRotationRun>(row + at, factors + at, rotated + at);
   }
-  const int runs = depth / kRotationRun;
-  if (runs % 4 == 0) return mix_parts<4>(rotated, depth);
-  if (runs % 5 == 0) return mix_parts<5>(rotated, depth);
-  if (runs % 3 == 0) return mix_parts<3>(rotated, depth);
-  if (runs % 7 == 0) return mix_parts<7>(rotated, depth);
+  const int parts = mixed_parts(depth);
+  if (parts == 4) return mix_parts<4>(rotated, depth);
+  if (parts == 5) return mix_parts<5>(rotated, depth);
+  if (parts == 3) return mix_parts<3>(rotated, depth);
+  if (parts == 7) return mix_parts<7>(rotated, depth);
 }
 
 float largest_magnitude(const float* values, int count) {

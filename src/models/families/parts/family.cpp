@@ -125,6 +125,7 @@ void read_embeddings(LanguageModelSpec& model, Checkpoint& checkpoint, const std
   };
   model.decoder.embed_tokens = read(table, head);
   model.lm_head = read(head, table);
+  model.is_tied = tied && checkpoint.has(table) != checkpoint.has(head);
 }
 
 }  // namespace quire::models

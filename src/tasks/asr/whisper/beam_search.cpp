@@ -11,13 +11,27 @@
 
 namespace quire::tasks {
 
+std::vector<sampling::TokenRange> BeamSearch::forbidden(const Tokens& tokens, Token size) const {
+  std::vector<sampling::TokenRange> ranges = forbidden_after(format_, tokens, settings_.timestamps, size);
+  if (must_emit_text(tokens)) ranges.push_back({format_.special.end, format_.special.end + 1});
+  return ranges;
+}
+
+std::optional<sampling::ScoreNeeds> BeamSearch::needs(int sequence) const {
+  using Exactness = sampling::ScoreNeeds::Exactness;
+  if (settings_.temperature > 0) return std::nullopt;
+  return sampling::ScoreNeeds{.exactness = is_greedy() ? Exactness::winner : Exactness::values,
+                              .masked = forbidden(live_[sequence].tokens, std::numeric_limits<Token>::max()),
+                              .split = format_.special.first_timestamp};
+}
+
 void BeamSearch::observe(int sequence, sampling::Scores& scores) {
   const Hypothesis& parent = live_[sequence];
   const std::span<float> values = scores.values();
-  mask_forbidden(format_, parent.tokens, settings_.timestamps, values);
-  if (must_emit_text(parent.tokens)) values[format_.special.end] = -std::numeric_limits<float>::infinity();
+  for (const auto [first, end] : forbidden(parent.tokens, static_cast<Token>(values.size())))
+    std::fill(values.begin() + first, values.begin() + end, -std::numeric_limits<float>::infinity());
 
-  const bool greedy = settings_.width == 1 && settings_.temperature == 0;
+  const bool greedy = is_greedy();
   const auto refine = [&] { return greedy ? Tokens{scores.refine_winner()} : scores.refine_best(); };
   Tokens best = refine();
   // A timestamp must come when all of them together are likelier than any other token.

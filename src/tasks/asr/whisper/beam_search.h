@@ -34,6 +34,7 @@ class BeamSearch {
 
   BeamSearch(const runtime::WhisperFormat& format, const Settings& settings) : format_(format), settings_(settings) {}
 
+  std::optional<sampling::ScoreNeeds> needs(int sequence) const;
   void observe(int sequence, sampling::Scores& scores);
   // The next sequences, or none when the search is over.
   std::vector<batch::Continuation> advance();
@@ -46,6 +47,8 @@ class BeamSearch {
     float logprob;  // of the whole sequence
   };
 
+  bool is_greedy() const { return settings_.width == 1 && settings_.temperature == 0; }
+  std::vector<sampling::TokenRange> forbidden(const Tokens& tokens, Token size) const;
   bool must_emit_text(const Tokens& tokens) const;
   bool conclude(Hypothesis& hypothesis) const;
 

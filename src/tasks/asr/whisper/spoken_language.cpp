@@ -59,6 +59,12 @@ float highest_of(const std::map<std::string, float>& by_language) {
   return std::ranges::max_element(by_language, {}, [](const auto& entry) { return entry.second; })->second;
 }
 
+sampling::ScoreNeeds needs_of_start(const runtime::WhisperFormat& format) {
+  sampling::ScoreNeeds needs{.named = {format.special.no_speech}};
+  for (const auto& [code, token] : format.languages) needs.named.push_back(token);
+  return needs;
+}
+
 std::map<std::string, float> language_probabilities(const runtime::WhisperFormat& format,
                                                     std::span<const std::string> possible, sampling::Scores& scores) {
   std::map<std::string, float> values;

@@ -26,6 +26,8 @@ struct LanguageSpan {
 // From the scores of the token after the start token. No `possible` languages means all.
 std::map<std::string, float> language_probabilities(const runtime::WhisperFormat& format,
                                                     std::span<const std::string> possible, sampling::Scores& scores);
+// What that needs of the scores after the start token, with what the chance of no speech needs.
+sampling::ScoreNeeds needs_of_start(const runtime::WhisperFormat& format);
 
 // The map must not be empty.
 float highest_of(const std::map<std::string, float>& by_language);

@@ -1,20 +1,16 @@
 #include "tasks/asr/whisper/token_rules.h"
 
 #include <algorithm>
-#include <limits>
 #include <vector>
 
 #include "runtime/whisper/whisper_model.h"
 
 namespace quire::tasks {
 
-void mask_forbidden(const runtime::WhisperFormat& format, std::span<const Token> chosen, bool timestamps,
-                    std::span<float> scores) {
-  const auto size = static_cast<Token>(scores.size());
-  const auto mask = [&](Token first, Token last) {
-    std::fill(scores.begin() + std::min(first, size), scores.begin() + std::min(last, size),
-              -std::numeric_limits<float>::infinity());
-  };
+std::vector<sampling::TokenRange> forbidden_after(const runtime::WhisperFormat& format, std::span<const Token> chosen,
+                                                  bool timestamps, Token size) {
+  std::vector<sampling::TokenRange> ranges;
+  const auto mask = [&](Token first, Token last) { ranges.push_back({std::min(first, size), std::min(last, size)}); };
   const Token end = format.special.end;
   const Token first_timestamp = format.special.first_timestamp;
   for (const Token token : format.suppressed) mask(token, token + 1);
@@ -22,11 +18,11 @@ void mask_forbidden(const runtime::WhisperFormat& format, std::span<const Token>
     for (const Token token : format.suppressed_at_start) mask(token, token + 1);
   }
   mask(end + 1, timestamps ? first_timestamp : size);
-  if (!timestamps) return;
+  if (!timestamps) return ranges;
   if (chosen.empty()) {
     mask(0, first_timestamp);
     mask(first_timestamp + format.latest_first_timestamp + 1, size);
-    return;
+    return ranges;
   }
   // A timestamp opens a segment and a later one closes it. Then comes the end, or the next opening, which is no
   // earlier.
@@ -40,6 +36,7 @@ void mask_forbidden(const runtime::WhisperFormat& format, std::span<const Token>
     mask(0, end);
     mask(first_timestamp, latest);
   }
+  return ranges;
 }
 
 int looping_tail(std::span<const Token> tokens) {

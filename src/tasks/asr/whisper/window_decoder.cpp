@@ -61,8 +61,16 @@ class WindowDecoder : public runtime::WindowPolicy {
 
   std::vector<float> take_features() override { return std::move(features_); }
 
+  std::optional<sampling::ScoreNeeds> needs(int sequence, int position) const override {
+    const bool weighs_languages = hears_start_at(position) || stage_ == Stage::detecting;
+    // The search masks tokens that the other weighs.
+    if (searches_at(position)) return weighs_languages ? std::nullopt : search_->needs(sequence);
+    return weighs_languages ? needs_of_start(format_)
+                            : sampling::ScoreNeeds{.exactness = sampling::ScoreNeeds::Exactness::none};
+  }
+
   void observe(int sequence, int position, sampling::Scores& scores) override try {
-    if (!heard_start_ && !is_probing() && position == start_position_) {
+    if (hears_start_at(position)) {
       heard_start_ = true;
       scores.refine(format_.special.no_speech);
       no_speech_ = std::exp(scores.values()[format_.special.no_speech] - scores.log_sum());
@@ -71,7 +79,7 @@ class WindowDecoder : public runtime::WindowPolicy {
       }
     }
     if (stage_ == Stage::detecting) detect_language(scores);
-    if (stage_ == Stage::searching && position + 1 >= std::ssize(prefix_)) search_->observe(sequence, scores);
+    if (searches_at(position)) search_->observe(sequence, scores);
   } catch (const std::exception&) {
     // Kept for decide(), so that the other groups of the step go on.
     failure_ = std::current_exception();
@@ -119,6 +127,9 @@ class WindowDecoder : public runtime::WindowPolicy {
 
   // Each utterance shows its language in one step over the same encoding, and then the whole window does.
   bool is_probing() const { return evidence_.size() < utterances_.size(); }
+
+  bool hears_start_at(int position) const { return !heard_start_ && !is_probing() && position == start_position_; }
+  bool searches_at(int position) const { return stage_ == Stage::searching && position + 1 >= std::ssize(prefix_); }
 
   void detect_language(sampling::Scores& scores) {
     const audio::Activity& activity = window_.activity;

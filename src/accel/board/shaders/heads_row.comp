@@ -1,4 +1,0 @@
-#version 450
-#include "workgroup.glsl"
-#include "heads.glsl"
-#include "row.glsl"

@@ -1,4 +1,0 @@
-#version 450
-#include "workgroup.glsl"
-#include "projection.glsl"
-#include "tile.glsl"
