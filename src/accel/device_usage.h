@@ -76,6 +76,7 @@ struct DevicePool {
   bool in_host_memory = false;
   bool holds_kv = false;          // the KV pool lies in what the models leave of it
   std::uint64_t most_blocks = 0;  // that the driver lets it have, whatever their size
+  Bytes card_bytes = 0;           // unless it is in the host's memory: the most that the card can give it
 };
 
 struct DeviceUsage {

@@ -70,7 +70,8 @@ class TrialPolicy final : public runtime::WindowPolicy {
     clock_.switch_to(cost);
   }
 
-  std::optional<sampling::ScoreNeeds> needs(int sequence, int /*position*/) const override {
+  std::optional<sampling::ScoreNeeds> needs(int sequence, int /*position*/,
+                                            std::span<const Token> /*guesses*/) const override {
     return search_ ? search_->needs(sequence) : tasks::needs_of_start(model_.format);
   }
 

@@ -298,6 +298,13 @@ void DecoderPass::mark_output_rows(std::span<const SequenceInput> inputs) {
 
 // Moves each run's wanted rows to the front of those buffers that are not null, and forgets the others.
 void DecoderPass::drop_unwanted_rows(accel::Backend& backend, std::initializer_list<accel::Buffer*> buffers) {
+  int kept = 0;
+  for (const accel::SequenceRows& run : runs_) kept += run.num_outputs;
+  // The host then gets all that it moves at once.
+  const bool moves_on_host = kept > 0 && kept < rows_ && !backend.keeps_whole_steps();
+  for (accel::Buffer* buffer : buffers) {
+    if (moves_on_host && buffer != nullptr) backend.will_read({.buffer = buffer, .first = 0, .count = rows_});
+  }
   rows_ = 0;
   for (accel::SequenceRows& run : runs_) {
     const int distance = run.row + run.count - run.num_outputs - rows_;

@@ -108,7 +108,7 @@ LanguageModelPass::LanguageModelPass(accel::Allocator& allocator, const Language
     : model_(model),
       decoder_pass_(allocator, model.decoder),
       device_head_(allocator.make_head(
-          model.lm_head.describe(model.linears.find(model.lm_head.linear()), max_tokens(), kMaxLogitRows))),
+          model.lm_head.describe(model.linears.address_of(model.lm_head.linear()), max_tokens(), kMaxLogitRows))),
       centred_states_(allocator.keeps_whole_steps() ? nullptr
                                                     : allocator.allocate(kMaxLogitRows, model.decoder.shape.width)),
       logits_(allocator.allocate(kMaxLogitRows, model.lm_head.size())) {}

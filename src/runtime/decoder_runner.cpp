@@ -1,5 +1,7 @@
 #include "runtime/decoder_runner.h"
 
+#include <algorithm>
+
 #include "accel/thread_pool.h"
 
 namespace quire::runtime {
@@ -34,14 +36,17 @@ void DecoderRunner::score(std::span<const batch::Chunk> chunks, accel::Rows stat
     auto& policy = dynamic_cast<sampling::ScoringPolicy&>(*chunk.policy);
     const int end = chunk.position + static_cast<int>(chunk.tokens.size());
     for (int position = end - chunk.outputs; position < end; ++position) {
-      const auto guess =
-          position >= end - chunk.drafted ? std::optional(chunk.tokens[position - chunk.position]) : std::nullopt;
-      outputs_.push_back({.policy = &policy, .sequence = chunk.sequence, .position = position, .guess = guess});
+      const int guessed = std::max(0, position + 1 - (end - chunk.drafted));
+      outputs_.push_back({.policy = &policy,
+                          .sequence = chunk.sequence,
+                          .position = position,
+                          .guesses = chunk.tokens.last(chunk.drafted).first(guessed)});
     }
   }
 
   const auto needs_of = [this](int row) {
-    return outputs_[row].policy->needs(outputs_[row].sequence, outputs_[row].position);
+    const Output& output = outputs_[row];
+    return output.policy->needs(output.sequence, output.position, output.guesses);
   };
   scanner_.scan(states, needs_of, std::bind_front(&DecoderRunner::show_scores, this));
   // A policy may have caught the error of its own read, and the engine must hear of it too.
@@ -55,8 +60,8 @@ void DecoderRunner::show_scores(int first, int end, const sampling::Scanner::Sco
     sampling::ScoringPolicy* policy = outputs_[start].policy;
     if (start > first && outputs_[start - 1].policy == policy) return;
     for (int row = start; row < end && outputs_[row].policy == policy; ++row) {
-      const std::optional<Token> guess = outputs_[row].guess;
-      if (guess && !policy->accept_guess(*guess)) continue;
+      const std::span<const Token> guesses = outputs_[row].guesses;
+      if (!guesses.empty() && !policy->accept_guess(guesses.back())) continue;
       sampling::Scores scores = scores_of(row);
       policy->observe(outputs_[row].sequence, outputs_[row].position, scores);
     }

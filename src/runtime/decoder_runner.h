@@ -39,7 +39,7 @@ class DecoderRunner {
     sampling::ScoringPolicy* policy;
     int sequence;
     int position;
-    std::optional<Token> guess;  // that the position holds
+    std::span<const Token> guesses;  // up to the one that the position holds
   };
 
   void show_scores(int first, int end, const sampling::Scanner::ScoresOf& scores_of);

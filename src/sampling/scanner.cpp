@@ -1,6 +1,7 @@
 #include "sampling/scanner.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 namespace quire::sampling {
@@ -15,15 +16,28 @@ accel::ShortlistRequest request_for(const ScoreNeeds& needs) {
   accel::ShortlistRequest request{
       .length = needs.exactness == Exactness::values ? accel::kLongestShortlist : kWinnerAndRunnerUp,
       .masked = needs.masked,
-      .split = needs.split};
+      .split = needs.split,
+      .adjustments = needs.adjustments,
+      .steepness = needs.steepness};
   for (const Token token : needs.named) request.masked.push_back({token, token + 1});
   return request;
 }
 
+// Whether rounding could change which side of the split wins.
+bool sides_are_close(const accel::Shortlists& lists) {
+  const auto& [before, after] = lists.zones;
+  if (before.best.empty() || after.best.empty()) return false;
+  const float highest = after.best.front().logit;
+  float weight = std::exp(after.rest - highest);
+  for (const accel::ListedToken& listed : after.best) weight += std::exp(listed.logit - highest);
+  const float lead = before.best.front().logit - highest;
+  return lead > -lists.error_bound && lead < std::log(weight) + lists.error_bound;
+}
+
 // How many of a list's first tokens must be scored again.
-int count_to_refine(const accel::Shortlist& list, Exactness exactness) {
+int count_to_refine(const accel::Shortlists& lists, const accel::Shortlist& list, Exactness exactness) {
   if (exactness == Exactness::values) return static_cast<int>(list.best.size());
-  return exactness == Exactness::winner && list.contenders > 1 ? list.contenders : 0;
+  return exactness == Exactness::winner && (list.contenders > 1 || sides_are_close(lists)) ? list.contenders : 0;
 }
 
 }  // namespace
@@ -81,20 +95,23 @@ void Scanner::read_shortlists(int first, int end) {
     std::optional<ListedRow>& listed = listed_[row];
     if (!listed) continue;
     const accel::Shortlists lists = head.shortlists(states_.first + row);
-    listed->unlisted = {
-        .split = listed->needs.split.value_or(lm_head_.size()), .before = lists[0].rest, .after = lists[1].rest};
+    listed->unlisted = {.split = listed->needs.split.value_or(lm_head_.size()),
+                        .before = lists.zones[0].rest,
+                        .after = lists.zones[1].rest};
     std::vector<accel::ListedToken>& tokens = listed->tokens;
     // So that `targets` stay where they are.
-    tokens.reserve(lists[0].best.size() + lists[1].best.size() + listed->needs.named.size());
+    tokens.reserve(lists.zones[0].best.size() + lists.zones[1].best.size() + listed->needs.named.size());
     const auto add = [&](accel::ListedToken token, bool is_refined) {
       tokens.push_back(token);
       if (!is_refined) return;
       pairs.push_back({row, token.token});
       targets.push_back(&tokens.back().logit);
     };
-    for (const accel::Shortlist& list : lists) {
-      const int refined = count_to_refine(list, listed->needs.exactness);
-      for (int rank = 0; rank < std::ssize(list.best); ++rank) add(list.best[rank], rank < refined);
+    for (const accel::Shortlist& list : lists.zones) {
+      const int refined = count_to_refine(lists, list, listed->needs.exactness);
+      // The policy will adjust the scores itself. One that the device has adjusted may stay only if it is alone.
+      const auto kept = listed->needs.adjustments.empty() ? std::ssize(list.best) : std::max(refined, list.contenders);
+      for (int rank = 0; rank < kept; ++rank) add(list.best[rank], rank < refined);
     }
     for (const Token token : listed->needs.named) add({token, 0}, /*is_refined=*/true);
   }

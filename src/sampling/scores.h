@@ -19,10 +19,11 @@ class LmHead;
 
 namespace quire::sampling {
 
+using accel::TokenAdjustment;
 using accel::TokenRange;
 
 // All that a policy will ask of a position's scores, when that is so little that a device need not send the rest. The
-// policy then changes scores only by masks that are declared here, or by masking all tokens on one side of the split.
+// policy then changes scores only as it declares here, or by masking all tokens on one side of the split.
 struct ScoreNeeds {
   enum class Exactness {
     none,    // rounded logits will do
@@ -32,8 +33,10 @@ struct ScoreNeeds {
 
   Exactness exactness = Exactness::winner;
   std::vector<TokenRange> masked;
-  std::optional<Token> split;  // the tokens on each side of it are also weighed alone
-  Tokens named;                // whose refined scores are wanted, however unlikely they are
+  std::optional<Token> split;                // the best token before it is weighed against all the others together
+  Tokens named;                              // whose refined scores are wanted, however unlikely they are
+  std::vector<TokenAdjustment> adjustments;  // as in accel::ShortlistRequest, like the next
+  float steepness = 1;
 };
 
 // The logits of the token after one position. Below fp32 they are coarse until refined. A policy changes them in place:
@@ -93,8 +96,12 @@ class Scores {
 // The policy of a group that generates tokens. Different groups observe at once, on the compute threads.
 class ScoringPolicy : public batch::Policy {
  public:
-  // May be asked of each wanted position before any is observed. Empty: it needs every score.
-  virtual std::optional<ScoreNeeds> needs(int /*sequence*/, int /*position*/) const { return std::nullopt; }
+  // May be asked of each wanted position before any is observed. `guesses` are those that it will have accepted, if
+  // it is shown that position. Empty: it needs every score.
+  virtual std::optional<ScoreNeeds> needs(int /*sequence*/, int /*position*/,
+                                          std::span<const Token> /*guesses*/) const {
+    return std::nullopt;
+  }
   // Called for each wanted position, in order, before decide(). A position is never shown twice for one decision.
   virtual void observe(int sequence, int position, Scores& scores) = 0;
   // Called before observe() for a position that holds a guess. It is shown only if this finds the guess right.

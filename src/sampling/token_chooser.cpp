@@ -27,11 +27,25 @@ TokenChooser::TokenChooser(const SamplingParams& params, std::optional<text::Rep
   for (const Token token : prompt) counts_[token] = 0;
 }
 
-std::optional<ScoreNeeds> TokenChooser::needs() const {
+std::optional<ScoreNeeds> TokenChooser::needs(std::span<const Token> first_chosen) const {
   const Penalties& penalties = params_.penalties;
-  const bool is_plain = !grammar_ && penalties.bias.empty() && !penalties.counts_tokens();
-  if (!is_plain || params_.sampling.temperature != 0) return std::nullopt;
-  return ScoreNeeds{.exactness = params_.top_logprobs ? ScoreNeeds::Exactness::values : ScoreNeeds::Exactness::winner};
+  const std::size_t adjusted = penalties.bias.size() + counts_.size() + first_chosen.size();
+  if (grammar_ || params_.sampling.temperature != 0 || adjusted > accel::kMostAdjustments) return std::nullopt;
+  ScoreNeeds needs{.exactness = params_.top_logprobs ? ScoreNeeds::Exactness::values : ScoreNeeds::Exactness::winner,
+                   .steepness = penalties.steepness()};
+  std::map<Token, int> counts = counts_;
+  if (penalties.counts_tokens()) {
+    for (const Token token : first_chosen) ++counts[token];
+  }
+  for (const auto& [token, count] : counts) {
+    const auto bias = penalties.bias.find(token);
+    needs.adjustments.push_back(
+        {token, bias != penalties.bias.end() ? bias->second : 0, penalties.repetition, penalties.for_count(count)});
+  }
+  for (const auto& [token, bias] : penalties.bias) {
+    if (!counts.contains(token)) needs.adjustments.push_back({token, bias});
+  }
+  return needs;
 }
 
 TokenReport TokenChooser::choose(Scores& scores) {
@@ -53,14 +67,13 @@ void TokenChooser::adjust(Scores& scores) const {
   const std::span<float> values = scores.values();
   for (const auto& [token, amount] : penalties.bias) values[token] += amount;
   for (const auto& [token, count] : counts_) values[token] = penalised(values[token], count);
-  scores.set_adjustment(std::bind_front(&TokenChooser::adjusted, this),
-                        std::max(penalties.repetition, 1 / penalties.repetition));
+  scores.set_adjustment(std::bind_front(&TokenChooser::adjusted, this), penalties.steepness());
 }
 
 float TokenChooser::penalised(float score, int count) const {
   const Penalties& penalties = params_.penalties;
   score = score > 0 ? score / penalties.repetition : score * penalties.repetition;
-  return count > 0 ? score - (penalties.frequency * static_cast<float>(count) + penalties.presence) : score;
+  return score - penalties.for_count(count);
 }
 
 // What adjust() does to one token.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -18,6 +19,10 @@ struct Penalties {
   std::map<Token, float> bias;
 
   bool counts_tokens() const { return frequency != 0 || presence != 0 || repetition != 1; }
+  // What a token loses, beside the repetition penalty, for having been chosen that often.
+  float for_count(int count) const { return count > 0 ? frequency * static_cast<float>(count) + presence : 0; }
+  // The most by which they multiply a difference.
+  float steepness() const { return std::max(repetition, 1 / repetition); }
 };
 
 // How each token of a reply is chosen and reported.
@@ -45,8 +50,8 @@ class TokenChooser {
   TokenChooser(const SamplingParams& params, std::optional<text::ReplyGrammarState> grammar,
                std::span<const Token> prompt, std::span<const Token> end_tokens, std::uint64_t seed, int sample);
 
-  // Of every choice, whatever is chosen before it.
-  std::optional<ScoreNeeds> needs() const;
+  // Of the choice that comes after those tokens have been chosen too.
+  std::optional<ScoreNeeds> needs(std::span<const Token> first_chosen) const;
   TokenReport choose(Scores& scores);
   // The grammar lets nothing more follow.
   bool complete() const { return complete_; }
@@ -70,7 +75,7 @@ class TokenChooser {
 };
 
 // How likely the model found a token that the prompt gives.
-ScoreNeeds needs_of_given_token(Token token);
 TokenReport score_given_token(Scores& scores, Token token, int alternatives);
+ScoreNeeds needs_of_given_token(Token token);
 
 }  // namespace quire::sampling

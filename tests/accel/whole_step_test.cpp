@@ -208,7 +208,7 @@ TEST_P(WholeSteps, ShortlistTheBestTokensOnEachSideOfASplit) {
       const ShortlistRequest& request = *requests[row];
       const std::array<Token, 3> edges{0, request.split.value_or(GivenHead::kVocabulary), GivenHead::kVocabulary};
       for (int zone = 0; zone < 2; ++zone) {
-        const Shortlist list = given.head->shortlists(row)[zone];
+        const Shortlist list = given.head->shortlists(row).zones[zone];
         const Tokens expected = given.allowed(row, edges[zone], edges[zone + 1], request);
         ASSERT_EQ(list.best.size(), std::min<std::size_t>(request.length, expected.size()));
         double rest = 0;
@@ -223,8 +223,8 @@ TEST_P(WholeSteps, ShortlistTheBestTokensOnEachSideOfASplit) {
         EXPECT_NEAR(std::exp(static_cast<double>(list.rest)), rest, 2e-5 * rest);
       }
     }
-    EXPECT_EQ(given.head->shortlists(0)[0].contenders, 1);
-    EXPECT_EQ(given.head->shortlists(2)[0].contenders, 2);
+    EXPECT_EQ(given.head->shortlists(0).zones[0].contenders, 1);
+    EXPECT_EQ(given.head->shortlists(2).zones[0].contenders, 2);
   }
 }
 
@@ -234,7 +234,7 @@ TEST_P(WholeSteps, ListEveryContenderAndScoreThemAgain) {
   backend_->finish();
   const DeviceTraffic before = usage().traffic;
   given.head->scan(all_rows(*given.states), std::array{&request, &request, &request}, all_rows(*given.logits));
-  for (int row = 0; row < 3; ++row) EXPECT_EQ(given.head->shortlists(row)[0].contenders, kLongestShortlist);
+  for (int row = 0; row < 3; ++row) EXPECT_EQ(given.head->shortlists(row).zones[0].contenders, kLongestShortlist);
   const std::vector<DeviceHead::Pair> pairs{{2, 16'999}, {0, 4}, {2, 0}};
   const std::vector<float> products = given.head->exact_products(all_rows(*given.states), pairs);
   for (std::size_t at = 0; at < pairs.size(); ++at)

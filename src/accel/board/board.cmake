@@ -16,7 +16,8 @@ add_custom_target(quire_shaders)
 add_dependencies(quire_accel quire_shaders)
 
 # add_shader(PATH [FEATURE...]) compiles a shader for each subset of the optional features that it can use, and adds
-# each to the table that pipelines.cpp includes.
+# each to the table that pipelines.cpp includes. Drivers optimise for themselves, and glslc's optimiser would drop
+# `precise` from the loops that it unrolls.
 function(add_shader path)
   cmake_path(GET path STEM name)
   set(subsets "None")
@@ -33,7 +34,7 @@ function(add_shader path)
     list(TRANSFORM features PREPEND -D)
     set(code ${name}_${subset})
     add_custom_command(OUTPUT ${code}.inc DEPENDS ${board}/shaders/${path}.comp ${shader_parts}
-      COMMAND ${QUIRE_GLSLC} --target-env=vulkan1.1 -O -Werror -mfmt=num -I ${board}/shaders ${features}
+      COMMAND ${QUIRE_GLSLC} --target-env=vulkan1.1 -Werror -mfmt=num -I ${board}/shaders ${features}
         ${board}/shaders/${path}.comp -o ${code}.inc)
     target_sources(quire_shaders PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${code}.inc)
     string(APPEND shader_arrays "constexpr std::uint32_t ${code}[]{\n#include \"${code}.inc\"\n};\n")

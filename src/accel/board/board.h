@@ -12,7 +12,7 @@ std::unique_ptr<Backend> open(const BackendOptions& options);
 
 // By default, those of the least device that Vulkan allows.
 struct DeviceLimits {
-  bool has_own_memory = false;
+  std::optional<Bytes> own_memory;  // of a card that does not share the host's
   std::uint32_t most_allocations = 4096;
 };
 

@@ -51,10 +51,12 @@ DevicePool describe_pool(const BoardOptions& options) {
           .limit = options.pool,
           .reserved = kCommonBytes + (holds_kv ? kTableBytes : 0),
           .driver_bytes = kVulkanDriverBytes,
-          .in_host_memory = !limits.has_own_memory,
+          .in_host_memory = !limits.own_memory,
           .holds_kv = holds_kv,
           // Each block is an allocation. A model's layers take about four each, so a quarter is ample for them.
-          .most_blocks = limits.most_allocations - limits.most_allocations / 4};
+          .most_blocks = limits.most_allocations - limits.most_allocations / 4,
+          // The driver and a desktop need some too.
+          .card_bytes = limits.own_memory.value_or(0) / 8 * 7};
 }
 
 }  // namespace quire::accel::board

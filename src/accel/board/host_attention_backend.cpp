@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <limits>
 
 #include "accel/board/attention/plain_attention.h"
 #include "accel/board/attention/resident_cross.h"

@@ -33,8 +33,7 @@ constexpr int device_stride(int columns) { return round_up(columns, 64); }
 constexpr Bytes row_bytes(int columns) { return device_stride(columns) * sizeof(float); }
 
 // Of a row of shortlists: see shaders/step/shortlist.glsl.
-inline constexpr int kShortlistFloats = 3 + 2 * kLongestShortlist;
-inline constexpr int kListColumns = 2 + 2 * kShortlistFloats;
+inline constexpr int kListColumns = 2 + 2 * (3 + 2 * kLongestShortlist);
 
 Bytes constants_bytes(std::span<const Constant> constants);
 std::array<Constant, 3> constants_of(const HeadSpec& head);

@@ -32,7 +32,7 @@ class PackedLinears {
   void apply(accel::Backend& backend, LinearId linear, accel::Rows input, accel::Rows output) const;
   const accel::Linear& operator[](LinearId linear) const { return *linears_[linear]; }
   // Null if a Meter made the table.
-  const accel::Linear* find(LinearId linear) const { return linears_[linear].get(); }
+  const accel::Linear* address_of(LinearId linear) const { return linears_[linear].get(); }
 
  private:
   std::vector<std::unique_ptr<const accel::Linear>> linears_;

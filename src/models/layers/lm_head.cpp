@@ -89,9 +89,7 @@ float LmHead::error_factor() const {
   // Rounding a row and a state to int8 leaves an error of about 1.3% of |row| |state| / sqrt(width), which is the size
   // of the product of two unrelated vectors. This allows ten deviations of the difference of two such errors.
   constexpr float kInt8ErrorFactor = 0.18F;
-  constexpr float kInt4ErrorFactor = 1;       // the same, for an error of 7%
-  constexpr float kHalfErrorFactor = 0.003F;  // and for 0.02%
-  if (!is_integer(precision_)) return kHalfErrorFactor * longest_row_;
+  constexpr float kInt4ErrorFactor = 1;  // the same, for an error of 7%
   const bool is_int4 = precision_ == execution::Precision::int4 && !weight_.quantized;
   return (is_int4 ? kInt4ErrorFactor : kInt8ErrorFactor) * longest_row_;
 }
@@ -106,13 +104,15 @@ float LmHead::error_bound(std::span<const float> state) const {
 }
 
 accel::HeadSpec LmHead::describe(const accel::Linear* packed, int state_rows, int scan_rows) const {
+  // The same for fp16's error of 0.02%. The host gains nothing by so close a bound, but a device saves a submission.
+  constexpr float kHalfErrorFactor = 0.003F;
   return {.linear = packed,
           .exact = weight_,
           .mean_state = mean_state_,
           .mean_row = mean_row_,
           .offsets = offsets_,
           .cap = cap_,
-          .error_factor = error_factor(),
+          .error_factor = is_integer(precision_) ? error_factor() : kHalfErrorFactor * longest_row_,
           .state_rows = state_rows,
           .scan_rows = scan_rows};
 }

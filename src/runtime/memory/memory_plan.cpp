@@ -129,13 +129,17 @@ bool MemoryPlan::pool_is_on_card() const {
 std::optional<PoolCap> MemoryPlan::cap_on_device() const {
   if (!device || !device->pool.holds_kv) return std::nullopt;
   const accel::DevicePool& pool = device->pool;
-  PoolCap cap{.bytes = pool.limit - std::min(pool.limit, device->used),
-              .basis = fmt::format("all that the {}'s pool of {} leaves", pool.backend, format_bytes(pool.limit))};
+  const bool by_card = !pool.in_host_memory && pool.card_bytes < pool.limit;
+  const Bytes limit = by_card ? pool.card_bytes : pool.limit;
+  PoolCap cap{.bytes = limit - std::min(limit, device->used),
+              .basis = by_card ? "all that the card's memory leaves"
+                               : fmt::format("all that the {}'s pool of {} leaves", pool.backend, format_bytes(limit))};
   for (const ModelNeeds& model : models) {
+    // With a draft, a block is also one of each kind that the draft has.
+    const std::uint64_t blocks = pool.most_blocks / (model.draft_weights > 0 ? 3 : 1);
     for (const Bytes block : {model.cache.block_bytes, model.cache.window_block_bytes}) {
-      if (block == 0 || block * pool.most_blocks >= cap.bytes) continue;
-      cap = {.bytes = block * pool.most_blocks,
-             .basis = fmt::format("the {} blocks that the device's driver allows", pool.most_blocks)};
+      if (block == 0 || block * blocks >= cap.bytes) continue;
+      cap = {.bytes = block * blocks, .basis = fmt::format("the {} blocks that the device's driver allows", blocks)};
     }
   }
   return cap;

@@ -28,7 +28,7 @@ MemoryPlan ModelBudget::plan_for(std::span<const int> models) const {
 
 Bytes ModelBudget::room_beside(std::span<const int> models) const {
   const MemoryPlan plan = plan_for(models);
-  const Bytes left = plan.left().value_or(kUnboundedRoom);
+  const Bytes left = plan.pool_is_on_card() ? kUnboundedRoom : plan.left().value_or(kUnboundedRoom);
   return budget_.kind == KvBudget::Kind::automatic ? plan.cap_for(budget_).bytes.value_or(left) : left;
 }
 

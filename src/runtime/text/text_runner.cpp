@@ -61,8 +61,10 @@ void require_same_tokens(const ServedModel& model, const ServedModel& draft) {
 
 void attach_draft(LoadedModel& model, LoadedModel draft) {
   require_same_tokens(*model.served, *draft.served);
-  const auto draft_bytes = static_cast<double>(draft.served->weight_bytes);
-  const double size_ratio = static_cast<double>(model.served->weight_bytes) / draft_bytes - 1;
+  const auto bytes_of = [](const ServedModel& served) {
+    return static_cast<double>(served.weight_bytes + served.device_bytes);
+  };
+  const double size_ratio = bytes_of(*model.served) / bytes_of(*draft.served) - 1;
   dynamic_cast<TextRunner&>(*model.runner).adopt_draft(dynamic_cast<TextRunner&>(*draft.runner), size_ratio);
   model.draft = std::make_unique<LoadedModel>(std::move(draft));
 }

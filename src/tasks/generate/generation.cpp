@@ -41,9 +41,10 @@ class TextChoice final : public sampling::ScoringPolicy {
     event_.prompt.front().token = prompt_.front();
   }
 
-  std::optional<sampling::ScoreNeeds> needs(int /*sequence*/, int position) const override {
+  std::optional<sampling::ScoreNeeds> needs(int /*sequence*/, int position,
+                                            std::span<const Token> guesses) const override {
     const int next = position + 1;
-    return next < std::ssize(prompt_) ? sampling::needs_of_given_token(prompt_[next]) : chooser_.needs();
+    return next < std::ssize(prompt_) ? sampling::needs_of_given_token(prompt_[next]) : chooser_.needs(guesses);
   }
 
   void observe(int /*sequence*/, int position, sampling::Scores& scores) override {

@@ -1,6 +1,7 @@
 #include "accel/board/device/pipelines.h"
 
 #include <span>
+#include <vector>
 
 namespace quire::accel::board {
 namespace {
@@ -22,14 +23,36 @@ std::span<const std::uint32_t> code_for(Dispatch kind, unsigned features) {
   return code;
 }
 
+// glslc does not extend `precise` to fma(), so a driver could fuse it in one shader and not in another. This decorates
+// each as it should have. The numbers are SPIR-V's.
+std::vector<std::uint32_t> with_precise_fma(std::span<const std::uint32_t> code) {
+  constexpr std::size_t kHeaderWords = 5;
+  constexpr std::uint32_t kOpExtInst = 12;
+  constexpr std::uint32_t kOpDecorate = 71;
+  constexpr std::uint32_t kFma = 50;
+  constexpr std::uint32_t kNoContraction = 42;
+  std::vector<std::uint32_t> decorations;
+  std::size_t last_decoration = 0;
+  for (std::size_t at = kHeaderWords; at < code.size(); at += code[at] >> 16) {
+    const std::uint32_t operation = code[at] & 0xffff;
+    if (operation == kOpDecorate) last_decoration = at;
+    if (operation == kOpExtInst && code[at + 4] == kFma)
+      decorations.insert(decorations.end(), {3 << 16 | kOpDecorate, code[at + 2], kNoContraction});
+  }
+  std::vector<std::uint32_t> decorated(code.begin(), code.end());
+  decorated.insert(decorated.begin() + static_cast<std::ptrdiff_t>(last_decoration), decorations.begin(),
+                   decorations.end());
+  return decorated;
+}
+
 VkPipeline compile_shader(Device& device, VkPipelineLayout layout, const Shader& wanted) {
   const Vulkan& vk = device.vk();
-  const std::span<const std::uint32_t> code = code_for(wanted.kind, device.features());
+  const std::vector<std::uint32_t> code = with_precise_fma(code_for(wanted.kind, device.features()));
   constexpr std::uint32_t kSize = sizeof(std::uint32_t);
   constexpr VkSpecializationMapEntry kEntries[]{{0, 0, kSize}, {1, kSize, kSize}, {2, 2 * kSize, kSize}};
   const VkSpecializationInfo constants{std::size(kEntries), kEntries, sizeof wanted.constants, wanted.constants.data()};
   const VkShaderModuleCreateInfo source{
-      .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = code.size_bytes(), .pCode = code.data()};
+      .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = code.size() * kSize, .pCode = code.data()};
   VkShaderModule shader = VK_NULL_HANDLE;
   device.check(vk.vkCreateShaderModule(device.handle(), &source, nullptr, &shader), "loading a shader");
   const VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,

@@ -23,9 +23,9 @@ std::string driver_of(const Device& device) {
   return fmt::format("{} {}, {}", driver.driverName, driver.driverInfo, api);
 }
 
-Bytes largest_heap(const Device& device) {
+Bytes largest_heap(const Vulkan& vk, const PhysicalDevice& device) {
   VkPhysicalDeviceMemoryProperties memory;
-  device.vk().vkGetPhysicalDeviceMemoryProperties(device.physical().handle, &memory);
+  vk.vkGetPhysicalDeviceMemoryProperties(device.handle, &memory);
   Bytes largest = 0;
   for (const VkMemoryHeap& heap : std::span(memory.memoryHeaps, memory.memoryHeapCount)) {
     if ((heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0) largest = std::max(largest, heap.size);
@@ -68,8 +68,10 @@ double read_bandwidth(Queue& queue, Bytes bytes) {
 
 DeviceLimits limits_of_device(const BoardOptions& options) {
   try {
-    const PhysicalDevice device = Instance(/*debug=*/false).choose(options.device);
-    return {device.has_own_memory(), device.properties.limits.maxMemoryAllocationCount};
+    const Instance instance(/*debug=*/false);
+    const PhysicalDevice device = instance.choose(options.device);
+    return {device.has_own_memory() ? std::optional(largest_heap(instance.vk(), device)) : std::nullopt,
+            device.properties.limits.maxMemoryAllocationCount};
   } catch (const Error&) {
     // An estimate for a board that is not here. Opening the backend reports the cause.
     return {};
@@ -82,7 +84,7 @@ DeviceSurvey survey_device(BoardOptions options) {
   options.attention = BoardAttention::device;
   Queue queue(options);
   const Device& device = queue.device();
-  const Bytes memory = largest_heap(device);
+  const Bytes memory = largest_heap(device.vk(), device.physical());
   return {.name = device.name(),
           .driver = driver_of(device),
           .runs_in_software = device.physical().runs_in_software(),

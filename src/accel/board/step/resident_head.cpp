@@ -1,6 +1,7 @@
 #include "accel/board/step/resident_head.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "accel/board/step/row_maps.h"
@@ -10,7 +11,20 @@ namespace {
 
 // As in shaders/step/shortlist.glsl.
 constexpr int kChunkTokens = 4 * kLanes;
-constexpr std::size_t kRequestWords = 4;
+struct RequestFields {
+  std::uint32_t length, split;
+  float steepness;
+  std::uint32_t masks, mask_count, adjustments, adjustment_count;
+};
+struct ZoneFields {
+  float count, contenders, rest;
+  float tokens_and_logits[kLongestShortlist][2];
+};
+struct ListFields {
+  float common_term, reach;
+  ZoneFields zones[2];
+};
+static_assert(sizeof(ListFields) == kListColumns * sizeof(float));
 static_assert(device_stride(kListColumns) == 192);
 
 // The scores of exact products take this much of the scratch, and their rows the rest.
@@ -56,15 +70,23 @@ void ResidentHead::scan(Rows states, std::span<const ShortlistRequest* const> re
 
 Words ResidentHead::table_of(std::span<const ShortlistRequest* const> requests) const {
   const auto within = [this](Token token) { return static_cast<std::uint32_t>(std::clamp(token, 0, vocabulary())); };
+  constexpr std::size_t kRequestWords = sizeof(RequestFields) / sizeof(std::uint32_t);
   Words table(kRequestWords * requests.size());
+  const auto next_word = [&] { return static_cast<std::uint32_t>(table.size()); };
   for (std::size_t row = 0; row < requests.size(); ++row) {
     if (requests[row] == nullptr) continue;
     const ShortlistRequest& request = *requests[row];
-    table[kRequestWords * row] = std::max(request.length, 1);
-    table[kRequestWords * row + 1] = within(request.split.value_or(vocabulary()));
-    table[kRequestWords * row + 2] = table.size();
-    table[kRequestWords * row + 3] = request.masked.size();
+    RequestFields fields{.length = static_cast<std::uint32_t>(std::max(request.length, 1)),
+                         .split = within(request.split.value_or(vocabulary())),
+                         .steepness = request.steepness,
+                         .masks = next_word(),
+                         .mask_count = static_cast<std::uint32_t>(request.masked.size()),
+                         .adjustment_count = static_cast<std::uint32_t>(request.adjustments.size())};
     for (const TokenRange& range : request.masked) table.insert(table.end(), {within(range.first), within(range.end)});
+    fields.adjustments = next_word();
+    for (const TokenAdjustment& adjustment : request.adjustments)
+      std::ranges::copy(std::bit_cast<std::array<std::uint32_t, 4>>(adjustment), std::back_inserter(table));
+    std::memcpy(&table[kRequestWords * row], &fields, sizeof fields);
   }
   return table;
 }
@@ -84,23 +106,21 @@ void ResidentHead::record_shortlists(std::span<const ShortlistRequest* const> re
                   {chunks, logits.count});
 
   const std::array zoning{vocabulary(), stride, chunks};
-  constexpr int kZones = std::tuple_size_v<Shortlists>;
+  constexpr int kZones = std::tuple_size_v<decltype(Shortlists::zones)>;
   queue_.dispatch({Dispatch::summarise}, {scanned, table, queue_.scratch()}, zoning, {chunks, logits.count, kZones});
   queue_.dispatch({Dispatch::shortlist}, {scanned, table, queue_.scratch(), lists}, zoning, {1, logits.count, kZones});
 }
 
 Shortlists ResidentHead::shortlists(int row) {
-  const float* zone = MirroredBuffer::on_host({&lists_, row, 1}, MirroredBuffer::Use::read).data + 2;
-  Shortlists lists;
-  for (Shortlist& list : lists) {
-    list.best.resize(static_cast<std::size_t>(zone[0]));
-    list.contenders = static_cast<int>(zone[1]);
-    list.rest = zone[2];
-    for (std::size_t at = 0; at < list.best.size(); ++at)
-      list.best[at] = {static_cast<Token>(zone[3 + 2 * at]), zone[4 + 2 * at]};
-    zone += kShortlistFloats;
-  }
-  return lists;
+  ListFields fields;
+  std::memcpy(&fields, MirroredBuffer::on_host({&lists_, row, 1}, MirroredBuffer::Use::read).data, sizeof fields);
+  const auto list_of = [](const ZoneFields& zone) {
+    Shortlist list{.contenders = static_cast<int>(zone.contenders), .rest = zone.rest};
+    for (const auto& [token, logit] : std::span(zone.tokens_and_logits).first(static_cast<std::size_t>(zone.count)))
+      list.best.push_back({static_cast<Token>(token), logit});
+    return list;
+  };
+  return {.zones = {list_of(fields.zones[0]), list_of(fields.zones[1])}, .error_bound = fields.reach};
 }
 
 std::vector<float> ResidentHead::exact_products(Rows states, std::span<const Pair> pairs) {

@@ -61,7 +61,8 @@ class WindowDecoder : public runtime::WindowPolicy {
 
   std::vector<float> take_features() override { return std::move(features_); }
 
-  std::optional<sampling::ScoreNeeds> needs(int sequence, int position) const override {
+  std::optional<sampling::ScoreNeeds> needs(int sequence, int position,
+                                            std::span<const Token> /*guesses*/) const override {
     const bool weighs_languages = hears_start_at(position) || stage_ == Stage::detecting;
     // The search masks tokens that the other weighs.
     if (searches_at(position)) return weighs_languages ? std::nullopt : search_->needs(sequence);

@@ -39,6 +39,8 @@ const uint kMostSegments = 16;
 // For the values, an invocation takes some quads of the head, and its slice of each round's keys.
 const uint kKeySlices = kQuads < kLanes ? kLanes / kQuads : 1;
 const uint kOwnQuads = (kQuads + kLanes - 1) / kLanes;
+// So that an invocation does not wait for each read in turn.
+const uint kReadsAbreast = 4;
 
 shared mat4 queries[kQuads];  // [quad][element][query]
 shared vec4 weights[kLanes];
@@ -46,10 +48,12 @@ shared mat4 slice_outputs[kLanes];
 
 vec4 score_key(uvec2 block, uint head, uint key) {
   precise vec4 sums = vec4(0);
-  for (uint quad = 0; quad < kQuads; ++quad) {
-    const vec4 elements = load_quad(block, key_at(head, key, quad));
-    [[unroll]] for (uint element = 0; element < 4; ++element) {
-      sums = fma(queries[quad][element], vec4(elements[element]), sums);
+  for (uint first = 0; first < kQuads; first += kReadsAbreast) {
+    [[unroll]] for (uint quad = 0; quad < kReadsAbreast; ++quad) {
+      const vec4 elements = load_quad(block, key_at(head, key, first + quad));
+      [[unroll]] for (uint element = 0; element < 4; ++element) {
+        sums = fma(queries[first + quad][element], vec4(elements[element]), sums);
+      }
     }
   }
   sums *= scale;
@@ -75,8 +79,8 @@ void main() {
   const uint start = starts.x;
   const uint end = ends.w;
 
-  const uvec4 sources =
-      uvec4(row_of(entry.x), row_of(entry.y), row_of(entry.z), row_of(entry.w)) * stride + query_column + head * head_size;
+  const uvec4 row = uvec4(row_of(entry.x), row_of(entry.y), row_of(entry.z), row_of(entry.w));
+  const uvec4 sources = row * stride + query_column + head * head_size;
   for (uint at = lane; at < 4 * kQuads; at += kLanes) {
     const uvec4 from = sources + min(at, head_size - 1);
     const vec4 elements = vec4(inputs[from.x], inputs[from.y], inputs[from.z], inputs[from.w]);
@@ -109,11 +113,13 @@ void main() {
       const uvec2 last_block = block_of(entry.x, to - 1);
 
       const uint key = clamp(first + lane, from, to - 1);
-      const bvec4 seen = bvec4(uvec4(greaterThanEqual(uvec4(first + lane), starts)) & uvec4(lessThan(uvec4(first + lane), ends)));
+      const uvec4 own_key = uvec4(first + lane);
+      const bvec4 seen = bvec4(uvec4(greaterThanEqual(own_key, starts)) & uvec4(lessThan(own_key, ends)));
       const vec4 scores =
           mix(vec4(kLowest), score_key(key - first < kBlockTokens ? first_block : last_block, kv_head, key), seen);
       for (uint query = 0; first_score != kAbsent && query < count; ++query) {
-        if (seen[query]) kept_scores[first_score + (head[query] * entries + entry[query]) * own_ends.x + key] = scores[query];
+        const uint kept = first_score + (head[query] * entries + entry[query]) * own_ends.x + key;
+        if (seen[query]) kept_scores[kept] = scores[query];
       }
 
       const vec4 higher = max(highest, max_of_all(scores));
@@ -126,12 +132,16 @@ void main() {
       [[unroll]] for (uint own = 0; own < kOwnQuads; ++own) {
         [[unroll]] for (uint query = 0; query < 4; ++query) outputs[own][query] *= decay[query];
         const uint quad = min(first_quad + own * kLanes, kQuads - 1);
-        for (uint other = first + slice; slice < kKeySlices && other < to; other += kKeySlices) {
-          if (other < from) continue;
-          const vec4 value = load_quad(other - first < kBlockTokens ? first_block : last_block, value_at(kv_head, other, quad));
-          const vec4 weight = weights[other - first];
-          [[unroll]] for (uint query = 0; query < 4; ++query) {
-            outputs[own][query] = fma(vec4(weight[query]), value, outputs[own][query]);
+        for (uint next = first + slice; slice < kKeySlices && next < to; next += kReadsAbreast * kKeySlices) {
+          [[unroll]] for (uint ahead = 0; ahead < kReadsAbreast; ++ahead) {
+            const uint wanted = next + ahead * kKeySlices;
+            const uint read = clamp(wanted, from, to - 1);
+            const uvec2 block = read - first < kBlockTokens ? first_block : last_block;
+            const vec4 value = load_quad(block, value_at(kv_head, read, quad));
+            const vec4 weight = mix(vec4(0), weights[read - first], bvec4(read == wanted));
+            [[unroll]] for (uint query = 0; query < 4; ++query) {
+              outputs[own][query] = fma(vec4(weight[query]), value, outputs[own][query]);
+            }
           }
         }
       }

@@ -21,7 +21,9 @@ layout(binding = 3) buffer HalfBlock { uvec2 half_quads[]; };
 #endif
 
 // `head` counts the KV heads of the layers before this one too.
-uint key_at(uint head, uint position, uint quad) { return (2 * head * kQuads + quad) * kBlockTokens + position % kBlockTokens; }
+uint key_at(uint head, uint position, uint quad) {
+  return (2 * head * kQuads + quad) * kBlockTokens + position % kBlockTokens;
+}
 uint value_at(uint head, uint position, uint quad) {
   return ((2 * head + 1) * kBlockTokens + position % kBlockTokens) * kQuads + quad;
 }

@@ -34,17 +34,18 @@ Right right_of_tile(uint column, uint step) { return fetch_right(column, step); 
 
 #else
 
-// 12 KiB at most.
-shared Left left_tile[kGroupSteps][kTileRows];
+// Under 13 KiB. The spare row puts the steps of one row, which neighbours write, in different banks.
+shared Left left_tile[kGroupSteps][kTileRows + 1];
 shared Right right_tile[kGroupSteps][kLanes];
 
 void stage(uint first_step) {
   const uint lane = gl_LocalInvocationIndex;
   barrier();
-  for (uint row = lane / kGroupSteps; row < kTileRows; row += kLanes / kGroupSteps) {
-    left_tile[lane % kGroupSteps][row] = fetch_left(row, first_step + lane % kGroupSteps);
+  [[unroll]] for (uint first = 0; first < kTileRows; first += kLanes / kGroupSteps) {
+    const uint row = first + lane / kGroupSteps;
+    if (row < kTileRows) left_tile[lane % kGroupSteps][row] = fetch_left(row, first_step + lane % kGroupSteps);
   }
-  [[dont_unroll]] for (uint step = 0; step < kGroupSteps; ++step) {
+  [[unroll]] for (uint step = 0; step < kGroupSteps; ++step) {
     right_tile[step][lane] = fetch_right(lane, first_step + step);
   }
   barrier();

@@ -1,5 +1,5 @@
 #version 450
-// Gives one chunk of a row's logits their exact terms, their cap and their masks.
+// Gives one chunk of a row's logits their exact terms, their cap, their masks and their adjustments.
 #include "common/workgroup.glsl"
 #include "common/reduce.glsl"
 #include "step/shortlist.glsl"
@@ -17,6 +17,7 @@ layout(push_constant) uniform Finishing {
 };
 
 shared uint masks[kChunkTokens / 32];
+shared vec3 adjustments[kChunkTokens];  // as in TokenAdjustment
 
 // As cap x tanh(logit / cap), whose error on a device is not in proportion to a small result.
 float capped(float logit) {
@@ -30,18 +31,24 @@ void main() {
   const uint lane = gl_LocalInvocationIndex;
   const uint row = gl_WorkGroupID.y;
   const uint request = row * kRequestWords;
-  if (requests[request] == 0) return;
+  if (requests[request + kLength] == 0) return;
 
   const uint first = gl_WorkGroupID.x * kChunkTokens;
   if (lane < masks.length()) masks[lane] = 0;
+  for (uint at = lane; at < kChunkTokens; at += kLanes) adjustments[at] = vec3(0, 1, 0);
   barrier();
-  for (uint range = lane; range < requests[request + 3]; range += kLanes) {
-    const uint at = requests[request + 2] + 2 * range;
+  for (uint range = lane; range < requests[request + kMaskCount]; range += kLanes) {
+    const uint at = requests[request + kMasks] + 2 * range;
     const uint end = min(requests[at + 1], first + kChunkTokens);
     for (uint token = max(requests[at], first); token < end; token = (token | 31) + 1) {
       const uint count = min(end - token, 32 - token % 32);
       atomicOr(masks[(token - first) / 32], ~0u >> 32 - count << token % 32);
     }
+  }
+  for (uint index = lane; index < requests[request + kAdjustmentCount]; index += kLanes) {
+    const uint at = requests[request + kAdjustments] + 4 * index;
+    if (requests[at] - first >= kChunkTokens) continue;
+    adjustments[requests[at] - first] = uintBitsToFloat(uvec3(requests[at + 1], requests[at + 2], requests[at + 3]));
   }
   barrier();
 
@@ -50,6 +57,10 @@ void main() {
     // A logit that is not a number is masked too.
     const bool allowed = logit > kLowest && (masks[(token - first) / 32] >> token % 32 & 1) == 0;
     if (cap != 0) logit = capped(logit);
+    const vec3 adjustment = adjustments[token - first];
+    logit += adjustment.x;
+    if (adjustment.y != 1) logit = logit > 0 ? logit / adjustment.y : logit * adjustment.y;
+    logit -= adjustment.z;
     logits[row * stride + token] = allowed ? logit : kLowest;
   }
 }

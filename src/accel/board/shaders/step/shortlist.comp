@@ -30,7 +30,8 @@ void main() {
   const uint lane = gl_LocalInvocationIndex;
   const uint list = zone_start(ROW, ZONE);
   vec2 best = best_left();
-  const float least_to_win = best.x - lists[ROW * kListStride + kReach];
+  const float steepness = uintBitsToFloat(requests[ROW * kRequestWords + kSteepness]);
+  const float least_to_win = best.x - steepness * lists[ROW * kListStride + kReach];
   uint count = 0;
   uint contenders = 0;
   while (best.x > kLowest && count < kLongestShortlist && (count < most_listed() || best.x >= least_to_win)) {

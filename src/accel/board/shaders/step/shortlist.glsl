@@ -21,6 +21,6 @@ vec4 summary_of(vec4 logits, uvec4 tokens) {
   return vec4(highest, token, sum_of_all(dot(exp_below(logits, vec4(highest)), vec4(1))), 0);
 }
 
-// A row's request is four words of a table: the most tokens to list, the first token of the second zone, and the word
-// at which its masked ranges start, with their count.
-const uint kRequestWords = 4;
+// The fields of a row's request, in a table. Its masked ranges and its adjustments come after all the requests.
+const uint kLength = 0, kSplit = 1, kSteepness = 2, kMasks = 3, kMaskCount = 4, kAdjustments = 5, kAdjustmentCount = 6;
+const uint kRequestWords = 7;

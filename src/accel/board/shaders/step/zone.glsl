@@ -14,9 +14,9 @@ layout(push_constant) uniform Zoning {
 
 #define ROW gl_WorkGroupID.y
 #define ZONE gl_WorkGroupID.z
-#define SPLIT requests[ROW * kRequestWords + 1]
+#define SPLIT requests[ROW * kRequestWords + kSplit]
 
-uint most_listed() { return requests[ROW * kRequestWords]; }
+uint most_listed() { return requests[ROW * kRequestWords + kLength]; }
 uint first_token() { return ZONE == 0 ? 0 : SPLIT; }
 uint end_token() { return ZONE == 0 ? SPLIT : vocabulary; }
 uint first_chunk() { return first_token() / kChunkTokens; }
