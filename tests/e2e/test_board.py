@@ -8,24 +8,15 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from boards import NINE_TOKENS, SPEECH, TEXT, complete, naming, on_board, report_of
 from harness import BINARY, ROOT, SMOLLM2, TINY_MODELS, WHISPER_TINY, environment, run_quire, wait_until
 from recordings import SENTENCE, silence, wav
 
-TEXT, SPEECH = TINY_MODELS / "qwen3", TINY_MODELS / "whisper-80"
 FAMILIES = ["gpt2", "bigcode-mqa", "llama3-modern", "qwen3", "qwen3.5", "gemma4-e", "ministral3-fp8", "lfm2"]
+MODELS = naming([*FAMILIES, SPEECH.name])
 FAULTY_LOADER = BINARY.parent / "faulty_vulkan"
 STAGING_AND_SCRATCH = 16 * 2**20
-NINE_TOKENS = ["-m", SPEECH, "--wav", SENTENCE, "--language", "en", "--max-new-tokens", 9, "--json"]
-
-
-def on_board(lock):
-    return ["--backend", "board", "--board-debug", "--board-lock", lock]
-
-
-def report_of(*arguments, status=0):
-    done = run_quire(*arguments)
-    assert done.returncode == status, done.stdout + done.stderr
-    return json.loads(done.stdout)
+TABLES = 2 * 2**20
 
 
 @pytest.fixture
@@ -33,19 +24,14 @@ def lock(tmp_path):
     return tmp_path / "board.lock"
 
 
-@pytest.fixture(scope="module")
-def models():
-    return [word for name in [*FAMILIES, SPEECH.name] for word in ("-m", f"{name}={TINY_MODELS / name}")]
+@pytest.fixture(scope="module", params=["host", "device"])
+def attention(request):
+    return request.param
 
 
 @pytest.fixture(scope="module")
-def server(shared_server, models, tmp_path_factory):
-    return shared_server(*models, *on_board(tmp_path_factory.mktemp("board") / "lock"))
-
-
-def complete(server, prompt, **fields):
-    body = {"prompt": prompt, "temperature": 0, "max_tokens": 8, "ignore_eos": True, "return_token_ids": True}
-    return server.http.post("/v1/completions", json=body | fields)
+def server(shared_server, attention, tmp_path_factory):
+    return shared_server(*MODELS, *on_board(tmp_path_factory.mktemp("board") / "lock", attention))
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -55,8 +41,8 @@ def test_text_families_give_the_tokens_of_transformers(server, family):
     assert reply["choices"][0]["token_ids"] == case["tokens"][:8]
 
 
-def test_a_mixture_of_experts_is_refused_by_name(lock):
-    done = run_quire("chat", "-m", TINY_MODELS / "gpt-oss", *on_board(lock), "Hi")
+def test_a_mixture_of_experts_is_refused_by_name(lock, attention):
+    done = run_quire("chat", "-m", TINY_MODELS / "gpt-oss", *on_board(lock, attention), "Hi")
     assert done.returncode == 1 and "board does not run mixtures of experts, such as this gpt_oss" in done.stderr
 
 
@@ -76,12 +62,15 @@ def test_a_reply_has_the_same_bits_alone_and_beside_other_text_and_speech(server
     assert together == [ask(length) for length in lengths]
 
 
-def test_inspect_foresees_the_pool_that_the_server_reports(server, models):
+def test_inspect_foresees_the_pool_that_the_server_reports(server, attention):
+    # An empty KV pool holds no spare block either.
+    server.http.put("/admin/pool", json={"kv_budget": 0})
     pool = server.http.get("/admin/pool").json()["board"]
-    estimate = report_of("inspect", *models, "--backend", "board", "--json")
+    estimate = report_of("inspect", *MODELS, "--backend", "board", "--board-attention", attention, "--json")
     assert pool["pool_bytes"] == estimate["served"]["board"]["pool_bytes"] == 768 * 2**20
     assert pool["used_bytes"] == estimate["served"]["board"]["used_bytes"] == server.metric("board_pool_used_bytes")
-    assert pool["used_bytes"] == STAGING_AND_SCRATCH + sum(pool["models"].values())
+    assert pool["used_bytes"] == STAGING_AND_SCRATCH + TABLES * (attention == "device") + sum(pool["models"].values())
+    server.http.put("/admin/pool", json={"kv_budget": "auto"})
     for model in estimate["models"]:
         assert model["served"]["board_bytes"] == server.metric("board_pool_bytes", model=model["name"])
     before = server.metric("board_submissions_total")
@@ -110,7 +99,9 @@ def test_a_pool_in_host_memory_counts_toward_the_limit():
     ("arguments", "status", "words"),
     [
         (["--board-pool", "17MiB"], 1, "Raise --board-pool to"),
-        (["--precision", "int8"], 2, "cannot be used with --precision int8"),
+        (["--precision", "fp32"], 2, "cannot be used with --precision fp32"),
+        (["--board-attention", "device", "--no-chain-qkv"], 2, "--no-chain-qkv needs --board-attention host"),
+        (["--board-attention", "device", "--kv-cache-mode", "int8"], 2, "device reads fp32 and fp16 K/V"),
         (["--board-device", 200], 2, "names no usable device: 0 is "),
         (["--cross-attention-mask", 4], 2, "the decoder has 2 layers: 3 is all of them"),
         (["--cross-attention-mask", 1, "--kv-cache-mode", "int8"], 2, "cannot be used with int8 K/V"),
@@ -122,8 +113,9 @@ def test_what_the_board_cannot_do_is_refused(lock, arguments, status, words):
     assert (done.returncode, words in done.stderr) == (status, True), done.stderr
 
 
-def test_a_trial_option_is_not_ignored_on_the_cpu():
-    done = run_quire("chat", "Hi", "-m", TEXT, "--no-chain-qkv")
+@pytest.mark.parametrize("option", ["--no-chain-qkv", "--board-attention=device"])
+def test_an_option_of_the_board_is_not_ignored_on_the_cpu(option):
+    done = run_quire("chat", "Hi", "-m", TEXT, option)
     assert done.returncode == 2 and "needs --backend board" in done.stderr
 
 
@@ -176,9 +168,9 @@ def faults(tmp_path):
         ("vkAllocateDescriptorSets", "VK_ERROR_OUT_OF_DEVICE_MEMORY"),
     ],
 )
-def test_a_failed_device_fails_requests_and_readiness(start_server, lock, faults, function, words):
+def test_a_failed_device_fails_requests_and_readiness(start_server, lock, faults, function, words, attention):
     order, env = faults
-    server = start_server("-m", TEXT, "-m", SPEECH, *on_board(lock), env=env)
+    server = start_server("-m", TEXT, "-m", SPEECH, *on_board(lock, attention), env=env)
     assert complete(server, [1, 2]).status_code == 200
     order.write_text(function)
     replies = [complete(server, [1, 2])]
@@ -186,6 +178,16 @@ def test_a_failed_device_fails_requests_and_readiness(start_server, lock, faults
     replies += [complete(server, [3])]
     replies += [server.http.post("/v1/audio/transcriptions", files={"file": SENTENCE.read_bytes()})]
     assert all(reply.status_code == 503 and words in reply.json()["error"]["message"] for reply in replies)
+    wait_until(lambda: server.http.get("/ready").status_code == 503, "readiness to fail")
+    server.wait_idle()
+
+
+def test_a_block_that_the_device_refuses_fails_requests_and_readiness(start_server, lock, faults):
+    order, env = faults
+    server = start_server("-m", TEXT, *on_board(lock, "device"), env=env)
+    order.write_text("vkAllocateMemory")
+    reply = complete(server, [1, 2])
+    assert reply.status_code == 503 and "VK_ERROR_OUT_OF_DEVICE_MEMORY while allocating" in reply.text
     wait_until(lambda: server.http.get("/ready").status_code == 503, "readiness to fail")
     server.wait_idle()
 
@@ -204,6 +206,7 @@ def test_chaining_saves_two_submissions_in_each_layer_and_changes_no_token(lock)
     layers, passes = 2, 8
     counts = [report["stages"]["cached_decoder"]["submissions"] for report in (chained, apart)]
     assert counts == [passes * (2 * layers + 1), passes * (4 * layers + 1)]
+    assert chained["stages"]["prompt"]["submissions"] == 2 * layers + 2
     # Of the whole encoder, only each decoder layer's K and V come back.
     assert chained["stages"]["encoder"]["downloaded_bytes"] == layers * 1500 * 128 * 4
     assert chained["pool"]["used_bytes"] == STAGING_AND_SCRATCH + chained["pool"]["models"][str(SPEECH)]
@@ -215,8 +218,8 @@ def test_cross_attention_on_the_device_spares_its_submission(lock):
     assert (stage["submissions"], stage["dispatches"]["softmax"], stage["dispatches"]["pack_halves"]) == (8 * 4, 8, 0)
 
 
-def test_validate_passes_the_board_and_writes_its_report(lock, tmp_path):
-    report = report_of("validate", *NINE_TOKENS, *on_board(lock), "--output-dir", tmp_path / "out")
+def test_validate_passes_the_board_and_writes_its_report(lock, tmp_path, attention):
+    report = report_of("validate", *NINE_TOKENS, *on_board(lock, attention), "--output-dir", tmp_path / "out")
     assert report == json.loads((tmp_path / "out" / "validate.json").read_text())
     assert (
         report["passed"] and report["tokens"]["equal"] and (report["precision"], report["backend"]) == ("fp16", "board")

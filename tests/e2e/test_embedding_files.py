@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from boards import on_board
 from harness import run_quire
 from mock_hub import REPOSITORY, MockHub
 from pooled_models import ALL_MODELS, EMBEDDERS, POOLED_MODELS, RERANKERS, answer, changed_copy, recorded, vectors
@@ -121,8 +122,9 @@ def test_the_hub_gives_the_kind_before_the_weights_and_then_every_file(name, tmp
         assert hub.seen == []
 
 
-def test_the_board_gives_the_references_vectors(start_server, tmp_path):
-    server = start_server(*ALL_MODELS, "--backend", "board", "--board-debug", "--board-lock", tmp_path / "lock")
+@pytest.mark.parametrize("attention", ["host", "device"])
+def test_the_board_gives_the_references_vectors(start_server, tmp_path, attention):
+    server = start_server(*ALL_MODELS, *on_board(tmp_path / "lock", attention))
     for name in EMBEDDERS:
         expected = recorded(name)
         ours = vectors(server, name, expected["texts"], truncate=True)

@@ -75,7 +75,7 @@ def test_a_mistake_in_a_table_names_its_line(tmp_path, model, line, words):
 
 
 def test_the_board_refuses_a_precision_that_it_would_ignore(tmp_path):
-    config = write_config(tmp_path, table("qwen2", 'precision = "int8"'))
+    config = write_config(tmp_path, table("qwen2", 'precision = "fp32"'))
     done = run_quire("inspect", "--config", config, "--backend", "board")
     assert done.returncode == 2 and f"{config}:3: precision: the board keeps its weights in fp16" in done.stderr
 

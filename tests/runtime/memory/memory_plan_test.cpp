@@ -34,6 +34,46 @@ MemoryPlan plan_of_two(std::optional<Bytes> limit, std::optional<Bytes> availabl
   return {{text, speech}, {.memory_limit = limit, .tts_jobs = 2}, available};
 }
 
+// The same two models, with their KV pool on a board whose own pool has 100 MiB left.
+MemoryPlan plan_on_board(std::optional<Bytes> limit, bool in_host_memory) {
+  MemoryPlan plan = plan_of_two(limit, 8 * kGiB);
+  plan.device = {.pool = {.backend = "board",
+                          .size_option = "--board-pool",
+                          .limit = 400 * kMiB,
+                          .in_host_memory = in_host_memory,
+                          .holds_kv = true,
+                          .most_blocks = 3072,
+                          .card_bytes = kGiB},
+                 .used = 300 * kMiB};
+  return plan;
+}
+
+TEST(MemoryPlan, KeepsAKvPoolOnTheBoardWithinBothMemories) {
+  const MemoryPlan roomy = plan_on_board(std::nullopt, /*in_host_memory=*/true);
+  for (const KvBudget budget : {kAutomaticBudget, kNoBudget, fixed_budget(kGiB)})
+    EXPECT_EQ(roomy.cap_for(budget).bytes, 100 * kMiB);
+  EXPECT_EQ(roomy.cap_for(fixed_budget(20 * kMiB)).bytes, 20 * kMiB);
+  MemoryPlan tight = plan_on_board(kGiB, /*in_host_memory=*/true);
+  tight.limit = tight.held() + tight.set_aside() + 30 * kMiB;
+  EXPECT_EQ(tight.cap_for(fixed_budget(kGiB)).bytes, 30 * kMiB);
+}
+
+TEST(MemoryPlan, BoundsAKvPoolOnACardByTheCardAlone) {
+  MemoryPlan plan = plan_on_board(kGiB, /*in_host_memory=*/false);
+  plan.limit = plan.held() + plan.set_aside() + kMiB;
+  EXPECT_EQ(plan.cap_for(fixed_budget(kGiB)).bytes, 100 * kMiB);
+  EXPECT_EQ(plan.refusal(fixed_budget(kGiB)), std::nullopt);
+  ASSERT_TRUE(plan.device);
+  accel::DevicePool& pool = plan.device->pool;
+  pool.card_bytes = 360 * kMiB;
+  EXPECT_EQ(plan.cap_for(kAutomaticBudget).bytes, 60 * kMiB);
+  pool.most_blocks = 100;
+  EXPECT_EQ(plan.cap_for(kAutomaticBudget).bytes, 100 * plan.models[1].cache.block_bytes);
+  // Recurrent states stay on the host.
+  plan.models[0].cache.state_bytes = kKiB;
+  EXPECT_EQ(plan.cap_for(fixed_budget(kGiB)).bytes, kMiB);
+}
+
 TEST(ModelNeeds, CountWhatEachThreadKeepsForAttentionAndSampling) {
   constexpr int kContext = 131072;
   constexpr int kVocabulary = 151936;
