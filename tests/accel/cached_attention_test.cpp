@@ -319,6 +319,18 @@ TEST_P(CachedAttentions, GiveTheSameBitsAcrossSegments) {
   }
 }
 
+// A device deals keys out to its segments in turn, and here each gets a second and a third turn.
+TEST_P(CachedAttentions, ReachFarBack) {
+  for (const int window : {0, 2500}) {
+    SpecWithStore spec = spec_of({2, 1, 16}, KvMode::fp32);
+    spec.window = window;
+    const Table qkv = random_qkv(spec, 4226);
+    const Table whole = run_causal(*backend_, spec, qkv, 5);
+    EXPECT_LT(largest_error(whole, exact_causal(spec, qkv, 5)), 1e-6);
+    EXPECT_TRUE(same_bits(run_causal(*backend_, spec, qkv, 5, 4223), whole));
+  }
+}
+
 TEST_P(CachedAttentions, GiveTheSameBitsBesideOtherSequences) {
   for (const KvMode mode : modes()) {
     const SpecWithStore spec = spec_of({4, 2, 16}, mode);
@@ -433,6 +445,26 @@ TEST_P(CachedAttentions, HaveAStoreThatCopiesBlocksAndZeroesReleasedOnes) {
   store->allocate(near);
   EXPECT_TRUE(same_bits(feed(near, 1), feed(fresh, 1)));
 }
+
+#ifdef QUIRE_HAS_BOARD
+class CachedAttentionsOnDevice : public CachedAttentions {};
+
+// A row's partial results take 68 KiB here, so the device's scratch holds 120 of them.
+TEST_P(CachedAttentionsOnDevice, TakeMoreRowsThanOnePassHolds) {
+  constexpr Heads kHeads{256, 32, 64};
+  const SpecWithStore spec = spec_of(kHeads, KvMode::fp32);
+  const Table qkv = random_qkv(spec, 126);
+  const Table whole = run_causal(*backend_, spec, qkv, 124);
+  EXPECT_LT(
+      largest_error(whole, run_causal(*portable_twin(), spec_of(kHeads, KvMode::fp32, portable_twin()), qkv, 124)),
+      1e-6);
+  EXPECT_TRUE(same_bits(run_causal(*backend_, spec, qkv, 7), slice(whole, 117, 7)));
+}
+
+INSTANTIATE_TEST_SUITE_P(On, CachedAttentionsOnDevice,
+                         ::testing::Values(board_target("board_device"), board_target("board_device_baseline")),
+                         target_name);
+#endif
 
 INSTANTIATE_TEST_SUITE_P(On, CachedAttentions, ::testing::ValuesIn(attention_targets()), target_name);
 

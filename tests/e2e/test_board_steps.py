@@ -129,6 +129,7 @@ def test_the_kv_pool_lies_in_what_the_models_leave_of_the_boards(start_server, o
     sizing = ["-m", TEXT, "--backend=board", "--board-attention=device"]
     inspected = report_of("inspect", *sizing, "--json")
     loaded, block = inspected["served"]["board"]["used_bytes"], inspected["models"][0]["served"]["block_bytes"]
+    assert report_of("inspect", *sizing, "--max-tokens=50000", "--json")["models"][0]["advised_kv_cache_mode"] == "fp16"
     refused = run_quire("chat", "Hi", "-m", TEXT, *on_device(), f"--board-pool={loaded + block}")
     assert refused.returncode == 1 and "the K and V of one request" in refused.stderr
 

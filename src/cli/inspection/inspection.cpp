@@ -84,6 +84,8 @@ InspectedModel inspect_model(const runtime::ModelChoice& choice, const runtime::
 }
 
 void add_advice(Inspection& inspection) {
+  const bool on_device =
+      inspection.served && inspection.served->plan.device && inspection.served->plan.device->pool.holds_kv;
   for (InspectedModel& model : inspection.models) {
     const execution::Estimate& estimate = model.estimate;
     if (!estimate.geometry.value) continue;
@@ -99,7 +101,7 @@ void add_advice(Inspection& inspection) {
     if (room) room = *room - std::min(*room, estimate.state);
     execution::Workload workload = model.workload;
     if (model.needs.value) workload.context = std::min<std::uint64_t>(workload.context, model.needs.value->context);
-    model.advice = execution::advise_kv_mode(*estimate.geometry.value, workload, room);
+    model.advice = execution::advise_kv_mode(*estimate.geometry.value, workload, room, /*only_floats=*/on_device);
     if (workload.context < model.workload.context) {
       model.advice->reason += fmt::format(" (for the {} tokens that the model takes)", workload.context);
     }

@@ -91,7 +91,8 @@ std::string served_section(const Inspection& inspection, const ServedPart& serve
     text += size_row(label, plan.device->used,
                      fmt::format("of {}, in {} memory", format_bytes(plan.device->pool.limit),
                                  plan.device->pool.in_host_memory ? "the host's" : "the card's own"));
-    for (const runtime::ModelNeeds& model : plan.models) text += size_row("", model.device, model.name);
+    for (const runtime::ModelNeeds& model : plan.models)
+      text += size_row("", model.device, fmt::format("{}, packed as {}", model.name, model.weight_format));
   }
   text += size_row("Baseline", plan.baseline, "code, libraries, stacks and tokenizers");
   if (served.pool.bytes) {

@@ -11,7 +11,8 @@ constexpr std::uint64_t kVeryLongContext = 32768;
 
 }  // namespace
 
-Advice advise_kv_mode(const KvGeometry& geometry, const Workload& workload, std::optional<Bytes> room) {
+Advice advise_kv_mode(const KvGeometry& geometry, const Workload& workload, std::optional<Bytes> room,
+                      bool only_floats) {
   if (geometry.groups.empty()) return {KvMode::fp16, "no layer keeps K/V, so the mode changes nothing"};
   const auto bytes_in = [&](KvMode mode) {
     const Bytes cross = geometry.sequence_bytes(mode, geometry.cross_positions.value_or(0));
@@ -25,6 +26,10 @@ Advice advise_kv_mode(const KvGeometry& geometry, const Workload& workload, std:
 
   if (fits(KvMode::fp16) && workload.context <= kLongContext) {
     return {KvMode::fp16, fmt::format("it loses no measurable accuracy, and at this context takes only {}; {}",
+                                      size_in(KvMode::fp16), left)};
+  }
+  if (only_floats) {
+    return {KvMode::fp16, fmt::format("it is the smallest mode that this backend attends to: it takes {}, and {}",
                                       size_in(KvMode::fp16), left)};
   }
   if (!room && !obstacle && workload.context > kVeryLongContext) {

@@ -13,6 +13,7 @@ struct Advice {
 };
 
 // `room` is the memory left for this model's K/V, if that is known. The workload's own KV mode is not read.
-Advice advise_kv_mode(const KvGeometry& geometry, const Workload& workload, std::optional<Bytes> room);
+Advice advise_kv_mode(const KvGeometry& geometry, const Workload& workload, std::optional<Bytes> room,
+                      bool only_floats = false);
 
 }  // namespace quire::execution

@@ -1,5 +1,7 @@
 #include "accel/board/attention/device_kv_store.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -29,6 +31,12 @@ void DeviceKvStore::allocate(BlockId block) {
   unless_lost(queue_.device(), [&] {
     blocks_[block] = {.range = queue_.allocate(layout().block_bytes(), Memory::Place::kv_block), .is_new = true};
   });
+}
+
+void DeviceKvStore::release(BlockId block) {
+  blocks_[block] = {};
+  // A software driver takes its memory from the heap, which would keep it.
+  if (queue_.device().physical().runs_in_software()) malloc_trim(0);
 }
 
 void DeviceKvStore::copy(BlockId from, BlockId to) {

@@ -20,7 +20,7 @@ class DeviceKvStore : public KvStore {
   static const DeviceKvStore& of(const KvStore& store) { return static_cast<const DeviceKvStore&>(store); }
 
   void allocate(BlockId block) override;
-  void release(BlockId block) override { blocks_[block] = {}; }
+  void release(BlockId block) override;
   void copy(BlockId from, BlockId to) override;
   std::span<std::byte> contents(BlockId block) override;
 
