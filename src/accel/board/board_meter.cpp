@@ -7,7 +7,7 @@
 namespace quire::accel::board {
 namespace {
 
-// Measured: docs/memory.md has the method.
+// About what lavapipe keeps resident once it has compiled the shaders of a text model and Whisper.
 constexpr Bytes kVulkanDriverBytes = 112 * kMiB;
 
 }  // namespace

@@ -126,7 +126,7 @@ void read_device(Scrape& scrape, const runtime::Service& service) {
   scrape.family("board_waiting_seconds_total", "Spent waiting for the board's device.", MetricType::Counter)
       .add(device.traffic.waiting_seconds);
   scrape.family("board_pool_limit_bytes", "The value of --board-pool.").add(device.pool_limit);
-  scrape.family("board_pool_used_bytes", "The board's pool in use, staging and scratch included.")
+  scrape.family("board_pool_used_bytes", "The board's pool in use, staging, scratch and KV blocks included.")
       .add(device.pool_used);
   scrape.family("board_pool_bytes", "What each model takes of the board's pool.");
   for (const auto& model : service.loaded()) scrape.add(model->device_bytes, {{"model", model->name}});

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <chrono>
+#include <utility>
 
 #include "accel/board/sizes.h"
 #include "base/error.h"
@@ -141,9 +142,9 @@ void Queue::submit() {
   device_->check(vk_.vkResetFences(device, 1, &fence_), "resetting a fence");
   device_->check(vk_.vkResetCommandPool(device, command_pool_, 0), "resetting commands");
   descriptors_.reset();
-  for (const std::function<void()>& arrival : recording_.arrivals) arrival();
-  recording_ = {};
   in_use_.clear();
+  const Recording done = std::exchange(recording_, {});
+  for (const std::function<void()>& arrival : done.arrivals) arrival();
   const std::lock_guard lock(published_mutex_);
   published_ = traffic_;
 }
