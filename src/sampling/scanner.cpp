@@ -95,7 +95,7 @@ void Scanner::read_shortlists(int first, int end) {
     std::optional<ListedRow>& listed = listed_[row];
     if (!listed) continue;
     const accel::Shortlists lists = head.shortlists(states_.first + row);
-    listed->unlisted = {.split = listed->needs.split.value_or(lm_head_.size()),
+    listed->unlisted = {.split = std::min(listed->needs.split.value_or(lm_head_.size()), lm_head_.size()),
                         .before = lists.zones[0].rest,
                         .after = lists.zones[1].rest};
     std::vector<accel::ListedToken>& tokens = listed->tokens;

@@ -83,6 +83,18 @@ TEST_P(WholeSteps, ReadEmbeddingsFromEveryFormat) {
   }
 }
 
+// A dispatch reaches 524,272 outputs, so this table lies in two slabs.
+TEST_P(WholeSteps, ReadEmbeddingsFromEverySlab) {
+  const auto read = [](int first, int count, float* out) {
+    for (int row = 0; row < count; ++row) out[row] = static_cast<float>((first + row) % 2039);
+  };
+  const std::vector<int> wanted{524'272, 3, 524'271, 524'299};
+  const auto output = backend_->allocate(4, 1);
+  backend_->add_weights(*backend_->pack({.parts = {{{524'300, 1, read}}}}), wanted, all_rows(*output));
+  const Table found = download(*backend_, *output);
+  for (int row = 0; row < 4; ++row) EXPECT_EQ(found[row][0], wanted[row] % 2039);
+}
+
 // With a window of one key, a row needs only its own block, and its output is its own value.
 TEST_P(WholeSteps, TurnHeadsPreciselyAtAnyPosition) {
   const Rope rope{.frequencies = {1, 0.37F, 1e-3F, 0}, .long_frequencies = {0.5F, 0.11F, 1e-5F, 0}, .amplitude = 1.25F};
