@@ -6,10 +6,12 @@ import struct
 import subprocess
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from boards import NINE_TOKENS, SPEECH, TEXT, complete, naming, on_board, report_of
 from harness import BINARY, ROOT, SMOLLM2, TINY_MODELS, WHISPER_TINY, environment, run_quire, wait_until
+from mock_hub import REPOSITORY, MockHub
 from recordings import SENTENCE, silence, wav
 
 FAMILIES = ["gpt2", "bigcode-mqa", "llama3-modern", "qwen3", "qwen3.5", "gemma4-e", "ministral3-fp8", "lfm2"]
@@ -41,9 +43,12 @@ def test_text_families_give_the_tokens_of_transformers(server, family):
     assert reply["choices"][0]["token_ids"] == case["tokens"][:8]
 
 
-def test_a_mixture_of_experts_is_refused_by_name(lock, attention):
-    done = run_quire("chat", "-m", TINY_MODELS / "gpt-oss", *on_board(lock, attention), "Hi")
+def test_a_mixture_of_experts_is_refused_by_name_before_its_weights_are_fetched(lock, attention, tmp_path):
+    with closing(MockHub(TINY_MODELS / "gpt-oss")) as hub:
+        env = {"HF_ENDPOINT": hub.url(), "HF_HUB_CACHE": str(tmp_path / "cache"), "HF_HUB_OFFLINE": "0"}
+        done = run_quire("chat", "-m", REPOSITORY, *on_board(lock, attention), "Hi", env=env)
     assert done.returncode == 1 and "board does not run mixtures of experts, such as this gpt_oss" in done.stderr
+    assert hub.downloads() == []
 
 
 def test_a_reply_has_the_same_bits_alone_and_beside_other_text_and_speech(server):
