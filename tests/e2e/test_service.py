@@ -31,7 +31,8 @@ def occupied(start_server, tmp_path):
     server = start_server("-m", f"long={folder}", "-m", f"other={TINY_MODELS / 'qwen2'}", "--max-queue", 2)
     with server.connect() as running:
         running.sendall(request_bytes("/v1/completions", {"prompt": "a", "max_tokens": 99_999, "ignore_eos": True}))
-        wait_until(lambda: server.metric("kv_bytes", state="active") > BLOCK, "the reply to need two blocks")
+        # One of its blocks may be only lent, for guesses, and would be given back.
+        wait_until(lambda: server.metric("kv_bytes", state="active") > 2 * BLOCK, "the reply to need two blocks")
         assert server.http.put("/admin/pool", json={"kv_budget": BLOCK}).json()["draining"]
         yield server, running
 
