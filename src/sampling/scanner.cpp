@@ -3,25 +3,15 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 namespace quire::sampling {
 namespace {
 
 using Exactness = ScoreNeeds::Exactness;
 
-// A named token is kept out of the lists and their rest, so that it counts once.
-accel::ShortlistRequest request_for(const ScoreNeeds& needs) {
-  // The second shows how clear the winner is.
-  constexpr int kWinnerAndRunnerUp = 2;
-  accel::ShortlistRequest request{
-      .length = needs.exactness == Exactness::values ? accel::kLongestShortlist : kWinnerAndRunnerUp,
-      .masked = needs.masked,
-      .split = needs.split,
-      .adjustments = needs.adjustments,
-      .steepness = needs.steepness};
-  for (const Token token : needs.named) request.masked.push_back({token, token + 1});
-  return request;
-}
+// The second shows how clear the winner is.
+constexpr int kWinnerAndRunnerUp = 2;
 
 // Whether rounding could change which side of the split wins.
 bool sides_are_close(const accel::Shortlists& lists) {
@@ -42,12 +32,23 @@ int count_to_refine(const accel::Shortlists& lists, const accel::Shortlist& list
 
 }  // namespace
 
+Scanner::ListedRow::ListedRow(ScoreNeeds needs)
+    : exactness(needs.exactness),
+      named(std::move(needs.named)),
+      request{.length = exactness == Exactness::values ? accel::kLongestShortlist : kWinnerAndRunnerUp,
+              .masked = std::move(needs.masked),
+              .split = needs.split,
+              .adjustments = std::move(needs.adjustments),
+              .steepness = needs.steepness} {
+  // A named token is kept out of the lists and their rest, so that it counts once.
+  for (const Token token : named) request.masked.push_back({token, token + 1});
+}
+
 void Scanner::scan(accel::Rows states, const NeedsOf& needs_of, const Show& show) {
   states_ = states;
   listed_.assign(states.count, std::nullopt);
   for (int row = 0; pass_.device_head() != nullptr && row < states.count; ++row) {
-    if (const std::optional<ScoreNeeds> needs = needs_of(row))
-      listed_[row] = {.needs = *needs, .request = request_for(*needs)};
+    if (std::optional<ScoreNeeds> needs = needs_of(row)) listed_[row].emplace(std::move(*needs));
   }
 
   // Each scan reads the whole head, so there are as few as can be, of even size.
@@ -95,12 +96,12 @@ void Scanner::read_shortlists(int first, int end) {
     std::optional<ListedRow>& listed = listed_[row];
     if (!listed) continue;
     const accel::Shortlists lists = head.shortlists(states_.first + row);
-    listed->unlisted = {.split = std::min(listed->needs.split.value_or(lm_head_.size()), lm_head_.size()),
+    listed->unlisted = {.split = std::min(listed->request.split.value_or(lm_head_.size()), lm_head_.size()),
                         .before = lists.zones[0].rest,
                         .after = lists.zones[1].rest};
     std::vector<accel::ListedToken>& tokens = listed->tokens;
     // So that `targets` stay where they are.
-    tokens.reserve(lists.zones[0].best.size() + lists.zones[1].best.size() + listed->needs.named.size());
+    tokens.reserve(lists.zones[0].best.size() + lists.zones[1].best.size() + listed->named.size());
     const auto add = [&](accel::ListedToken token, bool is_refined) {
       tokens.push_back(token);
       if (!is_refined) return;
@@ -108,12 +109,13 @@ void Scanner::read_shortlists(int first, int end) {
       targets.push_back(&tokens.back().logit);
     };
     for (const accel::Shortlist& list : lists.zones) {
-      const int refined = count_to_refine(lists, list, listed->needs.exactness);
+      const int refined = count_to_refine(lists, list, listed->exactness);
       // The policy will adjust the scores itself. One that the device has adjusted may stay only if it is alone.
-      const auto kept = listed->needs.adjustments.empty() ? std::ssize(list.best) : std::max(refined, list.contenders);
+      const auto kept =
+          listed->request.adjustments.empty() ? std::ssize(list.best) : std::max(refined, list.contenders);
       for (int rank = 0; rank < kept; ++rank) add(list.best[rank], rank < refined);
     }
-    for (const Token token : listed->needs.named) add({token, 0}, /*is_refined=*/true);
+    for (const Token token : listed->named) add({token, 0}, /*is_refined=*/true);
   }
   const std::vector<float> products = head.exact_products(states_, pairs);
   for (std::size_t at = 0; at < products.size(); ++at) *targets[at] = lm_head_.capped(products[at]);

@@ -34,10 +34,13 @@ class Scanner {
   };
   // A row whose scores come as shortlists.
   struct ListedRow {
-    ScoreNeeds needs;
+    explicit ListedRow(ScoreNeeds needs);
+
+    ScoreNeeds::Exactness exactness;
+    Tokens named;
     accel::ShortlistRequest request;
     std::vector<accel::ListedToken> tokens;
-    Scores::Unlisted unlisted;
+    Scores::Unlisted unlisted{};
   };
 
   accel::Rows states_of(Scan scan) const { return {states_.buffer, states_.first + scan.first, scan.end - scan.first}; }

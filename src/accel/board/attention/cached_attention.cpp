@@ -103,7 +103,7 @@ CachedAttention::Storing CachedAttention::storing_for(Rows input) const {
   const int key_column = spec_.first_query_column() + spec_.query_heads * layout_.head_size;
   const int value_column = key_column + (spec_.input == AttentionInput::qk ? 0 : kv_heads * layout_.head_size);
   Storing storing{
-      .first_head = addressed_ ? spec_.cache.layer * layout_.kv_heads : 0,
+      .first_head = first_head(),
       .stride = device_stride(input.buffer->columns()),
       .head_size = layout_.head_size,
       .turned_size = spec_.turned_size(),
@@ -190,7 +190,7 @@ void CachedAttention::attend_pass(const Pass& pass, int segments, Rows input, Ro
   const bool watched = std::ranges::any_of(pass, std::bind_front(&CachedAttention::is_watched, this));
   Attending attending{
       .first_tile = static_cast<int>(step.words.size()),
-      .first_head = addressed_ ? spec_.cache.layer * layout_.kv_heads : 0,
+      .first_head = first_head(),
       .end_key = addressed_ ? std::numeric_limits<int>::max() : 0,
       .stride = device_stride(input.buffer->columns()),
       .query_column = spec_.first_query_column(),

@@ -52,6 +52,8 @@ class CachedAttention {
   Bytes partial_bytes(int segments) const;
   bool is_watched(const Stretch& stretch) const;
   void hold_blocks(const Pass& pass) const;
+  // Of this layer, in what a shader is given of a block.
+  int first_head() const { return addressed_ ? spec_.cache.layer * layout_.kv_heads : 0; }
   Range layer_in(const Stretch& stretch, int block) const;
   Shader shader(Dispatch kind) const;
 

@@ -18,14 +18,6 @@ bool has_extension(const Vulkan& vk, VkPhysicalDevice device, std::string_view n
   return std::ranges::any_of(extensions, [&](const VkExtensionProperties& one) { return name == one.extensionName; });
 }
 
-template <typename Properties>
-Properties properties_of(const Vulkan& vk, VkPhysicalDevice device, VkStructureType type) {
-  Properties wanted{type};
-  VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &wanted};
-  vk.vkGetPhysicalDeviceProperties2(device, &all);
-  return wanted;
-}
-
 template <typename Features>
 Features features_of(const Vulkan& vk, VkPhysicalDevice device, Features wanted) {
   VkPhysicalDeviceFeatures2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &wanted};

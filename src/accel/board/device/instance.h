@@ -45,6 +45,15 @@ struct PhysicalDevice {
   bool has_own_memory() const { return properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU; }
 };
 
+// A driver leaves them zeroed unless it knows their type.
+template <typename Properties>
+Properties properties_of(const Vulkan& vk, VkPhysicalDevice device, VkStructureType type) {
+  Properties wanted{type};
+  VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &wanted};
+  vk.vkGetPhysicalDeviceProperties2(device, &all);
+  return wanted;
+}
+
 // The Vulkan loader, opened at run time so that quire starts on machines without one.
 class Instance {
  public:

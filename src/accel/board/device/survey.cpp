@@ -15,10 +15,8 @@ std::string driver_of(const Device& device) {
   const VkPhysicalDeviceProperties& plain = device.physical().properties;
   const std::string api =
       fmt::format("Vulkan {}.{}", VK_API_VERSION_MAJOR(plain.apiVersion), VK_API_VERSION_MINOR(plain.apiVersion));
-  // A driver leaves this as it is unless it knows it.
-  VkPhysicalDeviceDriverProperties driver{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
-  VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &driver};
-  device.vk().vkGetPhysicalDeviceProperties2(device.physical().handle, &all);
+  const auto driver = properties_of<VkPhysicalDeviceDriverProperties>(
+      device.vk(), device.physical().handle, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES);
   if (driver.driverName[0] == '\0') return fmt::format("version {}, {}", plain.driverVersion, api);
   return fmt::format("{} {}, {}", driver.driverName, driver.driverInfo, api);
 }
