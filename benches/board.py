@@ -9,8 +9,8 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+from benches.harness.markdown_table import table
 from benches.harness.models import REPOSITORY
-from benches.harness.tables import table
 
 PATHS = {
     "chained, fused": [],

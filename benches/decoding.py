@@ -12,9 +12,10 @@ from functools import partial
 from typing import Any
 
 from benches.harness import host
+from benches.harness.markdown_table import table
 from benches.harness.models import HUB_IDS, SPEECH_HUB_IDS, Model
 from benches.harness.servers import OPENER, Server, add_quire_options, serve_quire
-from benches.harness.tables import figure, table
+from benches.harness.tables import figure
 from benches.scaling import gaps_during
 
 NEW_TOKENS = 128

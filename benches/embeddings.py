@@ -21,8 +21,9 @@ import numpy as np
 
 from benches.harness import embedders, host
 from benches.harness.embedders import Embed
+from benches.harness.markdown_table import table
 from benches.harness.servers import Server, add_quire_options, launched, quire_command
-from benches.harness.tables import figure, table
+from benches.harness.tables import figure
 
 TIMED = "sentence-transformers/all-MiniLM-L6-v2"
 TIMED_LIMIT = 256

@@ -16,9 +16,9 @@ import datasets
 import lm_eval
 from lm_eval.tasks import TaskManager
 
+from benches.harness.markdown_table import table
 from benches.harness.models import Model
 from benches.harness.servers import add_quire_options, serve_quire
-from benches.harness.tables import table
 
 TOLERANCE = 0.001
 SERIES = [

@@ -13,11 +13,12 @@ from pathlib import Path
 
 from benches.harness import chart, host
 from benches.harness.jobs import TEXT_WORKLOADS, random_text_job
+from benches.harness.markdown_table import table
 from benches.harness.models import HUB_IDS, REPOSITORY
 from benches.harness.results import QUIRE, Cell, Series
 from benches.harness.rounds import progress, take_turn
 from benches.harness.servers import Server, add_quire_options, launched, quire_command
-from benches.harness.tables import figure, ratio_text, table
+from benches.harness.tables import figure, ratio_text
 from benches.workloads import pair
 
 INT4, GGUF = "int4", "The same file"

@@ -17,10 +17,11 @@ from typing import Any
 
 from benches.harness.accuracy import word_error_rate
 from benches.harness.jobs import SpeechJob, TextJob, make_job, random_prompt
+from benches.harness.markdown_table import table
 from benches.harness.measures import print_measures
 from benches.harness.models import REPOSITORY, Model
 from benches.harness.servers import OPENER, Server, add_quire_options, serve_quire
-from benches.harness.tables import figure, table
+from benches.harness.tables import figure
 
 MODES = ["fp32", "fp16", "int8", "turbo4"]
 WINDOW, WINDOWS = 512, 4

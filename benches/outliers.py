@@ -15,9 +15,9 @@ from typing import Any
 import torch
 import transformers
 
+from benches.harness.markdown_table import table
 from benches.harness.models import REPOSITORY
 from benches.harness.servers import Server, add_quire_options, launched, quire_command
-from benches.harness.tables import table
 
 Json = dict[str, Any]
 

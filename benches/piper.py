@@ -23,8 +23,8 @@ from huggingface_hub import hf_hub_download
 
 from benches.harness import host
 from benches.harness.accuracy import errors_in_texts
+from benches.harness.markdown_table import table
 from benches.harness.servers import Server, add_quire_options, launched, quire_command
-from benches.harness.tables import table
 
 VOICES = ["en_US-ljspeech-medium", "en_US-john-medium", "en_GB-cori-high"]
 # With no digits or abbreviations, so that a transcript has one right spelling.

@@ -15,10 +15,11 @@ from contextlib import closing
 
 from benches.harness import host
 from benches.harness.jobs import TEXT_WORKLOADS, EngineError, Job, make_job, random_prompt, random_text_job
+from benches.harness.markdown_table import table
 from benches.harness.measures import print_measures
 from benches.harness.models import Model
 from benches.harness.servers import Server, add_quire_options, serve_quire
-from benches.harness.tables import figure, table
+from benches.harness.tables import figure
 
 DEFAULT_PAIR = ["smollm2-360m", "whisper-base"]
 # The text models that reach 8,192 positions.

@@ -13,9 +13,10 @@ from contextlib import ExitStack
 from typing import Any
 
 from benches.harness import host
+from benches.harness.markdown_table import table
 from benches.harness.models import HUB_IDS
 from benches.harness.servers import Server, add_quire_options, launched, quire_command
-from benches.harness.tables import figure, table
+from benches.harness.tables import figure
 
 # Model-written.
 NOTICE = """The harbour office is open from seven until four on weekdays, and from nine until noon on Saturdays. Boats \

@@ -23,10 +23,10 @@ import numpy as np
 import openai
 import soundfile
 
+from benches.harness.markdown_table import table
 from benches.harness.mixes import RATE, decoded
 from benches.harness.models import Model
 from benches.harness.servers import Server, add_quire_options, serve_quire
-from benches.harness.tables import table
 from benches.harness.transducer_reference import TransducerReference
 
 Options = argparse.Namespace

@@ -18,10 +18,11 @@ from pathlib import Path
 
 from benches.harness.host import proc_field
 from benches.harness.jobs import random_prompt
+from benches.harness.markdown_table import table
 from benches.harness.measures import print_measures
 from benches.harness.models import Model
 from benches.harness.servers import OPENER, Server, add_quire_options, serve_quire
-from benches.harness.tables import figure, table
+from benches.harness.tables import figure
 
 MIB = 2**20
 PROMPT_TOKENS = 4000

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from benches.harness import host
+from benches.harness.markdown_table import table
 from benches.harness.models import REPOSITORY
-from benches.harness.tables import table
 
 MODES = {"streamed": [], "sequential": ["--no-speech-stream", "--speech-jobs", "1"]}
 QUESTIONS = [

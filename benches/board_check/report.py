@@ -1,11 +1,10 @@
 """The findings as Markdown."""
 
-from collections.abc import Sequence
-
 from benches.board_check.findings import Comparison, Device, Findings, Series, Status, Verdict
 from benches.board_check.server import DOWNLOADED, PREEMPTIONS, SUBMISSIONS, UPLOADED, WAITING
 from benches.board_check.setting import BOARD_SIDES, CPU, SIDES
 from benches.board_check.speech_shapes import TOKENS_PER_WINDOW
+from benches.harness.markdown_table import table
 
 HEADLINES = {
     Verdict.PASSED: "every step that ran passed",
@@ -24,11 +23,6 @@ one side after another. A figure is the median of its rounds, and the brackets h
 number. The checkpoints have the named models' shapes and seeded weights. The recordings are synthetic, and each window
 of one is decoded to {TOKENS_PER_WINDOW} tokens without timestamps, so these speeds are not those of real speech.
 """
-
-
-def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "".join("| " + " | ".join(text.replace("|", r"\|") for text in line) + " |\n" for line in lines)
 
 
 def figure(value: float) -> str:

@@ -1,16 +1,11 @@
 """Results as Markdown."""
 
 import statistics
-from collections.abc import Sequence
 
 import numpy as np
 
+from benches.harness.markdown_table import table
 from benches.harness.results import QUIRE, Cell, Results
-
-
-def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "".join("| " + " | ".join(text.replace("|", r"\|") for text in line) + " |\n" for line in lines)
 
 
 def figure(value: float) -> str:

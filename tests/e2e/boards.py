@@ -14,10 +14,6 @@ def on_board(lock, attention=None):
     return ["--backend", "board", "--board-debug", "--board-lock", lock, *chosen]
 
 
-def naming(names):
-    return [f"--model={name}={TINY_MODELS / name}" for name in names]
-
-
 def report_of(*arguments, status=0):
     done = run_quire(*arguments)
     assert done.returncode == status, done.stdout + done.stderr

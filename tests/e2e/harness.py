@@ -40,6 +40,10 @@ def run_quire(*arguments, env=None, stdin="", timeout=300):
     return done
 
 
+def naming(paths):
+    return [f"--model={path}" for path in paths]
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]

@@ -9,13 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from boards import NINE_TOKENS, SPEECH, TEXT, complete, naming, on_board, report_of
+from boards import NINE_TOKENS, SPEECH, TEXT, complete, on_board, report_of
 from harness import BINARY, ROOT, SMOLLM2, TINY_MODELS, WHISPER_TINY, environment, run_quire, wait_until
 from mock_hub import REPOSITORY, MockHub
 from recordings import SENTENCE, silence, wav
 
 FAMILIES = ["gpt2", "bigcode-mqa", "llama3-modern", "qwen3", "qwen3.5", "gemma4-e", "ministral3-fp8", "lfm2"]
-MODELS = naming([*FAMILIES, SPEECH.name])
+# Named, so that `inspect` calls them what the server does.
+MODELS = [f"--model={name}={TINY_MODELS / name}" for name in [*FAMILIES, SPEECH.name]]
 FAULTY_LOADER = BINARY.parent / "faulty_vulkan"
 STAGING_AND_SCRATCH = 16 * 2**20
 TABLES = 2 * 2**20

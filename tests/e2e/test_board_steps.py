@@ -5,15 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from boards import NINE_TOKENS, SPEECH, TEXT, complete, naming, on_board, report_of
+from boards import NINE_TOKENS, SPEECH, TEXT, complete, on_board, report_of
 from gguf import GGMLQuantizationType as Type
 from gguf_files import quantised
-from harness import TINY_MODELS, run_quire, wait_until
+from harness import TINY_MODELS, naming, run_quire, wait_until
 from recordings import SENTENCE
 
 DENSE = ["gpt2", "gpt2-layer-scaled", "bigcode-mha", "bigcode-mqa", "llama-bias-linear", "llama3-modern", "mistral"]
 DENSE += ["qwen2", "qwen3", "phi3", "granite", "smollm3", "gemma3", "gemma4-e", "gemma4-unified", "ministral3-fp8"]
-MODELS = [*naming([*DENSE, SPEECH.name, "whisper-en"]), "--speculation=off"]
+MODELS = [*naming(TINY_MODELS / name for name in [*DENSE, SPEECH.name, "whisper-en"]), "--speculation=off"]
 PROMPTS = [[(at * at) % 250 for at in range(length)] + [5, 6, 7] * 4 for length in (3, 75, 140, 330)]
 PENALTIES = {"repetition_penalty": 1.3, "frequency_penalty": 0.4, "presence_penalty": -0.6, "logit_bias": {"9": 3}}
 

@@ -5,7 +5,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import SHARED, TINY_MODELS, needs_shared, run_quire
+from harness import SHARED, TINY_MODELS, naming, needs_shared, run_quire
 
 pytestmark = pytest.mark.tiny
 
@@ -13,10 +13,6 @@ GGUF_FILES = sorted((TINY_MODELS.parent / "gguf").glob("*.gguf"))
 FAMILIES = [file.stem for file in GGUF_FILES] + ["mistral", "lfm2-biased", "qwen3-moe-mixed"]
 # One for each way of keeping the past.
 KINDS = {"qwen3.5-moe": "int8", "gemma4-e": "int8", "gpt-oss": "int4", "lfm2": "int4", "phi3": "fp16"}
-
-
-def naming(paths):
-    return [f"--model={path}" for path in paths]
 
 
 def complete(server, model, prompt, tokens, **fields):

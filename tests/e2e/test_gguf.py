@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from gguf import GGMLQuantizationType as Type
 from gguf_files import Model, converted, quantised
-from harness import SHARED, TINY_MODELS, needs_shared, run_quire
+from harness import SHARED, TINY_MODELS, naming, needs_shared, run_quire
 from mock_hub import REPOSITORY, MockHub
 
 pytestmark = pytest.mark.tiny
@@ -25,10 +25,6 @@ def scores(server, model, prompt=PROMPT, tokens=1):
     reply = server.http.post("/v1/completions", json=body | {"ignore_eos": True})
     assert reply.status_code == 200, reply.text
     return reply.json()["choices"][0]["logprobs"]["token_logprobs"][1:]
-
-
-def naming(paths):
-    return [f"--model={path}" for path in paths]
 
 
 def refusal(model, env=None):
