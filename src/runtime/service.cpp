@@ -24,6 +24,7 @@ struct Service::Parts {
   }
 
   ListedModels offered_now() const;
+  ListedModels loadable_now() const;
   void require_movable_models() const;
 
   const std::shared_ptr<Ledger> ledger = std::make_shared<Ledger>();
@@ -37,13 +38,15 @@ struct Service::Parts {
 
 // As of the last scan.
 ListedModels Service::Parts::offered_now() const {
-  ModelCatalog& catalog = registry->catalog();
+  if (on_demand) return loadable_now();
   ListedModels models;
-  if (!on_demand) {
-    for (const int model : registry->pinned()) models.push_back(catalog.at(model));
-    return models;
-  }
-  models = catalog.list();
+  for (const int model : registry->pinned()) models.push_back(registry->catalog().at(model));
+  return models;
+}
+
+ListedModels Service::Parts::loadable_now() const {
+  ModelCatalog& catalog = registry->catalog();
+  ListedModels models = catalog.list();
   // One that is loaded may have been removed from the disk since.
   for (const auto& model : registry->loaded()) {
     if (!model_called(models, model->name)) models.push_back(catalog.at(model->index));
@@ -78,6 +81,11 @@ ListedModelPtr Service::find(std::string_view name, std::optional<ModelKind> kin
   parts_->registry->catalog().rescan();
   parts_->registry->catalog().check_can_run(name);
   return choose_model(parts_->offered_now(), name, kind, "downloaded");
+}
+
+ListedModels Service::loadable() const {
+  parts_->registry->catalog().rescan();
+  return parts_->loadable_now();
 }
 
 ListedModelPtr Service::find_loadable(std::string_view name) const {
@@ -132,6 +140,8 @@ audio::VadModel Service::vad_model() const { return runtime::vad_model(parts_->b
 batch::Engine& Service::engine() { return parts_->registry->engine(); }
 
 void Service::resize_pool(KvBudget budget) { parts_->registry->resize_pool(budget); }
+
+bool Service::loads_on_demand() const { return parts_->on_demand; }
 
 bool Service::budget_failed_open() const { return parts_->registry->budget_failed_open(); }
 

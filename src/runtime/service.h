@@ -30,7 +30,8 @@ class Service {
   ListedModels offered() const;
   // As choose_model().
   ListedModelPtr find(std::string_view name, std::optional<ModelKind> kind) const;
-  // By its name, among all that could be loaded.
+  // All that could be loaded, and one of them by its name.
+  ListedModels loadable() const;
   ListedModelPtr find_loadable(std::string_view name) const;
 
   std::unique_ptr<ModelUse> use(ListedModelPtr model, KvClaim claim = {}) const;
@@ -59,6 +60,7 @@ class Service {
   // True while `auto` has no estimate and so no cap.
   bool budget_failed_open() const;
   std::optional<Bytes> memory_limit() const;
+  bool loads_on_demand() const;
   // Empty on the CPU.
   std::optional<accel::DeviceUsage> device_usage() const;
   // What connections and requests may hold together, beside their KV blocks.

@@ -142,6 +142,20 @@ def test_without_the_flag_only_the_operator_loads_and_unloads(serve, hub):
     assert generate(server, "gpt2", [1, 2], 5) == before
 
 
+def test_the_operator_sees_what_could_be_loaded_and_an_alias_names_its_root(serve, tmp_path):
+    config = tmp_path / "quire.toml"
+    config.write_text(f'[[model]]\nsource = "{TINY_MODELS / "gpt2"}"\naliases = ["other"]\n')
+    server = serve("--config", config)
+    assert {entry["id"]: entry["root"] for entry in server.http.get("/v1/models").json()["data"]} == {
+        "gpt2": "gpt2",
+        "other": "gpt2",
+    }
+    loadable = server.http.get("/admin/models").json()
+    loaded = {entry["id"]: entry["loaded"] for entry in loadable["data"]}
+    assert loaded.items() >= {"gpt2": True, "a/hybrid": False, "a/qwen": False}.items() and "other" not in loaded
+    assert loadable["on_demand"] is False
+
+
 def test_options_that_would_strand_a_model_are_refused(tmp_path):
     config = tmp_path / "quire.toml"
     config.write_text(f'[[model]]\nsource = "{TINY_MODELS / "gpt2"}"\npinned = false\n')

@@ -1,5 +1,6 @@
 """The transcription routes and `quire transcribe`, on real speech with whisper-tiny."""
 
+import json
 import re
 import struct
 import subprocess
@@ -236,6 +237,7 @@ def test_all_formats_agree(server):
         ("temperature", "nan"),
         ("beam_size", "17"),
         ("stream", "maybe"),
+        ("progress", "true"),
         ("include", "logprobs"),
         ("timestamp_granularities", "word"),
     ],
@@ -291,6 +293,18 @@ def test_a_stream_joins_to_the_plain_text(server, speech):
     *deltas, done = server.client.audio.transcriptions.create(file=("a", audio), model="whisper-1", stream=True)
     assert done.type == "transcript.text.done"
     assert "".join(event.delta for event in deltas) == done.text == post(server, audio).json()["text"]
+
+
+def test_a_stream_tells_its_progress_when_asked(server, speech):
+    samples = b"".join(speech) * 2
+    lines = post(server, wav(samples), stream="true", progress="true").text.splitlines()
+    events = [json.loads(line.removeprefix("data: ")) for line in lines if "transcript.progress" in line]
+    reached = [event["seconds"] for event in events]
+    assert reached == sorted(reached) and reached[0] <= 30 < reached[-1] == pytest.approx(seconds_of(samples))
+    assert [event["duration"] for event in events] == pytest.approx([seconds_of(samples)] * len(events))
+    shown = ("start", "end", "text", "language")
+    whole = [{name: segment[name] for name in shown} for segment in verbose(server, wav(samples))["segments"]]
+    assert [segment for event in events for segment in event["segments"]] == whole
 
 
 def test_a_clip_passes_a_long_file_and_a_client_that_leaves_frees_its_blocks(server, speech):

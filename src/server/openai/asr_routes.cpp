@@ -54,6 +54,7 @@ struct TranscriptionCall {
   tasks::TranscriptFormatName format;
   std::optional<int> audio_track;
   bool stream = false;
+  bool progress = false;
 };
 
 bool wants_word_times(const Form& form) {
@@ -102,6 +103,8 @@ TranscriptionCall read_transcription_call(const Form& form, bool translate) {
   if (stream && format.format != json && format.format != text && format.format != diarized_json) {
     refuse_form_field("stream", "needs the response_format json, text or diarized_json");
   }
+  const bool progress = fields.boolean("progress", false);
+  if (progress && !stream) refuse_form_field("progress", "needs stream=true");
   return {.options = {.language = fields.word("language"),
                       .languages = form.values("languages"),
                       .translate = translate,
@@ -116,7 +119,8 @@ TranscriptionCall read_transcription_call(const Form& form, bool translate) {
           .style = {format.format, translate, words, fields.boolean("return_token_ids", false)},
           .format = format,
           .audio_track = read_audio_track(fields),
-          .stream = stream};
+          .stream = stream,
+          .progress = progress};
 }
 
 class TranscriptionReply {
@@ -126,7 +130,8 @@ class TranscriptionReply {
 
   void operator()(const tasks::TranscriptionEvent& event) {
     if (!event.text.empty()) exchange_->mark_output();
-    if (call_.stream) send_progress(event);
+    if (call_.stream) send_text(event);
+    if (call_.progress && !event.ending) send(tasks::progress_event(event, call_.options.diarize));
     if (!event.ending) return;
     if (event.ending->cause == batch::Ending::Cause::done) return finish(event.transcript);
     exchange_->fail(event.ending->error.value_or(Error(Fault::unavailable, "the transcription was cancelled")));
@@ -139,7 +144,7 @@ class TranscriptionReply {
     exchange_->send_event(to_text(event));
   }
 
-  void send_progress(const tasks::TranscriptionEvent& event) {
+  void send_text(const tasks::TranscriptionEvent& event) {
     if (call_.options.diarize) {
       for (const tasks::Segment& segment : event.segments) send(tasks::diarized_segment(segment, segments_sent_++));
     } else if (!event.text.empty()) {

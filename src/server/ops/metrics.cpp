@@ -244,6 +244,10 @@ std::string Metrics::render(runtime::Service* service, int connections) const {
   if (const auto resident = resident_memory()) {
     scrape.family("resident_bytes", "Resident memory of the process.").add(*resident);
   }
+  if (const auto available = available_memory()) {
+    scrape.family("host_available_bytes", "What the host and the cgroup have left, whatever --memory-limit is.")
+        .add(*available);
+  }
   scrape.family("log_lines_dropped_total", "Log lines that stderr did not take.", MetricType::Counter)
       .add(dropped_log_lines());
   scrape.family("connections", "Open client connections.").add(connections);

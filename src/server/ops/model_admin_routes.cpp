@@ -2,7 +2,7 @@
 #include "server/ops/model_entry.h"
 #include "server/ops/routes.h"
 
-// The work that these ask for goes on if the client leaves.
+// A load or an unload goes on if the client leaves.
 namespace quire::server {
 namespace {
 
@@ -20,6 +20,14 @@ void answer_with_entry(const ExchangePtr& exchange, const runtime::ListedModelPt
 }
 
 }  // namespace
+
+void list_loadable_models(const ExchangePtr& exchange) {
+  Json data = Json::array();
+  for (const runtime::ListedModelPtr& model : exchange->service().loadable()) {
+    data.push_back(model_entry(exchange->service(), model, model->name()));
+  }
+  exchange->reply_json({{"object", "list"}, {"data", data}, {"on_demand", exchange->service().loads_on_demand()}});
+}
 
 Prepared prepare_model_load(Call& call) {
   const Json body = call.has_body() ? call.json() : Json::object();

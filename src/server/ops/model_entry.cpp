@@ -17,6 +17,7 @@ Json model_entry(const runtime::Service& service, const runtime::ListedModelPtr&
   entry["object"] = "model";
   entry["created"] = kStartTime;
   entry["owned_by"] = "quire";
+  entry["root"] = model->name();
   entry["kind"] = name_of(model->needs.kind);
   entry["max_model_len"] = status.longest_sequence;
   entry["loaded"] = status.loaded;

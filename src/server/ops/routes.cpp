@@ -11,6 +11,7 @@ std::vector<Route> ops_routes() {
       {"GET", "/metrics", Access::open, Body::none, Queued::no, unprepared<get_metrics>, &kOpenAi},
       {"GET", "/admin/pool", Access::admin, Body::none, Queued::no, unprepared<get_pool>, &kOpenAi},
       {"PUT", "/admin/pool", Access::admin, Body::json, Queued::no, prepare_pool_resize, &kOpenAi},
+      {"GET", "/admin/models", Access::admin, Body::none, Queued::no, unprepared<list_loadable_models>, &kOpenAi},
       {"PUT", "/admin/models/*", Access::admin, Body::json, Queued::no, prepare_model_load, &kOpenAi},
       {"DELETE", "/admin/models/*", Access::admin, Body::none, Queued::no, prepare_model_unload, &kOpenAi},
       {"GET", "/", Access::open, Body::none, Queued::no, unprepared<get_page>, &kOpenAi},

@@ -171,15 +171,17 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
     builder_.add(std::move(segment));
   }
 
-  // Until the last speaker is reached, another may yet have spoken earlier.
   void send_up_to(double seconds) {
-    if (tracks_->has_more()) return;
-    const std::size_t sent = builder_.transcript().text.size();
-    const std::span<const Segment> segments = builder_.settle_up_to(seconds);
-    sink_({.text = builder_.transcript().text.substr(sent),
-           .segments = {segments.begin(), segments.end()},
-           .seconds_done = seconds,
-           .claimed_seconds = cutter_->source().claimed_seconds()});
+    TranscriptionEvent event{
+        .seconds_done = seconds, .speaker = speaker_, .claimed_seconds = cutter_->source().claimed_seconds()};
+    // Until the last speaker is reached, another may yet have spoken earlier.
+    if (!tracks_->has_more()) {
+      const std::size_t sent = builder_.transcript().text.size();
+      const std::span<const Segment> segments = builder_.settle_up_to(seconds);
+      event.text = builder_.transcript().text.substr(sent);
+      event.segments.assign(segments.begin(), segments.end());
+    }
+    sink_(std::move(event));
   }
 
   void end(const batch::Ending& ending) {

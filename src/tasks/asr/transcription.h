@@ -41,7 +41,8 @@ void check_transcription(const runtime::AsrModel& model, const TranscriptionOpti
 struct TranscriptionEvent {
   std::string text;               // of the windows accepted since the last event; the pieces join to Transcript::text
   std::vector<Segment> segments;  // of that text
-  double seconds_done = 0;
+  double seconds_done = 0;        // starts again with each speaker
+  int speaker = 0;                // whose track is being heard, counted from 0
   std::optional<double> claimed_seconds;  // the header's word on the whole length
   // Set in the last event, which always comes.
   std::optional<batch::Ending> ending;

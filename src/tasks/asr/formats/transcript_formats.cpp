@@ -131,6 +131,21 @@ nlohmann::ordered_json diarized_segment(const Segment& segment, int index) {
           {"text", trim(segment.text)}};
 }
 
+nlohmann::ordered_json progress_event(const TranscriptionEvent& event, bool diarized) {
+  nlohmann::ordered_json progress{{"type", "transcript.progress"}, {"seconds", event.seconds_done}};
+  if (event.claimed_seconds) progress["duration"] = *event.claimed_seconds;
+  if (diarized) progress["speaker"] = speaker_label(event.speaker);
+  nlohmann::ordered_json& segments = progress["segments"] = nlohmann::ordered_json::array();
+  for (const Segment& segment : event.segments) {
+    segments.push_back({{"start", segment.start},
+                        {"end", segment.end},
+                        {"text", segment.text},
+                        {"language", shown_language(segment.language)}});
+    if (diarized) segments.back()["speaker"] = speaker_label(segment.speaker);
+  }
+  return progress;
+}
+
 std::string format_transcript(const Transcript& transcript, const TranscriptStyle& style) {
   if (style.format == TranscriptFormat::text) return transcript.text + '\n';
   if (style.format == TranscriptFormat::srt || style.format == TranscriptFormat::vtt) {

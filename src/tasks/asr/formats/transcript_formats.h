@@ -45,6 +45,8 @@ struct TranscriptStyle {
 
 // One of diarized_json's segments, which is also its event in a stream.
 nlohmann::ordered_json diarized_segment(const Segment& segment, int index);
+// How far a stream has come, with the segments that are new.
+nlohmann::ordered_json progress_event(const TranscriptionEvent& event, bool diarized);
 
 // Ends with a line break, unless it is a subtitle file without cues.
 std::string format_transcript(const Transcript& transcript, const TranscriptStyle& style);
