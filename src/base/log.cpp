@@ -9,8 +9,10 @@
 #include <array>
 #include <chrono>
 #include <csignal>
+#include <cstdlib>
 #include <ctime>
 #include <memory>
+#include <mutex>
 #include <nlohmann/json.hpp>
 #include <string>
 
@@ -96,9 +98,20 @@ LineWriter& stderr_writer() {
   return *writer;
 }
 
+constexpr std::string_view kEraseLine = "\r\x1b[K";
+
+std::mutex status_mutex;
+// As it is drawn. Never destroyed, since a thread may still log while the process ends.
+std::string& drawn_status = *new std::string;
+
+void write_above_status(std::string line) {
+  const std::scoped_lock lock(status_mutex);
+  stderr_writer().write(drawn_status.empty() ? std::move(line) : fmt::format("{}{}{}", kEraseLine, line, drawn_status));
+}
+
 class StderrSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
   void sink_it_(const spdlog::details::log_msg& line) override {
-    stderr_writer().write(format_log_line(line.level, {line.payload.data(), line.payload.size()}));
+    write_above_status(format_log_line(line.level, {line.payload.data(), line.payload.size()}));
   }
   void flush_() override {}
 };
@@ -122,10 +135,26 @@ void never_wait_for_log_reader() {
 bool is_logged(LogLevel level) { return spdlog::should_log(spdlog_level(level)); }
 
 void write_log_line(LogLevel level, std::string_view message, const nlohmann::ordered_json& fields) {
-  stderr_writer().write(format_log_line(spdlog_level(level), message, fields));
+  write_above_status(format_log_line(spdlog_level(level), message, fields));
 }
 
 void write_log_line(LogLevel level, std::string_view message) { write_log_line(level, message, LogFields::object()); }
+
+bool has_status_line() {
+  const char* terminal = std::getenv("TERM");
+  if (terminal != nullptr && std::string_view(terminal) == "dumb") return false;
+  const pid_t foreground = tcgetpgrp(STDERR_FILENO);
+  if (foreground > 0 && foreground != getpgrp()) return false;
+  return isatty(STDERR_FILENO) != 0 && log_format == LogFormat::text && is_logged(LogLevel::info);
+}
+
+void show_status(std::string_view text) {
+  const std::scoped_lock lock(status_mutex);
+  if (text.empty() && drawn_status.empty()) return;
+  // Wrapping is off while it is drawn, since only the cursor's own row can be erased.
+  drawn_status = text.empty() ? "" : fmt::format("\x1b[?7l{}\x1b[?7h", with_controls_escaped(text));
+  stderr_writer().write(fmt::format("{}{}", kEraseLine, drawn_status));
+}
 
 std::uint64_t dropped_log_lines() { return stderr_writer().dropped(); }
 

@@ -17,8 +17,8 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/plain_path.h"
+#include "base/progress.h"
 #include "hub/gguf_names.h"
-#include "hub/progress.h"
 #include "hub/voice_names.h"
 
 namespace quire::hub {
@@ -219,7 +219,10 @@ void Cache::download_blob(Remote& remote, const RemoteFile& file, const fs::path
   const auto download_rest = [&] {
     Bytes size = part.size();
     if (file.bytes && size >= *file.bytes) return;
-    Progress progress(id_.repository + "/" + file.name, size, file.bytes);
+    const std::string name = id_.repository + "/" + file.name;
+    spdlog::info("downloading {}{}{}", name, file.bytes ? fmt::format(" ({})", format_bytes(*file.bytes)) : "",
+                 size > 0 ? fmt::format(", resuming at {}", format_bytes(size)) : "");
+    Progress progress({.label = name, .total = file.bytes, .done = size, .counts_bytes = true});
     remote.download(file.name, size, [&](Bytes offset, std::string_view bytes) {
       if (offset != size) cut_to(part, offset);
       size = offset + bytes.size();
@@ -227,7 +230,7 @@ void Cache::download_blob(Remote& remote, const RemoteFile& file, const fs::path
         fail(Fault::unavailable, "the hub sent more of {} than the {} bytes it announced", file.name, *file.bytes);
       }
       part.append(bytes);
-      progress.update(size);
+      progress.set_done(size);
     });
   };
 

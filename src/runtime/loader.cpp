@@ -7,6 +7,8 @@
 #include <string_view>
 
 #include "base/host.h"
+#include "base/progress.h"
+#include "models/weight_count.h"
 #include "runtime/memory/model_needs.h"
 #include "runtime/text/text_runner.h"
 
@@ -76,6 +78,8 @@ LoadedModel load_once(accel::Backend& shared_backend, const ModelChoice& choice,
 
   const std::string identity = identity_of(*source, checkpoint, tokenizer, needs, kv_mode, options.backend);
 
+  Progress progress(
+      {.label = "loading " + choice.name, .total = cache.restores() ? own_weights : models::count_weights(blueprint)});
   Loading loading{.choice = choice,
                   .source = *source,
                   .checkpoint = checkpoint,

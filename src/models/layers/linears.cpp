@@ -2,6 +2,9 @@
 
 #include <utility>
 
+#include "base/progress.h"
+#include "models/weight_count.h"
+
 namespace quire::models {
 
 LinearId LinearSpecs::add(accel::LinearSpec spec) {
@@ -21,7 +24,10 @@ LinearPacker::LinearPacker(accel::Allocator& allocator, LinearSpecs specs, Packe
 }
 
 std::unique_ptr<accel::Linear> LinearPacker::pack(const accel::LinearSpec& spec) {
-  return cache_.restores() ? allocator_.reserve(spec) : allocator_.pack(spec);
+  if (cache_.restores()) return allocator_.reserve(spec);
+  std::unique_ptr<accel::Linear> linear = allocator_.pack(spec);
+  Progress::add_to_done(count_weights(spec));
+  return linear;
 }
 
 void LinearPacker::calibrate_and_apply(accel::Backend& backend, LinearId linear, accel::Rows input,

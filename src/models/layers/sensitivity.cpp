@@ -6,6 +6,8 @@
 #include <numeric>
 
 #include "accel/vector_math.h"
+#include "base/progress.h"
+#include "models/weight_count.h"
 
 namespace quire::models {
 namespace {
@@ -35,7 +37,9 @@ Bytes sensitive_weights(const LinearSpecs& linears) {
 Bytes sensitive_layers_bytes(const LinearSpecs& linears) { return sensitive_weights(linears) / 2; }
 
 SensitivityProbe::SensitivityProbe(accel::Backend& backend, const LinearSpecs& linears)
-    : backend_(backend), linears_(linears), peaks_(linears.specs.size()) {}
+    : backend_(backend), linears_(linears), peaks_(linears.specs.size()) {
+  Progress::add_to_total(count_weights(linears));
+}
 
 void SensitivityProbe::measure_and_apply(LinearId linear, accel::Rows input, accel::Rows output) {
   const accel::LinearSpec& spec = linears_.specs[linear];
@@ -54,6 +58,7 @@ void SensitivityProbe::measure_and_apply(LinearId linear, accel::Rows input, acc
   const std::unique_ptr<accel::Backend> brief = backend_.for_model(execution::Precision::fp16, /*weight_bytes=*/0);
   brief->linear(*brief->pack(spec), input, output);
   brief->finish();
+  Progress::add_to_done(count_weights(spec));
 }
 
 std::vector<std::uint8_t> SensitivityProbe::most_sensitive() const {

@@ -13,6 +13,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/progress.h"
 #include "models/weights/packed_entries.h"
 
 namespace quire::models {
@@ -150,7 +151,10 @@ void PackedCache::write(File& file, std::span<const std::byte> memory) {
 
 void PackedCache::transfer(std::span<std::byte> memory) {
   try {
-    if (stored_) read(*stored_, memory);
+    if (stored_) {
+      read(*stored_, memory);
+      Progress::add_to_done(memory.size());
+    }
     if (draft_) write(*draft_, memory);
   } catch (const Error& error) {
     if (stored_) fail_as_damaged(error.what());
