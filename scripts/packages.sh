@@ -6,7 +6,7 @@ BUILD_PACKAGES=(
   ca-certificates cmake g++ ninja-build pkgconf python3-pip
   'libboost-dev (>= 1.81) | libboost1.81-dev' 'libboost-url-dev | libboost-url1.81-dev'
   'libcurl4-openssl-dev | libcurl4-gnutls-dev'
-  libasound2-dev libavcodec-dev libavformat-dev libcld2-dev libcli11-dev libfmt-dev
+  libasound2-dev libavcodec-dev libavformat-dev libcld2-dev libcli11-dev libedit-dev libfmt-dev
   libkissfft-dev libpcre2-dev libspdlog-dev libssl-dev libswresample-dev libtomlplusplus-dev libutf8proc-dev
   libprotozero-dev libsonic-dev nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev
   espeak-ng open-jtalk open-jtalk-mecab-naist-jdic

@@ -140,12 +140,16 @@ void write_log_line(LogLevel level, std::string_view message, const nlohmann::or
 
 void write_log_line(LogLevel level, std::string_view message) { write_log_line(level, message, LogFields::object()); }
 
-bool has_status_line() {
+bool terminal_takes_escapes() {
   const char* terminal = std::getenv("TERM");
-  if (terminal != nullptr && std::string_view(terminal) == "dumb") return false;
+  return terminal == nullptr || std::string_view(terminal) != "dumb";
+}
+
+bool has_status_line() {
   const pid_t foreground = tcgetpgrp(STDERR_FILENO);
   if (foreground > 0 && foreground != getpgrp()) return false;
-  return isatty(STDERR_FILENO) != 0 && log_format == LogFormat::text && is_logged(LogLevel::info);
+  return isatty(STDERR_FILENO) != 0 && terminal_takes_escapes() && log_format == LogFormat::text &&
+         is_logged(LogLevel::info);
 }
 
 void show_status(std::string_view text) {

@@ -21,7 +21,9 @@ bool is_logged(LogLevel level);
 void write_log_line(LogLevel level, std::string_view message, const nlohmann::ordered_json& fields);
 void write_log_line(LogLevel level, std::string_view message);
 
-// Whether stderr is a terminal that this process has in the foreground, and the log is text that includes `info`.
+// False where TERM is `dumb`.
+bool terminal_takes_escapes();
+// Whether stderr is such a terminal, with this process in the foreground, and the log is text that includes `info`.
 bool has_status_line();
 // Keeps one line below the log, in place of the last such line. An empty one erases it. Only with has_status_line().
 void show_status(std::string_view text);

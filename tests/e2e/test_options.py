@@ -28,7 +28,7 @@ def test_flags_beat_variables_which_beat_the_file(start_server, tmp_path):
 
 def test_every_option_is_taken_alike_as_a_flag_a_variable_and_a_key(tmp_path):
     """--log-format is applied last, so its bad value ends each run whose option took the value that it was given."""
-    takes_value = dict(re.findall(r"^  (?:-\w,)?--([a-z-]+)( [A-Z])?", run_quire("serve", "--help").stdout, re.M))
+    takes_value = dict(re.findall(r"^  (?:-\w, )?--([a-z-]+)( [A-Z])?", run_quire("serve", "--help").stdout, re.M))
     assert {"port", "model", "no-speech-stream"} <= takes_value.keys()
 
     def verdict(origin, *flags, **variables):
@@ -90,8 +90,7 @@ def test_a_mistake_in_the_file_names_its_line(tmp_path, lines, words):
 @pytest.mark.parametrize(
     "arguments, variables, words",
     [
-        ([], {}, "subcommand"),
-        (["sreve"], {}, "'sreve' is not one of"),
+        (["sreve"], {}, "no command 'sreve'; did you mean `quire serve`?"),
         (["serve", "--prot", "0"], {}, "--prot"),
         (["serve", "--port", "70000"], {}, "--port: '70000'"),
         (["serve", "--api-key", ""], {}, "empty"),

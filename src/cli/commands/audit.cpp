@@ -22,10 +22,24 @@ execution::Config config_named_by(const std::filesystem::path& record, const std
 
 class AuditCommand final : public Command {
  public:
+  Guide guide() const override {
+    return {.name = "audit",
+            .summary = "Check the KV arithmetic in model records",
+            .description =
+                "A record is a JSON file that states a model's KV bytes per token, with notes. That figure is checked "
+                "against the model's config, and each equation in the notes against its own result. The exit status is "
+                "1 if one is wrong.",
+            .examples = {{"Write a record, and check it",
+                          "quire inspect -m openai/whisper-base --record base.json && quire audit base.json"}}};
+  }
+
   void declare(Options& options) override {
-    options.arguments("RECORD", "JSON files that state a model's KV bytes per token", append_to(records_)).required =
+    options.arguments("FILE", "The records, as quire inspect --record writes them.", append_to(records_)).required =
         true;
-    options.flag("fix", "Rewrite the wrong numbers, and leave the rest as it is", fix_);
+    options.flag(
+        "fix",
+        "Rewrite the wrong numbers, and keep every other byte. A mistake whose cause is uncertain is left as it is.",
+        fix_);
   }
 
   int run() override {

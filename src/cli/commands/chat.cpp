@@ -1,126 +1,96 @@
-#include <unistd.h>
-
-#include <condition_variable>
-#include <cstdio>
-#include <mutex>
-#include <utility>
-
+#include "cli/chat/conversation.h"
+#include "cli/chat/history.h"
+#include "cli/chat/terminal_chat.h"
 #include "cli/command.h"
 #include "cli/io/piped_text.h"
-#include "cli/io/terminal.h"
+#include "cli/loading/load_service.h"
 #include "cli/options/service_options.h"
-#include "runtime/service.h"
-#include "runtime/text/text_model.h"
-#include "tasks/generate/generation.h"
+#include "text/chat/reasoning.h"
 
 namespace quire::cli {
 namespace {
 
-// Carries a reply from the engine's thread, which must not wait for a terminal.
-struct ReplyInProgress {
-  std::mutex mutex;
-  std::condition_variable changed;
-  text::ReplyParts parts;
-  std::optional<tasks::FinishReason> finish;
-  std::optional<Error> error;
-};
+Setter reasoning_effort_into(std::optional<std::string>& target) {
+  const auto take = [&target](const std::string& level) {
+    const std::string problem = text::reasoning_effort_problem(level);
+    if (!problem.empty()) reject("{}", problem);
+    target = level;
+  };
+  return {take, {std::begin(text::kReasoningEfforts), std::end(text::kReasoningEfforts)}};
+}
 
 class ChatCommand final : public Command {
  public:
+  Guide guide() const override {
+    return {.name = "chat",
+            .summary = "Chat with a model in the terminal",
+            .description =
+                "On a terminal you can edit what you type, and the Up key recalls earlier messages. Ctrl-C stops a "
+                "reply, /clear starts a new conversation, /help lists the keys, and /bye leaves.\n"
+                "With piped input and no PROMPT, each line is a turn of one conversation. That input is UTF-8, UTF-16 "
+                "with a byte order mark, or else Windows-1252, and a message has up to 4 MiB. A model's reasoning goes "
+                "to standard error.",
+            .examples = {{"Chat with the default model", "quire chat"},
+                         {"Ask one question", R"(quire chat "Where is Paris?")"},
+                         {"Ask a larger model about a file",
+                          R"(quire chat -m HuggingFaceTB/SmolLM2-1.7B-Instruct "Sum this up." <notes.txt)"}}};
+  }
+
   void declare(Options& options) override {
     options.arguments("PROMPT",
-                      "Answer this, about any piped input, and exit. Without it, each line of input is a turn",
+                      "Answer this and exit. Piped input goes before it, in the same message; add </dev/null where "
+                      "standard input is meant for something else.",
                       [this](const std::string& word) { prompt_ = prompt_ ? *prompt_ + " " + word : word; });
+    add_model_option(options, service_options_.models,
+                     fmt::format("The text model to chat with. Default: {}.", kDefaultTextModel));
+    options.value(
+        "system", "TEXT",
+        "A system prompt. Default: the system_prompt of the model's table in --config, or else its template's.",
+        text_into(conversation_.system));
+    options.value("temperature", "T",
+                  "How freely tokens are drawn; 0 always takes the likeliest. Default: the model's, or else 0.",
+                  number_into(conversation_.temperature, 0, 2));
+    options.value("max-new-tokens", "N", "The longest reply, in tokens. Default: until the context is full.",
+                  integer_into(conversation_.max_tokens, 1, 1'000'000'000));
+    options.flag("keep-history",
+                 "Keep the last 1000 messages that you type for later chats, in $XDG_STATE_HOME/quire/history, which "
+                 "only you can read. Without this, nothing of a chat is written to disk.",
+                 keeps_history_);
+    options.group("Replies");
+    options.value("seed", "N", "Makes replies repeatable at a temperature above 0. Default: a random one.",
+                  integer_into(conversation_.seed, 0, INT32_MAX));
+    options.value("reasoning-effort", "LEVEL",
+                  "How much a reasoning model thinks first: minimal, low, medium, high, xhigh or max, or none to turn "
+                  "that off. Default: its template's.",
+                  reasoning_effort_into(conversation_.reasoning_effort));
     add_service_options(options, service_options_);
-    options.value("system", "TEXT", "A system message", [this](const std::string& text) { system_ = text; });
-    options.value("max-new-tokens", "N", "Longest reply (default: until the context is full)",
-                  integer_into(max_tokens_, 1, 1'000'000'000));
-    options.value("temperature", "T", "0 is greedy (default: the model's, or else 0)", number_into(temperature_, 0, 2));
-    options.value("seed", "N", "For a temperature above 0", integer_into(seed_, 0, INT32_MAX));
-    options.value("reasoning-effort", "LEVEL", "For a model that reasons; none turns that off",
-                  [this](const std::string& level) {
-                    const std::string problem = text::reasoning_effort_problem(level);
-                    if (!problem.empty()) reject("{}", problem);
-                    reasoning_effort_ = level;
-                  });
   }
 
   int run() override {
     // Before the model loads, so that bad input is refused at once.
     const std::string input = prompt_ ? read_piped_text() : "";
-    service_ = load_service(service_options_, {kDefaultTextModel});
-    if (system_) messages_.push_back({text::Role::system, *system_});
+    std::FILE* const screen = prompt_ ? nullptr : chat_screen();
+    const std::filesystem::path history = screen != nullptr && keeps_history_ ? history_file() : "";
+    const std::unique_ptr<runtime::Service> service = load_service(service_options_, {kDefaultTextModel});
+    Conversation conversation(*service, conversation_);
     if (prompt_) {
-      answer(input.empty() ? *prompt_ : input + "\n\n" + *prompt_);
-      return 0;
+      conversation.ask(input.empty() ? *prompt_ : input + "\n\n" + *prompt_);
+    } else if (screen != nullptr) {
+      chat_on_terminal(conversation, screen, history);
+    } else {
+      InputLines lines;
+      while (const std::optional<std::string> line = lines.next()) {
+        if (!line->empty()) conversation.ask(*line);
+      }
     }
-    const bool interactive = isatty(STDIN_FILENO) != 0;
-    for (InputLines lines;;) {
-      if (interactive) fmt::print(stderr, "> ");
-      const std::optional<std::string> line = lines.next();
-      if (!line) return 0;
-      if (!line->empty()) answer(*line);
-    }
+    return 0;
   }
 
  private:
-  void answer(const std::string& question) {
-    const runtime::TextModel& model = service_->model<runtime::TextModel>("");
-    messages_.push_back({text::Role::user, question});
-    tasks::GenerationRequest generation;
-    generation.max_tokens = max_tokens_;
-    generation.sampling.temperature = 0;
-    generation.seed = seed_;
-    tasks::apply_sampling_defaults(model, generation);
-    generation.sampling.temperature = temperature_.value_or(generation.sampling.temperature);
-    generation.set_chat(model.format.new_turn(messages_, {.default_system_prompt = model.defaults.system_prompt,
-                                                          .prompt = {.reasoning_effort = reasoning_effort_}}));
-
-    const auto reply = std::make_shared<ReplyInProgress>();
-    const auto request = service_->engine().open_request();
-    tasks::generate(model, *request, std::move(generation), [reply](const tasks::GenerationEvent& event) {
-      const std::scoped_lock lock(reply->mutex);
-      reply->parts += event;
-      reply->finish = event.finish;
-      reply->error = event.error;
-      reply->changed.notify_one();
-    });
-    messages_.push_back({text::Role::assistant, print_as_it_comes(*reply)});
-  }
-
-  // Returns the content. Reasoning goes to standard error, where a pipe or a file does not get it.
-  static std::string print_as_it_comes(ReplyInProgress& reply) {
-    std::string whole;
-    bool is_reasoning = false;
-    for (bool finished = false; !finished;) {
-      std::unique_lock lock(reply.mutex);
-      reply.changed.wait(lock, [&] { return reply.parts.has_output() || reply.finish; });
-      const text::ReplyParts piece = std::exchange(reply.parts, {});
-      finished = reply.finish.has_value();
-      lock.unlock();
-      print_reply_text(piece.reasoning, stderr);
-      is_reasoning = is_reasoning || !piece.reasoning.empty();
-      const bool ends_reasoning = finished || !piece.text.empty();
-      if (ends_reasoning && std::exchange(is_reasoning, false)) print_reply_text("\n\n", stderr);
-      print_reply_text(piece.text);
-      whole += piece.text;
-    }
-    print_reply_text("\n");
-    if (reply.error) throw Error(*reply.error);
-    if (reply.finish == tasks::FinishReason::length)
-      fmt::print(stderr, "quire: the reply was cut at the token limit\n");
-    return whole;
-  }
-
   runtime::ServiceOptions service_options_;
-  std::optional<int> max_tokens_;
-  std::optional<float> temperature_;
-  std::optional<std::uint64_t> seed_;
-  std::optional<std::string> reasoning_effort_;
-  std::optional<std::string> system_;
+  ConversationOptions conversation_;
   std::optional<std::string> prompt_;
-  std::vector<text::Message> messages_;
-  std::unique_ptr<runtime::Service> service_;
+  bool keeps_history_ = false;
 };
 
 }  // namespace

@@ -3,8 +3,10 @@
 #include "cli/command.h"
 #include "cli/inspection/inspection.h"
 #include "cli/io/output_file.h"
+#include "cli/loading/default_voice.h"
+#include "cli/loading/folder_names.h"
+#include "cli/loading/load_service.h"
 #include "cli/options/board_options.h"
-#include "cli/options/default_voice.h"
 #include "cli/options/service_options.h"
 #include "cli/options/tts_options.h"
 #include "execution/audit/audit.h"
@@ -16,25 +18,43 @@ constexpr int kMaxInspectedBatch = 1'000'000;
 
 class InspectCommand final : public Command {
  public:
+  Guide guide() const override {
+    return {.name = "inspect",
+            .summary = "Estimate a model's memory before you download it",
+            .description =
+                "Only a model's config and headers are fetched. The report has an estimate for any engine, then what "
+                "quire serve would hold with the same options, and last a verdict on whether that fits.",
+            .examples = {{"Ask whether a model fits in 2 GiB",
+                          "quire inspect -m HuggingFaceTB/SmolLM2-1.7B-Instruct --precision int4 --memory-limit 2GiB"},
+                         {"Size the default models for four chats of 4,096 tokens at once",
+                          "quire inspect --max-tokens 4096 --batch 4"}}};
+  }
+
   void declare(Options& options) override {
-    add_model_options(options, service_.models);
-    options.value("max-tokens", "N", "Context of each sequence (default 8192)",
+    add_model_option(options, service_.models,
+                     "A model to estimate, or a bare config.json. Repeat it for several, which add up. Default: those "
+                     "of quire serve.");
+    options.value("max-tokens", "N",
+                  "The context of each sequence, in tokens. With this or --batch, the models fit only if the KV pool "
+                  "holds all those sequences at once. Default: 8192.",
                   integer_into(max_tokens_, 1, std::numeric_limits<int>::max()));
-    options.value("batch", "N", "Sequences at once (default 1)", integer_into(batch_, 1, kMaxInspectedBatch));
-    options.value("precision", "int4|int8|fp16|fp32", "Count the weights at this precision, and not as stored",
+    options.value("batch", "N", "The number of sequences that run at once. Default: 1.",
+                  integer_into(batch_, 1, kMaxInspectedBatch));
+    options.value("precision", "TYPE",
+                  "Count the weights as int4, int8, fp16 or fp32. Default: as they are stored for the estimate, and as "
+                  "quire serve would hold them for its plan.",
                   precision_into(service_.asked_precision));
-    options.value("kv-cache-mode", "fp16|fp32|int8|turbo4", "How K and V are stored", kv_mode_into(service_.kv_mode));
-    options.value("threads", "N", "Compute threads, which each need scratch (default: every usable processor)",
-                  threads_into(service_.backend.threads));
-    add_pool_options(options, service_);
-    add_speculation_options(options, service_);
-    add_spool_option(options, service_);
-    add_board_sizing_options(options, service_.backend);
-    tts_jobs_.declare(options);
-    options.flag("json", "Print the estimate as JSON", json_);
-    options.flag("record", "Write one model's record for `quire audit`, in place of the estimate", record_);
+    options.flag("json", "Print the report as JSON, in which what is unknown is null.", json_);
+    options.group("Records");
+    options.flag("record", "Write one model's record for quire audit, in place of the report.", record_);
     outputs_.declare(options);
-    options.argument("FILE", "With --record: where it goes (default stdout)", text_into(record_file_));
+    options.argument("FILE", "Where --record writes. Default: standard output.", text_into(record_file_));
+    add_engine_options(options, service_);
+    add_sizing_options(options, service_);
+    options.group(kMemoryGroup);
+    add_spool_option(options, service_);
+    tts_jobs_.declare(options);
+    add_board_sizing_options(options, service_.backend);
   }
 
   int run() override {
@@ -48,6 +68,7 @@ class InspectCommand final : public Command {
       write_record(service_.models.front());
       return 0;
     }
+    name_folders(service_.models);
     execution::Workload workload;
     if (max_tokens_) workload.context = *max_tokens_;
     if (batch_) workload.batch = *batch_;

@@ -96,15 +96,41 @@ std::string downloads_as_table(const std::vector<DownloadRow>& rows) {
   return table;
 }
 
+void print_download_names() {
+  for (const hub::Download& download : hub::downloads()) {
+    if (download.is_whole) fmt::print("{}\n", printable(download.source));
+  }
+}
+
 class ListCommand final : public Command {
  public:
+  Guide guide() const override {
+    return {.name = "list",
+            .summary = "Show the downloaded models",
+            .description =
+                "Each model in the Hugging Face cache is shown as -m takes it, with its size, and its kind or why "
+                "quire does not run it. If a server is up, the list also says which are loaded or pinned. The hub is "
+                "never asked.",
+            .examples = {{"Show the models", "quire list"}}};
+  }
+
   void declare(Options& options) override {
+    options.flag("json", "Print the list as JSON, with each model's path and the whole reason why one does not run.",
+                 json_);
+    options.flag(
+        "names",
+        "Print only the names of the whole downloads, one on each line. No model is examined, and no server is asked.",
+        only_names_);
     server_.declare_api_key(options);
     server_.declare(options);
-    options.flag("json", "Print the list as JSON", json_);
   }
 
   int run() override {
+    if (only_names_ && json_) fail(Fault::usage, "--names cannot be used with --json");
+    if (only_names_) {
+      print_download_names();
+      return 0;
+    }
     std::vector<DownloadRow> rows;
     std::ranges::transform(hub::downloads(), std::back_inserter(rows), examine_download);
     try {
@@ -126,6 +152,7 @@ class ListCommand final : public Command {
  private:
   ServerClient server_;
   bool json_ = false;
+  bool only_names_ = false;
 };
 
 }  // namespace

@@ -29,14 +29,24 @@ std::string describe_pool(const nlohmann::json& pool) {
 
 class PoolCommand final : public Command {
  public:
+  Guide guide() const override {
+    return {.name = "pool",
+            .summary = "Show or resize a running server's KV pool",
+            .description =
+                "A smaller budget drops cached prompts and binds new requests at once. Requests that were already "
+                "accepted still finish.",
+            .examples = {{"Show what the pool holds", "quire pool"}, {"Make it 512 MiB", "quire pool 512MiB"}}};
+  }
+
   void declare(Options& options) override {
-    options.argument("SIZE", "The new KV budget: a size, auto or none. Without it the pool is only shown",
-                     [this](const std::string& text) {
-                       asked_ = runtime::parse_kv_budget(text);
-                       budget_ = text;
-                     });
+    const auto take_budget = [this](const std::string& text) {
+      asked_ = runtime::parse_kv_budget(text);
+      budget_ = text;
+    };
+    options.argument("SIZE", "The new KV budget: a SIZE, auto or none. Without it, the pool is only shown.",
+                     {take_budget, {"auto", "none"}});
+    options.flag("json", "Print the server's reply as it is.", json_);
     server_.declare(options);
-    options.flag("json", "Print the server's reply as it is", json_);
   }
 
   int run() override {

@@ -38,9 +38,19 @@ std::string cost_row(const diagnostics::StageCost& stage) {
 
 class ProfileCommand final : public Command {
  public:
+  Guide guide() const override {
+    return {.name = "profile",
+            .summary = "Show where one transcription's time goes",
+            .description =
+                "A Whisper model decodes one recording greedily, without timestamps. For each stage, the report gives "
+                "the time, and on the board also the submissions, the dispatches and the bytes that were moved.",
+            .examples = {{"Profile the default model, and keep the fastest of five decodings",
+                          "quire profile --wav question.wav --repeat 5"}}};
+  }
+
   void declare(Options& options) override {
     options_.declare(options);
-    options.value("repeat", "N", "Decode N times after one encoding, and report the fastest (default 1)",
+    options.value("repeat", "N", "Decode this many times after one encoding, and report the fastest. Default: 1.",
                   integer_into(repeats_, 1, 1000));
   }
 

@@ -9,8 +9,20 @@ namespace {
 
 class PullCommand final : public Command {
  public:
+  Guide guide() const override {
+    return {.name = "pull",
+            .summary = "Download models",
+            .description =
+                "The files go into the Hugging Face cache, which other tools share, and each model's path is printed. "
+                "Any command downloads what it lacks, so this is for doing it ahead of time. A download resumes where "
+                "it broke off, and a model that quire cannot run is refused.",
+            .examples = {{"Download a speech model and a chat model",
+                          "quire pull openai/whisper-base HuggingFaceTB/SmolLM2-360M-Instruct"},
+                         {"Download one voice of a repository", "quire pull rhasspy/piper-voices:en_GB-cori-high"}}};
+  }
+
   void declare(Options& options) override {
-    options.arguments("MODEL", "Hub ids, each with an optional :TAG and @REVISION", append_to(models_)).required = true;
+    options.arguments("MODEL", "The models to download, as hub ids.", append_to(models_)).required = true;
   }
 
   int run() override {

@@ -131,14 +131,23 @@ bool user_agrees() {
 
 class RmCommand final : public Command {
  public:
+  Guide guide() const override {
+    return {.name = "rm",
+            .summary = "Remove downloaded models and their packed weights",
+            .description =
+                "It shows what will go and asks first, since other tools share the Hugging Face cache. It refuses a "
+                "model that a quire process has loaded. If one model is refused, none is removed.",
+            .examples = {{"Remove a model", "quire rm openai/whisper-tiny"}}};
+  }
+
   void declare(Options& options) override {
     options
-        .arguments(
-            "MODEL",
-            "Hub ids, each with an optional :TAG and @REVISION. Of a folder or a file, only the packed weights go",
-            append_to(sources_))
+        .arguments("MODEL",
+                   "The models to remove. OWNER/NAME is the whole repository, @REVISION one snapshot of it, and :TAG "
+                   "one GGUF model or voice. Of a folder or a file of your own, only the packed weights go.",
+                   append_to(sources_))
         .required = true;
-    options.flag("yes", "Do not ask first", yes_).letter = 'y';
+    options.flag("yes", "Do not ask first. This is needed where there is no terminal.", yes_).letter = 'y';
     server_.declare_api_key(options);
     server_.declare(options);
   }

@@ -4,8 +4,9 @@
 
 #include "base/log.h"
 #include "cli/command.h"
-#include "cli/options/default_voice.h"
-#include "cli/options/folder_names.h"
+#include "cli/loading/default_voice.h"
+#include "cli/loading/folder_names.h"
+#include "cli/loading/load_service.h"
 #include "cli/options/service_options.h"
 #include "cli/options/serving_options.h"
 #include "cli/options/tts_options.h"
@@ -63,38 +64,50 @@ Setter host_into(std::vector<std::string>& hosts) {
 
 class ServeCommand final : public Command {
  public:
+  Guide guide() const override {
+    return {.name = "serve",
+            .summary = "Serve the OpenAI and Anthropic APIs, and a web page",
+            .description =
+                "One process serves chat, transcription, speech, embeddings and reranking, inside one memory budget. "
+                "It downloads the models that it lacks. Open its address in a browser, or give a client that address "
+                "with /v1 as its base URL.",
+            .examples = {
+                {"Serve the default models at http://127.0.0.1:8080", "quire serve"},
+                {"Serve two models of your choice in 2 GiB",
+                 "quire serve -m chat=HuggingFaceTB/SmolLM2-1.7B-Instruct -m openai/whisper-small --precision int4 "
+                 "--memory-limit 2GiB"},
+                {"Serve whichever downloaded model a request names", "quire serve --on-demand --idle-unload 600"}}};
+  }
+
   void declare(Options& options) override {
-    constexpr int kDay = 86400;
-    add_service_options(options, service_);
+    add_model_option(
+        options, service_.models,
+        fmt::format("A model to serve; repeat it for several. NAME=MODEL chooses the id that clients use, which for a "
+                    "folder or a file is otherwise the last part of its path. Default: {}, {} and {}.",
+                    kDefaultTextModel, kDefaultAsrModel, kDefaultVoiceModel));
+    options.value(
+        "host", "ADDRESS",
+        "The address to listen on. One beyond loopback needs --api-key or --allow-unauthenticated. Default: 127.0.0.1.",
+        text_into(server_.host));
+    options.value("port", "N", "The port to listen on. 0 takes a free one, which the log names. Default: 8080.",
+                  integer_into(server_.port, 0, 65535));
+    options.keys(
+        "api-key",
+        "A key that clients must send on the model routes. It may be repeated, and keys share no cached prompts. Other "
+        "users can see a process's flags, so prefer QUIRE_API_KEY, with one key on each line. Default: none.",
+        server_.api_keys);
+    declare_access(options);
     add_serving_options(options, service_);
+    declare_limits(options);
     tts_flags_.declare(options);
-    options.value("host", "ADDRESS", "Where to listen (default 127.0.0.1)", text_into(server_.host));
-    options.value("port", "N", "Default 8080; 0 takes a free one", integer_into(server_.port, 0, 65535));
-    options.value("wyoming-port", "N", "Also serve Home Assistant's protocol there, usually 10300 (default: off)",
+    options.group("Home Assistant");
+    options.value("wyoming-port", "N",
+                  "Also serve Home Assistant's Wyoming protocol on this port, usually 10300. It has no keys, so beyond "
+                  "loopback it needs --allow-unauthenticated. Default: off.",
                   integer_into(server_.wyoming_port, 0, 65535));
-    options.value("wyoming-host", "ADDRESS", "Where that listens (default: as --host)",
+    options.value("wyoming-host", "ADDRESS", "The address that --wyoming-port listens on. Default: that of --host.",
                   text_into(server_.wyoming_host));
-    options.keys("api-key", "Required of clients on every model route; may be repeated", server_.api_keys);
-    options.keys("admin-key", "Required on the admin routes; may be repeated", server_.admin_keys);
-    options.flag("allow-unauthenticated", "Listen beyond loopback with no API key, or with --wyoming-port",
-                 server_.allow_unauthenticated);
-    options.list("allow-origin", "ORIGIN", "A web origin that may call the API, or *; may be repeated",
-                 origin_into(server_.allowed_origins));
-    options.list("allow-host", "NAME", "A Host that a loopback server with no key answers to; may be repeated",
-                 host_into(server_.allowed_hosts));
-    options.value("max-queue", "N", "Waiting requests before a 429 (default 256)",
-                  integer_into(service_.max_queue, 1, 1'000'000));
-    options.value("max-connections", "N", "Default 1024, or fewer under a tight memory limit",
-                  integer_into(server_.max_connections, 1, 1'000'000));
-    options.value("max-upload", "SIZE", "Largest audio upload (default 1GiB)", size_into(server_.max_upload));
-    add_spool_option(options, service_);
-    options.value("idle-timeout", "SECONDS", "For a client that neither sends nor reads (default 75)",
-                  integer_into(server_.idle_timeout, 1, kDay));
-    options.value("shutdown-delay", "SECONDS",
-                  "After SIGTERM, time to go on taking requests while not ready (default 0)",
-                  integer_into(server_.shutdown_delay, 0, kDay));
-    options.value("shutdown-grace", "SECONDS", "Then, time for running requests to finish (default 30)",
-                  integer_into(server_.shutdown_grace, 0, kDay));
+    add_service_options(options, service_);
   }
 
   int run() override {
@@ -121,6 +134,48 @@ class ServeCommand final : public Command {
   }
 
  private:
+  void declare_access(Options& options) {
+    options.group("Access");
+    options.keys("admin-key",
+                 "A key for the /admin routes. It may be repeated. Without one, those routes are open only on a "
+                 "loopback server that has no API key.",
+                 server_.admin_keys);
+    options.flag("allow-unauthenticated", "Allow listening beyond loopback with no API key, or with --wyoming-port.",
+                 server_.allow_unauthenticated);
+    options.list("allow-origin", "ORIGIN",
+                 "A web origin whose pages may call the API, such as https://app.example.com, or * for all. It may be "
+                 "repeated. Default: only quire's own page.",
+                 origin_into(server_.allowed_origins));
+    options.list("allow-host", "NAME",
+                 "A further Host name that a loopback server with no key answers to, such as that of a proxy in front "
+                 "of it. It may be repeated.",
+                 host_into(server_.allowed_hosts));
+  }
+
+  void declare_limits(Options& options) {
+    constexpr int kDay = 86400;
+    options.group("Limits and shutdown");
+    options.value("max-queue", "N", "The most requests that may wait. Further ones get a 429. Default: 256.",
+                  integer_into(service_.max_queue, 1, 1'000'000));
+    options.value("max-connections", "N",
+                  "The most open connections. At the limit, the one that has been idle longest makes room. Default: "
+                  "1024, or fewer if memory or file descriptors are short.",
+                  integer_into(server_.max_connections, 1, 1'000'000));
+    options.value("max-upload", "SIZE", "The largest audio upload. Default: 1GiB.", size_into(server_.max_upload));
+    add_spool_option(options, service_);
+    options.value("idle-timeout", "SECONDS",
+                  "The time after which a client that neither sends nor reads is dropped. Default: 75.",
+                  integer_into(server_.idle_timeout, 1, kDay));
+    options.value("shutdown-delay", "SECONDS",
+                  "After SIGTERM, the time for which new requests are still served while /ready fails, so that a load "
+                  "balancer can notice. Default: 0.",
+                  integer_into(server_.shutdown_delay, 0, kDay));
+    options.value(
+        "shutdown-grace", "SECONDS",
+        "After that delay, the time that accepted requests have to finish. A second signal ends the wait. Default: 30.",
+        integer_into(server_.shutdown_grace, 0, kDay));
+  }
+
   runtime::ServiceOptions service_;
   server::ServerOptions server_;
   TtsFlags tts_flags_;

@@ -47,11 +47,27 @@ Hearing read_recorded(std::filesystem::path path, const std::string& wav) {
 
 class ValidateCommand final : public Command {
  public:
+  Guide guide() const override {
+    return {
+        .name = "validate",
+        .summary = "Check a backend's tokens against the fp32 reference",
+        .description =
+            "A Whisper model decodes one recording greedily with the chosen backend and precision, and again as the "
+            "reference. The exit status is 1 if the tokens differ, or if a check of chained Q, K and V or of cached "
+            "attention fails.",
+        .examples = {{"Check that int8 on the CPU hears a recording as fp32 does", "quire validate --wav question.wav"},
+                     {"Check a Vulkan device", "quire validate --backend board --wav question.wav"}}};
+  }
+
   void declare(Options& options) override {
     options_.declare(options);
-    options.value("reference", "FOLDER", "From scripts/record_reference.py (default: quire's own fp32 on the CPU)",
+    options.value("reference", "FOLDER",
+                  "Compare with what PyTorch made of the recording, as scripts/record_reference.py saved it here. "
+                  "Default: quire's own fp32 on the CPU.",
                   text_into(recorded_));
-    options.value("tolerance", "X", "The largest error allowed in an encoder feature (default 0.01)",
+    options.value("tolerance", "X",
+                  "The largest error that is allowed in an encoder feature. A larger one is reported, and does not "
+                  "fail the run. Default: 0.01.",
                   number_into(tolerance_, 0, 1e6));
   }
 

@@ -76,7 +76,12 @@ void replace_file(const std::filesystem::path& path, std::string_view bytes) {
   if (std::rename(draft.path(), target.c_str()) != 0) reject_unwritable(path);
 }
 
-void Outputs::declare(Options& options) { options.flag("overwrite", "Replace output files that exist", overwrite_); }
+void Outputs::declare(Options& options) {
+  options.flag("overwrite",
+               "Replace an output file that exists. Without this it is kept, and the exit status is 1. An input is "
+               "never replaced.",
+               overwrite_);
+}
 
 void Outputs::protect_inputs(const std::vector<std::string>& names) {
   for (const std::string& name : names) {

@@ -10,6 +10,7 @@ namespace quire::cli {
 namespace {
 
 constexpr std::size_t kMaxServerReplyBytes = kMiB;
+constexpr std::string_view kServerGroup = "Finding the server";
 
 std::size_t append_to_reply(char* data, std::size_t /*size*/, std::size_t count, void* reply) {
   std::string& body = static_cast<ServerReply*>(reply)->body;
@@ -49,20 +50,25 @@ ServerReply call_with_key(const std::string& url, const std::string& key, const 
 }  // namespace
 
 void ServerClient::declare(Options& options) {
-  options.value("url", "URL", "The running server (default: its --host and --port)", text_into(url_));
-  options.value("host", "ADDRESS", "The server's --host (default 127.0.0.1)", text_into(address_.host));
-  options.value("port", "N", "The server's --port (default 8080)", integer_into(address_.port, 0, 65535));
-  declare_keys(options, "admin-key", "The server's --admin-key; several are tried in turn");
+  options.group(kServerGroup);
+  options.value(
+      "url", "URL",
+      "The address of the running server. Default: that of --host and --port, so the server's own --config will do.",
+      text_into(url_));
+  options.value("host", "ADDRESS", "The server's --host. Default: 127.0.0.1.", text_into(address_.host));
+  options.value("port", "N", "The server's --port. Default: 8080.", integer_into(address_.port, 0, 65535));
+  declare_keys(options, "admin-key", "The server's --admin-key. It may be repeated, and the keys are tried in turn.");
 }
 
 void ServerClient::declare_api_key(Options& options) {
-  declare_keys(options, "api-key", "The server's --api-key; several are tried in turn");
+  options.group(kServerGroup);
+  declare_keys(options, "api-key", "The server's --api-key. It may be repeated, and the keys are tried in turn.");
 }
 
 // A script may pass an empty key for a server that has none.
 void ServerClient::declare_keys(Options& options, std::string name, std::string help) {
   Option& keys = options.keys(std::move(name), std::move(help), keys_);
-  keys.set = [add = keys.set](const std::string& text) {
+  keys.setter.take = [add = keys.setter.take](const std::string& text) {
     if (!trim(text).empty()) add(text);
   };
 }

@@ -3,28 +3,33 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "cli/options/service_options.h"
-
 namespace quire::cli {
-
-std::string default_for_backend(const accel::BackendOptions& backend, const std::string& source) {
-  if (backend.kind != accel::BackendKind::board) return source;
-  return source == kDefaultTextModel ? "HuggingFaceTB/SmolLM2-135M-Instruct" : "openai/whisper-tiny";
-}
 
 void add_board_sizing_options(Options& options, accel::BackendOptions& backend) {
   using accel::BackendKind;
   accel::BoardOptions& board = backend.board;
-  options.value("backend", "NAME", "cpu (default) or board",
+  options.group("The board, which is a Vulkan device");
+  options.value("backend", "NAME",
+                "Where the heavy operations run: cpu or board. The board's default models are SmolLM2-135M-Instruct "
+                "and whisper-tiny. Default: cpu.",
                 choice_into<BackendKind>(backend.kind, {{"cpu", BackendKind::cpu}, {"board", BackendKind::board}}));
-  options.value("board-pool", "SIZE", "Device memory for all models (default 768MiB)", size_into(board.pool));
   options.value(
-      "board-attention", "NAME", "host (default), or device: keep the KV pool and each whole step on the board",
-      choice_into<accel::BoardAttention>(
-          board.attention, {{"host", accel::BoardAttention::host}, {"device", accel::BoardAttention::device}}));
-  options.value("board-device", "N", "The Vulkan device's number (default: the most capable)",
+      "board-pool", "SIZE",
+      "The device memory for all models, and with --board-attention device for their KV pool too. Default: 768MiB.",
+      size_into(board.pool));
+  options.value("board-attention", "PLACE",
+                "Where the KV pool is: host, or device to keep it and each whole step on the board. device needs an "
+                "fp32 or fp16 KV cache. Default: host.",
+                choice_into<accel::BoardAttention>(board.attention, {{"host", accel::BoardAttention::host},
+                                                                     {"device", accel::BoardAttention::device}}));
+  options.value("board-device", "N",
+                "The number of the Vulkan device. A wrong one lists them all. Default: a discrete device, else an "
+                "integrated one, else one in software.",
                 integer_into(board.device, 0, 255));
-  options.value("cross-attention-mask", "N", "A bit for each decoder layer whose cross-attention runs on the board",
+  options.value("cross-attention-mask", "BITS",
+                "Run the cross-attention of these Whisper decoder layers on the board. It is a decimal number with a "
+                "bit for each layer, so 15 is the first four. This can change tokens, and needs --board-attention host "
+                "and an fp32 KV cache. Default: 0.",
                 [&board](const std::string& text) {
                   board.cross_attention_mask = parse_integer(text, 0, std::numeric_limits<std::uint32_t>::max());
                 });
@@ -33,20 +38,29 @@ void add_board_sizing_options(Options& options, accel::BackendOptions& backend) 
 void add_board_options(Options& options, accel::BackendOptions& backend) {
   add_board_sizing_options(options, backend);
   accel::BoardOptions& board = backend.board;
-  options.value("board-lock", "FILE", fmt::format("Keeps other processes off the device (default {})", board.lock),
+  options.value("board-lock", "FILE",
+                fmt::format("The lock file that keeps other quire processes off the device. Default: {}.", board.lock),
                 text_into(board.lock));
-  options.flag("board-wait", "Wait for the lock when another process holds it", board.wait);
-  options.value("board-timeout", "SECONDS", "After which a silent device counts as lost (default 120)",
+  options.flag("board-wait", "Wait for the lock if another process holds it, and do not fail.", board.wait);
+  options.value("board-timeout", "SECONDS",
+                "The time after which a device that does not answer counts as lost. Default: 120.",
                 number_into(board.timeout_seconds, 0.001, 86'400));
-  options.flag("board-debug", "Run under Vulkan's validation layer, and fail at its first complaint", board.debug);
+  options.flag("board-debug", "Run under Vulkan's validation layer, and fail at its first complaint.", board.debug);
   using enum accel::BoardShaders;
   options.value(
       "board-shaders", "NAME",
-      "auto (default), shared or texel: how products read memory; or baseline: nothing beyond Vulkan 1.1",
+      "How matrix products read memory: through shared memory or by texel fetches, with the same results. baseline is "
+      "shared with nothing beyond Vulkan 1.1. Default: auto, which is texel on a software device and shared on any "
+      "other.",
       choice_into<std::optional<accel::BoardShaders>>(
           board.shaders, {{"auto", std::nullopt}, {"shared", shared}, {"texel", texel}, {"baseline", baseline}}));
-  options.flag("no-chain-qkv", "Submit Q, K and V to the board one by one", board.separate_qkv);
-  options.flag("no-fused-attention", "With the board, attend to the cache by the plain reference routine",
+  options.flag(
+      "no-chain-qkv",
+      "Send Q, K and V to the board as three submissions, to compare speeds. This needs --board-attention host.",
+      board.separate_qkv);
+  options.flag("no-fused-attention",
+               "Attend to the cache by the plain reference routine, to compare speeds. This needs --board-attention "
+               "host, and an fp32 or fp16 KV cache.",
                board.plain_attention);
 }
 

@@ -7,9 +7,6 @@
 
 namespace quire::cli {
 
-// One of the two default models, or the smaller one that takes its place on the board.
-std::string default_for_backend(const accel::BackendOptions& backend, const std::string& source);
-
 // --backend, and those of the board's options that decide what fits.
 void add_board_sizing_options(Options& options, accel::BackendOptions& backend);
 // Those and the rest.

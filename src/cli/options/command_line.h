@@ -1,28 +1,22 @@
 #pragma once
 
 #include <map>
-#include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "cli/command.h"
+#include "cli/commands.h"
 
 namespace quire::cli {
 
-struct DeclaredCommand {
-  CommandEntry entry;
-  std::unique_ptr<Command> command;
-  Options options;
-};
-
 struct CommandLine {
-  DeclaredCommand* chosen = nullptr;                       // null when help or the version was printed
+  enum class Wish { run, brief_help, help, version };
+
+  Wish wish = Wish::run;
+  const DeclaredCommand* chosen = nullptr;                 // null for the program's own help, and for its version
   std::map<std::string, std::vector<std::string>> values;  // by option name, as typed
 };
 
-// Only splits the arguments: no setter is called. Throws `usage`.
-CommandLine parse_command_line(int argc, const char* const* argv, std::vector<DeclaredCommand>& commands,
-                               const std::string& version);
+// Only splits the words that follow the program's name: no setter is called. Throws `usage`.
+CommandLine parse_command_line(const std::vector<std::string>& words, const Commands& commands);
 
 }  // namespace quire::cli

@@ -4,26 +4,14 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 
 #include "base/file.h"
+#include "cli/options/nearest_name.h"
 #include "cli/options/service_options.h"
 #include "hub/settings.h"
 
 namespace quire::cli {
 namespace {
-
-std::size_t edit_distance(std::string_view from, std::string_view to) {
-  std::vector<std::size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t at = 1; at < row.size(); ++at) {
-      diagonal = std::exchange(row[at], std::min({row[at] + 1, row[at - 1] + 1, diagonal + (letter != to[at - 1])}));
-    }
-  }
-  return row.back();
-}
 
 // With the ranges of the request fields that they stand in for.
 void declare_model_defaults(Options& keys, runtime::ModelDefaults& defaults) {
@@ -79,11 +67,10 @@ class ConfigReader {
     std::string name(key.str());
     std::ranges::replace(name, '_', '-');
     if (names.contains(name)) return name;
-    std::string nearest =
-        std::ranges::min(names, {}, [&](const std::string& known) { return edit_distance(name, known); });
-    if (edit_distance(name, nearest) > 2) fail(Fault::usage, "{}: there is no such key here", origin_of(key));
-    std::ranges::replace(nearest, '-', '_');
-    fail(Fault::usage, "{}: there is no such key; did you mean {}?", origin_of(key), nearest);
+    std::optional<std::string> nearest = nearest_name(name, names);
+    if (!nearest) fail(Fault::usage, "{}: there is no such key here", origin_of(key));
+    std::ranges::replace(*nearest, '-', '_');
+    fail(Fault::usage, "{}: there is no such key; did you mean {}?", origin_of(key), *nearest);
   }
 
   Setting read_setting(const toml::key& key, const toml::node& node) const {
@@ -127,7 +114,7 @@ class ConfigReader {
     for (const auto& [key, node] : table) {
       const std::string name = known_name(key, names);
       if (!model.origins.emplace(name, origin_of(key)).second) fail(Fault::usage, "{}: is set twice", origin_of(key));
-      apply_setting(*std::ranges::find(keys.all(), name, &Option::name), read_setting(key, node));
+      apply_setting(*keys.flag_named(name), read_setting(key, node));
       if (key == "source") config_.sources.push_back(read_setting(key, node));
     }
     const std::string origin = fmt::format("{}:{}: [[model]]", path_.string(), table.source().begin.line);
@@ -156,7 +143,7 @@ void check_sources(const ConfigFile& config) {
     const std::string source = parse_model_choice(text).source;
     if (!std::filesystem::exists(source, ignored)) hub::ModelId::parse(source);
   };
-  for (const Setting& setting : config.sources) apply_setting({.kind = Option::Kind::list, .set = check}, setting);
+  for (const Setting& setting : config.sources) apply_setting({.kind = Option::Kind::list, .setter = check}, setting);
 }
 
 }  // namespace quire::cli

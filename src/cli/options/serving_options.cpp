@@ -4,14 +4,21 @@ namespace quire::cli {
 
 void add_serving_options(Options& options, runtime::ServiceOptions& service) {
   constexpr double kYearSeconds = 365 * 86400;
-  options.flag("on-demand", "Load any downloaded model that a request names, and evict idle ones", service.on_demand);
-  options.value("idle-unload", "SECONDS",
-                "With --on-demand: unload a model that has been idle this long (default: never)",
-                number_into(service.idle_unload_seconds, 0, kYearSeconds));
+  options.group("Models on demand");
+  options.flag("on-demand",
+               "Load any downloaded model that a request names, and unload idle ones to make room. No model is then "
+               "loaded by default. This needs --backend cpu.",
+               service.on_demand);
+  options.value(
+      "idle-unload", "SECONDS",
+      "With --on-demand, unload a model that has been idle for this long, unless it is pinned. Default: never.",
+      number_into(service.idle_unload_seconds, 0, kYearSeconds));
   options.value("prefix-cache-dir", "FOLDER",
-                "Keep the KV of prompts there too, across swaps and restarts (default: off)",
+                "Keep the KV cache of prompts in this folder too, so that it outlasts an unload or a restart. This "
+                "needs --backend cpu. Default: off.",
                 text_into(service.prefix_cache_folder));
-  options.value("prefix-cache-dir-size", "SIZE", "Most that is kept there (default 8GiB)",
+  options.value("prefix-cache-dir-size", "SIZE",
+                "The most that --prefix-cache-dir holds. The least recently used prompts go first. Default: 8GiB.",
                 size_into(service.prefix_cache_on_disk));
 }
 

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/io/files.h"
+#include "cli/loading/load_service.h"
 #include "cli/options/board_options.h"
 #include "cli/options/service_options.h"
 #include "runtime/vad_model.h"
@@ -18,14 +19,21 @@ const runtime::ModelChoice& choice_of(const diagnostics::Trial& trial, const run
 }  // namespace
 
 void TrialOptions::declare(Options& options) {
-  options.value("wav", "FILE", "A recording of at most 30 s (required)", text_into(wav));
-  add_model_options(options, service.models);
-  add_backend_options(options, service);
-  options.value("language", "LANGUAGE", "A code or a name (default: detect it)", text_into(language));
-  options.value("max-new-tokens", "N", "Default: until the end token", integer_into(max_new_tokens, 1, 1 << 20));
-  options.value("output-dir", "FOLDER", "Write the JSON report here", text_into(output_dir));
+  options.value("wav", "FILE", "The recording, in any format and of at most 30 seconds. It is required.",
+                text_into(wav));
+  add_model_option(options, service.models,
+                   fmt::format("The Whisper model. Of several, the first is run. Default: {}.", kDefaultAsrModel));
+  options.value("language", "LANGUAGE",
+                "The recording's language, as a code or a name. Default: the model's, or else it is detected.",
+                text_into(language));
+  options.value("max-new-tokens", "N", "The most tokens to decode. Default: until the end token.",
+                integer_into(max_new_tokens, 1, 1 << 20));
+  options.flag("json", "Print the whole report as JSON, in place of its summary.", json);
+  options.value("output-dir", "FOLDER", "Also save the report in this folder, as validate.json or profile.json.",
+                text_into(output_dir));
   outputs.declare(options);
-  options.flag("json", "Print the JSON report in place of its summary", json);
+  add_backend_options(options, service);
+  options.group(kCommonGroup);
 }
 
 audio::Samples TrialOptions::prepare(const std::string& name) {

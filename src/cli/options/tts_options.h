@@ -9,7 +9,9 @@ namespace quire::cli {
 // The memory plan sets a synthesiser's share aside for each job.
 struct TtsJobsFlag {
   void declare(Options& options) {
-    options.value("speech-jobs", "N", "Sentences synthesised at once (default 2; 1 under a limit below 512MiB)",
+    options.value("speech-jobs", "N",
+                  "The number of sentences that are synthesised at once. Each sets 32MiB aside. Default: 2, or 1 under "
+                  "a --memory-limit below 512MiB.",
                   integer_into(asked_, 1, 16));
   }
 
@@ -27,11 +29,14 @@ struct TtsJobsFlag {
 // For whatever speaks.
 struct TtsFlags {
   void declare(Options& options) {
-    options.value("voice-file", "FILE", "Open JTalk's voice, a .htsvoice (default: one under /usr/share/hts-voice)",
+    options.group("Speech synthesis");
+    options.value("voice-file", "FILE",
+                  "Open JTalk's .htsvoice file, for Japanese. Default: the first under /usr/share/hts-voice.",
                   text_into(chosen_.synthesiser.voice_file));
-    options.value("voice-dictionary", "FOLDER", "Open JTalk's dictionary (default: Debian's naist-jdic)",
+    options.value("voice-dictionary", "FOLDER", "Open JTalk's dictionary, for Japanese. Default: Debian's naist-jdic.",
                   text_into(chosen_.synthesiser.dictionary));
-    options.flag("no-speech-stream", "Start synthesis only when the whole reply is written", no_stream_);
+    options.flag("no-speech-stream",
+                 "Start to speak only when the whole reply is written, and not after its first sentence.", no_stream_);
     jobs_.declare(options);
   }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/live/live_input.h"
+#include "cli/transcribe/live_input.h"
 #include "tasks/asr/live/live_transcriber.h"
 
 namespace quire::cli {

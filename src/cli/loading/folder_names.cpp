@@ -1,4 +1,4 @@
-#include "cli/options/folder_names.h"
+#include "cli/loading/folder_names.h"
 
 #include <fmt/format.h>
 
@@ -32,6 +32,8 @@ void name_folders(std::vector<runtime::ModelChoice>& models) {
   for (runtime::ModelChoice& model : models) {
     std::error_code ignored;
     if (model.name != model.source || !std::filesystem::exists(model.source, ignored)) continue;
+    // `inspect` takes bare configs, which all have the same last part.
+    if (model.source.ends_with(".json") && std::filesystem::is_regular_file(model.source, ignored)) continue;
     const std::string last = last_part_of(model.source);
     const std::string part = hub::names_a_voice(model.source) ? hub::voice_stem_of(last) : hub::gguf_stem_of(last);
     if (part == model.name) continue;

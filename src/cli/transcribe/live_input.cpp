@@ -1,4 +1,4 @@
-#include "cli/live/live_input.h"
+#include "cli/transcribe/live_input.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -1,4 +1,4 @@
-#include "cli/options/default_voice.h"
+#include "cli/loading/default_voice.h"
 
 #include <spdlog/spdlog.h>
 
