@@ -111,7 +111,7 @@ def test_a_repeated_flag_says_which_value_counts():
     limits = ["--memory-limit", "3G", "--memory-limit", "200m"]
     done = run_quire("inspect", *TINY, *limits, "--json=false", "--json", "--batch=1", "--batch=1", "--log-level=error")
     assert json.loads(done.stdout)["available_bytes"] == 200 * 2**20
-    limit, flag = done.stderr.splitlines()
+    flag, limit = done.stderr.splitlines()
     assert "--memory-limit" in limit and "'200m' is used, and '3G' is ignored" in limit and "--json" in flag
 
 

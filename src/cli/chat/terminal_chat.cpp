@@ -36,12 +36,11 @@ std::string_view slash_command_of(std::string_view message) {
 
 class TerminalChat {
  public:
-  TerminalChat(Conversation& conversation, std::FILE* screen, const std::filesystem::path& history_file)
-      : conversation_(conversation), screen_(screen), editor_(screen, history_file) {}
+  TerminalChat(Dialogue& dialogue, std::FILE* screen, const std::filesystem::path& history_file)
+      : dialogue_(dialogue), screen_(screen), editor_(screen, history_file) {}
 
   void run() {
-    tell(
-        fmt::format("Chatting with {}. /help lists the keys, and /bye leaves.", printable(conversation_.model_name())));
+    tell(fmt::format("Chatting with {}. /help lists the keys, and /bye leaves.", printable(dialogue_.model_name())));
     while (!has_left_) {
       const std::optional<std::string> message = editor_.read_message();
       if (!message) return;
@@ -64,7 +63,7 @@ class TerminalChat {
     } else if (command == "/help" || command == "/?") {
       tell(kChatHelp);
     } else if (command == "/clear") {
-      conversation_.clear();
+      dialogue_.clear();
       tell("The conversation is cleared.");
     } else if (command == "/bye" || command == "/quit" || command == "/exit") {
       has_left_ = true;
@@ -74,24 +73,24 @@ class TerminalChat {
   }
 
   void ask(const std::string& message) {
-    using enum Conversation::Outcome;
+    using enum Dialogue::Outcome;
     try {
-      const auto outcome = conversation_.ask(message, [] { return SignalWatch::take(SIGINT); });
+      const auto outcome = dialogue_.ask(message, [] { return SignalWatch::take(SIGINT); });
       if (outcome != answered) {
         editor_.discard_typed_ahead();
         tell(outcome == stopped ? "Stopped." : "Stopped before the reply began, so that message is left out.");
       }
     } catch (const Error& error) {
       tell(fmt::format("quire: {}", error.what()));
-      tell(conversation_.is_empty() ? "That message is left out."
-                                    : "That message is left out. /clear starts a new conversation.");
+      tell(dialogue_.is_empty() ? "That message is left out."
+                                : "That message is left out. /clear starts a new conversation.");
     }
     tell("");
   }
 
   // For the whole chat, so that a second Ctrl-C, just after a reply has stopped, does not end it.
   const SignalWatch interrupts_{SIGINT};
-  Conversation& conversation_;
+  Dialogue& dialogue_;
   std::FILE* const screen_;
   LineEditor editor_;
   bool has_left_ = false;
@@ -105,8 +104,8 @@ std::FILE* chat_screen() {
   return isatty(STDOUT_FILENO) != 0 ? stdout : nullptr;
 }
 
-void chat_on_terminal(Conversation& conversation, std::FILE* screen, const std::filesystem::path& history_file) {
-  TerminalChat(conversation, screen, history_file).run();
+void chat_on_terminal(Dialogue& dialogue, std::FILE* screen, const std::filesystem::path& history_file) {
+  TerminalChat(dialogue, screen, history_file).run();
 }
 
 }  // namespace quire::cli

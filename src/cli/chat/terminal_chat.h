@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "cli/chat/conversation.h"
+#include "cli/chat/dialogue.h"
 
 namespace quire::cli {
 
@@ -11,6 +11,6 @@ namespace quire::cli {
 std::FILE* chat_screen();
 
 // Reads messages and /commands until the user leaves. With an empty `history_file`, history stays in memory.
-void chat_on_terminal(Conversation& conversation, std::FILE* screen, const std::filesystem::path& history_file);
+void chat_on_terminal(Dialogue& dialogue, std::FILE* screen, const std::filesystem::path& history_file);
 
 }  // namespace quire::cli

@@ -1,4 +1,4 @@
-#include "cli/chat/conversation.h"
+#include "cli/chat/dialogue.h"
 #include "cli/chat/history.h"
 #include "cli/chat/terminal_chat.h"
 #include "cli/command.h"
@@ -46,23 +46,23 @@ class ChatCommand final : public Command {
     options.value(
         "system", "TEXT",
         "A system prompt. Default: the system_prompt of the model's table in --config, or else its template's.",
-        text_into(conversation_.system));
+        text_into(dialogue_.system));
     options.value("temperature", "T",
                   "How freely tokens are drawn; 0 always takes the likeliest. Default: the model's, or else 0.",
-                  number_into(conversation_.temperature, 0, 2));
+                  number_into(dialogue_.temperature, 0, 2));
     options.value("max-new-tokens", "N", "The longest reply, in tokens. Default: until the context is full.",
-                  integer_into(conversation_.max_tokens, 1, 1'000'000'000));
+                  integer_into(dialogue_.max_tokens, 1, 1'000'000'000));
     options.flag("keep-history",
                  "Keep the last 1000 messages that you type for later chats, in $XDG_STATE_HOME/quire/history, which "
                  "only you can read. Without this, nothing of a chat is written to disk.",
                  keeps_history_);
     options.group("Replies");
     options.value("seed", "N", "Makes replies repeatable at a temperature above 0. Default: a random one.",
-                  integer_into(conversation_.seed, 0, INT32_MAX));
+                  integer_into(dialogue_.seed, 0, INT32_MAX));
     options.value("reasoning-effort", "LEVEL",
                   "How much a reasoning model thinks first: minimal, low, medium, high, xhigh or max, or none to turn "
                   "that off. Default: its template's.",
-                  reasoning_effort_into(conversation_.reasoning_effort));
+                  reasoning_effort_into(dialogue_.reasoning_effort));
     add_service_options(options, service_options_);
   }
 
@@ -72,15 +72,15 @@ class ChatCommand final : public Command {
     std::FILE* const screen = prompt_ ? nullptr : chat_screen();
     const std::filesystem::path history = screen != nullptr && keeps_history_ ? history_file() : "";
     const std::unique_ptr<runtime::Service> service = load_service(service_options_, {kDefaultTextModel});
-    Conversation conversation(*service, conversation_);
+    Dialogue dialogue(*service, dialogue_);
     if (prompt_) {
-      conversation.ask(input.empty() ? *prompt_ : input + "\n\n" + *prompt_);
+      dialogue.ask(input.empty() ? *prompt_ : input + "\n\n" + *prompt_);
     } else if (screen != nullptr) {
-      chat_on_terminal(conversation, screen, history);
+      chat_on_terminal(dialogue, screen, history);
     } else {
       InputLines lines;
       while (const std::optional<std::string> line = lines.next()) {
-        if (!line->empty()) conversation.ask(*line);
+        if (!line->empty()) dialogue.ask(*line);
       }
     }
     return 0;
@@ -88,7 +88,7 @@ class ChatCommand final : public Command {
 
  private:
   runtime::ServiceOptions service_options_;
-  ConversationOptions conversation_;
+  DialogueOptions dialogue_;
   std::optional<std::string> prompt_;
   bool keeps_history_ = false;
 };

@@ -1,4 +1,4 @@
-#include "cli/chat/conversation.h"
+#include "cli/chat/dialogue.h"
 
 #include <cstdio>
 #include <utility>
@@ -35,10 +35,10 @@ PrintedReply print_as_it_comes(Mailbox<tasks::GenerationEvent>& events, const st
 
 }  // namespace
 
-Conversation::Conversation(runtime::Service& service, ConversationOptions options)
+Dialogue::Dialogue(runtime::Service& service, DialogueOptions options)
     : service_(service), model_(service.model<runtime::TextModel>("")), options_(std::move(options)) {}
 
-tasks::GenerationRequest Conversation::request_for(const std::string& question) const {
+tasks::GenerationRequest Dialogue::request_for(const std::string& question) const {
   std::vector<text::Message> messages = turns_;
   if (options_.system) messages.insert(messages.begin(), {text::Role::system, *options_.system});
   messages.push_back({text::Role::user, question});
@@ -53,7 +53,7 @@ tasks::GenerationRequest Conversation::request_for(const std::string& question) 
   return generation;
 }
 
-Conversation::Outcome Conversation::ask(const std::string& question, const std::function<bool()>& stops) {
+Dialogue::Outcome Dialogue::ask(const std::string& question, const std::function<bool()>& stops) {
   const auto events = std::make_shared<Mailbox<tasks::GenerationEvent>>();
   const auto request = service_.engine().open_request();
   tasks::generate(model_, *request, request_for(question),

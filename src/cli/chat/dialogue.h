@@ -11,7 +11,7 @@
 
 namespace quire::cli {
 
-struct ConversationOptions {
+struct DialogueOptions {
   std::optional<std::string> system;
   std::optional<int> max_tokens;
   std::optional<float> temperature;
@@ -20,7 +20,7 @@ struct ConversationOptions {
 };
 
 // The turns of `quire chat`, with the service's first text model.
-class Conversation {
+class Dialogue {
  public:
   enum class Outcome {
     answered,
@@ -28,7 +28,7 @@ class Conversation {
     withdrawn,  // stopped before any of the reply, so the question is not kept
   };
 
-  Conversation(runtime::Service& service, ConversationOptions options);
+  Dialogue(runtime::Service& service, DialogueOptions options);
 
   // Prints the reply as it comes, until it ends or `stops` is true. After an Error the conversation is as it was.
   Outcome ask(
@@ -44,7 +44,7 @@ class Conversation {
 
   runtime::Service& service_;
   const runtime::TextModel& model_;
-  const ConversationOptions options_;
+  const DialogueOptions options_;
   std::vector<text::Message> turns_;  // the user's and the assistant's, in turn
 };
 
