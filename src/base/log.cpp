@@ -3,6 +3,7 @@
 #include <spdlog/details/null_mutex.h>
 #include <spdlog/sinks/base_sink.h>
 #include <spdlog/spdlog.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -104,6 +105,16 @@ std::mutex status_mutex;
 // As it is drawn. Never destroyed, since a thread may still log while the process ends.
 std::string& drawn_status = *new std::string;
 
+// Only the cursor's own row can be erased. No character takes more columns than bytes.
+std::string cut_to_one_row(std::string text) {
+  winsize window{};
+  const bool has_size = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0;
+  std::size_t end = (has_size ? window.ws_col : 80) - 1;
+  if (text.size() <= end) return text;
+  while (end > 0 && (static_cast<unsigned char>(text[end]) & 0xC0) == 0x80) --end;
+  return text.substr(0, end);
+}
+
 void write_above_status(std::string line) {
   const std::scoped_lock lock(status_mutex);
   stderr_writer().write(drawn_status.empty() ? std::move(line) : fmt::format("{}{}{}", kEraseLine, line, drawn_status));
@@ -155,8 +166,7 @@ bool has_status_line() {
 void show_status(std::string_view text) {
   const std::scoped_lock lock(status_mutex);
   if (text.empty() && drawn_status.empty()) return;
-  // Wrapping is off while it is drawn, since only the cursor's own row can be erased.
-  drawn_status = text.empty() ? "" : fmt::format("\x1b[?7l{}\x1b[?7h", with_controls_escaped(text));
+  drawn_status = cut_to_one_row(with_controls_escaped(text));
   stderr_writer().write(fmt::format("{}{}", kEraseLine, drawn_status));
 }
 

@@ -14,7 +14,7 @@ ERASE_LINE = "\r\x1b[K"
 
 
 def percentages(shown, label):
-    return [int(figure) for figure in re.findall(rf"\] +(\d+)%[^\x1b]* {label}\x1b", shown)]
+    return [int(figure) for figure in re.findall(rf"\] +(\d+)%[^\r]* {label}\r", shown)]
 
 
 def assert_fills(figures):
@@ -26,6 +26,11 @@ def test_packing_fills_a_bar_that_is_then_erased(precision):
     shown = shown_by(*CHAT, "--precision", precision)
     assert_fills(percentages(shown, "loading tiny"))
     assert "%" not in shown.rpartition(ERASE_LINE)[2]
+
+
+def test_the_bar_keeps_to_one_row():
+    bars = [text for text in shown_by(*CHAT, columns=30).split(ERASE_LINE) if "%" in text]
+    assert {len(bar) for bar in bars} == {29}
 
 
 def test_each_model_of_a_server_has_its_bar():
@@ -41,9 +46,10 @@ def test_a_download_has_the_same_bar(tmp_path):
     hub = MockHub(TINY_MODELS / "gpt2")
     env = {"HF_HUB_CACHE": str(tmp_path), "HF_ENDPOINT": hub.url(), "HF_HUB_OFFLINE": "", "no_proxy": "127.0.0.1"}
     try:
-        assert_fills(percentages(shown_by("pull", REPOSITORY, env=env), f"{REPOSITORY}/model.safetensors"))
+        shown = shown_by("pull", REPOSITORY, env=env, columns=120)
     finally:
         hub.close()
+    assert_fills(percentages(shown, f"{REPOSITORY}/model.safetensors"))
 
 
 @pytest.mark.parametrize("env", [{"QUIRE_LOG_FORMAT": "json"}, {"QUIRE_LOG_LEVEL": "warning"}, {"TERM": "dumb"}])
