@@ -146,7 +146,7 @@ accel::Matrix Checkpoint::take_float8(const std::string& name, int rows, int col
   // Activations are not rounded to FP8 here, so they need no scale.
   pass_over(name.substr(0, name.rfind('.')) + ".activation_scale");
   return float8_matrix(tensor.stored, values(scales, has_one_scale ? std::vector<std::int64_t>() : blocks), rows,
-                       columns);
+                       columns, precision_);
 }
 
 std::vector<float> Checkpoint::vector(const std::string& name, int size) { return values(name, {size}); }
@@ -206,13 +206,13 @@ accel::Matrix Checkpoint::transposed_in_stack(const std::string& name, int count
 accel::Matrix Checkpoint::mxfp4_stack(const std::string& name, int count, int rows, int columns) {
   if (columns % accel::kGridGroup != 0)
     reject("{}: MXFP4 needs rows of whole groups of 32, and {} has {}", origin_, name, columns);
-  if (has_every_tensor_) return mxfp4_matrix(nullptr, nullptr, count * rows, columns);
+  if (has_every_tensor_) return mxfp4_matrix(nullptr, nullptr, count * rows, columns, precision_);
   const int groups = columns / accel::kGridGroup;
   const Tensor& blocks = claim(name + "_blocks", {count, rows, groups, accel::kGridGroup / 2});
   const Tensor& scales = claim(name + "_scales", {count, rows, groups});
   if (blocks.info.dtype != "U8" || scales.info.dtype != "U8")
     reject("{}: the MXFP4 tensors of {} must be U8", blocks.file, name);
-  return mxfp4_matrix(blocks.stored, scales.stored, count * rows, columns);
+  return mxfp4_matrix(blocks.stored, scales.stored, count * rows, columns, precision_);
 }
 
 accel::Matrix Checkpoint::filters(const std::string& name, int outputs, int channels, int taps,
@@ -272,8 +272,8 @@ WeightFiles Checkpoint::finish_loading() const {
   WeightFiles still_read;
   for (const auto& [name, tensor] : tensors_) {
     const StoredTensor& stored = *tensor.stored;
-    const bool passed_over = !tensor.used && stored.holds_weights() && !is_saved_mask(name);
-    if (stored.is_guarded() || passed_over) stored.read_the_rest(backend_->threads());
+    const bool is_unused_weight = !tensor.used && stored.holds_weights() && !is_saved_mask(name);
+    if (stored.is_guarded() || is_unused_weight) stored.read_the_rest(backend_->threads());
     if (stored.is_guarded()) still_read.insert(stored.file());
   }
   for (const auto& file : files_) file->refuse_if_written_since_opened();

@@ -54,12 +54,14 @@ void read_mxfp4_rows(const StoredTensor& blocks, const StoredTensor& scales, int
 
 }  // namespace
 
-accel::Matrix float8_matrix(const SharedTensor& values, std::vector<float> scales, int rows, int columns) {
+accel::Matrix float8_matrix(const SharedTensor& values, std::vector<float> scales, int rows, int columns,
+                            execution::Precision precision) {
   accel::Matrix matrix{.rows = rows, .columns = columns};
   if (!values) return matrix;
-  matrix.read = [values, scales = std::move(scales), columns](int first, int count, float* out) {
+  matrix.read = [values, scales = std::move(scales), columns, precision](int first, int count, float* out) {
+    const std::span<const float> all(out, Bytes(count) * columns);
     static const std::array<float, 256> kValues = float8_values();
-    std::vector<std::uint8_t> codes(Bytes(count) * columns);
+    std::vector<std::uint8_t> codes(all.size());
     values->read_bytes(Bytes(first) * columns, std::as_writable_bytes(std::span(codes)));
     const std::uint8_t* code = codes.data();
     for (int row = first; row < first + count; ++row) {
@@ -69,18 +71,22 @@ accel::Matrix float8_matrix(const SharedTensor& values, std::vector<float> scale
         *out = kValues[*code] * scales[scales.size() == 1 ? 0 : first_square + column / kFloat8Block];
       }
     }
+    values->check_values(Bytes(first) * columns, all, precision);
   };
   return matrix;
 }
 
-accel::Matrix mxfp4_matrix(const SharedTensor& blocks, const SharedTensor& scales, int rows, int columns) {
+accel::Matrix mxfp4_matrix(const SharedTensor& blocks, const SharedTensor& scales, int rows, int columns,
+                           execution::Precision precision) {
   accel::Matrix matrix{.rows = rows, .columns = columns, .quantized = true, .grid = kMxfp4};
   if (!blocks) return matrix;
   matrix.read = [=](int first, int count, float* out) {
+    const std::span<const float> all(out, Bytes(count) * columns);
     read_mxfp4_rows(*blocks, *scales, first, count, columns, [&](const accel::GridBlock& block, int groups) {
       ggml::grid_values(kMxfp4, block, groups, out);
       out += groups * accel::kGridGroup;
     });
+    blocks->check_values(Bytes(first) * columns, all, precision);
   };
   matrix.read_grid = [=](int first, int count, accel::GridBlock* out) {
     read_mxfp4_rows(*blocks, *scales, first, count, columns, [&](const accel::GridBlock& block, int /*groups*/) {

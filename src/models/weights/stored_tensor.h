@@ -38,6 +38,8 @@ class StoredTensor {
   void read_grid(int first_row, int count, accel::GridBlock* blocks) const;
   // For a tensor that is part of a format of several. Nothing is checked. Safe from several threads.
   void read_bytes(Bytes first, std::span<std::byte> out) const;
+  // For what such a format makes of them: refuses the values that read() would refuse.
+  void check_values(Bytes first, std::span<const float> values, execution::Precision precision) const;
   // Reads all of the tensor but the rows that have their checksum.
   void read_the_rest(accel::ThreadPool& threads) const;
 
@@ -47,7 +49,6 @@ class StoredTensor {
   // Into a buffer of the calling thread's, until its next call.
   std::span<const std::byte> read_stored(Bytes first, Bytes values) const;
   bool compare_checksums(Bytes first_row, std::span<const std::byte> rows) const;
-  void check_values(Bytes first, std::span<const float> values, execution::Precision precision) const;
 
   std::shared_ptr<const WeightFile> file_;
   std::string name_;

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "models/weights/safetensors.h"
 #include "support/errors.h"
@@ -16,9 +17,13 @@ namespace {
 
 class CheckpointFile : public ::testing::Test {
  protected:
-  // A file of one tensor with two BF16 values, last written an hour ago.
+  // A file of one tensor with two BF16 values.
   std::filesystem::path write(const std::string& tensor, const std::string& values) const {
-    const std::string header = R"({")" + tensor + R"(":{"dtype":"BF16","shape":[2],"data_offsets":[0,4]}})";
+    return write_file(R"({")" + tensor + R"(":{"dtype":"BF16","shape":[2],"data_offsets":[0,4]}})", values);
+  }
+
+  // It was last written an hour ago.
+  std::filesystem::path write_file(const std::string& header, const std::string& values) const {
     std::string length(8, '\0');
     length[0] = static_cast<char>(header.size());
     std::filesystem::path path = folder.write("model.safetensors", length + header + values);
@@ -29,7 +34,7 @@ class CheckpointFile : public ::testing::Test {
   Checkpoint open() const { return {folder.path(), read_safetensors(folder.path(), backend->math()), *backend}; }
 
   const testing::TemporaryFolder folder;
-  const std::unique_ptr<accel::Backend> backend = accel::make_backend({});
+  const std::unique_ptr<accel::Backend> backend = accel::make_backend({.precision = execution::Precision::fp16});
   const std::string ones = "\x80\x3F\x80\x3F";
   const std::string one_and_minus_infinity = "\x80\x3F\x80\xFF";
 };
@@ -57,6 +62,35 @@ TEST_F(CheckpointFile, HasItsUnusedTensorsCheckedButForASavedMask) {
   EXPECT_ERROR(open().finish_loading(), "summary.bias holds infinity at index 1");
   write("h.0.attn.masked_bias", one_and_minus_infinity);
   EXPECT_NO_THROW(open().finish_loading());
+}
+
+TEST_F(CheckpointFile, IsRefusedWhenAScaleMakesAnFp8WeightOverflow) {
+  // The one E4M3 value is 256, and its scale is in BF16.
+  const auto weight_scaled_by = [this](const std::string& scale) {
+    write_file(R"({"w":{"dtype":"F8_E4M3","shape":[1,1],"data_offsets":[0,1]},)"
+               R"("w_scale_inv":{"dtype":"BF16","shape":[1],"data_offsets":[1,3]}})",
+               "\x78" + scale);
+    float weight = 0;
+    open().matrix("w", 1, 1).read(0, 1, &weight);
+    return weight;
+  };
+  EXPECT_EQ(weight_scaled_by("\x80\x3F"), 256);
+  EXPECT_ERROR(weight_scaled_by("\x80\x43"), "w holds 65536 at index 0, which overflows fp16 weights");
+  EXPECT_ERROR(weight_scaled_by("\x80\x7E"), "w holds infinity at index 0");
+}
+
+TEST_F(CheckpointFile, IsRefusedWhenAScaleMakesAnMxfp4WeightOverflow) {
+  // Each E2M1 value is 1, and the scale is 2^(exponent - 127).
+  const auto weight_scaled_by = [this](char exponent) {
+    write_file(R"({"w_blocks":{"dtype":"U8","shape":[1,1,1,16],"data_offsets":[0,16]},)"
+               R"("w_scales":{"dtype":"U8","shape":[1,1,1],"data_offsets":[16,17]}})",
+               std::string(16, '\x22') + exponent);
+    std::vector<float> weights(32);
+    open().mxfp4_stack("w", 1, 1, 32).read(0, 1, weights.data());
+    return weights.front();
+  };
+  EXPECT_EQ(weight_scaled_by('\x8E'), 32768);
+  EXPECT_ERROR(weight_scaled_by('\x8F'), "w_blocks holds 65536 at index 0, which overflows fp16 weights");
 }
 
 }  // namespace
