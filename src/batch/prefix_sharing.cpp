@@ -1,4 +1,4 @@
-// The half of the BlockManager that takes blocks from the prefix cache, and gives it new ones.
+// The part of the BlockManager that takes blocks from the prefix cache, and gives it new ones.
 
 #include <algorithm>
 #include <utility>
@@ -24,22 +24,18 @@ CacheEntry* last_shared(const Sequence& sequence) { return sequence.shared.empty
 
 BlockManager::Match BlockManager::match_prefix(const Group& group) const {
   const Sequence& sequence = group.sequences[0];
-  const execution::CacheShape& shape = group.traits.cache;
   Match match{.end = static_cast<int>(sequence.shared.size())};
   if (!group.traits.shares_prefixes || !cache_.enabled()) return match;
-  int window_start = sequence.first_window_block;  // every window block from here on is there
-  std::size_t usable = 0;
-  for (CacheEntry* entry = last_shared(sequence); match.end < skippable_blocks(sequence);) {
-    entry = cache_.find(key_of_block(group, entry, match.end));
+
+  PointSearch search(group);
+  for (CacheEntry* entry = last_shared(sequence); search.end() < skippable_blocks(sequence);) {
+    entry = cache_.find(key_of_block(group, entry, search.end()));
     if (entry == nullptr) break;
     match.entries.push_back(entry);
-    ++match.end;
-    if (!(*entry)[BlockKind::window].is_filled()) window_start = match.end;
-    const bool has_window = shape.window == 0 || window_start <= shape.first_window_block(match.end);
-    const bool has_state = shape.state_bytes == 0 || (*entry)[BlockKind::state].is_filled();
-    if (has_window && has_state) usable = match.entries.size();
+    search.pass_block((*entry)[BlockKind::window].is_filled(), (*entry)[BlockKind::state].is_filled());
   }
-  match.entries.resize(usable);
+  match.entries.resize(search.point() - sequence.shared.size());
+  match.end = search.end();
   return match;
 }
 

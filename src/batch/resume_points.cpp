@@ -5,6 +5,20 @@
 
 namespace quire::batch {
 
+PointSearch::PointSearch(const Group& group)
+    : shape_(group.traits.cache),
+      end_(static_cast<int>(group.sequences[0].shared.size())),
+      point_(end_),
+      window_start_(group.sequences[0].first_window_block) {}
+
+void PointSearch::pass_block(bool has_window_block, bool has_snapshot) {
+  ++end_;
+  if (!has_window_block) window_start_ = end_;
+  const bool has_window = shape_.window == 0 || window_start_ <= shape_.first_window_block(end_);
+  const bool has_state = shape_.state_bytes == 0 || has_snapshot;
+  if (has_window && has_state) point_ = end_;
+}
+
 int last_point_of_prompt(const Group& group) { return std::max(0, group.prompt_length / kBlockTokens - 1); }
 
 int deepest_point_within(const execution::CacheShape& shape, Bytes capacity) {

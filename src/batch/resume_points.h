@@ -12,6 +12,26 @@ using Worth = PrefixCache::Worth;
 // A request that leaves an earlier reply computes fewer than this many of its blocks again.
 inline constexpr int kBlocksBetweenPoints = 2;
 
+// Follows the blocks that a cache has of a group's sequence, after those that it shares already, to their last point.
+class PointSearch {
+ public:
+  explicit PointSearch(const Group& group);
+
+  // The cache has the next full block. Each argument says whether it has that block of the same entry too.
+  void pass_block(bool has_window_block, bool has_snapshot);
+
+  // The boundary after the blocks that were passed.
+  int end() const { return end_; }
+  // The last boundary from which the sequence can go on. Without a later one, that at which the search started.
+  int point() const { return point_; }
+
+ private:
+  const execution::CacheShape& shape_;
+  int end_;
+  int point_;
+  int window_start_;  // every window block from here on is there
+};
+
 // The last resume point of a prompt. The next turn's template may rewrite the start of the reply's header, so it is at
 // least a block before the end.
 int last_point_of_prompt(const Group& group);

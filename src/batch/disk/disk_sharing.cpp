@@ -33,20 +33,16 @@ void BlockManager::look_on_disk(Group& group) {
   const int shared = static_cast<int>(sequence.shared.size());
 
   std::vector<PrefixDigest> digests;
-  int end = shared;    // the boundary after the full blocks that the disk has
-  int point = shared;  // the last from which the sequence can go on
-  int window_start = sequence.first_window_block;
-  for (PrefixDigest digest = digest_of_shared(group); end < skippable_blocks(sequence);) {
-    digest = digest_after(digest, std::span(sequence.tokens).subspan(std::size_t{kBlockTokens} * end, kBlockTokens));
+  PointSearch search(group);
+  for (PrefixDigest digest = digest_of_shared(group); search.end() < skippable_blocks(sequence);) {
+    const std::size_t position = std::size_t{kBlockTokens} * search.end();
+    digest = digest_after(digest, std::span(sequence.tokens).subspan(position, kBlockTokens));
     if (!disk_->contains({digest, BlockKind::full})) break;
     digests.push_back(digest);
-    ++end;
-    if (!disk_->contains({digest, BlockKind::window})) window_start = end;
-    const bool has_window = shape.window == 0 || window_start <= shape.first_window_block(end);
-    const bool has_state = shape.state_bytes == 0 || disk_->contains({digest, BlockKind::state});
-    if (has_window && has_state) point = end;
+    search.pass_block(disk_->contains({digest, BlockKind::window}), disk_->contains({digest, BlockKind::state}));
   }
-  if (end - point >= kBlocksBetweenPoints) group.branch_point = std::max(group.branch_point, end);
+  const int point = search.point();
+  if (search.end() - point >= kBlocksBetweenPoints) group.branch_point = std::max(group.branch_point, search.end());
   if (point == shared) return;
 
   digests.resize(point - shared);
