@@ -42,14 +42,15 @@ void PanelMatrix::set_depth(const VectorMath& math, int index, const float* valu
 }
 
 void PanelMatrix::multiply(const VectorMath& math, std::span<const float> input, Columns columns, HostRows output,
-                           bool adds) const {
+                           const Epilogue& epilogue) const {
   const cpu::PackedWeights weights{.precision = shape_.precision,
                                    .depth = shape_.depth,
                                    .columns = shape_.columns,
                                    .planes = memory_,
                                    .plane_bytes = bytes_of_plane(shape_),
-                                   .bias = kNoBias.data(),
-                                   .residual = adds};
+                                   .bias = epilogue.bias != nullptr ? epilogue.bias : kNoBias.data(),
+                                   .activation = epilogue.activation,
+                                   .residual = epilogue.adds};
   math.kernels_.multiply({.weights = &weights,
                           .input = reinterpret_cast<const std::byte*>(input.data()),
                           .rows = static_cast<int>(input.size()) / shape_.depth,

@@ -36,9 +36,15 @@ class PanelMatrix {
     int first;  // both are multiples of kColumnStep
     int end;
   };
-  // `input` is [rows][depth]. The products of each row go to the same columns of `output`, or are added there.
+  // output (= or +=) activation(product + bias)
+  struct Epilogue {
+    const float* bias = nullptr;  // [columns]; may be null if there are at most kMostColumns
+    Activation activation = Activation::none;
+    bool adds = false;
+  };
+  // `input` is [rows][depth]. The products of each row go to the same columns of `output`.
   void multiply(const VectorMath& math, std::span<const float> input, Columns columns, HostRows output,
-                bool adds = false) const;
+                const Epilogue& epilogue) const;
 
  private:
   std::byte* bytes_at(int column) const;

@@ -3,7 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "accel/cpu/kernels.h"
+#include "accel/panel_matrix.h"
+#include "base/pages.h"
 
 namespace quire::accel {
 
@@ -13,24 +14,19 @@ class SmallLinear {
   // `weights` is [outputs][inputs], with a multiple of 8 inputs. `bias` may be empty.
   SmallLinear(Isa isa, int inputs, std::span<const float> weights, std::span<const float> bias, Activation activation);
 
-  int inputs() const { return inputs_; }
+  int inputs() const { return shape_.depth; }
   // The outputs, and after them the zeros that the kernels write too.
-  int columns() const { return columns_; }
+  int columns() const { return shape_.columns; }
 
   // From [rows][inputs()] to [rows][columns()].
   std::vector<float> apply(std::span<const float> input) const;
 
  private:
-  struct alignas(64) PanelRow {
-    float outputs[cpu::kPanelColumns];
-  };
-
-  const cpu::Kernels& kernels_;
-  int inputs_;
-  int columns_;
-  int plane_rows_;
+  VectorMath math_;
+  PanelMatrix::Shape shape_;
+  Pages memory_;
+  PanelMatrix weights_;
   Activation activation_;
-  std::vector<PanelRow> planes_;  // as in cpu::PackedWeights
   std::vector<float> bias_;
 };
 

@@ -82,7 +82,7 @@ void DistanceKeys::project(accel::Backend& backend, std::span<const accel::Matri
     const accel::HostRows keys{products.data(), kColumns};
     for (int first = 0; first < shape_.head_size; first += kRows) {
       relative_k_proj[layer].read(head * shape_.head_size + first, kRows, weights.data());
-      sinusoids.multiply(math, weights, {0, kColumns}, keys);
+      sinusoids.multiply(math, weights, {0, kColumns}, keys, {});
       for (int row = 0; row < kRows; ++row) of_head(layer, head).set_depth(math, first + row, keys[row]);
     }
   });
@@ -135,8 +135,8 @@ struct RelativeAttention::Head {
     const int first_key = kMostKeys - 1 - first;
     const accel::HostRows scores{by_distance + first_key, kScoreStride - 1};
     const PanelMatrix::Columns needed{(first_key - count + 1) / kStep * kStep, round_up(first_key + frames, kStep)};
-    distances.multiply(math, biased_queries(bias_v), needed, {by_distance, kScoreStride});
-    keys.multiply(math, biased_queries(bias_u), {0, keys_shape(size, frames).columns}, scores, /*adds=*/true);
+    distances.multiply(math, biased_queries(bias_v), needed, {by_distance, kScoreStride}, {});
+    keys.multiply(math, biased_queries(bias_u), {0, keys_shape(size, frames).columns}, scores, {.adds = true});
 
     const PanelMatrix::Shape shape = values_shape(size, frames);
     const accel::HostRows weights{inputs, shape.depth};
@@ -148,7 +148,7 @@ struct RelativeAttention::Head {
       std::fill(weights[row] + frames, weights[row] + shape.depth, 0.F);
     }
     const accel::HostRows sums{by_distance, shape.columns};
-    values.multiply(math, {inputs, weights[count]}, {0, shape.columns}, sums);
+    values.multiply(math, {inputs, weights[count]}, {0, shape.columns}, sums, {});
     for (int row = 0; row < count; ++row) {
       math.scale({sums[row], static_cast<std::size_t>(size)}, 1 / totals[row]);
       std::copy_n(sums[row], size, output[first + row]);
