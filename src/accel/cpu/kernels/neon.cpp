@@ -40,20 +40,12 @@ void store_bytes(void* to, Ints x) {
 }
 
 Ints dot_codes(Ints sum, Ints weights, Ints inputs) { return vdotq_s32(sum, int8x16_t(weights), int8x16_t(inputs)); }
-Ints dot_probabilities(Ints sum, Ints probabilities, Ints values) { return dot_codes(sum, probabilities, values); }
 
 Ints look_up_bytes(Ints tables, Ints indices) { return Ints(vqtbl1q_u8(uint8x16_t(tables), uint8x16_t(indices))); }
-template <typename Address>
-[[gnu::always_inline]] inline Ints load_tables(const Address& address_of) {
-  return load<Ints>(address_of(0));
-}
 
-Ints widen(Ints sum) { return sum; }
-Ints dot_small(Ints sum, Ints weights, Ints inputs) { return dot_codes(sum, weights, inputs); }
-void add_scaled(Ints& total, Ints sum, Ints scale, Ints multiplier) { total += sum * (scale * multiplier); }
-constexpr int kByteOffset = 0;
-Ints dot_bytes(Ints sum, Ints weights, Ints inputs) { return dot_codes(sum, weights, inputs); }
+#include "accel/cpu/kernels/four_lane_primitives.h"
 
+// The kernels come after the primitives that they use.
 #include "accel/cpu/kernels/all.h"
 
 }  // namespace

@@ -1,4 +1,5 @@
-// The kernels in the compiler's own vectors, for any processor. They also show what each set must define.
+// The kernels in the compiler's own vectors, for any processor. With four_lane_primitives.h, they also show what each
+// set must define.
 
 #include "accel/cpu/kernels.h"
 
@@ -59,7 +60,6 @@ Ints dot_codes(Ints sum, Ints weights, Ints inputs) {
   const auto pairs = Ints(even(weights) * even(inputs) + odd(weights) * odd(inputs));
   return sum + (pairs >> 16) + (Ints(Unsigneds(pairs) << 16) >> 16);
 }
-Ints dot_probabilities(Ints sum, Ints probabilities, Ints values) { return dot_codes(sum, probabilities, values); }
 
 // Within each 16 bytes, byte i becomes the table's byte indices[i], which is below 16.
 [[gnu::noinline]] Ints look_up_bytes(Ints tables, Ints indices) {
@@ -68,23 +68,10 @@ Ints dot_probabilities(Ints sum, Ints probabilities, Ints values) { return dot_c
   for (int at = 0; at < 4 * kLanes; ++at) found[at] = Octets(tables)[Octets(indices)[at]];
   return Ints(found);
 }
-// Fills the vector's i-th 16 bytes from address_of(i).
-template <typename Address>
-[[gnu::always_inline]] inline Ints load_tables(const Address& address_of) {
-  return load<Ints>(address_of(0));
-}
 
-// Joins the two halves of each lane, where sums are narrow.
-Ints widen(Ints sum) { return sum; }
-// As dot_codes, with signed inputs and weights from 0 to 63.
-Ints dot_small(Ints sum, Ints weights, Ints inputs) { return dot_codes(sum, weights, inputs); }
-// Adds sum x scale x multiplier. The sum fits 16 bits, as does the product of the other two, and the multiplier is not
-// negative. Where sums are narrow, each is two such numbers.
-void add_scaled(Ints& total, Ints sum, Ints scale, Ints multiplier) { total += sum * (scale * multiplier); }
-// As dot_small, for any signed weights, with kByteOffset added to them. Its sums are never narrow.
-constexpr int kByteOffset = 0;
-Ints dot_bytes(Ints sum, Ints weights, Ints inputs) { return dot_codes(sum, weights, inputs); }
+#include "accel/cpu/kernels/four_lane_primitives.h"
 
+// The kernels come after the primitives that they use.
 #include "accel/cpu/kernels/all.h"
 
 }  // namespace
