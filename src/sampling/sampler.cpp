@@ -7,17 +7,10 @@
 
 #include "accel/vector_math.h"
 #include "base/arithmetic.h"
+#include "base/split_mix.h"
 
 namespace quire::sampling {
 namespace {
-
-// SplitMix64's step: each bit of the input changes about half of the output's.
-std::uint64_t scramble(std::uint64_t bits) {
-  bits += 0x9E3779B97F4A7C15;
-  bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
-  bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
-  return bits ^ bits >> 31;
-}
 
 // One row's unnormalised probabilities. Every filter keeps the weights at or above some floor, so nothing is sorted.
 class TokenWeights {
@@ -135,7 +128,7 @@ class TokenWeights {
 
 double uniform_draw(std::uint64_t seed, int choice, int position) {
   constexpr int kBits = std::numeric_limits<double>::digits;
-  const std::uint64_t bits = scramble(scramble(scramble(seed) + choice) + position);
+  const std::uint64_t bits = split_mix(split_mix(split_mix(seed) + choice) + position);
   return static_cast<double>(bits >> (64 - kBits)) / static_cast<double>(std::uint64_t{1} << kBits);
 }
 
