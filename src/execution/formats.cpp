@@ -19,6 +19,7 @@ Bytes KvLayout::block_bytes() const {
 }
 
 void KvLayout::check() const {
+  // The estimator has the rule, so that it refuses what loading would.
   KvGeometry{KvKind::standard, {{1, 1, static_cast<std::uint64_t>(head_size)}}}.check(mode, "the model");
 }
 

@@ -55,8 +55,8 @@ TensorInfo parse_tensor(const std::string& name, const nlohmann::json& entry, By
 }
 
 // The offset just past the last tensor.
-Bytes end_of_tensors(const std::map<std::string, TensorInfo>& tensors, Bytes data_start, std::string_view origin) {
-  std::vector<const std::pair<const std::string, TensorInfo>*> in_order;
+Bytes end_of_tensors(const TensorInfos& tensors, Bytes data_start, std::string_view origin) {
+  std::vector<const TensorInfos::value_type*> in_order;
   in_order.reserve(tensors.size());
   for (const auto& tensor : tensors) in_order.push_back(&tensor);
   std::ranges::sort(in_order, {},
@@ -102,11 +102,11 @@ Bytes safetensors_header_bytes(std::string_view first_eight, std::string_view or
   return length;
 }
 
-std::map<std::string, TensorInfo> parse_safetensors_header(std::string_view header_json,
-                                                           std::optional<Bytes> file_bytes, std::string_view origin) {
+TensorInfos parse_safetensors_header(std::string_view header_json, std::optional<Bytes> file_bytes,
+                                     std::string_view origin) {
   const nlohmann::json header = parse_json_object(header_json, fmt::format("the header of {}", origin));
   const Bytes data_start = kSafetensorsPrefixBytes + header_json.size();
-  std::map<std::string, TensorInfo> tensors;
+  TensorInfos tensors;
   for (const auto& [name, entry] : header.items()) {
     if (name != "__metadata__") tensors.emplace(name, parse_tensor(name, entry, data_start, origin));
   }

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "execution/estimate/kv_geometry.h"
+#include "execution/language_config.h"
 #include "models/embedding/pooled_blueprint.h"
 #include "models/families/parts/family.h"
 

@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 #include "base/host.h"
+#include "execution/language_config.h"
+#include "execution/safetensors_header.h"
 #include "hub/gguf_files.h"
 #include "hub/hub.h"
 #include "hub/voice_files.h"

@@ -8,6 +8,8 @@
 #include <set>
 
 #include "execution/gguf/ggml_type.h"
+#include "execution/language_config.h"
+#include "execution/safetensors_header.h"
 
 namespace quire::execution {
 namespace {

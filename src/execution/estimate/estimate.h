@@ -5,9 +5,9 @@
 #include <span>
 
 #include "execution/estimate/kv_geometry.h"
-#include "execution/safetensors_header.h"
+#include "execution/tensor_info.h"
 
-// What a model needs in any engine, by rule of thumb. What quire itself would hold is in tasks/memory_plan.h.
+// What a model needs in any engine, by rule of thumb. What quire itself would hold is in runtime/memory.
 namespace quire::execution {
 
 struct Workload {

@@ -51,15 +51,6 @@ struct KvGeometry {
   void check(KvMode mode, std::string_view model) const;
 };
 
-// The language model's part of a config, with the defaults that its family leaves out of the file.
-Config language_config(const Config& config);
-
-// Whether it is of BERT's kind, which reads a whole text at once and so keeps no K/V.
-bool is_text_encoder(const Config& config);
-
-// What per_layer_config changes for one layer.
-std::optional<Config> overrides_of_layer(const Config& config, std::size_t layer);
-
 Derived<KvGeometry> read_kv_geometry(const Config& config);
 
 // "no number of layers (num_hidden_layers, ...)"

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <span>
-#include <vector>
 
 #include "execution/config.h"
 #include "execution/gguf/gguf_header.h"

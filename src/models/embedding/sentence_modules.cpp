@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/json_file.h"
 #include "base/plain_path.h"
-#include "execution/estimate/kv_geometry.h"
+#include "execution/language_config.h"
 
 namespace quire::models {
 namespace {

@@ -56,8 +56,7 @@ class BertReader {
     encoder.embed_tokens = checkpoint_.table("embeddings.word_embeddings.weight",
                                              read_size(config_, Field::vocabulary, usual_vocabulary), width());
     encoder.embed_positions = checkpoint_.table("embeddings.position_embeddings.weight", positions, width());
-    // The number of types is held to the same limit as the number of layers.
-    encoder.token_types = read_size(config_, Field::layers, "type_vocab_size", 2);
+    encoder.token_types = read_count(config_, "type_vocab_size", 2);
     encoder.embed_types = checkpoint_.values("embeddings.token_type_embeddings.weight", {encoder.token_types, width()});
     encoder.embedding_norm = norm("embeddings.LayerNorm");
   }

@@ -16,7 +16,7 @@ Blueprint describe_gemma3(const execution::Config& config, Checkpoint& checkpoin
 
   const int window = read_window(config, builder.context(), 4096);
   const bool biased = config.flag("attention_bias").value_or(false);
-  const int period = read_size(config, execution::Field::layers, "sliding_window_pattern", 6);
+  const int period = read_count(config, "sliding_window_pattern", 6);
   for (const bool slides : read_gemma_layer_types(builder, period)) {
     SelfAttention attention =
         builder.attention({.rope = slides ? kGemmaLocalRope : kGemmaGlobalRope,

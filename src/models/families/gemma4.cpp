@@ -3,9 +3,7 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
-#include "execution/estimate/kv_geometry.h"
+#include "execution/language_config.h"
 #include "models/families/parts/expert_weights.h"
 #include "models/families/parts/gemma.h"
 
@@ -106,7 +104,7 @@ Blueprint describe_gemma4(const execution::Config& config, Checkpoint& checkpoin
   Decoder& decoder = builder.model.decoder;
   const bool is_unified = config.text("model_type").value_or("").starts_with("gemma4_unified");
   const bool has_inputs = !is_unified && config.json().value("hidden_size_per_layer_input", nlohmann::json(1)) > 0;
-  const int input_size = has_inputs ? read_size(config, Field::head_size, "hidden_size_per_layer_input", 256) : 0;
+  const int input_size = has_inputs ? read_count(config, "hidden_size_per_layer_input", 256) : 0;
   if (has_inputs) decoder.per_layer_embedding = read_per_layer_embedding(builder, input_size);
 
   std::vector<bool> slides = read_gemma_layer_types(builder, 6);

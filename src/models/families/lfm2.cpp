@@ -29,7 +29,7 @@ ShortConv read_short_conv(DecoderBuilder& builder) {
   const int width = builder.shape().width;
   const bool biased = builder.config.flag("conv_bias").value_or(false);
   LinearSpecs& linears = builder.model.linears;
-  ShortConv conv{.width = width, .taps = read_size(builder.config, Field::head_size, "conv_L_cache", 3)};
+  ShortConv conv{.width = width, .taps = read_count(builder.config, "conv_L_cache", 3)};
   conv.in_proj = linears.add(
       {.norm = builder.norm("operator_norm"), .parts = {builder.projection("conv.in_proj", 3 * width, width, biased)}});
   conv.out_proj = linears.add({.parts = {builder.projection("conv.out_proj", width, width, biased)}, .residual = true});

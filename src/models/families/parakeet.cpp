@@ -60,11 +60,6 @@ class ParakeetReader {
             .ffn_width = read_size(encoder, Field::ffn_width, 4096)};
   }
 
-  // For a count that no field names. It is held to the same limit as the layers.
-  static int read_count(const execution::Config& config, std::string_view key, int fallback) {
-    return read_size(config, Field::layers, key, fallback);
-  }
-
   LinearId add(accel::LinearSpec spec) { return spec_.linears.add(std::move(spec)); }
 
   accel::Norm read_norm(const std::string& name) {
@@ -73,14 +68,9 @@ class ParakeetReader {
 
   // `shape` is [channels], and then the taps along each axis.
   DepthwiseFilter read_depthwise(const std::string& name, const std::vector<std::int64_t>& shape, bool biased) {
-    const std::vector<float> stored = checkpoint_.values(name + ".weight", shape);
     const auto channels = static_cast<int>(shape.front());
-    const std::size_t taps = stored.size() / channels;
-    DepthwiseFilter filter{
-        .weights = std::vector<float>(stored.size()),
-        .bias = biased ? checkpoint_.vector(name + ".bias", channels) : std::vector<float>(channels)};
-    for (std::size_t at = 0; at < stored.size(); ++at) filter.weights[at % taps * channels + at / taps] = stored[at];
-    return filter;
+    return {.weights = read_depthwise_weights(checkpoint_, name, shape),
+            .bias = biased ? checkpoint_.vector(name + ".bias", channels) : std::vector<float>(channels)};
   }
 
   // `shape` is [outputs][inputs], and then a 1 for each axis.

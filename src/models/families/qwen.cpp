@@ -55,7 +55,7 @@ Blueprint describe_qwen3_moe(const execution::Config& config, Checkpoint& checkp
       {.layers = 24, .width = 2048, .kv_heads = 4, .ffn_width = 6144, .vocabulary = 151936, .context = 32768});
   const ExpertsShape shape = read_experts_shape(builder, {.experts = 128, .chosen = 8, .width = 768});
   const std::vector<std::int64_t> dense_layers = config.integers("mlp_only_layers");
-  const int sparse_step = read_size(config, execution::Field::layers, "decoder_sparse_step", 1);
+  const int sparse_step = read_count(config, "decoder_sparse_step", 1);
   const std::vector<int> windows = read_qwen_windows(builder, 0);
   AttentionOptions attention = qwen3_attention(config);
   builder.add_rope();

@@ -18,7 +18,7 @@ DeltaNet read_delta_net(DecoderBuilder& builder) {
                .key_size = read_size(config, Field::head_size, "linear_key_head_dim", 128),
                .value_size = read_size(config, Field::head_size, "linear_value_head_dim", 128),
                .tiled = is_from_gguf(config),
-               .taps = read_size(config, Field::head_size, "linear_conv_kernel_dim", 4)};
+               .taps = read_count(config, "linear_conv_kernel_dim", 4)};
   if (net.value_heads % net.key_heads != 0)
     reject("{}: {} value heads cannot share {} key heads", config.origin(), net.value_heads, net.key_heads);
   if (builder.activation != accel::Activation::silu) reject("{}: DeltaNet needs silu as hidden_act", config.origin());
@@ -87,7 +87,7 @@ Blueprint describe_qwen3_5_layers(DecoderBuilder builder, bool has_experts) {
                                    .head_norms = true,
                                    .gated = true,
                                    .fused_name = "linear_attn.in_proj_qkv"};
-  const int interval = read_size(config, Field::layers, "full_attention_interval", 4);
+  const int interval = read_count(config, "full_attention_interval", 4);
   const auto is_between = [&](int layer) { return (layer + 1) % interval != 0; };
   // For text, the three axes of its multimodal embedding all count the same positions.
   builder.add_rope({.fraction = 0.25});

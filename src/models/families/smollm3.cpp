@@ -19,7 +19,7 @@ Blueprint describe_smollm3(const execution::Config& config, Checkpoint& checkpoi
   const std::vector<std::int64_t> listed = config.integers("no_rope_layers");
   if (!listed.empty() && std::ssize(listed) < layers)
     reject("{}: no_rope_layers must have an entry for each of the {} layers", config.origin(), layers);
-  const int interval = read_size(config, execution::Field::layers, "no_rope_layer_interval", 4);
+  const int interval = read_count(config, "no_rope_layer_interval", 4);
   const auto has_rope = [&](int layer) { return listed.empty() ? (layer + 1) % interval != 0 : listed[layer] != 0; };
   const int window = config.flag("use_sliding_window").value_or(false) ? read_window(config, builder.context(), 0) : 0;
   const std::vector<bool> slides = read_layer_types(config, layers, "sliding_attention", std::not_fn(has_rope));

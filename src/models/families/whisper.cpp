@@ -81,9 +81,8 @@ WhisperEncoder read_encoder(const execution::Config& config, Checkpoint& checkpo
   if (config.integer("max_source_positions").value_or(kPositions) != kPositions) {
     reject("{}: max_source_positions must be {}", config.origin(), kPositions);
   }
-  // The number of mel bins is held to the same limit as a head's size.
   WhisperEncoder encoder{.shape = read_side_shape(config, "encoder"),
-                         .mel_bins = read_size(config, Field::head_size, "num_mel_bins", 80)};
+                         .mel_bins = read_count(config, "num_mel_bins", 80)};
   const int width = encoder.shape.width;
   const auto convolution = [&](const std::string& name, int channels) {
     accel::Projection filters{.weight = checkpoint.filters(name + ".weight", width, channels, kTaps)};

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "execution/estimate/estimate.h"
+#include "execution/language_config.h"
 #include "models/footprint.h"
 #include "models/weights/number_type.h"
 #include "runtime/loader.h"

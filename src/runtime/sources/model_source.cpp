@@ -8,7 +8,7 @@
 
 #include "base/json_file.h"
 #include "base/weight_files.h"
-#include "execution/estimate/kv_geometry.h"
+#include "execution/language_config.h"
 #include "hub/gguf_files.h"
 #include "hub/hub.h"
 #include "hub/voice_files.h"

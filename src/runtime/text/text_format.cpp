@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "execution/estimate/kv_geometry.h"
+#include "execution/language_config.h"
 #include "runtime/text/grammar_cache.h"
 #include "runtime/text/resume_hints.h"
 #include "runtime/text/sampling_defaults.h"

@@ -88,10 +88,7 @@ std::vector<accel::Projection> DecoderBuilder::projections(std::string_view fuse
 }
 
 std::vector<float> DecoderBuilder::convolution_weights(std::string_view name, int channels, int taps) {
-  const std::vector<float> stored = checkpoint.values(in_layer(name) + ".weight", {channels, 1, taps});
-  std::vector<float> weights(stored.size());
-  for (std::size_t at = 0; at < stored.size(); ++at) weights[at % taps * channels + at / taps] = stored[at];
-  return weights;
+  return read_depthwise_weights(checkpoint, in_layer(name), {channels, 1, taps});
 }
 
 std::size_t DecoderBuilder::add_state(std::size_t floats) {

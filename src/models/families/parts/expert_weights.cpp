@@ -11,10 +11,9 @@ namespace {
 // In all layers together. The largest published models have under a quarter of this.
 constexpr int kMostExperts = 1 << 17;
 
-// Counts of experts are held to the same limit as counts of layers.
-int read_count(const execution::Config& config, std::initializer_list<const char*> keys, int fallback) {
+int read_first_count(const execution::Config& config, std::initializer_list<const char*> keys, int fallback) {
   for (const char* key : keys) {
-    if (config.has(key)) return read_size(config, execution::Field::layers, key, fallback);
+    if (config.has(key)) return read_count(config, key, fallback);
   }
   return fallback;
 }
@@ -32,8 +31,8 @@ accel::Projection read_stack(Checkpoint& checkpoint, const std::string& name, in
 ExpertsShape read_experts_shape(const DecoderBuilder& builder, ExpertsShape defaults) {
   const execution::Config& config = builder.config;
   const ExpertsShape shape{
-      .experts = read_count(config, {"num_experts", "num_local_experts"}, defaults.experts),
-      .chosen = read_count(config, {"num_experts_per_tok", "top_k_experts"}, defaults.chosen),
+      .experts = read_first_count(config, {"num_experts", "num_local_experts"}, defaults.experts),
+      .chosen = read_first_count(config, {"num_experts_per_tok", "top_k_experts"}, defaults.chosen),
       .width = read_size(config, execution::Field::ffn_width, "moe_intermediate_size", defaults.width)};
   if (shape.chosen > shape.experts)
     reject("{}: a token cannot take {} of {} experts", config.origin(), shape.chosen, shape.experts);

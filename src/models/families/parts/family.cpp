@@ -47,6 +47,10 @@ int read_size(const execution::Config& config, Field field, int fallback) {
   return fallback;
 }
 
+int read_count(const execution::Config& config, std::string_view key, int fallback) {
+  return read_size(config, Field::layers, key, fallback);
+}
+
 float read_positive(const execution::Config& config, std::string_view key, double fallback) {
   const auto value = static_cast<float>(config.number(key).value_or(fallback));
   if (!std::isnormal(value) || value < 0) reject("{}: {} must be a positive number", config.origin(), key);
@@ -115,6 +119,16 @@ void check_heads(const execution::Config& config, const TransformerShape& shape)
 
 float usual_attention_scale(const TransformerShape& shape) {
   return 1 / std::sqrt(static_cast<float>(shape.head_size));
+}
+
+std::vector<float> read_depthwise_weights(Checkpoint& checkpoint, const std::string& name,
+                                          const std::vector<std::int64_t>& shape) {
+  const std::vector<float> stored = checkpoint.values(name + ".weight", shape);
+  const std::size_t channels = shape.front();
+  const std::size_t taps = stored.size() / channels;
+  std::vector<float> weights(stored.size());
+  for (std::size_t at = 0; at < stored.size(); ++at) weights[at % taps * channels + at / taps] = stored[at];
+  return weights;
 }
 
 void read_embeddings(LanguageModelSpec& model, Checkpoint& checkpoint, const std::string& table,

@@ -15,6 +15,8 @@ using Family = Blueprint(const execution::Config& config, Checkpoint& checkpoint
 int read_size(const execution::Config& config, execution::Field field, int fallback);
 // The same, for a family's own spelling of the field.
 int read_size(const execution::Config& config, execution::Field field, std::string_view key, int fallback);
+// The same, from 1 to 1024, for a small count that is no Field, such as that of taps or experts.
+int read_count(const execution::Config& config, std::string_view key, int fallback);
 
 float read_positive(const execution::Config& config, std::string_view key, double fallback);
 accel::Activation read_activation(const execution::Config& config, std::string_view key, std::string_view fallback);
@@ -34,6 +36,10 @@ int read_window(const execution::Config& config, int context, int fallback);
 int divided_head_size(const execution::Config& config, int width, int heads);
 void check_heads(const execution::Config& config, const TransformerShape& shape);
 float usual_attention_scale(const TransformerShape& shape);
+
+// A depthwise convolution's `name`.weight, as [taps][channels]. `shape` is [channels], and then its taps on each axis.
+std::vector<float> read_depthwise_weights(Checkpoint& checkpoint, const std::string& name,
+                                          const std::vector<std::int64_t>& shape);
 
 // Fills in the token table and the head. Either may stand for the other when they are tied.
 void read_embeddings(LanguageModelSpec& model, Checkpoint& checkpoint, const std::string& table,
