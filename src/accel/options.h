@@ -48,9 +48,9 @@ struct BoardOptions {
   bool debug = false;                   // run under Vulkan's validation layer, and fail at its first complaint
   std::optional<BoardShaders> shaders;  // empty: texel in software, else shared
   BoardAttention attention = BoardAttention::host;
-  std::uint32_t cross_attention_mask = 0;
-  bool separate_qkv = false;
-  bool plain_attention = false;
+  std::uint32_t cross_attention_mask = 0;  // a bit for each decoder layer whose cross-attention is on the device
+  bool separate_qkv = false;               // Q, K and V are a submission each
+  bool plain_attention = false;            // the host attends by the reference routine
 };
 
 struct BackendOptions {

@@ -5,8 +5,8 @@
 #include <numbers>
 #include <numeric>
 
+#include "accel/each_row.h"
 #include "accel/vector_math.h"
-#include "models/layers/host_rows.h"
 
 namespace quire::models {
 namespace {

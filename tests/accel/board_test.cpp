@@ -1,7 +1,5 @@
 #ifdef QUIRE_HAS_BOARD
 
-#include <algorithm>
-
 #include "accel/board/sizes.h"
 #include "accel/grids.h"
 #include "support/errors.h"

@@ -144,6 +144,21 @@ TEST_P(WholeSteps, TakeExactlyTheirBlocksFromThePool) {
   EXPECT_ERROR(backend_->make_kv_store({1, 1, 32, KvMode::int8}), "fp32 and fp16 K/V, not int8");
 }
 
+TEST_P(WholeSteps, TakeForAHeadWhatTheMeterCounts) {
+  const Matrix weights = matrix_of(Table(9000, 70));
+  const auto linear = backend_->pack({.parts = {{weights}}});
+  const std::vector<float> mean(weights.columns);
+  const std::vector<float> offsets(weights.rows);
+  const HeadSpec spec{linear.get(),       weights,         mean, mean, offsets, std::nullopt, 0,
+                      /*state_rows=*/300, /*scan_rows=*/40};
+  const std::unique_ptr<Meter> meter = make_meter(GetParam().options);
+  meter->make_head(spec);
+  backend_->finish();
+  const Bytes before = usage().pool_used;
+  const std::unique_ptr<DeviceHead> head = backend_->make_head(spec);
+  EXPECT_EQ(usage().pool_used, before + meter->device_bytes());
+}
+
 // A head whose weights are exact in fp16, over more tokens than one round of its shaders takes.
 class GivenHead {
  public:

@@ -35,6 +35,7 @@ std::unique_ptr<Constants> BoardMeter::keep(std::span<const Constant> constants)
   return nullptr;
 }
 
+// What a ResidentHead allocates.
 std::unique_ptr<DeviceHead> BoardMeter::make_head(const HeadSpec& spec) {
   if (!keeps_whole_steps()) return nullptr;
   keep(constants_of(spec));

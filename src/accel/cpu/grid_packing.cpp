@@ -1,6 +1,5 @@
 #include "accel/cpu/grid_packing.h"
 
-#include <algorithm>
 #include <array>
 
 namespace quire::accel::cpu {

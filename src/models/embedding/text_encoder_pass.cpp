@@ -1,7 +1,6 @@
 #include "models/embedding/text_encoder_pass.h"
 
 #include <algorithm>
-#include <cmath>
 #include <functional>
 
 #include "models/embedding/pooling.h"

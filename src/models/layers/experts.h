@@ -5,13 +5,9 @@
 #include <vector>
 
 #include "models/layers/linears.h"
+#include "models/layers/mlp.h"
 
 namespace quire::models {
-
-struct Mlp {
-  LinearId ffn_up;  // the input's norm, the projection, and the activation or gate
-  LinearId ffn_down;
-};
 
 // How a router's scores choose a token's experts, and weigh them.
 struct Routing {

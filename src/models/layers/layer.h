@@ -6,6 +6,7 @@
 #include "models/layers/delta_net.h"
 #include "models/layers/experts.h"
 #include "models/layers/linears.h"
+#include "models/layers/mlp.h"
 #include "models/layers/short_conv.h"
 
 // The parts of a pre-norm transformer layer. Backends fuse a norm into the linear layer after it, and an activation, a

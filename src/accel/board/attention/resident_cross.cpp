@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "accel/board/attention/dense_attention.h"
 #include "accel/board/attention/plain_attention.h"
 #include "accel/board/device/mirrored_buffer.h"
 #include "accel/cpu/host_kv_store.h"

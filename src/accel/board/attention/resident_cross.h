@@ -1,9 +1,9 @@
 #pragma once
 
-#include <span>
 #include <vector>
 
-#include "accel/board/attention/dense_attention.h"
+#include "accel/backend.h"
+#include "accel/board/device/queue.h"
 
 namespace quire::accel::board {
 

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "accel/board/sizes.h"
-#include "base/error.h"
 
 namespace quire::accel::board {
 namespace {
