@@ -14,6 +14,8 @@ char general_category(char32_t code) { return utf8proc_category_string(static_ca
 
 bool is_decimal_digit(char32_t code) { return utf8proc_category(static_cast<int>(code)) == UTF8PROC_CATEGORY_ND; }
 
+bool is_letter_or_digit(char32_t code) { return general_category(code) == 'L' || general_category(code) == 'N'; }
+
 std::size_t first_grapheme_size(std::string_view text) {
   auto [previous, size] = first_character(text);
   utf8proc_int32_t state = 0;

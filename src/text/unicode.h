@@ -10,6 +10,8 @@ namespace quire::text {
 // The first letter of the general category: L for a letter, N for a number, S for a symbol, and so on.
 char general_category(char32_t code);
 bool is_decimal_digit(char32_t code);
+// Of the general categories L and N.
+bool is_letter_or_digit(char32_t code);
 
 // The bytes of the extended grapheme cluster that `text` starts with. `text` must not be empty.
 std::size_t first_grapheme_size(std::string_view text);

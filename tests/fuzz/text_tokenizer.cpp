@@ -27,7 +27,7 @@ void run(std::string_view input) {
   const text::Tokenizer tokenizer = text::Tokenizer::parse(input);
   tokenizer.decode(tokenizer.encode(kText), true);
   tokenizer.encode_marked(tokenizer.mark_special_text(kText), false);
-  tokenizer.encode_pair(kText, "the", 16);
+  tokenizer.frame_pair(tokenizer.encode(kText), tokenizer.encode("the"), 16);
 }
 
 }  // namespace quire::fuzz

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-#include "text/chat/reasoning.h"
+#include "base/ascii.h"
 
 namespace quire::runtime {
 namespace {
@@ -14,8 +14,8 @@ constexpr std::size_t kSoughtBytes = 64;
 // Templates may trim a message.
 std::string_view trimmed_content(const text::Message& message) {
   std::string_view content = message.content;
-  content.remove_prefix(std::min(content.find_first_not_of(text::kReplyBlanks), content.size()));
-  return content.substr(0, content.find_last_not_of(text::kReplyBlanks) + 1);
+  content.remove_prefix(std::min(content.find_first_not_of(kWhitespace), content.size()));
+  return content.substr(0, content.find_last_not_of(kWhitespace) + 1);
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace quire::text {
 
 inline constexpr std::string_view kFence = "<|\"|>";
 
-// Values written as in a programming language. Its calls are described in arguments.h.
+// Values written as in a programming language. arguments.h describes its functions.
 class LiteralArguments {
  public:
   enum class Form : std::uint8_t {

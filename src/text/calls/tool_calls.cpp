@@ -5,13 +5,13 @@
 #include <optional>
 #include <utility>
 
+#include "text/calls/arguments.h"
+
 namespace quire::text {
 namespace {
 
 constexpr std::string_view kOpeningTag = "<tool_call>";
 constexpr std::string_view kClosingTag = "</tool_call>";
-
-bool is_json_blank(char byte) { return byte == ' ' || byte == '\n' || byte == '\t' || byte == '\r'; }
 
 std::optional<std::string> json_string(const std::string& text) {
   if (!text.starts_with('"')) return std::nullopt;
@@ -50,7 +50,7 @@ void ToolCallParser::take(char byte) {
       return take_after_call(byte);
     case Place::before_call:
       if (syntax_ == CallSyntax::forced && byte != '{') return;
-      if (byte == '{' || byte == '[' || is_json_blank(byte)) {
+      if (byte == '{' || byte == '[' || is_blank_byte(byte)) {
         held_ += byte;
         if (byte == '{') place_ = Place::in_call;
       } else {
@@ -66,7 +66,7 @@ void ToolCallParser::take_content(char byte) {
   held_ += byte;
   if (syntax_ != CallSyntax::tagged) return give_up();
   if (byte != kOpeningTag[tag_bytes_]) {
-    if (!is_json_blank(byte)) give_up();
+    if (!is_blank_byte(byte)) give_up();
     return;
   }
   ++tag_bytes_;
@@ -79,7 +79,7 @@ void ToolCallParser::take_content(char byte) {
 void ToolCallParser::take_after_call(char byte) {
   if (byte == kClosingTag[tag_bytes_]) {
     tag_bytes_ = (tag_bytes_ + 1) % kClosingTag.size();
-  } else if (tag_bytes_ > 0 || (!is_json_blank(byte) && byte != ',' && byte != ';' && byte != ']')) {
+  } else if (tag_bytes_ > 0 || (!is_blank_byte(byte) && byte != ',' && byte != ';' && byte != ']')) {
     const std::string_view start_of_tag = kClosingTag.substr(0, std::exchange(tag_bytes_, 0));
     place_ = start_of_tag.empty() ? Place::before_call : Place::content;
     for (const char earlier : start_of_tag) take(earlier);
@@ -104,7 +104,7 @@ void ToolCallParser::take_in_call(char byte) {
   } else if (call_.depth == 1 && byte == ':') {
     call_.in_value = true;
     if (!call_.name.empty() && is_arguments_key(call_.key)) accept(std::exchange(call_.name, {}));
-  } else if (call_.depth > 1 || !is_json_blank(byte)) {
+  } else if (call_.depth > 1 || !is_blank_byte(byte)) {
     call_.in_string = byte == '"';
     if (byte == '{' || byte == '[') ++call_.depth;
     add_to_field(byte);

@@ -11,7 +11,7 @@
 namespace quire::text {
 
 // Lines of <parameter=KEY>, a value and </parameter>, up to </function>. A string has no quotes and no escapes, so
-// only the tool's schema tells it from other values. Its calls are described in arguments.h.
+// only the tool's schema tells it from other values. arguments.h describes its functions.
 class XmlArguments {
  public:
   // The tool must outlive this. The reader is strict if the tool is held.

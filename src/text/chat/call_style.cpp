@@ -68,7 +68,7 @@ CallStyle call_style_of(const ChatTemplate& chat_template, const Tokenizer& toke
   if (mentions("<tool_call>") && mentions("<parameter=")) return {.notation = &kXmlNotation};
   if (mentions("<tool_call>")) {
     // A special token leaves no text to look for.
-    const bool is_hidden = tokenizer.is_special(tokenizer.find("<tool_call>").value_or(-1));
+    const bool is_hidden = tokenizer.has_special("<tool_call>");
     return {.syntax = is_hidden ? CallSyntax::bare : CallSyntax::tagged, .opener = "<tool_call>\n"};
   }
   if (mentions("[TOOL_CALLS]") && mentions("[ARGS]")) return {.notation = &kBracketNotation, .short_ids = true};

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "text/chat/reasoning.h"
 #include "text/chat/turns.h"
@@ -295,7 +296,7 @@ class LabelledHistory {
   JsonMessage labelled_field(const std::string& key, const JsonMessage& value) {
     const auto label = [&] { return next_label(fmt::format("'messages[{}].{}'", messages_.size(), key)); };
     if (key == "content") {
-      const bool is_blank = value.get_ref<const std::string&>().find_first_not_of(kReplyBlanks) == std::string::npos;
+      const bool is_blank = value.get_ref<const std::string&>().find_first_not_of(kWhitespace) == std::string::npos;
       return is_blank ? value : JsonMessage(label());
     }
     if (key != "tool_calls") return value;

@@ -10,7 +10,7 @@ constexpr char kMarkerBreak = '\xFF';  // valid UTF-8 never has it
 }  // namespace
 
 void MarkerGuard::watch(std::string_view marker, const Tokenizer& tokenizer) {
-  if (!tokenizer.is_special(tokenizer.find(marker).value_or(-1))) return;
+  if (!tokenizer.has_special(marker)) return;
   markers_.push_back(marker);
   longest_ = std::max(longest_, marker.size());
 }

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "text/chat/history.h"
 #include "text/utf8.h"
@@ -15,11 +16,11 @@ namespace {
 constexpr std::string_view kCutHere = "QUIRE_CONTINUES_HERE ";
 
 std::string_view without_leading_blanks(std::string_view text) {
-  return text.substr(std::min(text.find_first_not_of(kReplyBlanks), text.size()));
+  return text.substr(std::min(text.find_first_not_of(kWhitespace), text.size()));
 }
 
 std::string_view without_trailing_blanks(std::string_view text) {
-  return text.substr(0, text.find_last_not_of(kReplyBlanks) + 1);
+  return text.substr(0, text.find_last_not_of(kWhitespace) + 1);
 }
 
 // With special tokens' spellings marked, so that a message cannot forge a turn.
@@ -224,7 +225,7 @@ std::string PromptWriter::render(Conversation conversation, const PromptOptions&
   if (call_style_.write_calls != nullptr) put_calls_in_content(messages, call_style_.write_calls);
   if (template_.reads_messages()) fit_history(messages, tools, render_history);
   // A special token's spelling is marked, which disguises it already.
-  if (!markers_ || tokenizer_.is_special(tokenizer_.find(markers_->closing).value_or(-1))) {
+  if (!markers_ || tokenizer_.has_special(markers_->closing)) {
     return render_history(std::move(messages), std::move(tools));
   }
   const std::string disguise = std::string(markers_->closing).insert(1, "\uFDD2");  // a noncharacter

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/ascii.h"
+
 namespace quire::text {
 
 std::string reasoning_effort_problem(std::string_view level) {
@@ -59,7 +61,7 @@ std::size_t ReasoningParser::closing_bytes() const {
 
 // Models also repeat the marker that their prompt ended with, so either may come first.
 void ReasoningParser::read_start() {
-  const std::size_t blank_bytes = std::min(unread_.find_first_not_of(kReplyBlanks), unread_.size());
+  const std::size_t blank_bytes = std::min(unread_.find_first_not_of(kWhitespace), unread_.size());
   blanks_.append(unread_, 0, blank_bytes);
   unread_.erase(0, blank_bytes);
   if (unread_.starts_with(markers_.opening)) {
@@ -81,7 +83,7 @@ void ReasoningParser::read_reasoning(Parts& parts) {
   const bool closes = marker != std::string::npos;
   const std::size_t end = closes ? marker : unread_.size() - closing_bytes();
   const std::string_view text = std::string_view(unread_).substr(0, end);
-  const std::size_t last = text.find_last_not_of(kReplyBlanks);
+  const std::size_t last = text.find_last_not_of(kWhitespace);
   const std::size_t certain = last == std::string_view::npos ? 0 : last + 1;
   if (certain > 0) parts.reasoning = std::exchange(blanks_, {}).append(text.substr(0, certain));
   blanks_ += text.substr(certain);
@@ -95,7 +97,7 @@ void ReasoningParser::read_reasoning(Parts& parts) {
 
 void ReasoningParser::skip_blanks_after_marker() {
   if (!after_marker_) return;
-  unread_.erase(0, unread_.find_first_not_of(kReplyBlanks));
+  unread_.erase(0, unread_.find_first_not_of(kWhitespace));
   after_marker_ = unread_.empty();
 }
 

@@ -6,8 +6,6 @@
 
 namespace quire::text {
 
-inline constexpr std::string_view kReplyBlanks = " \t\r\n";
-
 // What a family of models writes around its reasoning. Both are ASCII, and neither starts with the other.
 struct ReasoningMarkers {
   std::string_view opening;

@@ -92,9 +92,8 @@ Grammar::Grammar(const CallReader& reader, const nlohmann::ordered_json& call_sc
   if (!call_schema.is_null()) follower.call_rules = schema::compile_schema(call_schema, allowance);
   if (!content_schema.is_null()) follower.value_rules = schema::compile_schema(content_schema, allowance);
   for (const std::string_view marker : reader.notation().tokens) {
-    const std::optional<Token> token = trie->tokenizer().find(marker);
-    if (token) follower.whole_markers.push_back(marker);
-    if (token && trie->tokenizer().is_special(*token)) follower.special_markers.push_back(marker);
+    if (trie->tokenizer().find(marker)) follower.whole_markers.push_back(marker);
+    if (trie->tokenizer().has_special(marker)) follower.special_markers.push_back(marker);
   }
   parts_->start.reader = reader;
   parts_->rule_bytes = allowance.kept_bytes();
@@ -174,7 +173,7 @@ std::string GrammarState::forced_text(std::size_t most) const {
       if (allows(outermost, byte)) choices += static_cast<char>(byte);
     }
     const bool wants_space = choices.empty() || text.ends_with(':') || text.ends_with(',');
-    if (wants_space && allows(outermost, ' ')) choices = " ";
+    if (wants_space && allows(outermost, ' ')) choices = ' ';
     if (choices.size() != 1 || static_cast<unsigned char>(choices.front()) > '~') break;
     text += choices;
     readings = schema::after_byte(rules, readings, choices.front());

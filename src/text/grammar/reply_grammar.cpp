@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "base/ascii.h"
 #include "base/error.h"
 
 namespace quire::text {
@@ -28,7 +29,7 @@ MarkerTokens::MarkerTokens(Tokenizer model_tokenizer, ReasoningMarkers markers, 
   const std::string before = opening_line(markers);
   const std::string after = std::string("\n\n").append(call_opener);
   // A special marker cannot be pieced together.
-  const bool is_special = tokenizer.is_special(tokenizer.find(markers.closing).value_or(-1));
+  const bool is_special = tokenizer.has_special(markers.closing);
   const std::size_t cuts = is_special ? 1 : overrunning.size();
   for (Token token = 0; token < tokenizer.size(); ++token) {
     const std::string_view bytes = tokenizer.bytes_of(token);
@@ -38,7 +39,7 @@ MarkerTokens::MarkerTokens(Tokenizer model_tokenizer, ReasoningMarkers markers, 
       const std::string_view rest = markers.closing.substr(written);
       const std::size_t at = written == 0 || bytes.starts_with(rest) ? bytes.find(rest) : std::string_view::npos;
       if (at == std::string_view::npos) continue;
-      if (bytes.find_first_not_of(kReplyBlanks, at + rest.size()) == std::string_view::npos) continue;
+      if (bytes.find_first_not_of(kWhitespace, at + rest.size()) == std::string_view::npos) continue;
       overrunning[written].push_back(token);
     }
   }

@@ -39,7 +39,7 @@ struct ReplyGrammar {
 std::optional<GrammarState> state_after(std::shared_ptr<const Grammar> grammar, const Tokenizer& tokenizer,
                                         std::string_view text);
 
-// How far one reply has come in a ReplyGrammar, which must outlive it. Its calls are those of a GrammarState.
+// How far one reply has come in a ReplyGrammar, which must outlive it. Its functions are as in GrammarState.
 class ReplyGrammarState {
  public:
   ReplyGrammarState(const ReplyGrammar& grammar, const std::optional<ReasoningForm>& reasoning);

@@ -13,6 +13,7 @@
 #include "text/tokenizer/normalizer.h"
 #include "text/tokenizer/post_processor.h"
 #include "text/tokenizer/pre_tokenizer.h"
+#include "text/tokenizer/token_decoder.h"
 #include "text/tokenizer/token_list.h"
 #include "text/tokenizer/tokenizer_file.h"
 #include "text/tokenizer/unigram.h"
@@ -213,11 +214,11 @@ Tokenizer Tokenizer::load(const std::filesystem::path& folder) {
   }
 }
 
-Tokenizer Tokenizer::parse(std::string_view tokenizer_json, std::string_view config_json) {
-  const nlohmann::json config = parse_json_object(config_json, "tokenizer_config.json");
+Tokenizer Tokenizer::parse(std::string_view tokenizer_json) {
   Tokenizer tokenizer;
-  tokenizer.tables_ = naming_in_errors(
-      kTokenizerFile, [&] { return std::make_shared<const Tables>(TokenizerFile::parse(tokenizer_json), config); });
+  tokenizer.tables_ = naming_in_errors(kTokenizerFile, [&] {
+    return std::make_shared<const Tables>(TokenizerFile::parse(tokenizer_json), nlohmann::json::object());
+  });
   return tokenizer;
 }
 
@@ -236,12 +237,6 @@ Tokens Tokenizer::encode(std::string_view text, Options options) const {
 
 TokenizedInput Tokenizer::encode_single(std::string_view text, std::optional<std::size_t> max_tokens) const {
   return tables_->post_processor.frame(encode(text, {.add_special = false}), max_tokens);
-}
-
-TokenizedInput Tokenizer::encode_pair(std::string_view first, std::string_view second,
-                                      std::optional<std::size_t> max_tokens) const {
-  constexpr Options kBare{.add_special = false};
-  return frame_pair(encode(first, kBare), encode(second, kBare), max_tokens);
 }
 
 TokenizedInput Tokenizer::frame_pair(std::span<const Token> first, std::span<const Token> second,
@@ -282,6 +277,11 @@ std::string_view Tokenizer::bytes_of(Token token) const {
 }
 
 bool Tokenizer::is_special(Token token) const { return token >= 0 && token < size() && tables_->special[token]; }
+
+bool Tokenizer::has_special(std::string_view spelling) const {
+  const std::optional<Token> token = find(spelling);
+  return token && is_special(*token);
+}
 
 std::optional<Token> Tokenizer::find(std::string_view spelling) const {
   const auto added = tables_->added_ids.find(spelling);

@@ -28,8 +28,8 @@ class Tokenizer {
  public:
   // From tokenizer.json, or else from vocab.json and merges.txt, or else from vocab.txt.
   static Tokenizer load(const std::filesystem::path& folder);
-  // The contents of tokenizer.json and tokenizer_config.json.
-  static Tokenizer parse(std::string_view tokenizer_json, std::string_view config_json = "{}");
+  // The contents of tokenizer.json.
+  static Tokenizer parse(std::string_view tokenizer_json);
   // `origin` names the file in errors.
   static Tokenizer of_list(const TokenList& list, std::string_view origin);
 
@@ -43,10 +43,7 @@ class Tokenizer {
   // Beyond `max_tokens` a text loses its end, and the post-processor's tokens stay. A limit below their number is an
   // Error.
   TokenizedInput encode_single(std::string_view text, std::optional<std::size_t> max_tokens = std::nullopt) const;
-  // The same for a pair, of which the longer text is cut first.
-  TokenizedInput encode_pair(std::string_view first, std::string_view second,
-                             std::optional<std::size_t> max_tokens = std::nullopt) const;
-  // The same for two that were encoded without the post-processor's tokens.
+  // The same for two texts that were encoded without the post-processor's tokens. The longer is cut first.
   TokenizedInput frame_pair(std::span<const Token> first, std::span<const Token> second,
                             std::optional<std::size_t> max_tokens) const;
 
@@ -61,6 +58,7 @@ class Tokenizer {
   // The raw bytes that a token adds to a text, which may be part of a character. Empty for an id with no entry.
   std::string_view bytes_of(Token token) const;
   bool is_special(Token token) const;
+  bool has_special(std::string_view spelling) const;
   std::optional<Token> find(std::string_view spelling) const;
   int size() const;
   // Whether decoding drops the space that a text starts with, as SentencePiece does.

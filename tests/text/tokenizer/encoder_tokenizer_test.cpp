@@ -15,6 +15,12 @@ Tokenizer patched_encoder(const std::string& name, const std::string& patch) {
   return Tokenizer::parse(file.dump());
 }
 
+TokenizedInput encode_pair(const Tokenizer& tokenizer, std::string_view first, std::string_view second,
+                           std::optional<std::size_t> max_tokens) {
+  constexpr Tokenizer::Options kBare{.add_special = false};
+  return tokenizer.frame_pair(tokenizer.encode(first, kBare), tokenizer.encode(second, kBare), max_tokens);
+}
+
 class RecordedInputs : public ::testing::TestWithParam<std::string> {};
 
 TEST_P(RecordedInputs, AreFramedAndCutAsByTheTokenizersLibrary) {
@@ -24,7 +30,7 @@ TEST_P(RecordedInputs, AreFramedAndCutAsByTheTokenizersLibrary) {
     const std::vector<std::string> texts = example["texts"];
     const auto encode = [&](std::optional<std::size_t> limit) {
       return texts.size() == 1 ? tokenizer.encode_single(texts[0], limit)
-                               : tokenizer.encode_pair(texts[0], texts[1], limit);
+                               : encode_pair(tokenizer, texts[0], texts[1], limit);
     };
     const TokenizedInput cut = encode(example["limit"].get<std::size_t>());
     EXPECT_EQ(cut.tokens, example["tokens"].get<Tokens>());
@@ -38,8 +44,9 @@ INSTANTIATE_TEST_SUITE_P(Encoders, RecordedInputs,
                          ::testing::Values("bert", "bert-cased", "words", "unigram", "unigram-spaces"));
 
 TEST(EncoderTokenizer, RefusesWhatItCannotFrame) {
-  EXPECT_ERROR(testing::tiny_tokenizer("encoders/bert").encode_pair("a", "b", 2), "adds 3 of its own");
-  EXPECT_ERROR(testing::tiny_tokenizer("vocabulary/gpt2").encode_pair("a", "b"), "no template for a pair");
+  EXPECT_ERROR(encode_pair(testing::tiny_tokenizer("encoders/bert"), "a", "b", 2), "adds 3 of its own");
+  EXPECT_ERROR(encode_pair(testing::tiny_tokenizer("vocabulary/gpt2"), "a", "b", std::nullopt),
+               "no template for a pair");
 }
 
 TEST(EncoderTokenizer, IgnoresTheTruncationAndPaddingOfItsFile) {
@@ -58,8 +65,9 @@ TEST(EncoderTokenizer, TellsTheTypeOfAModelThatStatesNone) {
 }
 
 TEST(EncoderTokenizer, TakesBertsCaseFromItsConfig) {
-  const std::string file = testing::recorded("encoders/bert/tokenizer.json").dump();
-  const auto encode = [&](const char* config) { return Tokenizer::parse(file, config).encode("The"); };
+  const auto encode = [](const char* config) {
+    return testing::configured_tokenizer("encoders/bert", config).encode("The");
+  };
   const Tokens cased = testing::tiny_tokenizer("encoders/bert-cased").encode("The");
   EXPECT_NE(encode("{}"), cased);
   EXPECT_EQ(encode(R"({"tokenizer_class": "BertTokenizer", "do_lower_case": false})"), cased);

@@ -59,9 +59,8 @@ TEST(Tokenizer, TakesHugeRuns) {
 }
 
 TEST(Tokenizer, TakesTokensFromItsConfig) {
-  const Tokenizer tokenizer =
-      Tokenizer::parse(recorded("bytes/tokenizer.json").dump(),
-                       R"({"eos_token": {"content": "<unk>"}, "added_tokens_decoder": {"900": {"content": "<new>"}}})");
+  const Tokenizer tokenizer = testing::configured_tokenizer(
+      "bytes", R"({"eos_token": {"content": "<unk>"}, "added_tokens_decoder": {"900": {"content": "<new>"}}})");
   EXPECT_EQ(tokenizer.encode("<new>"), Tokens{900});
   EXPECT_EQ(tokenizer.size(), 901);
   EXPECT_TRUE(tokenizer.is_special(tokenizer.encode("<unk>").at(0)));

@@ -1,7 +1,6 @@
 #include "text/grammar/schema/outline.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace quire::text::schema {
 namespace {
