@@ -11,7 +11,7 @@ using Samples = std::vector<float>;
 // [channel][sample]
 using Planes = std::vector<Samples>;
 
-// What Whisper hears: 16 kHz, in windows of 30 s and frames of 10 ms.
+// What the speech models hear: 16 kHz, in windows of 30 s and frames of 10 ms.
 inline constexpr int kAsrRate = 16000;
 inline constexpr int kFrameSamples = 160;
 inline constexpr int kFramesPerSecond = kAsrRate / kFrameSamples;

@@ -15,7 +15,7 @@ class Source {
 
   // Appends `count` samples to `out`, or all that remain when they are fewer.
   void read(std::size_t count, Samples& out);
-  // As Decoder's.
+  // Both are as in AudioDecoder.
   virtual std::optional<double> claimed_seconds() const = 0;
   virtual const Warnings& warnings() const = 0;
 

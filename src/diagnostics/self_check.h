@@ -10,7 +10,7 @@
 namespace quire::diagnostics {
 
 // For each decoder layer of a Whisper checkpoint: whether Q, K and V have the same bits chained as in three layers of
-// their own, for one row and for many. `inputs` is some rows of the model's width.
+// their own, for one row and for many. `inputs` is at least 40 rows of the model's width.
 std::vector<bool> check_chained_qkv(accel::Backend& backend, const runtime::ModelSource& source,
                                     std::span<const float> inputs);
 

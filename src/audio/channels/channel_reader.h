@@ -19,8 +19,8 @@ struct ChannelBlock {
 
   Planes planes;
   std::vector<float> powers;  // [channel]
-  std::vector<float>
-      speech;  // [channel], the mean probability; 0 where all channels are one sound, and none can differ
+  // [channel]: the mean probability. It is 0 where all channels are one sound, since none can then differ.
+  std::vector<float> speech;
 };
 
 // A track in blocks, with what each channel holds.

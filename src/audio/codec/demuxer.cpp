@@ -5,7 +5,6 @@ extern "C" {
 }
 
 #include <algorithm>
-#include <mutex>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -42,8 +41,7 @@ Demuxer::Demuxer(ByteStream stream, std::optional<int> track)
 }
 
 void Demuxer::open() {
-  static std::once_flag quietened;
-  std::call_once(quietened, av_log_set_level, AV_LOG_QUIET);
+  ffmpeg::silence_log();
   auto* buffer = static_cast<std::uint8_t*>(av_malloc(kIoBufferBytes));
   if (buffer == nullptr) throw std::bad_alloc();
   io_ = ffmpeg::own(avio_alloc_context(buffer, kIoBufferBytes, /*write_flag=*/0, this, read_bytes, nullptr,

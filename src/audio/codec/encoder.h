@@ -32,7 +32,4 @@ class AudioEncoder {
 // A whole file, with its true length in the header.
 std::string encode(const Clip& clip, Encoding encoding, int rate);
 
-// Reads one of the encodings that have no header. For `pcm`, the number of bytes is even.
-std::vector<std::int16_t> decode_headerless(std::string_view bytes, Encoding encoding);
-
 }  // namespace quire::audio

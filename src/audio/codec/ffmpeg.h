@@ -9,6 +9,7 @@ extern "C" {
 
 #include <array>
 #include <memory>
+#include <mutex>
 #include <new>
 #include <string>
 
@@ -34,6 +35,12 @@ template <typename Object>
 Owned<Object> own(Object* allocated) {
   if (allocated == nullptr) throw std::bad_alloc();
   return Owned<Object>(allocated);
+}
+
+// FFmpeg would write its complaints to standard error. They reach the user as errors and warnings instead.
+inline void silence_log() {
+  static std::once_flag silenced;
+  std::call_once(silenced, av_log_set_level, AV_LOG_QUIET);
 }
 
 inline std::string describe(int status) {

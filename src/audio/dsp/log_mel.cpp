@@ -22,10 +22,7 @@ float padded_sample(std::span<const float> samples, std::ptrdiff_t index) {
 
 }  // namespace
 
-LogMel::LogMel(int bins) : spectrum_(bins, kFftSize), hann_(kFftSize) {
-  for (int i = 0; i < kFftSize; ++i)
-    hann_[i] = static_cast<float>(0.5 - 0.5 * std::cos(2 * std::numbers::pi * i / kFftSize));
-}
+LogMel::LogMel(int bins) : spectrum_(bins, kFftSize, kFftSize, /*hann_period=*/kFftSize) {}
 
 std::vector<float> LogMel::features(std::span<const float> samples) const {
   const int frames = std::min<int>(kWindowFrames, divide_up(samples.size() + kFftSize / 2, kFrameSamples));
@@ -35,9 +32,9 @@ std::vector<float> LogMel::features(std::span<const float> samples) const {
   const auto fill = [&](int index, std::span<float> frame) {
     const std::ptrdiff_t first = index * kFrameSamples - kFftSize / 2;
     if (first >= 0 && first + kFftSize <= std::ssize(samples)) {
-      for (int i = 0; i < kFftSize; ++i) frame[i] = hann_[i] * samples[first + i];
+      std::ranges::copy(samples.subspan(first, kFftSize), frame.begin());
     } else {
-      for (int i = 0; i < kFftSize; ++i) frame[i] = hann_[i] * padded_sample(samples, first + i);
+      for (int i = 0; i < kFftSize; ++i) frame[i] = padded_sample(samples, first + i);
     }
   };
   spectrum_.measure(samples, frames, fill, features);

@@ -22,7 +22,6 @@ class LogMel {
 
  private:
   MelSpectrum spectrum_;
-  std::vector<float> hann_;
 };
 
 }  // namespace quire::audio

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <memory>
+#include <numbers>
 #include <numeric>
 
 #include "audio/samples.h"
@@ -30,7 +31,12 @@ float power_gain(std::span<const float> samples) {
 
 }  // namespace
 
-MelSpectrum::MelSpectrum(int bins, int fft_size) : fft_size_(fft_size) {
+MelSpectrum::MelSpectrum(int bins, int fft_size, int frame_size, int hann_period)
+    : hann_(frame_size), fft_size_(fft_size) {
+  for (int i = 0; i < frame_size; ++i) {
+    hann_[i] = static_cast<float>(0.5 - 0.5 * std::cos(2 * std::numbers::pi * i / hann_period));
+  }
+
   const double step = (kKneeMel + std::log(kAsrRate / 2.0 / kKneeHertz) / kLogPerMel) / (bins + 1);
   for (int bin = 0; bin < bins; ++bin) {
     const double low = hertz_of(bin * step);
@@ -59,7 +65,8 @@ void MelSpectrum::measure(std::span<const float> samples, int frames, const Fill
   std::vector<float> power(spectrum.size());
   const float gain = power_gain(samples);
   for (int index = 0; index < frames; ++index) {
-    fill(index, frame);
+    fill(index, std::span(frame).first(hann_.size()));
+    for (std::size_t i = 0; i < hann_.size(); ++i) frame[i] *= hann_[i];
     kiss_fftr(plan.get(), frame.data(), spectrum.data());
     for (std::size_t i = 0; i < power.size(); ++i)
       power[i] = gain * (spectrum[i].r * spectrum[i].r + spectrum[i].i * spectrum[i].i);

@@ -11,11 +11,12 @@ class MelSpectrum {
  public:
   using FillFrame = std::function<void(int index, std::span<float> frame)>;
 
-  MelSpectrum(int bins, int fft_size);
+  // A frame is `frame_size` samples under a Hann window of that period, and then zeros up to `fft_size`.
+  MelSpectrum(int bins, int fft_size, int frame_size, int hann_period);
 
   int bins() const { return static_cast<int>(filters_.size()); }
 
-  // Appends [frames][bins]. `fill` writes each windowed frame of `samples`, over zeros or over the frame before.
+  // Appends [frames][bins]. `fill` writes each frame of `samples`.
   void measure(std::span<const float> samples, int frames, const FillFrame& fill, std::vector<float>& powers) const;
 
  private:
@@ -26,6 +27,7 @@ class MelSpectrum {
   };
 
   std::vector<Filter> filters_;
+  std::vector<float> hann_;  // [sample of a frame]
   int fft_size_;
 };
 

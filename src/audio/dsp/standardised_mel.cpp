@@ -1,7 +1,6 @@
 #include "audio/dsp/standardised_mel.h"
 
 #include <cmath>
-#include <numbers>
 
 #include "audio/samples.h"
 
@@ -37,10 +36,8 @@ void standardise(std::vector<float>& features, std::size_t bins) {
 
 }  // namespace
 
-StandardisedMel::StandardisedMel(int bins) : spectrum_(bins, kTransformSize), hann_(kWindowSize) {
-  for (int i = 0; i < kWindowSize; ++i)
-    hann_[i] = static_cast<float>(0.5 - 0.5 * std::cos(2 * std::numbers::pi * i / (kWindowSize - 1)));
-}
+StandardisedMel::StandardisedMel(int bins)
+    : spectrum_(bins, kTransformSize, kWindowSize, /*hann_period=*/kWindowSize - 1) {}
 
 std::vector<float> StandardisedMel::features(std::span<const float> samples) const {
   const auto frames = static_cast<int>(samples.size() / kFrameSamples);
@@ -48,7 +45,7 @@ std::vector<float> StandardisedMel::features(std::span<const float> samples) con
   // Where the window lies among its zeros changes no power.
   const auto fill = [&](int index, std::span<float> frame) {
     const std::ptrdiff_t first = index * kFrameSamples - kWindowSize / 2;
-    for (int i = 0; i < kWindowSize; ++i) frame[i] = hann_[i] * emphasised(samples, first + i);
+    for (int i = 0; i < kWindowSize; ++i) frame[i] = emphasised(samples, first + i);
   };
   std::vector<float> features;
   features.reserve(static_cast<std::size_t>(frames) * bins());

@@ -24,7 +24,6 @@ class StandardisedMel {
 
  private:
   MelSpectrum spectrum_;
-  std::vector<float> hann_;
 };
 
 }  // namespace quire::audio

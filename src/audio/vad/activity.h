@@ -14,6 +14,7 @@ struct FrameRange {
   int end = 0;
 
   int length() const { return end - start; }
+  int middle() const { return (start + end) / 2; }
   FrameRange widened(int frames) const { return {start - frames, end + frames}; }
   // Its length is not positive if they do not meet.
   FrameRange within(FrameRange other) const { return {std::max(start, other.start), std::min(end, other.end)}; }

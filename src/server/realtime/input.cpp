@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "audio/codec/headerless.h"
+
 namespace quire::server::realtime {
 namespace {
 

@@ -2,6 +2,7 @@
 #include <atomic>
 #include <map>
 
+#include "audio/codec/headerless.h"
 #include "server/app.h"
 #include "server/body/base64.h"
 #include "server/realtime/input.h"
