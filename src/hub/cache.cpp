@@ -159,10 +159,10 @@ std::vector<std::string> Cache::known_commits() const {
 
 std::vector<std::string> Cache::files_in(const std::string& commit) const { return files_under(snapshot(commit)); }
 
-std::optional<fs::path> Cache::find_tagged(const std::string& tag) const {
+std::optional<SnapshotFile> Cache::find_tagged(const std::string& tag) const {
   for (const std::string& commit : known_commits()) {
     const auto choose = is_voice_tag(tag) ? choose_voice : choose_gguf;
-    if (const std::optional<std::string> name = choose(files_in(commit), tag)) return snapshot(commit) / *name;
+    if (const std::optional<std::string> name = choose(files_in(commit), tag)) return SnapshotFile{commit, *name};
   }
   return std::nullopt;
 }

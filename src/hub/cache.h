@@ -5,10 +5,16 @@
 #include <string>
 #include <vector>
 
+#include "hub/model_id.h"
 #include "hub/remote.h"
 #include "hub/settings.h"
 
 namespace quire::hub {
+
+struct SnapshotFile {
+  std::string commit;
+  std::string name;
+};
 
 // One repository in huggingface_hub's cache. refs/REVISION holds a commit, snapshots/COMMIT/NAME links to blobs/ETAG,
 // and .no_exist/COMMIT/NAME records a file that the commit lacks. Everything appears by an atomic rename.
@@ -28,7 +34,7 @@ class Cache {
   // The names of a snapshot's files that are whole.
   std::vector<std::string> files_in(const std::string& commit) const;
   // The voice, or the first part of the GGUF model, that a tag means, in the first known commit that has one.
-  std::optional<std::filesystem::path> find_tagged(const std::string& tag) const;
+  std::optional<SnapshotFile> find_tagged(const std::string& tag) const;
   // The branches and tags that name the commit, sorted.
   std::vector<std::string> revisions_of(const std::string& commit) const;
   // Its snapshot, its refs and the records of its files, whether they exist or not.

@@ -165,7 +165,10 @@ std::optional<fs::path> cached_path_of(const std::string& source) {
   try {
     const ModelId id = ModelId::parse(source);
     const Cache cache(Settings::from_environment().cache, id);
-    if (!id.tag.empty()) return cache.find_tagged(id.tag);
+    if (!id.tag.empty()) {
+      const std::optional<SnapshotFile> file = cache.find_tagged(id.tag);
+      return file ? std::optional(cache.snapshot(file->commit) / file->name) : std::nullopt;
+    }
     const std::optional<std::string> commit = cache.commit();
     return commit && exists(cache.snapshot(*commit)) ? std::optional(cache.snapshot(*commit)) : std::nullopt;
   } catch (const std::runtime_error&) {

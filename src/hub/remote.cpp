@@ -15,6 +15,7 @@
 #include "base/error.h"
 #include "base/json_file.h"
 #include "base/plain_path.h"
+#include "hub/reply.h"
 
 namespace quire::hub {
 namespace {
@@ -53,6 +54,7 @@ struct Remote::Exchange {
   std::optional<Bytes> end;  // one past the last
 
   Reply reply;
+  bool body_started = false;
   std::string failure;  // of the connection
   bool may_pass = false;
   std::exception_ptr sink_error;
@@ -97,8 +99,6 @@ struct Remote::Exchange {
       fail(Fault::unavailable, "the hub sent another part of {} than the one from byte {}", name, next);
     }
   }
-
-  bool body_started = false;
 };
 
 Remote::Remote(Settings settings, ModelId id) : settings_(std::move(settings)), id_(std::move(id)) {}

@@ -10,7 +10,7 @@
 
 #include "base/bytes.h"
 #include "hub/hub.h"
-#include "hub/reply.h"
+#include "hub/model_id.h"
 #include "hub/settings.h"
 
 namespace quire::hub {

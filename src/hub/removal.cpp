@@ -57,15 +57,13 @@ bool lies_within_any(const fs::path& path, const std::set<fs::path>& folders) {
 }
 
 // With no revision, the same file goes from every snapshot, since the tag would still find it in any of them.
-std::vector<fs::path> tagged_links_of(const Cache& cache, const fs::path& first_part, bool in_every_snapshot) {
-  const fs::path within = first_part.lexically_relative(cache.folder() / "snapshots");
-  const std::string own_commit = *within.begin();
-  const std::string name = within.lexically_relative(own_commit);
+std::vector<fs::path> tagged_links_of(const Cache& cache, const SnapshotFile& first_part, bool in_every_snapshot) {
+  const std::string& name = first_part.name;
   const auto parts = has_onnx_extension(name) ? std::vector{name, settings_file_of(name)} : gguf_parts_of(name);
   std::vector<fs::path> links;
-  for (const std::string& commit : in_every_snapshot ? cache.known_commits() : std::vector{own_commit}) {
+  for (const std::string& commit : in_every_snapshot ? cache.known_commits() : std::vector{first_part.commit}) {
     std::error_code absent;
-    if (!fs::equivalent(cache.snapshot(commit) / name, first_part, absent)) continue;
+    if (!fs::equivalent(cache.snapshot(commit) / name, cache.snapshot(first_part.commit) / name, absent)) continue;
     for (const std::string& part : parts) links.push_back(cache.snapshot(commit) / part);
   }
   return links;
@@ -84,7 +82,7 @@ std::vector<fs::path> Removal::add(const std::string& source) {
     paths = {cache.folder()};
   } else if (id.tag.empty()) {
     if (const std::optional<std::string> commit = cache.commit()) paths = cache.records_of(*commit);
-  } else if (const std::optional<fs::path> first_part = cache.find_tagged(id.tag)) {
+  } else if (const std::optional<SnapshotFile> first_part = cache.find_tagged(id.tag)) {
     paths = tagged_links_of(cache, *first_part, !has_revision);
   }
   std::erase_if(paths, [](const fs::path& path) { return !is_present(path); });

@@ -29,18 +29,4 @@ class OfflineScope {
   static bool is_open();
 };
 
-struct ModelId {
-  std::string repository;  // OWNER/NAME, or a bare NAME
-  std::string revision;
-  std::string tag;  // picks a GGUF file, or is empty
-
-  // Throws `not_found` for what can only be a path.
-  static ModelId parse(const std::string& source);
-};
-
-bool is_hex(std::string_view text, std::size_t digits);
-
-inline constexpr std::size_t kSha1Digits = 40;
-inline constexpr std::size_t kSha256Digits = 64;
-
 }  // namespace quire::hub

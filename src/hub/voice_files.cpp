@@ -17,20 +17,8 @@ VoiceFile local_voice(const std::string& source) {
   return {.path = source, .origin = source};
 }
 
-struct VoicePlace {
-  std::string commit;
-  std::string name;
-};
-
-std::optional<VoicePlace> find_cached_voice(const Cache& cache, const std::string& tag) {
-  for (const std::string& commit : cache.known_commits()) {
-    if (const auto name = choose_voice(cache.files_in(commit), tag)) return VoicePlace{commit, *name};
-  }
-  return std::nullopt;
-}
-
 // The usual places need no listing, which some mirrors cannot give.
-VoicePlace find_voice_on_hub(Remote& remote, const ModelId& id) {
+SnapshotFile find_voice_on_hub(Remote& remote, const ModelId& id) {
   for (const std::string& name : {usual_voice_file(id.tag), has_onnx_extension(id.tag) ? id.tag : id.tag + ".onnx"}) {
     if (const std::optional<RemoteFile> file = remote.find(name)) return {file->commit, name};
   }
@@ -56,8 +44,8 @@ VoiceFile fetch_voice(const std::string& source, bool thorough, const VoiceCheck
   const Settings settings = Settings::from_environment();
   const Cache cache(settings.cache, id);
   Remote remote(settings, id);
-  const std::optional<VoicePlace> cached = find_cached_voice(cache, id.tag);
-  const VoicePlace place = cached ? *cached : find_voice_on_hub(remote, id);
+  const std::optional<SnapshotFile> cached = cache.find_tagged(id.tag);
+  const SnapshotFile place = cached ? *cached : find_voice_on_hub(remote, id);
   remote.pin(place.commit);
 
   VoiceFile voice{.path = cache.snapshot(place.commit) / place.name,

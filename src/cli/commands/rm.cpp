@@ -12,6 +12,7 @@
 #include "cli/io/terminal.h"
 #include "hub/downloads.h"
 #include "hub/gguf_names.h"
+#include "hub/model_id.h"
 #include "hub/removal.h"
 #include "hub/settings.h"
 #include "runtime/packed_weights.h"

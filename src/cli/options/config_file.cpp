@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "cli/options/nearest_name.h"
 #include "cli/options/service_options.h"
-#include "hub/settings.h"
+#include "hub/model_id.h"
 
 namespace quire::cli {
 namespace {
