@@ -15,7 +15,4 @@ struct Clause {
 // clauses join to `sentence`, in which only the last full stop ends one: the others belong to abbreviations.
 std::vector<Clause> clauses_of(std::string_view sentence);
 
-// For English, where espeak-ng reads $5 as "dollar five".
-std::string with_prices_in_words(std::string_view sentence);
-
 }  // namespace quire::tasks

@@ -12,8 +12,6 @@ namespace quire::tasks {
 struct LanguageRun {
   std::string text;
   std::string language;  // "ja", or a code of espeak-ng's
-
-  bool operator==(const LanguageRun&) const = default;
 };
 
 // A voice reads only its own script: it spells any other letter by letter, or leaves it out. This cuts the sentences

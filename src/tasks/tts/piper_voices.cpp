@@ -52,8 +52,7 @@ audio::Clip speak_with_piper(const runtime::ServedModel& voice, batch::Engine& e
                              const audio::Synthesiser& synthesiser, std::string_view text, int most_seconds,
                              const std::stop_token& stop, const runtime::PassageSink& listener) {
   const auto& model = static_cast<const runtime::VoiceModel&>(voice);
-  const bool is_english = is_same_language(model.settings.language, "en");
-  const std::vector<Clause> clauses = clauses_of(is_english ? with_prices_in_words(text) : text);
+  const std::vector<Clause> clauses = clauses_of(text);
   std::vector<std::string> texts(clauses.size());
   std::ranges::transform(clauses, texts.begin(), &Clause::text);
   const std::vector<std::string> read = synthesiser.phonemes(texts, model.settings.espeak_voice, stop);

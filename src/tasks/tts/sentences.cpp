@@ -7,8 +7,8 @@
 #include <optional>
 #include <utility>
 
-#include "tasks/tts/speakable.h"
 #include "text/unicode.h"
+#include "text/utf8.h"
 
 namespace quire::tasks {
 namespace {
@@ -49,15 +49,13 @@ struct ChunkWindow {
   ChunkWindow(std::string_view text, int longest, bool complete) {
     for (int length = 0; offsets.back() < text.size();) {
       const std::string_view rest = text.substr(offsets.back());
-      utf8proc_int32_t letter = 0;
-      const auto size = utf8proc_iterate(reinterpret_cast<const std::uint8_t*>(rest.data()), std::ssize(rest), &letter);
-      if (size < 0 && rest.size() < 4 && !complete) return;  // its other bytes may yet come
-      if (size < 0) letter = 0xFFFD;
+      if (!complete && text::unfinished_suffix(rest) == rest.size()) return;  // its other bytes may yet come
+      const auto [letter, size] = text::first_character(rest);
       length += is_slow_to_say(letter) ? 3 : 1;
       full = length > longest;
       if (full) return;
       letters.push_back(letter);
-      offsets.push_back(offsets.back() + std::max<std::ptrdiff_t>(size, 1));
+      offsets.push_back(offsets.back() + size);
     }
   }
 };
@@ -67,11 +65,12 @@ enum class StopVerdict { ends, goes_on, ends_before_capital };
 // Judges a lone full stop by the text before it.
 StopVerdict judge_full_stop(std::u32string_view before) {
   std::size_t start = before.size();
-  while (start > 0 && (is_letter_or_digit(before[start - 1]) || before[start - 1] == U'.')) --start;
+  while (start > 0 && (text::is_letter_or_digit(before[start - 1]) || before[start - 1] == U'.')) --start;
   std::u32string word(before.substr(start));
   if (word.empty()) return StopVerdict::ends;
   if (std::ranges::all_of(word, text::is_decimal_digit)) {
-    const bool numbers_a_list = std::ranges::none_of(before.substr(0, start), is_letter_or_digit) && word.size() <= 2;
+    const bool numbers_a_list =
+        std::ranges::none_of(before.substr(0, start), text::is_letter_or_digit) && word.size() <= 2;
     return numbers_a_list ? StopVerdict::goes_on : StopVerdict::ends;
   }
   const bool is_initial = word.size() == 1 && is_capital(word[0]) && word != U"I";
@@ -91,7 +90,7 @@ StopVerdict judge_stops(std::u32string_view text, std::size_t first, std::size_t
   if (marks == U"．" && text::is_decimal_digit(next)) return StopVerdict::goes_on;
   if (marks.find_first_of(kWideStops) != std::u32string_view::npos) return StopVerdict::ends;
   if (is_wide(next) && is_one_of(marks[0], U"!?")) return StopVerdict::ends;
-  if (!is_blank(next)) return StopVerdict::goes_on;  // 3.14, example.org
+  if (!text::is_white_space(next)) return StopVerdict::goes_on;  // 3.14, example.org
   if (marks.starts_with(U"..") || marks[0] == U'…') return StopVerdict::ends_before_capital;
   const StopVerdict verdict = marks[0] == U'.' ? judge_full_stop(text.substr(0, first)) : StopVerdict::ends;
   return closed && verdict == StopVerdict::ends ? StopVerdict::ends_before_capital : verdict;  // "Why?" she asked
@@ -102,7 +101,7 @@ std::optional<std::size_t> first_sentence_end(std::u32string_view text) {
   const auto skip = [&](std::size_t from, auto&& skipped) {
     return static_cast<std::size_t>(std::find_if_not(text.begin() + from, text.end(), skipped) - text.begin());
   };
-  for (std::size_t at = skip(0, is_blank); at < text.size(); ++at) {
+  for (std::size_t at = skip(0, text::is_white_space); at < text.size(); ++at) {
     if (text[at] == U'\n') return at + 1;
     if (!is_stop(text[at])) continue;
     const std::size_t end = skip(at, [](char32_t letter) { return is_stop(letter) || is_one_of(letter, kClosers); });
@@ -133,7 +132,7 @@ std::optional<std::size_t> opening_clause_end(std::u32string_view text) {
   constexpr std::size_t kShortestClause = 24;
   constexpr std::size_t kShortestPhrase = 36;
   for (std::size_t at = kShortestClause; at < text.size(); ++at) {
-    if (!is_blank(text[at])) continue;
+    if (!text::is_white_space(text[at])) continue;
     if (is_one_of(text[at - 1], kNarrowCommas)) return at;
     if (at >= kShortestPhrase && opens_phrase(text.substr(at + 1))) return at;
   }
@@ -144,7 +143,7 @@ std::optional<std::size_t> opening_clause_end(std::u32string_view text) {
 std::size_t forced_chunk_end(std::u32string_view text) {
   std::optional<std::size_t> between_words;
   for (std::size_t at = text.size() - 1; at > text.size() / 3; --at) {
-    const bool blank = is_blank(text[at]);
+    const bool blank = text::is_white_space(text[at]);
     if (is_one_of(text[at - 1], kWideCommas) || (blank && is_one_of(text[at - 1], kNarrowCommas))) return at;
     if (blank && !between_words) between_words = at;
   }

@@ -21,11 +21,11 @@ bool is_emoji_part(char32_t letter) {
 // Drops what opens a heading, a quotation, a list item or a block of code.
 std::u32string_view without_block_marks(std::u32string_view text) {
   while (true) {
-    while (!text.empty() && (is_blank(text[0]) || text[0] == U'>')) text.remove_prefix(1);
+    while (!text.empty() && (text::is_white_space(text[0]) || text[0] == U'>')) text.remove_prefix(1);
     if (text.starts_with(U"```") && text.find(U'`', text.find_first_not_of(U'`')) == std::u32string_view::npos)
       return {};
     const std::size_t marks = text.starts_with(U"[x]") ? 3 : text.find_first_not_of(U"#-+*•");
-    if (marks == 0 || marks >= text.size() || !is_blank(text[marks])) return text;
+    if (marks == 0 || marks >= text.size() || !text::is_white_space(text[marks])) return text;
     text.remove_prefix(marks);
   }
 }
@@ -71,7 +71,8 @@ std::u32string without_inline_marks(std::u32string_view text) {
       ++at;
     } else if (letter == U'*') {
       if (is_multiplication(text, at)) words += U'×';
-    } else if (is_blank(letter) || is_emoji_part(letter) || std::u32string_view(U"_|[]\\").find(letter) != rest.npos) {
+    } else if (text::is_white_space(letter) || is_emoji_part(letter) ||
+               std::u32string_view(U"_|[]\\").find(letter) != rest.npos) {
       add_space();
     } else if (letter != U'`' && text::general_category(letter) != 'C') {
       words += letter;
@@ -86,18 +87,12 @@ std::u32string without_inline_marks(std::u32string_view text) {
 
 }  // namespace
 
-bool is_letter_or_digit(char32_t letter) {
-  return text::general_category(letter) == 'L' || text::general_category(letter) == 'N';
-}
-
-bool is_blank(char32_t letter) { return (letter >= U'\t' && letter <= U'\r') || text::general_category(letter) == 'Z'; }
-
 std::string speakable(std::string_view chunk) {
   std::u32string letters = text::code_points_of(chunk);
   // Bytes that are not UTF-8 are left out, and so is the character that stands for them.
   std::erase(letters, U'\uFFFD');
   const std::u32string words = without_inline_marks(without_block_marks(letters));
-  if (std::ranges::none_of(words, is_letter_or_digit)) return {};
+  if (std::ranges::none_of(words, text::is_letter_or_digit)) return {};
   return text::utf8_of(words);
 }
 

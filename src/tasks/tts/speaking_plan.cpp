@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/asr/language_names.h"
+#include "tasks/tts/prices.h"
 
 namespace quire::tasks {
 namespace {
@@ -33,8 +34,10 @@ SpeakingPlan::SpeakingPlan(Voice chosen, PiperVoices piper_voices, const audio::
 
 std::vector<VoicedRun> SpeakingPlan::runs_of(std::string_view spoken) {
   std::vector<VoicedRun> runs;
-  for (const LanguageRun& run : run_splitter_.split(spoken))
+  for (LanguageRun& run : run_splitter_.split(spoken)) {
+    if (is_same_language(run.language, audio::kEnglish)) run.text = with_prices_in_words(run.text);
     runs.push_back({run, piper_voice_for(voice, piper_voices_, run.language)});
+  }
   return runs;
 }
 

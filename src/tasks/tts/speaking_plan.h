@@ -17,7 +17,7 @@ class SpeakingPlan {
  public:
   SpeakingPlan(Voice chosen, PiperVoices piper_voices, const audio::Synthesiser& synthesiser);
 
-  // As LanguageRunSplitter::split(), for each of the sentences in turn.
+  // As LanguageRunSplitter::split(), for each of the sentences in turn. English prices are put in words.
   std::vector<VoicedRun> runs_of(std::string_view spoken);
 
   const Voice voice;

@@ -9,6 +9,7 @@
 #include "runtime/service.h"
 #include "tasks/tts/early_sound.h"
 #include "tasks/tts/speakable.h"
+#include "text/unicode.h"
 #include "text/utf8.h"
 
 namespace quire::tasks {
@@ -32,7 +33,7 @@ struct TtsJob {
 
 // As against a chunk that was cut between two words of a long sentence.
 bool ends_in_pause(const TtsChunk& chunk) {
-  return chunk.text.ends_with('\n') || !is_letter_or_digit(text::last_character(chunk.spoken).code);
+  return chunk.text.ends_with('\n') || !text::is_letter_or_digit(text::last_character(chunk.spoken).code);
 }
 
 // Since `start`, which becomes now.

@@ -128,9 +128,7 @@ std::unique_ptr<Answer> answer(runtime::Service& service, const runtime::TextMod
   generation.sampling.temperature = 0;
   generation.seed = 0;
   apply_sampling_defaults(model, generation);
-  if (options.max_tokens && *options.max_tokens <= longest - std::ssize(prompt.tokens)) {
-    generation.max_tokens = options.max_tokens;
-  }
+  generation.max_tokens = options.max_tokens;
   generation.set_chat(std::move(prompt));
 
   std::shared_ptr<TtsStream> tts_stream;

@@ -26,11 +26,5 @@ TEST(Clauses, DoNotEndInsideNumbersOrAtAbbreviations) {
   EXPECT_EQ(marked_clauses("It was 5, -3 or .5, etc., then"), "It was 5,[,] -3 or .5,[,] etc.,[,] then[]");
 }
 
-TEST(Clauses, PricesAreReadWithTheirUnitLast) {
-  EXPECT_EQ(with_prices_in_words("$1,200, £1 or €3.05."), "1,200 dollars, 1 pound or 3 euros 5 cents.");
-  EXPECT_EQ(with_prices_in_words("US$2.5 Million, -$0.99"), "US 2.5 Million dollars, -99 cents");
-  EXPECT_EQ(with_prices_in_words("$HOME, $5k, $1,23, $5-10"), "$HOME, $5k, $1,23, $5-10");
-}
-
 }  // namespace
 }  // namespace quire::tasks

@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 
+#include "base/file.h"
 #include "support/errors.h"
 #include "support/fake_program.h"
 
@@ -72,6 +73,15 @@ TEST(TtsEngine, AChildThatFailsOrHangsCostsOneSentence) {
   EXPECT_EQ(complaint(0), "espeak-ng exited with status 3: broken");
   EXPECT_EQ(complaint(1), "espeak-ng did not finish within 1.5 s");
   EXPECT_GT(chunks[2].audio.seconds(), 0.2);
+}
+
+TEST(TtsEngine, GivesEspeakAnEnglishPriceInWords) {
+  const FakeProgram espeak("espeak-ng", R"(tee "$here/text" | real "$@")");
+  ChunkListener listener;
+  TtsEngine tts({});
+  say_whole(tts, listener, "It is $5.");
+  ASSERT_EQ(listener.wait_for(1).size(), 1);
+  EXPECT_EQ(read_file(espeak.folder().path() / "text"), "It is 5 dollars.\n");
 }
 
 TEST(TtsEngine, WithoutStreamingWaitsForTheWholeText) {
