@@ -8,17 +8,16 @@
 // Sets a model's words beside the speech that the detector heard.
 namespace quire::tasks {
 
-// Both in frames.
-// How far a word reaches beyond its anchor, and a phrase beyond its timestamps.
+// In frames: how far a word reaches beyond its anchor, and a phrase beyond its timestamps.
 inline constexpr int kWordReach = 35;
-// The least speech that counts as missed, where it is the rest of a stretch that has words.
+// In frames: the least speech that counts as missed, where it is the rest of a stretch that has words.
 inline constexpr int kLeastMissedRest = 100;
 
 audio::FrameRange covered_by(const TimedWord& word);
 // The speech before `end` that none of the ranges covers, with a margin.
 std::vector<audio::FrameRange> speech_outside(const audio::Activity& activity, std::vector<audio::FrameRange> covered,
                                               int end);
-// If not, the part would only be decoded as its window was.
+// Whether a part is worth decoding by itself. One nearly as long as its window would only give the same words.
 bool is_much_shorter(audio::FrameRange part, const audio::Activity& window);
 
 // Whether the detector heard something like a voice there.

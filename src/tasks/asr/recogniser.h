@@ -23,11 +23,14 @@ struct WindowTask {
   bool prompted = true;      // it sees the prompt and the earlier text
 };
 
+// Text to keep, or a part of a window to decode by itself.
+using WindowPiece = std::variant<Segment, WindowTask>;
+
 // What comes of one decode of a window.
 struct WindowReview {
-  // In order of time: text to keep, and parts to decode by themselves. Each part is shorter than the window, or has no
-  // prompt where the window had one, so this comes to an end.
-  std::vector<std::variant<Segment, WindowTask>> pieces;
+  // In order of time. Each part is shorter than the window, or has no prompt where the window had one, so decoding
+  // again comes to an end.
+  std::vector<WindowPiece> pieces;
   int end = 0;    // the frame up to which the pieces account for the window
   Tokens tokens;  // all that the decode chose
   int prompt_tokens = 0;

@@ -5,7 +5,6 @@
 #include <memory>
 
 #include "audio/clip.h"
-#include "audio/vad/window_cutter.h"
 #include "base/ledger.h"
 #include "base/reserver.h"
 #include "tasks/asr/transcription.h"

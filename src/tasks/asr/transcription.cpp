@@ -51,7 +51,7 @@ class RecordingJob : public std::enable_shared_from_this<RecordingJob> {
   struct Cut {
     std::unique_ptr<Lease> lease;  // of its samples, features and attention, where the job leases them
     // In order of time. Only the first can be in the engine, so one lease is enough for them all.
-    std::deque<std::variant<Segment, WindowTask>> pieces;
+    std::deque<WindowPiece> pieces;
     Recogniser::Review review;  // of the first, once it is decoded
     bool background = false;
     bool in_engine = false;

@@ -6,12 +6,15 @@
 #include <utility>
 
 #include "base/ascii.h"
+#include "text/unicode.h"
 #include "text/utf8.h"
 
 namespace quire::tasks {
 namespace {
 
 utf8proc_category_t category_of(char32_t code) { return utf8proc_category(static_cast<utf8proc_int32_t>(code)); }
+
+bool is_unspoken(std::string_view piece) { return letters_of(piece).empty(); }
 
 bool starts_word(std::string_view before, std::string_view piece) {
   const char32_t first = text::first_character(piece).code;
@@ -34,14 +37,13 @@ bool written_without_spaces(char32_t code) {
   return std::ranges::any_of(kScripts, [&](auto script) { return code >= script.first && code <= script.second; });
 }
 
-bool is_unspoken(std::string_view piece) {
-  for (; !piece.empty(); piece.remove_prefix(text::first_character(piece).size)) {
-    const char32_t code = text::first_character(piece).code;
-    const auto category = category_of(code);
-    if (!text::is_white_space(code) && (category < UTF8PROC_CATEGORY_PC || category > UTF8PROC_CATEGORY_PO))
-      return false;
+std::u32string letters_of(std::string_view text) {
+  std::u32string letters;
+  for (const char32_t code : text::code_points_of(text)) {
+    if (text::is_white_space(code) || text::general_category(code) == 'P') continue;
+    letters.push_back(static_cast<char32_t>(utf8proc_tolower(static_cast<utf8proc_int32_t>(code))));
   }
-  return true;
+  return letters;
 }
 
 std::vector<WordSpan> split_words(std::span<const std::string_view> token_bytes) {
@@ -86,7 +88,7 @@ void fit_to_pauses(const std::vector<TimedWord*>& words, const audio::Activity& 
     const int error = std::min(kAnchorError, pause.length() / 2);
     bool follows_pause = true;
     for (TimedWord* word : words) {
-      const int middle = (word->anchor.start + word->anchor.end) / 2;
+      const int middle = word->anchor.middle();
       if (middle < pause.start + error && pause.start > 0) {
         word->frames.end = std::min(word->frames.end, pause.start);
       } else if (middle >= pause.end - error && pause.end < activity.frames()) {

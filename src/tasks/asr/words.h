@@ -29,8 +29,8 @@ struct TimedWord : WordSpan {
 
 // Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han.
 bool written_without_spaces(char32_t code);
-// Whether it is all spaces and punctuation.
-bool is_unspoken(std::string_view piece);
+// In lower case, without spaces or punctuation.
+std::u32string letters_of(std::string_view text);
 
 // Words end at spaces. In scripts that have none they end with each token that completes a character.
 std::vector<WordSpan> split_words(std::span<const std::string_view> token_bytes);

@@ -34,7 +34,7 @@ TEST(Subtitles, HaveTheirShapeBeyondOneHourAndKeepTextAsText) {
       " a<b\n\n& c");
 }
 
-TEST(Subtitles, RoundTimesToTheNearestMillisecond) {
+TEST(Subtitles, LoseNoMillisecondToBinaryFractions) {
   const Transcript transcript{.segments = {{.start = 0.58, .end = 2.01, .text = " a"}}};
   EXPECT_EQ(format_transcript(transcript, {TranscriptFormat::srt}), "1\n00:00:00,580 --> 00:00:02,010\na\n\n");
 }

@@ -9,7 +9,6 @@
 #include <span>
 #include <utility>
 
-#include "base/ascii.h"
 #include "text/utf8.h"
 
 namespace quire::tasks {

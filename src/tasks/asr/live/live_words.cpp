@@ -1,7 +1,5 @@
 #include "tasks/asr/live/live_words.h"
 
-#include <utf8proc.h>
-
 #include <utility>
 
 #include "tasks/asr/words.h"
@@ -16,15 +14,6 @@ std::vector<std::string_view> characters_of(std::string_view text) {
     characters.push_back(text.substr(0, text::first_character(text).size));
   }
   return characters;
-}
-
-std::u32string letters_of(std::string_view text) {
-  std::u32string letters;
-  for (const std::string_view character : characters_of(text)) {
-    const auto code = static_cast<utf8proc_int32_t>(text::first_character(character).code);
-    if (!is_unspoken(character)) letters.push_back(static_cast<char32_t>(utf8proc_tolower(code)));
-  }
-  return letters;
 }
 
 struct LetterTime {

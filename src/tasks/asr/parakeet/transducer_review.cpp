@@ -5,6 +5,8 @@
 #include "base/ascii.h"
 #include "tasks/asr/compression_ratio.h"
 #include "tasks/asr/missed_speech.h"
+#include "tasks/asr/parakeet/timed_text.h"
+#include "tasks/asr/window_pieces.h"
 
 namespace quire::tasks {
 namespace {
@@ -24,6 +26,8 @@ constexpr int kDoubtfulSpeech = 200;
 // For the mean over tokens. Speech that the model hears well gives about -0.05, and a language that it lacks -0.6.
 constexpr float kSureLogprob = -0.3F;
 constexpr float kGuessedLogprob = -0.45F;
+
+FrameRange frames_spanned(Words words) { return {words.front().frames.start, words.back().frames.end}; }
 
 std::vector<Words> divided(Words words, const std::function<bool(const TimedWord&, const TimedWord&)>& are_apart) {
   std::vector<Words> runs;
@@ -56,30 +60,20 @@ class TransducerReviewer {
   }
 
  private:
-  static int middle_of(FrameRange range) { return (range.start + range.end) / 2; }
-
-  std::vector<std::variant<Segment, WindowTask>> in_order(const std::vector<Words>& phrases) const {
-    std::vector<std::variant<Segment, WindowTask>> pieces;
-    auto part = parts_.begin();
-    const auto add_parts_before = [&](int frame) {
-      for (; part != parts_.end() && middle_of(*part) <= frame; ++part)
-        pieces.emplace_back(WindowTask{.window = task_.window.part(*part), .passed_over = true});
-    };
+  std::vector<WindowPiece> in_order(const std::vector<Words>& phrases) const {
     const auto have_part_between = [&](const TimedWord& before, const TimedWord& after) {
-      return std::ranges::any_of(parts_, [&](FrameRange frames) {
-        return before.anchor.start < middle_of(frames) && middle_of(frames) <= after.anchor.start;
+      return std::ranges::any_of(parts_, [&](const WindowPart& part) {
+        return before.anchor.start < part.frames.middle() && part.frames.middle() <= after.anchor.start;
       });
     };
+    WindowPieces pieces(task_.window, parts_, end_);
     for (const Words phrase : phrases) {
       for (const Words run : divided(phrase, have_part_between)) {
-        add_parts_before(run.front().anchor.start);
-        // Neither reaches into the other's time.
-        const FrameRange room{part == parts_.begin() ? 0 : part[-1].end, part == parts_.end() ? end_ : part->start};
-        pieces.emplace_back(segment_of(run, room));
+        pieces.add(segment_of(run), run.front().anchor.start, frames_spanned(run),
+                   options_.word_timestamps ? run : Words());
       }
     }
-    add_parts_before(end_);
-    return pieces;
+    return pieces.take();
   }
 
   // In the widest gap near the end, where the end of a sentence counts for more. Later words are left to the next
@@ -100,7 +94,7 @@ class TransducerReviewer {
       best_worth = worth;
       // Speech that was passed over is left whole to the next window.
       const bool holds_speech = activity_.speech_frames(gap) >= kLeastMissedRest;
-      stop = holds_speech ? gap.start : std::max(middle_of(gap), gap.end - kWordReach);
+      stop = holds_speech ? gap.start : std::max(gap.middle(), gap.end - kWordReach);
       kept_ = Words(text_.words).first(next);
     }
     return stop;
@@ -111,11 +105,11 @@ class TransducerReviewer {
     std::vector<FrameRange> covered;
     for (const Words phrase : phrases) {
       std::ranges::transform(phrase, std::back_inserter(covered), covered_by);
-      if (text_.mean_logprob(phrase) < kGuessedLogprob) doubt({phrase.front().frames.start, phrase.back().frames.end});
+      if (text_.mean_logprob(phrase) < kGuessedLogprob) doubt(frames_spanned(phrase));
     }
     for (const FrameRange missed : speech_outside(activity_, std::move(covered), end_)) {
       if (is_checked() && is_much_shorter(missed, activity_)) {
-        parts_.push_back(missed);
+        parts_.push_back({missed});
       } else {
         doubt(missed);
       }
@@ -147,20 +141,13 @@ class TransducerReviewer {
     return !is_contested || logprob > kGuessedLogprob;
   }
 
-  Segment segment_of(Words phrase, FrameRange room) const {
-    const auto seconds_at = [&](int frame) {
-      return task_.window.seconds_at(std::min(std::max(frame, room.start), room.end));
-    };
-    Segment segment{.window_start = task_.window.seconds_at(0),
-                    .start = seconds_at(phrase.front().frames.start),
-                    .end = seconds_at(phrase.back().frames.end)};
+  // Without its times.
+  Segment segment_of(Words phrase) const {
+    Segment segment;
     for (const runtime::Emission& emission : text_.emissions_of(phrase)) segment.tokens.push_back(emission.token);
     const std::string text = model_.tokenizer.decode(segment.tokens, /*keep_special=*/false);
     segment.text = " " + std::string(trim(text));
     segment.quality = {.average_logprob = text_.mean_logprob(phrase), .compression_ratio = compression_ratio(text)};
-    if (!options_.word_timestamps) return segment;
-    for (const TimedWord& word : phrase)
-      segment.words.push_back({word.text, seconds_at(word.frames.start), seconds_at(word.frames.end)});
     return segment;
   }
 
@@ -171,7 +158,7 @@ class TransducerReviewer {
   const TimedText text_;
   Words kept_;
   int end_ = 0;
-  std::vector<FrameRange> parts_;  // to decode by themselves, in order
+  std::vector<WindowPart> parts_;  // in order
   std::vector<FrameRange> doubtful_;
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/parakeet/parakeet_model.h"
-#include "tasks/asr/parakeet/timed_text.h"
+#include "runtime/parakeet/transducer_policy.h"
 #include "tasks/asr/recogniser.h"
 
 namespace quire::tasks {

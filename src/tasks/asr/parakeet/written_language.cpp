@@ -1,8 +1,7 @@
 #include "tasks/asr/parakeet/written_language.h"
 
-// The library's header uses FILE without including this.
 #include <cstdio>
-// Keeps the order.
+// This header uses FILE without including <cstdio>, so it must come after that.
 #include <cld2/public/compact_lang_det.h>
 
 namespace quire::tasks {

@@ -5,7 +5,6 @@
 #include <limits>
 #include <tuple>
 
-#include "runtime/whisper/whisper_model.h"
 #include "sampling/sampler.h"
 #include "tasks/asr/whisper/token_rules.h"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/whisper/whisper_model.h"
+#include "tasks/asr/missed_speech.h"
 #include "tasks/asr/whisper/token_rules.h"
 
 namespace quire::tasks {

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <span>
 #include <vector>
 
-#include "tasks/asr/missed_speech.h"
 #include "tasks/asr/whisper/reading.h"
 
 // Whether a window's words and its speech account for each other.

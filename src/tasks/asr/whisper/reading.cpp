@@ -123,6 +123,17 @@ WindowReading read_window(const runtime::WhisperModel& model, const audio::Windo
   return reading;
 }
 
+bool runs_past_the_end(const runtime::WhisperModel& model, const audio::Window& window, std::span<const Token> tokens,
+                       std::span<const float> logprobs) {
+  const std::vector<Phrase> phrases = split_phrases(model, tokens, logprobs).closed;
+  if (phrases.empty()) return false;
+  const Phrase& last = phrases.back();
+  const std::string text = model.tokenizer.decode(text_tokens(model.format, last.tokens), /*keep_special=*/false);
+  // Timestamps are often rounded to a whole second. No language is spoken at a byte of UTF-8 for each frame.
+  return last.frames.end > window.activity.frames() + audio::kFramesPerSecond ||
+         std::ssize(text) > last.frames.length();
+}
+
 Tokens text_tokens(const runtime::WhisperFormat& format, std::span<const Token> tokens) {
   Tokens text;
   std::ranges::copy_if(tokens, std::back_inserter(text), [&](Token token) { return token < format.special.end; });
@@ -133,6 +144,12 @@ Tokens text_tokens(const runtime::WhisperFormat& format, const WindowReading& re
   Tokens all;
   for (const auto& phrase : reading.phrases) all.insert(all.end(), phrase.tokens.begin(), phrase.tokens.end());
   return text_tokens(format, all);
+}
+
+std::vector<WordSpan> words_in(const runtime::WhisperModel& model, std::span<const Token> tokens) {
+  std::vector<std::string_view> bytes;
+  for (const Token token : text_tokens(model.format, tokens)) bytes.push_back(model.tokenizer.bytes_of(token));
+  return split_words(bytes);
 }
 
 }  // namespace quire::tasks

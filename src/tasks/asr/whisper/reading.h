@@ -1,7 +1,6 @@
 #pragma once
 
 #include <span>
-#include <string>
 #include <vector>
 
 #include "audio/vad/window_cutter.h"
@@ -33,8 +32,14 @@ int empty_segment_limit(const audio::Window& window);
 WindowReading read_window(const runtime::WhisperModel& model, const audio::Window& window,
                           std::span<const Token> tokens, std::span<const float> logprobs);
 
+// Whether the last phrase has no room in the window: it ends well after it, or is far too brief for its text.
+bool runs_past_the_end(const runtime::WhisperModel& model, const audio::Window& window, std::span<const Token> tokens,
+                       std::span<const float> logprobs);
+
 // Without timestamps and other special tokens.
 Tokens text_tokens(const runtime::WhisperFormat& format, std::span<const Token> tokens);
 Tokens text_tokens(const runtime::WhisperFormat& format, const WindowReading& reading);
+// They count only the text tokens.
+std::vector<WordSpan> words_in(const runtime::WhisperModel& model, std::span<const Token> tokens);
 
 }  // namespace quire::tasks

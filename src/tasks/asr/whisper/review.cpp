@@ -4,8 +4,10 @@
 
 #include "base/ascii.h"
 #include "runtime/whisper/whisper_model.h"
+#include "tasks/asr/missed_speech.h"
 #include "tasks/asr/whisper/coverage.h"
 #include "tasks/asr/whisper/word_times.h"
+#include "tasks/asr/window_pieces.h"
 
 namespace quire::tasks {
 namespace {
@@ -17,8 +19,7 @@ constexpr int kPartMargin = 50;
 constexpr int kShortestSentence = 80;
 
 int middle_of(const Phrase& phrase) {
-  return phrase.words.empty() ? (phrase.frames.start + phrase.frames.end) / 2
-                              : phrase.words[phrase.words.size() / 2].anchor.start;
+  return phrase.words.empty() ? phrase.frames.middle() : phrase.words[phrase.words.size() / 2].anchor.start;
 }
 
 class Reviewer {
@@ -48,11 +49,6 @@ class Reviewer {
   }
 
  private:
-  struct Part {
-    FrameRange frames;
-    bool prompted;
-  };
-
   // The last language of an open-ended window is left to the next one.
   WindowReview divide_by_language() const {
     const std::vector<LanguageSpan>& spans = result_.languages;
@@ -76,7 +72,7 @@ class Reviewer {
       const FrameRange central = pause.within(activity_.whole().widened(-frames / 4));
       if (central.length() > cut.length()) cut = central;
     }
-    const int middle = (cut.start + cut.end) / 2;
+    const int middle = cut.middle();
     WindowReview review{.end = window_.open_ended ? middle : frames};
     for (const FrameRange half : {FrameRange{0, middle}, FrameRange{middle, review.end}}) {
       if (half.length() > 0)
@@ -157,51 +153,28 @@ class Reviewer {
     if (activity_.sound(rest).length() > 2 * audio::kFramesPerSecond) decode_again(rest, task_.prompted);
   }
 
-  std::vector<std::variant<Segment, WindowTask>> in_order() {
-    std::ranges::sort(parts_, {}, [](const Part& part) { return part.frames.start; });
+  std::vector<WindowPiece> in_order() {
+    std::ranges::sort(parts_, {}, [](const WindowPart& part) { return part.frames.start; });
     // A margin may reach into a pause that is a part too.
     for (std::size_t at = 1; at < parts_.size(); ++at) {
       parts_[at - 1].frames.end = std::min(parts_[at - 1].frames.end, parts_[at].frames.start);
     }
-    std::erase_if(parts_, [](const Part& part) { return part.frames.length() <= 0; });
-    std::vector<std::variant<Segment, WindowTask>> pieces;
-    auto part = parts_.begin();
-    const auto add_parts_before = [&](int frame) {
-      for (; part != parts_.end() && part->frames.start + part->frames.end <= 2 * frame; ++part) {
-        pieces.emplace_back(WindowTask{
-            .window = window_.part(part->frames), .passed_over = !part->prompted, .prompted = part->prompted});
-      }
-    };
-    for (Phrase& phrase : phrases_) {
-      add_parts_before(middle_of(phrase));
-      // Neither reaches into the other's time.
-      const FrameRange room{part == parts_.begin() ? 0 : part[-1].frames.end,
-                            part == parts_.end() ? result_.reading.end : part->frames.start};
-      if (Segment segment = segment_of(std::move(phrase), room); !segment.text.empty()) {
-        pieces.emplace_back(std::move(segment));
-      }
+    std::erase_if(parts_, [](const WindowPart& part) { return part.frames.length() <= 0; });
+    WindowPieces pieces(window_, parts_, result_.reading.end);
+    for (const Phrase& phrase : phrases_) {
+      Segment segment = segment_of(phrase);
+      if (segment.text.empty()) continue;
+      const auto words = options_.word_timestamps ? phrase.words : std::span<const TimedWord>();
+      pieces.add(std::move(segment), middle_of(phrase), phrase.frames, words);
     }
-    add_parts_before(activity_.frames());
-    return pieces;
+    return pieces.take();
   }
 
-  Segment segment_of(Phrase phrase, FrameRange room) const {
-    const auto seconds_at = [&](int frame) {
-      return window_.seconds_at(std::min(std::max(frame, room.start), room.end));
-    };
-    Segment segment{.window_start = window_.seconds_at(0),
-                    .start = seconds_at(phrase.frames.start),
-                    .end = seconds_at(phrase.frames.end),
-                    .text = model_.tokenizer.decode(text_tokens(model_.format, phrase.tokens), false),
-                    .language = result_.language,
-                    .tokens = std::move(phrase.tokens),
-                    .quality = result_.quality};
-    segment.text.erase(segment.text.find_last_not_of(kWhitespace) + 1);
-    if (!options_.word_timestamps) return segment;
-    for (TimedWord& word : phrase.words) {
-      segment.words.push_back({std::move(word.text), seconds_at(word.frames.start), seconds_at(word.frames.end)});
-    }
-    return segment;
+  // Without its times.
+  Segment segment_of(const Phrase& phrase) const {
+    std::string text = model_.tokenizer.decode(text_tokens(model_.format, phrase.tokens), /*keep_special=*/false);
+    text.erase(text.find_last_not_of(kWhitespace) + 1);
+    return {.text = std::move(text), .language = result_.language, .tokens = phrase.tokens, .quality = result_.quality};
   }
 
   const runtime::WhisperModel& model_;
@@ -211,7 +184,7 @@ class Reviewer {
   const audio::Activity& activity_;
   WindowResult result_;
   std::vector<Phrase>& phrases_;  // result_'s
-  std::vector<Part> parts_;       // to decode by themselves
+  std::vector<WindowPart> parts_;
 };
 
 }  // namespace

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "runtime/whisper/whisper_model.h"
-
 namespace quire::tasks {
 
 std::vector<sampling::TokenRange> forbidden_after(const runtime::WhisperFormat& format, std::span<const Token> chosen,

@@ -9,6 +9,7 @@
 #include "tasks/asr/compression_ratio.h"
 #include "tasks/asr/whisper/beam_search.h"
 #include "tasks/asr/whisper/coverage.h"
+#include "tasks/asr/whisper/run_on.h"
 #include "tasks/asr/whisper/token_rules.h"
 
 namespace quire::tasks {
@@ -91,7 +92,9 @@ class WindowDecoder : public runtime::WindowPolicy {
     if (stage_ == Stage::aligning) return {};
     if (stage_ == Stage::detecting) return go_on_detecting();
     if (std::vector<batch::Continuation> next = search_->advance(); !next.empty()) return {std::move(next)};
-    return judge_attempt();
+    if (!checks_ending_) return judge_attempt();
+    cut_run_on(model_, search_->best(), best_->hypothesis);
+    return accept(*best_);
   }
 
   std::vector<int> focus() const override {
@@ -159,7 +162,8 @@ class WindowDecoder : public runtime::WindowPolicy {
     prefix_.clear();
     if (kept > 0) prefix_.push_back(format_.special.previous);
     prefix_.insert(prefix_.end(), context.end() - kept, context.end());
-    const Tokens opening = format_.opening(result_.language, options_.translate, timestamps_);
+    const bool timestamps = timestamps_ && !checks_ending_;
+    const Tokens opening = format_.opening(result_.language, options_.translate, timestamps);
     prefix_.insert(prefix_.end(), opening.begin(), opening.end());
     result_.prompt_tokens = static_cast<int>(prefix_.size());
 
@@ -168,7 +172,7 @@ class WindowDecoder : public runtime::WindowPolicy {
     search_.emplace(format_, BeamSearch::Settings{.width = temperature > 0 ? 1 : options_.beam_size,
                                                   .temperature = temperature,
                                                   .attempt = attempt_,
-                                                  .timestamps = timestamps_,
+                                                  .timestamps = timestamps,
                                                   .stop_loops = options_.temperature_fallback,
                                                   .prefix_length = result_.prompt_tokens,
                                                   .max_tokens = room,
@@ -227,7 +231,19 @@ class WindowDecoder : public runtime::WindowPolicy {
       ++attempt_;
       return restart();
     }
-    return accept(*best_);
+    return may_have_run_on(best_->hypothesis) ? check_ending() : accept(*best_);
+  }
+
+  bool may_have_run_on(const Hypothesis& hypothesis) const {
+    return options_.temperature_fallback && window_.has_speech() && !window_.open_ended &&
+           runs_past_the_end(model_, window_, hypothesis.tokens, hypothesis.logprobs);
+  }
+
+  // Decodes once more as at first, but without timestamps.
+  batch::Decision check_ending() {
+    checks_ending_ = true;
+    attempt_ = 0;
+    return restart();
   }
 
   batch::Decision accept(const Attempt& attempt) {
@@ -273,6 +289,7 @@ class WindowDecoder : public runtime::WindowPolicy {
   int attempt_ = 0;
   std::optional<BeamSearch> search_;
   std::optional<Attempt> best_;
+  bool checks_ending_ = false;  // the search is only to tell where best_ should end
   int first_row_position_ = 0;
   WindowResult result_;
   std::exception_ptr failure_;

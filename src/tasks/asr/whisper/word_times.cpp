@@ -45,9 +45,7 @@ void time_words(const runtime::WhisperModel& model, const audio::Activity& activ
   std::vector<TimedWord*> words;
   int offset = 0;
   for (Phrase& phrase : phrases) {
-    std::vector<std::string_view> bytes;
-    for (const Token token : text_tokens(model.format, phrase.tokens)) bytes.push_back(model.tokenizer.bytes_of(token));
-    for (const WordSpan& word : split_words(bytes)) {
+    for (const WordSpan& word : words_in(model, phrase.tokens)) {
       const audio::FrameRange anchor{anchors[offset + word.first], anchors[offset + word.spoken_end - 1]};
       const audio::FrameRange aligned =
           starts.empty() ? audio::FrameRange{0, -1}
@@ -55,7 +53,7 @@ void time_words(const runtime::WhisperModel& model, const audio::Activity& activ
       phrase.words.push_back({word, frames_of_word(anchor, aligned), anchor});
     }
     for (TimedWord& word : phrase.words) words.push_back(&word);
-    offset += static_cast<int>(bytes.size());
+    offset += static_cast<int>(text_tokens(model.format, phrase.tokens).size());
   }
   fit_to_pauses(words, activity);
   int reached = 0;

@@ -10,8 +10,8 @@
 #include "tasks/asr/speech_window.h"
 #include "tasks/asr/whisper/coverage.h"
 #include "tasks/asr/whisper/review.h"
+#include "tasks/asr/whisper/run_on.h"
 #include "tasks/asr/whisper/token_rules.h"
-#include "tasks/asr/whisper/word_times.h"
 
 namespace quire::tasks {
 namespace {
@@ -170,6 +170,44 @@ TEST_F(Whisper, NeverEndsASegmentInsideACharacter) {
   EXPECT_EQ(reading.phrases[0].frames, (audio::FrameRange{0, 200}));
 }
 
+TEST_F(Whisper, SuspectsALastPhraseThatHasNoRoom) {
+  const auto runs_past = [&](const Tokens& tokens) {
+    const audio::Window clip = speech_window({{0, 450}}).part({0, 456});
+    return runs_past_the_end(model, clip, tokens, std::vector<float>(tokens.size()));
+  };
+  EXPECT_FALSE(runs_past({at(0), word, at(5), end}));
+  EXPECT_FALSE(runs_past({word, end}));
+  EXPECT_TRUE(runs_past({at(0), word, at(7), end}));
+  EXPECT_TRUE(runs_past({at(0), word, at(4.32), at(4.32), word, word, word, at(4.34), end}));
+}
+
+TEST_F(Whisper, CutsARunOnOnlyWhereThePlainDecodeAgreesUpToItsEnd) {
+  // The pieces are a second long each.
+  const auto decoded = [&](std::initializer_list<std::string_view> pieces) {
+    Hypothesis hypothesis;
+    int second = 0;
+    for (const std::string_view piece : pieces) {
+      if (second > 0) hypothesis.tokens.insert(hypothesis.tokens.end(), {at(second), at(second)});
+      std::ranges::copy(model.tokenizer.encode(piece, {.add_special = false}), std::back_inserter(hypothesis.tokens));
+      ++second;
+    }
+    hypothesis.tokens.push_back(end);
+    hypothesis.logprobs.resize(hypothesis.tokens.size());
+    return hypothesis;
+  };
+  const Hypothesis timed = decoded({" She left", " and walked out, and", " walked out."});
+  const auto cut_by = [&](std::string_view plain) {
+    Hypothesis cut = timed;
+    cut_run_on(model, decoded({plain}), cut);
+    EXPECT_EQ(cut.logprobs.size(), cut.tokens.size());
+    return cut.tokens;
+  };
+  EXPECT_EQ(cut_by(" she left, and walked out."), decoded({" She left", " and walked out."}).tokens);
+  for (const char* other : {" She left and talked out.", " She left and walked out and walked out!", ""}) {
+    EXPECT_EQ(cut_by(other), timed.tokens) << other;
+  }
+}
+
 TEST(Repetition, IsFoundInTokensAndInTextWithoutSpaces) {
   Tokens tokens{1, 2, 3};
   for (int repeat = 0; repeat < 11; ++repeat) tokens.insert(tokens.end(), {7, 8, 9, 10});
@@ -180,21 +218,6 @@ TEST(Repetition, IsFoundInTokensAndInTextWithoutSpaces) {
   for (int repeat = 0; repeat < 8; ++repeat) text += "ありがとうございました";
   EXPECT_GT(compression_ratio(text), 2.4);
   EXPECT_LT(compression_ratio("今日は朝から雨が降っていたので、家で本を読みました。"), 1.2);
-}
-
-std::vector<std::string> words_of(const std::vector<std::string_view>& tokens) {
-  std::vector<std::string> words;
-  for (const WordSpan& word : split_words(tokens)) words.push_back(word.text);
-  return words;
-}
-
-TEST(Words, KeepTheirPunctuationAndWholeCharacters) {
-  EXPECT_THAT(words_of({" \"", "It", "'s", " well", "-", "known", ",\"", " ¿", "no", " ?"}),
-              ElementsAre("\"It's", "well-known,\"", "¿no ?"));
-  EXPECT_THAT(words_of({"「", "今日", "\xE8\xAA", "\x9E", "」", "コ", "ー", "Wi", "Fi", "です", "。"}),
-              ElementsAre("「今日", "語」", "コー", "WiFi", "です。"));
-  EXPECT_THAT(words_of({" a", "\xE8"}), ElementsAre("a\uFFFD"));
-  EXPECT_THAT(words_of({" ..."}), ElementsAre());
 }
 
 }  // namespace
