@@ -116,6 +116,13 @@ ModelStatus Service::status_of(const ListedModelPtr& model) const { return parts
 
 std::vector<std::shared_ptr<const ServedModel>> Service::loaded() const { return parts_->registry->loaded(); }
 
+std::shared_ptr<const ServedModel> Service::loaded_by_index(int index) const {
+  for (const auto& model : loaded()) {
+    if (model->index == index) return model;
+  }
+  return nullptr;
+}
+
 void Service::observe_loads(std::function<void(const ServedModel&)> observer) {
   parts_->registry->observe_loads(std::move(observer));
 }

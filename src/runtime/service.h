@@ -45,6 +45,11 @@ class Service {
   ModelStatus status_of(const ListedModelPtr& model) const;
   // Let go of them soon: they may be unloaded meanwhile.
   std::vector<std::shared_ptr<const ServedModel>> loaded() const;
+  // One of those, as the type of its kind. Null unless it is loaded now.
+  template <typename Model = ServedModel>
+  std::shared_ptr<const Model> if_loaded(const ListedModel& model) const {
+    return std::static_pointer_cast<const Model>(loaded_by_index(model.index));
+  }
   // It is called for each model that is loaded now, and later before each new one is used.
   void observe_loads(std::function<void(const ServedModel&)> observer);
   // The operator's. The model is loaded once the use can begin. With no `pinned`, it stays as it is.
@@ -75,6 +80,8 @@ class Service {
   Executor& workers();
 
  private:
+  std::shared_ptr<const ServedModel> loaded_by_index(int index) const;
+
   struct Parts;
   std::unique_ptr<Parts> parts_;
 };

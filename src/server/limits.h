@@ -3,6 +3,7 @@
 #include <cstddef>
 
 #include "base/bytes.h"
+#include "base/ledger.h"
 
 // The limits that no option changes. docs/api.md states each one.
 namespace quire::server {
@@ -33,5 +34,7 @@ inline constexpr Bytes kLeastUploadBytesPerSecond = kKiB;
 
 // What one connection may hold outside its request's lease: read buffer, headers, form text and spools.
 inline constexpr Bytes kConnectionBytes = 64 * kKiB;
+// Sessions and stored responses leave this much of the `clients` account free, so that new clients can still connect.
+inline Bytes kept_for_connections(const Ledger& ledger) { return ledger.capacity(Account::clients) / 4; }
 
 }  // namespace quire::server

@@ -11,9 +11,7 @@
 namespace quire::runtime {
 
 KnownLanguages languages_of(const Service& service, const ListedModel& model) {
-  for (const std::shared_ptr<const ServedModel>& loaded : service.loaded()) {
-    if (loaded->index == model.index) return static_cast<const AsrModel&>(*loaded).languages();
-  }
+  if (const auto loaded = service.if_loaded<AsrModel>(model)) return loaded->languages();
   try {
     const hub::OfflineScope offline;
     const std::unique_ptr<ModelSource> source = open_model_source(model.choice.source);

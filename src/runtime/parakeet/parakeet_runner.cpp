@@ -1,7 +1,6 @@
-#include <nlohmann/json.hpp>
-
 #include "audio/samples.h"
 #include "models/parakeet/parakeet_pass.h"
+#include "runtime/asr/feature_settings.h"
 #include "runtime/cacheless_runner.h"
 #include "runtime/loader.h"
 #include "runtime/parakeet/parakeet_model.h"
@@ -49,16 +48,14 @@ class ParakeetRunner final : public CachelessRunner {
 // Older checkpoints have a file for these settings alone.
 void check_feature_extractor(const ModelSource& source, int mel_bins) {
   using Mel = audio::StandardisedMel;
-  const std::pair<const char*, double> parakeets[]{
-      {"feature_size", mel_bins},     {"sampling_rate", audio::kAsrRate}, {"hop_length", audio::kFrameSamples},
-      {"n_fft", Mel::kTransformSize}, {"win_length", Mel::kWindowSize},   {"preemphasis", Mel::kPreemphasis}};
   for (const char* file : {"processor_config.json", "preprocessor_config.json"}) {
-    const nlohmann::json whole = source.settings(file);
-    const nlohmann::json settings = whole.value("feature_extractor", whole);
-    for (const auto& [key, value] : parakeets) {
-      if (settings.contains(key) && settings.at(key) != value)
-        reject("{}: {} must be {}", (source.path() / file).native(), key, value);
-    }
+    require_feature_settings(source, file,
+                             {{"feature_size", mel_bins},
+                              {"sampling_rate", audio::kAsrRate},
+                              {"hop_length", audio::kFrameSamples},
+                              {"n_fft", Mel::kTransformSize},
+                              {"win_length", Mel::kWindowSize},
+                              {"preemphasis", Mel::kPreemphasis}});
   }
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "runtime/asr/feature_settings.h"
 #include "runtime/sources/model_source.h"
 
 namespace quire::runtime {
@@ -79,15 +80,14 @@ bool is_multilingual(const nlohmann::json& settings, int vocabulary) {
 }
 
 void check_preprocessor(const ModelSource& source, int mel_bins) {
-  const std::filesystem::path file = source.path() / "preprocessor_config.json";
-  const nlohmann::json settings = source.settings(file.filename());
-  const std::pair<const char*, int> whispers[]{
-      {"feature_size", mel_bins},           {"sampling_rate", audio::kAsrRate},
-      {"hop_length", audio::kFrameSamples}, {"chunk_length", audio::kWindowFrames / audio::kFramesPerSecond},
-      {"n_fft", audio::kFftSize},           {"dither", 0}};
-  for (const auto& [key, value] : whispers) {
-    if (settings.contains(key) && settings.at(key) != value) reject("{}: {} must be {}", file.native(), key, value);
-  }
+  constexpr int kWindowSeconds = audio::kWindowFrames / audio::kFramesPerSecond;
+  require_feature_settings(source, "preprocessor_config.json",
+                           {{"feature_size", mel_bins},
+                            {"sampling_rate", audio::kAsrRate},
+                            {"hop_length", audio::kFrameSamples},
+                            {"chunk_length", kWindowSeconds},
+                            {"n_fft", audio::kFftSize},
+                            {"dither", 0}});
 }
 
 }  // namespace

@@ -40,7 +40,7 @@ void InputBuffer::set_waiting(bool waiting) {
 
 std::vector<InputBuffer::Edge> InputBuffer::append(std::string bytes) {
   bytes.insert(0, std::exchange(half_sample_, {}));
-  if (format_.encoding == audio::Encoding::pcm && bytes.size() % 2 != 0) half_sample_ = bytes.back();
+  if (bytes.size() % format_.sample_bytes() != 0) half_sample_ = bytes.back();
   std::vector<Edge> edges;
   // In short steps, so that one large append gives the turns that many small ones would.
   constexpr std::size_t kStepBytes = 480;

@@ -231,7 +231,7 @@ void Response::send_sentence(Sentence& sentence) {
     channel_->send_error(*unspoken_);
   }
   if (sentence.audio.size() == 0) return;
-  const int bytes_per_ms = settings_.format.rate() / 1000 * (settings_.format.encoding == audio::Encoding::pcm ? 2 : 1);
+  const int bytes_per_ms = settings_.format.rate() / 1000 * settings_.format.sample_bytes();
   const std::string piece = sentence.audio.take(kAudioDeltaMs * bytes_per_ms);
   item_.audio_ms += static_cast<double>(piece.size()) / bytes_per_ms;
   send_about_part("response.output_audio.delta", {{"delta", to_base64(piece)}});

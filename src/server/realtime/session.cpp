@@ -5,6 +5,7 @@
 #include "audio/codec/headerless.h"
 #include "server/app.h"
 #include "server/body/base64.h"
+#include "server/limits.h"
 #include "server/realtime/input.h"
 #include "server/realtime/item_transcript.h"
 #include "server/realtime/response.h"
@@ -30,7 +31,7 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
         settings_(exchange->head(), exchange->service()),
         state_lease_(exchange->app().ledger, Account::clients),
         message_lease_(exchange->app().ledger, Account::clients),
-        kept_for_connections_(exchange->app().ledger->capacity(Account::clients) / 4),
+        kept_for_connections_(kept_for_connections(*exchange->app().ledger)),
         input_(exchange->service().vad_model()) {
     make_room_for(0, "another Realtime session");
     input_.configure(settings_.input_format, settings_.turn_detection);
@@ -136,7 +137,7 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
     std::optional<std::string> bytes = from_base64(base64);
     if (!bytes) throw Error(Fault::invalid, "'audio' is not base64", "audio");
     const AudioFormat format = settings_.input_format;
-    const std::size_t added = bytes->size() / (format.encoding == audio::Encoding::pcm ? 2 : 1);
+    const std::size_t added = bytes->size() / format.sample_bytes();
     const std::size_t samples = held_samples() + added;
     if (std::cmp_greater(samples, kMaxBufferSeconds * format.rate()) || questions_.size() >= kMaxQuestions) {
       throw Error(Fault::too_large,

@@ -323,10 +323,7 @@ void SessionSettings::update_transcription(const Fields& input, const runtime::S
 }
 
 std::shared_ptr<const runtime::AsrModel> SessionSettings::loaded_asr_model(const runtime::Service& service) const {
-  for (const auto& model : service.loaded()) {
-    if (asr_model && model->index == asr_model->index) return std::static_pointer_cast<const runtime::AsrModel>(model);
-  }
-  return nullptr;
+  return asr_model ? service.if_loaded<runtime::AsrModel>(*asr_model) : nullptr;
 }
 
 Bytes SessionSettings::text_bytes() const {

@@ -20,6 +20,7 @@ struct AudioFormat {
   audio::Encoding encoding = audio::Encoding::pcm;
 
   int rate() const { return encoding == audio::Encoding::pcm ? kPcmRate : 8'000; }
+  int sample_bytes() const { return encoding == audio::Encoding::pcm ? 2 : 1; }
   Json describe() const;
   bool operator==(const AudioFormat&) const = default;
 };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "server/limits.h"
+
 namespace quire::server::responses {
 namespace {
 
@@ -70,11 +72,10 @@ bool ResponseStore::keep(int tenant, FinishedResponse response, Bytes share, con
 
   const std::scoped_lock lock(mutex_);
   if (!lease_) lease_.emplace(ledger, Account::clients);
-  const Bytes kept_for_connections = ledger->capacity(Account::clients) / 4;
   Shelf& shelf = shelves_[tenant];
   shelf.add(std::move(response));
   // This ends, since an empty shelf asks for no more than the lease has.
-  while (shelf.bytes > share || !lease_->try_resize(total_bytes(), kept_for_connections)) {
+  while (shelf.bytes > share || !lease_->try_resize(total_bytes(), kept_for_connections(*ledger))) {
     shelf.remove(shelf.entries.begin());
   }
   return !shelf.entries.empty();

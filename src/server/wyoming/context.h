@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "server/app.h"
+#include "server/limits.h"
 #include "server/wyoming/event.h"
 #include "server/wyoming/link.h"
 
@@ -20,8 +21,8 @@ struct SessionContext {
   void send(const WyomingEvent& event, std::string_view payload = {}) const { link->send(event_bytes(event, payload)); }
   // Nobody waits for this memory, since the client decides when it comes back. Throws `busy`.
   void hold(Lease& lease, Bytes bytes, std::string_view what) const {
-    const Bytes kept_for_connections = app.ledger->capacity(Account::clients) / 4;
-    if (!lease.try_resize(bytes, kept_for_connections)) fail(Fault::busy, "the server has no memory free for {}", what);
+    if (lease.try_resize(bytes, kept_for_connections(*app.ledger))) return;
+    fail(Fault::busy, "the server has no memory free for {}", what);
   }
 };
 

@@ -1,6 +1,5 @@
 #include "tasks/asr/live/live_transcriber.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "tasks/asr/recording_memory.h"
@@ -76,9 +75,7 @@ void LiveTranscriber::start(const LivePass& pass) {
   }
 }
 
-bool LiveTranscriber::model_is_loaded() const {
-  return std::ranges::any_of(service_.loaded(), [&](const auto& model) { return model->index == model_->index; });
-}
+bool LiveTranscriber::model_is_loaded() const { return service_.if_loaded(*model_) != nullptr; }
 
 bool LiveTranscriber::start_as_spare_work() {
   std::shared_ptr<batch::Request> request = service_.engine().open_spare_request();
