@@ -2,132 +2,86 @@
 
 #include <utility>
 
-#include "base/error.h"
+#include "server/chat/content.h"
 #include "server/chat/tools.h"
+#include "server/http/http.h"
 
 namespace quire::server {
 namespace {
 
-// A place in the request, so that errors can name it.
-class RequestField {
- public:
-  RequestField(const Json* value, std::string path)
-      : value_(value != nullptr && !value->is_null() ? value : nullptr), path_(std::move(path)) {}
-
-  explicit operator bool() const { return value_ != nullptr; }
-  bool is_string() const { return value_ != nullptr && value_->is_string(); }
-  const Json& object() const { return checked(Json::value_t::object, "an object"); }
-  const std::string& string() const { return checked(Json::value_t::string, "a string").get_ref<const std::string&>(); }
-  Fields fields() const { return Fields(object(), path_); }
-
-  RequestField operator[](const char* key) const {
-    const auto found = object().find(key);
-    return {found == object().end() ? nullptr : &*found, path_ + "." + key};
-  }
-
-  std::vector<RequestField> items(std::string_view expected = "an array") const {
-    std::vector<RequestField> fields;
-    for (const Json& item : checked(Json::value_t::array, expected)) {
-      fields.emplace_back(&item, fmt::format("{}[{}]", path_, fields.size()));
-    }
-    return fields;
-  }
-
-  [[noreturn]] void refuse(std::string_view problem) const {
-    throw Error(Fault::invalid, fmt::format("'{}' {}", path_, problem), path_);
-  }
-
- private:
-  const Json& checked(Json::value_t type, std::string_view expected) const {
-    if (value_ == nullptr) refuse("is required");
-    if (value_->type() != type) refuse(fmt::format("must be {}, not {}", expected, value_->type_name()));
-    return *value_;
-  }
-
-  const Json* value_;
-  std::string path_;
-};
-
-std::string read_content(const RequestField& content) {
-  if (content.is_string()) return content.string();
-  std::string text;
-  bool is_first = true;
-  for (const RequestField& part : content.items("a string or an array of parts")) {
-    const std::string type = part["type"].string();
-    if (type != "text" && type != "refusal")
-      part["type"].refuse(fmt::format("is {}, but the model reads only text", type));
-    if (!std::exchange(is_first, false)) text += '\n';
-    text += part[type.c_str()].string();
-  }
-  return text;
+// A part has its text in the field that is named like its type.
+std::string text_of_content_part(const Fields& part) {
+  const std::string type = part.required_text("type");
+  if (type == "text" || type == "refusal") return part.required_text(type);
+  part.refuse("type", fmt::format("is {}, but the model reads only text", excerpt(type, 64)));
 }
 
-Json read_arguments(const RequestField& arguments) {
-  if (!arguments) return Json::object();
-  return arguments.is_string() ? parse_arguments(arguments.string()) : arguments.object();
+// Of a tool, or of a call.
+Fields function_in(const Fields& entry) {
+  if (entry.text("type").value_or("function") != "function") entry.refuse("type", "must be \"function\"");
+  return entry.required_object("function");
 }
 
-void require_function_type(const RequestField& entry) {
-  if (entry["type"] && entry["type"].string() != "function") entry["type"].refuse("must be \"function\"");
+Json read_arguments(const Fields& function) {
+  const Json* arguments = function.find("arguments");
+  if (arguments == nullptr) return Json::object();
+  if (arguments->is_string()) return parse_arguments(arguments->get_ref<const std::string&>());
+  return function.required_object("arguments").json();
 }
 
-text::ToolCall read_call(const RequestField& call) {
-  require_function_type(call);
-  text::ToolCall result;
-  if (call["id"]) result.id = call["id"].string();
-  result.name = call["function"]["name"].string();
-  result.arguments = read_arguments(call["function"]["arguments"]);
-  return result;
+text::ToolCall read_call(const Fields& call) {
+  const Fields function = function_in(call);
+  return {.id = call.text("id"), .name = function.required_text("name"), .arguments = read_arguments(function)};
 }
 
 // Clients know it by one of several names.
-std::string read_earlier_reasoning(const RequestField& message) {
+std::string read_earlier_reasoning(const Fields& message) {
   for (const char* key : {"reasoning_content", "reasoning", "thinking"}) {
-    if (message[key] && !message[key].string().empty()) return message[key].string();
+    std::string reasoning = message.text(key).value_or("");
+    if (!reasoning.empty()) return reasoning;
   }
   return {};
 }
 
-text::Role read_role(const RequestField& role) {
-  if (role.string() == "developer") return text::Role::system;
-  if (role.string() == "function") return text::Role::tool;
-  const std::optional<text::Role> known = text::role_named(role.string());
-  if (!known) role.refuse("must be system, developer, user, assistant or tool");
+text::Role read_role(const Fields& message) {
+  const std::string role = message.required_text("role");
+  if (role == "developer") return text::Role::system;
+  if (role == "function") return text::Role::tool;
+  const std::optional<text::Role> known = text::role_named(role);
+  if (!known) message.refuse("role", "must be system, developer, user, assistant or tool");
   return *known;
 }
 
-text::Message read_message(const RequestField& message) {
-  const std::string& given_role = message["role"].string();
-  text::Message result{.role = read_role(message["role"])};
+text::Message read_message(const Fields& message) {
+  const std::string given_role = message.required_text("role");
+  text::Message result{.role = read_role(message)};
   const bool needs_content = given_role != "assistant" && given_role != "function";
-  if (message["content"] || needs_content) {
-    result.content = read_content(message["content"]);
-  } else if (message["refusal"]) {
-    result.content = message["refusal"].string();
+  if (message.find("content") != nullptr || needs_content) {
+    result.content = read_text_or_parts(message, "content", text_of_content_part);
+  } else {
+    result.content = message.text("refusal").value_or("");
   }
-  if (given_role == "tool") result.tool_call_id = message["tool_call_id"].string();
-  if (message["name"]) result.name = message["name"].string();
+  if (given_role == "tool") result.tool_call_id = message.required_text("tool_call_id");
+  result.name = message.text("name");
   if (result.role != text::Role::assistant) return result;
-  if (message["audio"]) message["audio"].refuse("is not supported: the model reads only text");
+
+  if (message.find("audio") != nullptr) message.refuse("audio", "is not supported: the model reads only text");
   result.reasoning = read_earlier_reasoning(message);
-  if (message["tool_calls"]) {
-    for (const RequestField& call : message["tool_calls"].items()) result.tool_calls.push_back(read_call(call));
-  } else if (message["function_call"]) {
-    message["function_call"].refuse("is not supported: use tool_calls");
-  }
+  if (message.find("tool_calls") == nullptr && message.find("function_call") != nullptr)
+    message.refuse("function_call", "is not supported: use tool_calls");
+  for (const Fields& call : message.objects("tool_calls")) result.tool_calls.push_back(read_call(call));
   return result;
 }
 
-text::Tool read_tool(const RequestField& tool) {
-  require_function_type(tool);
-  const RequestField function = tool["function"];
-  if (!function["name"]) function["name"].refuse("is required");
+// Unlike read_function(), it keeps the client's order of keys, as transformers would for the same request.
+text::Tool read_tool(const Fields& function) {
+  function.required_text("name");
   text::Tool result{.function = Json::object()};
-  for (auto entry = function.object().begin(); entry != function.object().end(); ++entry) {
+  for (auto entry = function.json().begin(); entry != function.json().end(); ++entry) {
     const std::string& key = entry.key();
     if (entry->is_null()) continue;
-    if (key == "name" || key == "description") result.function[key] = function[key.c_str()].string();
-    if (key == "parameters") result.function[key] = function["parameters"].object();
+    if (key == "name" || key == "description") result.function[key] = function.required_text(key);
+    if (key == "parameters") result.function[key] = function.required_object(key).json();
     if (key == "strict" || key == "return") result.function[key] = *entry;
   }
   return result;
@@ -135,19 +89,19 @@ text::Tool read_tool(const RequestField& tool) {
 
 }  // namespace
 
-std::vector<text::Message> read_messages(const Json& messages) {
-  const std::vector<RequestField> fields = RequestField(&messages, "messages").items();
-  std::vector<text::Message> result;
-  result.reserve(fields.size());
-  for (const RequestField& message : fields) result.push_back(read_message(message));
-  return result;
+std::vector<text::Message> read_messages(const Fields& request) {
+  std::vector<text::Message> messages;
+  messages.reserve(request.required("messages").size());
+  for (const Fields& message : request.objects("messages")) messages.push_back(read_message(message));
+  return messages;
 }
 
-std::vector<text::Tool> read_tools(const Json* tools) {
-  const RequestField all_tools(tools, "tools");
-  if (!all_tools) return {};
+std::vector<text::Tool> read_tools(const Fields& request) {
   tasks::ToolOffer offer;
-  for (const RequestField& tool : all_tools.items()) add_tool(offer, read_tool(tool), tool["function"].fields());
+  for (const Fields& tool : request.objects("tools")) {
+    const Fields function = function_in(tool);
+    add_tool(offer, read_tool(function), function);
+  }
   return std::move(offer.tools);
 }
 

@@ -2,14 +2,13 @@
 
 #include <vector>
 
-#include "server/body/json.h"
+#include "server/body/fields.h"
 #include "text/chat/message.h"
 
-// The `messages` and `tools` of a chat completion. Errors name the field at fault.
+// The `messages` and `tools` of a chat completion.
 namespace quire::server {
 
-std::vector<text::Message> read_messages(const Json& messages);
-// `tools` may be null.
-std::vector<text::Tool> read_tools(const Json* tools);
+std::vector<text::Message> read_messages(const Fields& request);
+std::vector<text::Tool> read_tools(const Fields& request);
 
 }  // namespace quire::server

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "runtime/service.h"
 #include "server/chat/tools.h"
 #include "server/limits.h"
 #include "server/openai/messages.h"
@@ -132,8 +131,8 @@ runtime::ChatPrompt read_chat_prompt(Call& call, const Fields& fields, const run
   chat.instructions = verbosity_instructions(fields);
   chat.prompt = read_template_options(fields);
   chat.prompt.reasoning_effort = read_reasoning_effort(fields);
-  chat.messages = read_messages(fields.required("messages"));
-  chat.tools.tools = read_tools(fields.find("tools"));
+  chat.messages = read_messages(fields);
+  chat.tools.tools = read_tools(fields);
   return write_chat_prompt(call, model, chat);
 }
 

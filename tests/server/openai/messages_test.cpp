@@ -7,7 +7,10 @@
 namespace quire::server {
 namespace {
 
-std::vector<text::Message> messages_in(const char* json) { return read_messages(Json::parse(json)); }
+std::vector<text::Message> messages_in(const char* json) {
+  const Json request{{"messages", Json::parse(json)}};
+  return read_messages(Fields(request));
+}
 
 TEST(Messages, TakeEveryRoleAndContentForm) {
   const std::vector<text::Message> messages = messages_in(R"([
@@ -37,8 +40,9 @@ TEST(Messages, AreRefusedByTheFieldAtFault) {
 }
 
 TEST(Tools, KeepTheirKeysInOrderAndDropNulls) {
-  const Json tools = Json::parse(R"([{"function": {"parameters": {}, "description": null, "name": "add"}}])");
-  EXPECT_EQ(read_tools(&tools).at(0).function.dump(), R"({"parameters":{},"name":"add"})");
+  const Json request =
+      Json::parse(R"({"tools": [{"function": {"parameters": {}, "description": null, "name": "add"}}]})");
+  EXPECT_EQ(read_tools(Fields(request)).at(0).function.dump(), R"({"parameters":{},"name":"add"})");
 }
 
 }  // namespace
