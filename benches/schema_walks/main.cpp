@@ -1,6 +1,5 @@
 // usage: schema_walks REPLIES < SCHEMAS
 // Reads a JSON schema from each line, and answers with a line of JSON: why it is refused, or random replies to it.
-#include <algorithm>
 #include <chrono>
 #include <iostream>
 #include <nlohmann/json.hpp>

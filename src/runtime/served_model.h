@@ -4,7 +4,6 @@
 #include <string>
 
 #include "base/bytes.h"
-#include "base/token.h"
 #include "runtime/model_kind.h"
 #include "runtime/service_options.h"
 #include "text/tokenizer/tokenizer.h"

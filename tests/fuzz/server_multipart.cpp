@@ -17,7 +17,7 @@ std::optional<std::string> parse_in_pieces(std::string_view type, std::string_vi
     for (const auto& upload : form.uploads) {
       std::string content(upload.file->size(), '\0');
       upload.file->read_at(0, content.data(), content.size());
-      text += fmt::format("{}:{}={};", upload.name, upload.filename, content);
+      text += fmt::format("{}:{};", upload.name, content);
     }
     return text;
   } catch (const Error& error) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "execution/config.h"
 #include "runtime/memory/memory_plan.h"
 #include "runtime/sources/model_source.h"
 

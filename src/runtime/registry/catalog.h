@@ -39,8 +39,8 @@ class ModelCatalog {
   void examine(const std::string& source, Bytes bytes);
 
   const ServiceOptions& options_;
-  std::mutex scan_mutex_;     // held while files are read
-  mutable std::mutex mutex_;  // never so; a change takes both
+  std::mutex scan_mutex_;     // held while files are read; to change the members below takes both mutexes
+  mutable std::mutex mutex_;  // never held while files are read
   ListedModels models_;       // [index]
   std::map<std::string, Found, std::less<>> found_;
 };

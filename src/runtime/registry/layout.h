@@ -64,7 +64,7 @@ class Layout {
 
   template <typename Predicate>
   Bytes room_beside_those(const Predicate& predicate) const;
-  // No request was accepted for more.
+  // The room beside just this model and the pinned ones. No request was accepted for more.
   Bytes reach_of(int model) const;
   Bytes claimed_soon_by_others(int model) const;
 

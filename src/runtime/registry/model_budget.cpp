@@ -16,7 +16,7 @@ bool is_among(int model, std::span<const int> models) { return std::ranges::coun
 }  // namespace
 
 void ModelBudget::set(KvBudget budget) {
-  plan_.cap_for(budget);
+  plan_.cap_for(budget);  // for its refusal alone
   budget_ = budget;
 }
 

@@ -17,7 +17,7 @@ class ModelBudget final : public ModelSizes {
  public:
   ModelBudget(MemoryPlan plan, KvBudget budget) : plan_(std::move(plan)), budget_(budget) {}
 
-  // What the others say of a model follows the last of these calls for it.
+  // Gives or replaces the sizes of a model. The other functions know only the models that were described.
   void describe(ListedModelPtr model) { models_[model->index] = std::move(model); }
   const ListedModelPtr& described(int model) const { return models_.at(model); }
   // Refuses `none` under a limit.
@@ -31,7 +31,7 @@ class ModelBudget final : public ModelSizes {
 
   // The pool's cap while `resident` are in memory. If all are pinned, it is what a start with those would give.
   PoolCap cap_beside(std::span<const int> resident, std::span<const int> pinned) const;
-  // Whether or not the model is resident.
+  // The cap once every other unpinned model has left, whether or not this one is resident now.
   std::optional<Bytes> reach_of(int model, std::vector<int> pinned) const;
   // `held_back` is for a model that is being loaded.
   std::map<int, batch::ModelBounds> bounds_of(std::span<const int> resident, const std::vector<int>& pinned,

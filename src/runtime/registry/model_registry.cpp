@@ -229,6 +229,7 @@ void ModelRegistry::wait(Ticket ticket, ModelUse::Ready ready) {
 
 void ModelRegistry::close_use(Ticket ticket) {
   std::unique_lock lock(mutex_);
+  // It is destroyed after the unlock, since its callback may own another use.
   const auto closed = uses_.extract(ticket);
   residency_.close(ticket, steady_seconds());
   if (residency_.may_move()) decide_soon();

@@ -31,7 +31,7 @@ class ModelRegistry {
   ModelRegistry(ServiceOptions options, const std::shared_ptr<Ledger>& ledger);
   ~ModelRegistry() { stop(); }
 
-  // That of the start.
+  // As it was made at the start, for the models that were pinned then.
   const MemoryPlan& plan() const { return plan_; }
   const accel::Backend& backend() const { return *backend_; }
   ModelCatalog& catalog() { return catalog_; }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 #include "runtime/registry/listed_model.h"
 
 namespace quire::runtime {

@@ -78,7 +78,7 @@ ModelOutline read_folder_outline(hub::Reader& reader, bool keeps) {
   return outline;
 }
 
-// For a model whose folder is whole but for them. Which files those are is known only by reading them.
+// The rest of the model must be on disk. Which files its modules have is known only by reading them in turn.
 models::SentenceModules fetch_sentence_modules(const std::string& name) {
   hub::Reader reader(name);
   models::SentenceModules modules = read_folder_outline(reader, /*keeps=*/true).modules;

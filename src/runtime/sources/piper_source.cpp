@@ -12,7 +12,7 @@ namespace {
 
 constexpr Bytes kLargestVoiceSettings = kMiB;
 
-// Refuses a voice that they show to be of another kind.
+// Also refuses a kind of voice that quire cannot run, so that its weights are never fetched.
 execution::Config read_voice_settings(const hub::VoiceFile& voice) {
   const std::string origin = hub::settings_file_of(voice.origin);
   const std::filesystem::path path = hub::settings_file_of(voice.path);

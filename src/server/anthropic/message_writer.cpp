@@ -5,6 +5,7 @@
 #include "server/anthropic/signature.h"
 #include "server/chat/block_writer.h"
 #include "server/chat/tools.h"
+#include "server/http/random_id.h"
 
 namespace quire::server::anthropic {
 namespace {

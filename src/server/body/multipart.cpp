@@ -5,8 +5,6 @@
 
 #include "base/ascii.h"
 #include "base/error.h"
-#include "base/percent_decode.h"
-#include "server/http/http.h"
 #include "server/limits.h"
 
 namespace quire::server {
@@ -195,11 +193,7 @@ void MultipartParser::open_part() {
     return;
   }
   if (form_.uploads.size() == kMaxFormFiles) refuse_form_field(name, "is a second upload: send one file per request");
-  std::string filename = parameters["filename"];
-  if (const std::string& extended = parameters["filename*"]; !extended.empty()) {
-    filename = percent_decode(extended.substr(extended.rfind('\'') + 1));  // charset'language'text
-  }
-  form_.uploads.push_back({std::move(name), std::move(filename), std::make_shared<File>(File::temporary())});
+  form_.uploads.push_back({std::move(name), std::make_shared<File>(File::temporary())});
 }
 
 void MultipartParser::store(std::string_view content) {

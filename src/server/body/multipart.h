@@ -19,7 +19,6 @@ struct Form {
   };
   struct Upload {
     std::string name;
-    std::string filename;        // the client's text: never a path
     std::shared_ptr<File> file;  // unlinked, on disk
   };
   // In the order sent. A name's trailing "[]" is dropped.

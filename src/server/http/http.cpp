@@ -1,9 +1,5 @@
 #include "server/http/http.h"
 
-#include <algorithm>
-#include <cstdint>
-#include <random>
-
 namespace quire::server {
 
 std::optional<std::string_view> RequestHead::header(std::string_view lower_case_name) const {
@@ -42,19 +38,6 @@ int status_of(const Error& error) {
 
 std::string excerpt(std::string_view text, std::size_t most) {
   return text.size() <= most ? std::string(text) : std::string(text.substr(0, most)) + "...";
-}
-
-std::uint64_t random_bits() {
-  thread_local std::mt19937_64 generator = [] {
-    std::random_device device;
-    std::seed_seq seed{device(), device(), device(), device()};
-    return std::mt19937_64(seed);
-  }();
-  return generator();
-}
-
-std::string random_id(std::string_view prefix) {
-  return fmt::format("{}{:016x}{:08x}", prefix, random_bits(), random_bits() >> 32);
 }
 
 }  // namespace quire::server

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -38,9 +37,5 @@ int status_of(const Error& error);
 
 // At most `most` bytes of `text`, and "..." if there were more.
 std::string excerpt(std::string_view text, std::size_t most);
-
-std::uint64_t random_bits();
-// `prefix` and 24 random hexadecimal digits.
-std::string random_id(std::string_view prefix);
 
 }  // namespace quire::server

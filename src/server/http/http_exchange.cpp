@@ -6,6 +6,7 @@
 #include "base/ascii.h"
 #include "runtime/service.h"
 #include "server/http/access.h"
+#include "server/http/random_id.h"
 
 namespace quire::server {
 namespace {

@@ -43,7 +43,7 @@ class HttpExchange final : public Exchange, public std::enable_shared_from_this<
   void detach();
 
   void close_afterwards();
-  // Ends the reply over the route's head, and cancels its work.
+  // Ends the reply without waiting for the route, and cancels the route's work.
   void abort(const Error& error);
   bool ended() const;
   const Dialect& dialect() const { return route_ != nullptr ? *route_->dialect : *app_.router.fallback; }

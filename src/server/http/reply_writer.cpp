@@ -6,6 +6,7 @@
 #include <ctime>
 
 #include "base/arithmetic.h"
+#include "server/http/random_id.h"
 #include "server/http/request_parser.h"
 
 namespace quire::server {

@@ -6,7 +6,6 @@
 
 #include "base/ascii.h"
 #include "runtime/service.h"
-#include "server/app.h"
 #include "server/openai/routes.h"
 #include "tasks/asr/formats/transcript_formats.h"
 #include "tasks/asr/recording_memory.h"

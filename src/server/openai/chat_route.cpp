@@ -1,3 +1,4 @@
+#include "server/http/random_id.h"
 #include "server/openai/routes.h"
 #include "server/openai/text_reply.h"
 

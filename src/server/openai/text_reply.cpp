@@ -1,10 +1,10 @@
 #include "server/openai/text_reply.h"
 
 #include <algorithm>
-#include <cmath>
 #include <ctime>
 
 #include "runtime/service.h"
+#include "server/http/random_id.h"
 #include "text/utf8.h"
 
 namespace quire::server {

@@ -2,7 +2,6 @@
 
 #include <span>
 #include <string>
-#include <string_view>
 
 #include "runtime/text/text_model.h"
 #include "server/body/fields.h"

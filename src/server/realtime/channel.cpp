@@ -1,5 +1,6 @@
 #include "server/realtime/channel.h"
 
+#include "server/http/random_id.h"
 #include "server/openai/dialect.h"
 
 namespace quire::server::realtime {

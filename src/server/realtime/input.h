@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "audio/vad/turn_detector.h"
 #include "server/realtime/settings.h"
 
 namespace quire::server::realtime {

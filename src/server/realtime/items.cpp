@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "server/chat/tools.h"
+#include "server/http/random_id.h"
 #include "server/realtime/settings.h"
 
 namespace quire::server::realtime {

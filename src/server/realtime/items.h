@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/text/text_model.h"
 #include "server/body/fields.h"
+#include "text/chat/message.h"
 
 namespace quire::server::realtime {
 

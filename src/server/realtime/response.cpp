@@ -5,6 +5,7 @@
 #include "server/app.h"
 #include "server/body/base64.h"
 #include "server/generation.h"
+#include "server/http/random_id.h"
 
 namespace quire::server::realtime {
 namespace {

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "server/body/spool.h"
+#include "server/http/random_id.h"
 #include "server/realtime/channel.h"
 #include "server/realtime/settings.h"
 #include "tasks/voice/turn_memory.h"

@@ -1,13 +1,11 @@
 #pragma once
 
-#include "server/http/call.h"
+#include <vector>
+
+#include "server/http/route.h"
 
 namespace quire::server {
 
 std::vector<Route> realtime_routes();
-
-extern const Dialect kRealtime;
-
-void get_realtime(const ExchangePtr& exchange);
 
 }  // namespace quire::server

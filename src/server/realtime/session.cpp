@@ -1,3 +1,5 @@
+#include "server/realtime/session.h"
+
 #include <algorithm>
 #include <atomic>
 #include <map>
@@ -5,11 +7,11 @@
 #include "audio/codec/headerless.h"
 #include "server/app.h"
 #include "server/body/base64.h"
+#include "server/http/random_id.h"
 #include "server/limits.h"
 #include "server/realtime/input.h"
 #include "server/realtime/item_transcript.h"
 #include "server/realtime/response.h"
-#include "server/realtime/routes.h"
 
 namespace quire::server::realtime {
 namespace {
@@ -422,10 +424,9 @@ class Session : public WebSocketSession, public std::enable_shared_from_this<Ses
 };
 
 }  // namespace
+
+std::shared_ptr<WebSocketSession> make_session(const ExchangePtr& exchange) {
+  return std::make_shared<Session>(exchange);
+}
+
 }  // namespace quire::server::realtime
-
-namespace quire::server {
-
-void get_realtime(const ExchangePtr& exchange) { exchange->upgrade(std::make_shared<realtime::Session>(exchange)); }
-
-}  // namespace quire::server

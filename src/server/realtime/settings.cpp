@@ -61,7 +61,7 @@ void update_format(const Fields& parent, AudioFormat& format) {
   fields->refuse("type", "must be audio/pcm, audio/pcmu or audio/pcma");
 }
 
-// Turns are found by level and never by meaning, so eagerness is how short a pause ends one.
+// Turns are found by sound and never by meaning, so eagerness is how short a pause ends one.
 void update_pause(const Fields& fields, TurnDetection& detection) {
   static const std::map<std::string, int> kPausesMs{{"low", 1500}, {"medium", 500}, {"auto", 500}, {"high", 300}};
   if (const auto eagerness = fields.text("eagerness")) {

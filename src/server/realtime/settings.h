@@ -4,7 +4,6 @@
 #include <string>
 
 #include "audio/codec/encoder.h"
-#include "audio/vad/turn_detector.h"
 #include "runtime/service.h"
 #include "server/http/http.h"
 #include "server/openai/voice_fields.h"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "runtime/service.h"
 #include "server/chat/block_writer.h"
 #include "server/chat/chat_request.h"
 #include "server/chat/sampling_fields.h"

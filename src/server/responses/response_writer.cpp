@@ -8,6 +8,7 @@
 #include "server/chat/chat_request.h"
 #include "server/chat/tools.h"
 #include "server/http/error_message.h"
+#include "server/http/random_id.h"
 
 namespace quire::server::responses {
 namespace {

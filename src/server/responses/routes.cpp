@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "server/chat/chat_request.h"
+#include "server/http/call.h"
 #include "server/openai/dialect.h"
 #include "server/responses/input.h"
 #include "server/responses/request.h"

@@ -1,6 +1,7 @@
 #include "server/wyoming/request_log.h"
 
 #include "server/http/http.h"
+#include "server/http/random_id.h"
 
 namespace quire::server::wyoming {
 
