@@ -106,6 +106,17 @@ std::unique_ptr<ModelUse> Service::use(ListedModelPtr model, KvClaim claim) cons
   return std::make_unique<ModelUse>(parts_->registry, std::move(model), claim);
 }
 
+std::vector<std::shared_ptr<ModelUse>> Service::keep_loaded(ModelKind kind) const {
+  std::vector<std::shared_ptr<ModelUse>> uses;
+  if (parts_->on_demand) return uses;
+  for (const ListedModelPtr& model : parts_->offered_now()) {
+    if (model->needs.kind != kind) continue;
+    auto use = std::make_shared<ModelUse>(parts_->registry, model);
+    if (use->try_begin() != nullptr) uses.push_back(std::move(use));
+  }
+  return uses;
+}
+
 const ServedModel& Service::model(std::string_view name, ModelKind kind) const {
   const ServedModel* served = use(find(name, kind))->try_begin();
   if (served == nullptr) fail(Fault::internal, "the model is not pinned");

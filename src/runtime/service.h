@@ -35,6 +35,9 @@ class Service {
   ListedModelPtr find_loadable(std::string_view name) const;
 
   std::unique_ptr<ModelUse> use(ListedModelPtr model, KvClaim claim = {}) const;
+  // For a request that learns only as it runs which models of a kind it needs: a use of each, already begun. An unload
+  // then waits for that request. There are none with --on-demand, where it can have a model loaded again.
+  std::vector<std::shared_ptr<ModelUse>> keep_loaded(ModelKind kind) const;
   // For a command whose models are all pinned: as find(), and as the type of its kind, such as a TextModel.
   const ServedModel& model(std::string_view name, ModelKind kind) const;
   template <typename Model>

@@ -10,8 +10,9 @@ import wave
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import ROOT, TINY_MODELS, run_quire
+from harness import ROOT, TINY_MODELS, run_quire, wait_until
 from mock_hub import REPOSITORY, MockHub
+from scripted_model import TURNS, reciting
 from spoken import espeak_that, synthesised
 from test_on_demand import widened
 from test_realtime import deltas, open_session
@@ -81,7 +82,6 @@ def test_espeak_keeps_the_other_languages(server, shared_server):
 
 
 @pytest.mark.threaded
-@pytest.mark.threaded
 def test_sentences_come_in_order_with_a_pause_and_the_same_bits_under_load(server):
     sentences = ["Hello there.", "Is this the second?", "Goodbye!"]
     expected = bytes(2 * RATE // 5).join(say(server, sentence) for sentence in sentences)
@@ -131,7 +131,6 @@ def test_a_sentence_without_phonemes_fails(start_server, tmp_path):
 
 
 @pytest.mark.threaded
-@pytest.mark.threaded
 @pytest.mark.parametrize("flags", [[], ["--on-demand"]])
 def test_unloading_a_voice_lets_its_speech_finish(start_server, flags):
     server = start_server("-m", ENGLISH_FILE, *flags)
@@ -140,6 +139,28 @@ def test_unloading_a_voice_lets_its_speech_finish(start_server, flags):
     with server.http.stream("POST", "/v1/audio/speech", json=body) as reply:
         assert server.http.delete(f"/admin/models/{ENGLISH}", timeout=60).status_code == 200
         assert reply.read() == expected
+
+
+@pytest.mark.threaded
+def test_unloading_a_voice_waits_for_a_reply_that_has_yet_to_use_it(start_server, server, tmp_path):
+    # The Russian sentence is espeak-ng's, and keeps the only worker from the English one until the gate opens.
+    chat = reciting(tmp_path / "chat", TURNS, ["Привет.", " Hello there."])
+    waits, gate = tmp_path / "waits", tmp_path / "gate"
+    script = f'case "$text" in Привет*) touch {waits}; until [ -e {gate} ]; do sleep 0.02; done;; esac'
+    slow = start_server("-m", chat, "-m", ENGLISH_FILE, "--speech-jobs=1", env=espeak_that(tmp_path, script))
+    with open_session(slow) as session, ThreadPoolExecutor(1) as operator:
+        session.type_in("Hello")
+        session.connection.response.create()
+        wait_until(waits.exists, "the first sentence")
+        unloaded = operator.submit(slow.http.delete, f"/admin/models/{ENGLISH}")
+        wait_until(lambda: ENGLISH not in slow.http.get("/v1/models").text, "the unload to be asked for")
+        gate.touch()
+        events = session.until("response.done")
+        assert events[-1].response.status == "completed", events[-1].response.status_details
+        assert unloaded.result().json()["loaded"] is False
+    spoken = b"".join(map(base64.b64decode, deltas(events, "output_audio")))
+    # Clear of the ends, where a pause before the sentence shows through the resampler.
+    assert say(server, "Hello there.", sample_rate=None)[200:-200] in spoken
 
 
 @pytest.mark.threaded

@@ -6,6 +6,7 @@
 
 #include "base/ascii.h"
 #include "runtime/asr/language_names.h"
+#include "runtime/service.h"
 #include "runtime/voice/piper_names.h"
 #include "tasks/tts/speakable.h"
 #include "tasks/tts/tts_queue.h"
@@ -166,10 +167,17 @@ Rehearsal TtsEngine::rehearse(Voice& voice, std::string_view text) const {
 }
 
 std::shared_ptr<TtsStream> TtsEngine::open(Voice voice, TtsSink sink, std::shared_ptr<runtime::ModelUse> use) {
+  VoiceUses uses;
+  if (use) {
+    uses.push_back(std::move(use));
+  } else if (queue_->service != nullptr) {
+    // Before the voices are listed, so that none in the list can be gone when its sentence comes.
+    uses = queue_->service->keep_loaded(runtime::ModelKind::voice);
+  }
   PiperVoices piper_voices(queue_->service);
   assume_language(voice, piper_voices);
   SpeakingPlan plan(std::move(voice), std::move(piper_voices), synthesiser_);
-  return queue_->open(std::move(plan), std::move(sink), std::move(use));
+  return queue_->open(std::move(plan), std::move(sink), std::move(uses));
 }
 
 }  // namespace quire::tasks

@@ -46,12 +46,11 @@ double lap_seconds(std::chrono::steady_clock::time_point& start) {
 
 class QueuedTtsStream : public TtsStream, public std::enable_shared_from_this<QueuedTtsStream> {
  public:
-  QueuedTtsStream(std::shared_ptr<TtsQueue> queue, SpeakingPlan plan, TtsSink sink,
-                  std::shared_ptr<runtime::ModelUse> use)
+  QueuedTtsStream(std::shared_ptr<TtsQueue> queue, SpeakingPlan plan, TtsSink sink, VoiceUses uses)
       : queue_(std::move(queue)),
         plan_(std::move(plan)),
         sink_(std::make_shared<TtsSink>(std::move(sink))),
-        given_use_(std::move(use)) {}
+        kept_uses_(std::move(uses)) {}
 
   void add(std::string_view text) override {
     const std::lock_guard lock(queue_->mutex);
@@ -77,11 +76,11 @@ class QueuedTtsStream : public TtsStream, public std::enable_shared_from_this<Qu
   void cancel() override {
     // Released after the lock: the sink may own whatever owns this stream.
     std::shared_ptr<TtsSink> sink;
-    std::shared_ptr<runtime::ModelUse> use;
+    VoiceUses uses;
     std::deque<TtsJob> dropped;
     const std::lock_guard lock(queue_->mutex);
     sink.swap(sink_);
-    use.swap(given_use_);
+    uses.swap(kept_uses_);
     finished_ = true;
     stop_.request_stop();
     dropped.swap(waiting_);
@@ -135,11 +134,20 @@ class QueuedTtsStream : public TtsStream, public std::enable_shared_from_this<Qu
     job.use.reset();
   }
 
+  std::shared_ptr<runtime::ModelUse> use_of(const runtime::ListedModelPtr& model) const {
+    std::unique_lock lock(queue_->mutex);
+    for (const auto& use : kept_uses_) {
+      if (use->listed().index == model->index) return use;
+    }
+    lock.unlock();
+    return queue_->service->use(model);
+  }
+
   // A job holds one model at a time, so that it never waits for one while it keeps another in the way.
   bool has_its_model(TtsJob& job) const {
     const runtime::ListedModelPtr& model = job.runs.front().model;
     if (!model) return true;
-    if (!job.use || job.use->listed().index != model->index) job.use = queue_->service->use(model);
+    if (!job.use || job.use->listed().index != model->index) job.use = use_of(model);
     return job.use->try_begin() != nullptr;
   }
 
@@ -224,7 +232,6 @@ class QueuedTtsStream : public TtsStream, public std::enable_shared_from_this<Qu
         std::ranges::move(plan_.runs_of(job.chunk.spoken), std::back_inserter(job.runs));
         if (job.runs.empty()) continue;
         job.uses_piper = std::ranges::any_of(job.runs, [](const VoicedRun& run) { return run.model != nullptr; });
-        if (job.uses_piper) job.use = given_use_;
         job.is_opening = !std::exchange(has_spoken_, true);
         job.follows_sentence = std::exchange(is_between_sentences_, ends_in_pause(job.chunk));
       } catch (const Error& error) {
@@ -253,7 +260,7 @@ class QueuedTtsStream : public TtsStream, public std::enable_shared_from_this<Qu
   const std::shared_ptr<TtsQueue> queue_;
   SpeakingPlan plan_;
   std::shared_ptr<TtsSink> sink_;  // null once it has ended
-  std::shared_ptr<runtime::ModelUse> given_use_;
+  VoiceUses kept_uses_;
   std::stop_source stop_;
   std::deque<TtsJob> waiting_;
   std::map<int, TtsChunk> done_;  // ahead of their turn
@@ -284,9 +291,9 @@ void TtsQueue::start_ready_jobs() {
   }
 }
 
-std::shared_ptr<TtsStream> TtsQueue::open(SpeakingPlan plan, TtsSink sink, std::shared_ptr<runtime::ModelUse> use) {
+std::shared_ptr<TtsStream> TtsQueue::open(SpeakingPlan plan, TtsSink sink, VoiceUses uses) {
   auto tts_stream =
-      std::make_shared<QueuedTtsStream>(shared_from_this(), std::move(plan), std::move(sink), std::move(use));
+      std::make_shared<QueuedTtsStream>(shared_from_this(), std::move(plan), std::move(sink), std::move(uses));
   const std::lock_guard lock(mutex);
   if (stopped_) fail(Fault::unavailable, "the server is shutting down");
   tts_streams.push_front(tts_stream);

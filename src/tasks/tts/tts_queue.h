@@ -3,6 +3,7 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "base/executor.h"
 #include "tasks/tts/speaking_plan.h"
@@ -10,6 +11,8 @@
 namespace quire::tasks {
 
 class QueuedTtsStream;
+
+using VoiceUses = std::vector<std::shared_ptr<runtime::ModelUse>>;
 
 // Chunks that may be ready and unheard, beside one for each job.
 constexpr int kSpareChunks = 2;
@@ -26,8 +29,8 @@ class TtsQueue : public std::enable_shared_from_this<TtsQueue> {
 
   // With the mutex held. Gives each idle worker a sentence of the stream that was served longest ago.
   void start_ready_jobs();
-  // Both are as in TtsEngine.
-  std::shared_ptr<TtsStream> open(SpeakingPlan plan, TtsSink sink, std::shared_ptr<runtime::ModelUse> use);
+  // Both are as in TtsEngine. The stream keeps `uses` until it ends.
+  std::shared_ptr<TtsStream> open(SpeakingPlan plan, TtsSink sink, VoiceUses uses);
   void stop();
 
   const bool stream;
