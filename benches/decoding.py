@@ -5,7 +5,6 @@ python -m benches.decoding [--model smollm2-135m]
 
 import argparse
 import itertools
-import json
 import time
 from collections.abc import Callable
 from functools import partial
@@ -14,7 +13,7 @@ from typing import Any
 from benches.harness import host
 from benches.harness.markdown_table import table
 from benches.harness.models import HUB_IDS, SPEECH_HUB_IDS, Model
-from benches.harness.servers import OPENER, Server, add_quire_options, serve_quire
+from benches.harness.servers import Server, add_quire_options, serve_quire
 from benches.harness.tables import figure
 from benches.scaling import gaps_during
 
@@ -54,11 +53,15 @@ VARIANTS: dict[str, Callable[[], Fields]] = {
 }
 
 
+def complete(server: Server, fields: Fields) -> int:
+    """Returns how many tokens were made."""
+    body = {"prompt": PROMPT, "max_tokens": NEW_TOKENS, "temperature": 0, "ignore_eos": True} | fields
+    return server.ask("/v1/completions", body)["usage"]["completion_tokens"]
+
+
 def tokens_per_second(server: Server, fields: Fields) -> float:
-    body = {"prompt": PROMPT, "max_tokens": NEW_TOKENS, "temperature": 0, "seed": 1, "ignore_eos": True} | fields
     start = time.perf_counter()
-    with OPENER.open(server.url + "/v1/completions", json.dumps(body).encode()) as reply:
-        tokens = json.load(reply)["usage"]["completion_tokens"]
+    tokens = complete(server, {"seed": 1} | fields)
     if tokens != NEW_TOKENS:
         raise SystemExit(f"a reply ended after {tokens} of {NEW_TOKENS} tokens")
     return tokens / (time.perf_counter() - start)
@@ -70,11 +73,6 @@ def shares(server: Server, rounds: int) -> str:
     rates = {name: max(run[name] for run in runs) for name in VARIANTS}
     rows = [[name, figure(rate), f"{rate / rates['greedy']:.0%}"] for name, rate in rates.items()]
     return table([server.model, "Tokens/s", "Share of greedy"], rows)
-
-
-def complete(server: Server, fields: Fields) -> None:
-    body = {"prompt": PROMPT, "max_tokens": NEW_TOKENS, "temperature": 0, "ignore_eos": True} | fields
-    OPENER.open(server.url + "/v1/completions", json.dumps(body).encode()).close()
 
 
 def bystander(server: Server) -> str:

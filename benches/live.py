@@ -17,10 +17,11 @@ import jiwer
 from websockets.sync.client import ClientConnection, connect
 
 from benches.harness import host
+from benches.harness.jobs import read_table
 from benches.harness.markdown_table import table
 from benches.harness.models import Model
 from benches.harness.servers import Server, add_quire_options, serve_quire
-from benches.speech_accuracy import Row, error_rate, read_table, transcribe, units
+from benches.speech_accuracy import Row, error_rate, transcribe, units
 
 RATE = 24_000
 CHUNK_SECONDS = 0.04

@@ -9,7 +9,6 @@ import math
 import random
 import statistics
 import subprocess
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
@@ -20,7 +19,7 @@ from benches.harness.jobs import SpeechJob, TextJob, make_job, random_prompt
 from benches.harness.markdown_table import table
 from benches.harness.measures import print_measures
 from benches.harness.models import REPOSITORY, Model
-from benches.harness.servers import OPENER, Server, add_quire_options, serve_quire
+from benches.harness.servers import Server, add_quire_options, serve_quire
 from benches.harness.tables import figure
 
 MODES = ["fp32", "fp16", "int8", "turbo4"]
@@ -46,12 +45,8 @@ def served(options: Options, models: list[Model], *flags: str) -> dict[str, Any]
 
 def score(server: Server, windows: list[list[int]]) -> list[tuple[float, str]]:
     """Each token's log-probability, and the likeliest token in its place."""
-    body = {"model": server.model, "prompt": windows, "max_tokens": 0, "echo": True, "logprobs": 1}
-    request = urllib.request.Request(
-        f"{server.url}/v1/completions", json.dumps(body).encode(), {"Content-Type": "application/json"}
-    )
-    with OPENER.open(request) as response:
-        choices = [choice["logprobs"] for choice in json.load(response)["choices"]]
+    reply = server.ask("/v1/completions", {"prompt": windows, "max_tokens": 0, "echo": True, "logprobs": 1})
+    choices = [choice["logprobs"] for choice in reply["choices"]]
     return [
         (logprob, max(top, key=top.get))
         for choice in choices

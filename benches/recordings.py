@@ -21,11 +21,12 @@ import jiwer
 import numpy as np
 import openai
 
+from benches.harness.jobs import read_table
 from benches.harness.markdown_table import table
 from benches.harness.mixes import RATE, Audio, Mix, Mixer, Sentence, decoded
 from benches.harness.models import Model
 from benches.harness.servers import add_quire_options, serve_quire
-from benches.speech_accuracy import read_table, rows_known_to
+from benches.speech_accuracy import rows_known_to
 
 Options = argparse.Namespace
 

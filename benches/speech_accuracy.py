@@ -4,7 +4,6 @@ python -m benches.speech_accuracy --corpus FOLDER [--parts errors tokens times o
 """
 
 import argparse
-import csv
 import itertools
 import json
 import re
@@ -23,6 +22,7 @@ import numpy as np
 import openai
 import soundfile
 
+from benches.harness.jobs import read_table
 from benches.harness.markdown_table import table
 from benches.harness.mixes import RATE, decoded
 from benches.harness.models import Model
@@ -49,11 +49,6 @@ COLUMNS = {
 BY_CHARACTER = {"ja", "zh"}
 UNKNOWN_TO_PARAKEET = {"ja", "zh"}
 WINDOW_SECONDS = 30
-
-
-def read_table(path: Path) -> list[Row]:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
 
 
 def units(text: str, language: str) -> list[str]:

@@ -115,11 +115,14 @@ def random_text_job(requests: int, prompt_tokens: int, new_tokens: int) -> TextJ
     return TextJob([random_prompt(prompt_tokens) for _ in range(requests)], new_tokens)
 
 
+def read_table(path: Path) -> list[dict[str, str]]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
 def read_recordings(corpus: Path, prefix: str, count: int) -> list[Recording]:
     manifest = corpus / "manifest.tsv"
-    with manifest.open(encoding="utf-8-sig", newline="") as file:
-        rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
-    chosen = [row for row in rows if row["file"].startswith(prefix)][:count]
+    chosen = [row for row in read_table(manifest) if row["file"].startswith(prefix)][:count]
     if len(chosen) < count:
         raise SystemExit(f"{manifest} lists {len(chosen)} files that start with {prefix}, and {count} are needed")
     return [Recording(corpus / row["file"], float(row["seconds"]), row["transcript"]) for row in chosen]

@@ -120,7 +120,6 @@ class Server:
 
 
 def add_quire_options(parser: argparse.ArgumentParser) -> None:
-    """The options that both commands take."""
     parser.add_argument("--quire", type=Path, default=REPOSITORY / "build/quire", help="the program to measure")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for every engine")
     parser.add_argument("--isa", choices=["auto", "avx2"], default="auto", help="instruction set to hold engines to")
