@@ -3,6 +3,8 @@
 import functools
 import json
 
+import pytest
+from changed_models import change_json
 from scripted_model import END_OF_TURN, assistant, reciting, with_template
 
 # It shows all that a request may hold.
@@ -42,9 +44,14 @@ def arguments(temporary_folder):
     brace = json.loads((root / "random/tokenizer.json").read_text())["model"]["vocab"]["{"]
     others = [token for token in range(END_OF_TURN) if token != brace]
     folders.append(with_template(root / "mute", TEMPLATE, {"suppress_tokens": others}))
-    for config in (folder / "config.json" for folder in folders):
-        config.write_text(json.dumps(json.loads(config.read_text()) | {"max_position_embeddings": CONTEXT}))
+    for folder in folders:
+        change_json(folder / "config.json", {"max_position_embeddings": CONTEXT})
     return [part for folder in folders for part in ("-m", f"{folder.name}={folder}")]
+
+
+@pytest.fixture(scope="module")
+def server(shared_server, tmp_path_factory):
+    return shared_server(*arguments(tmp_path_factory.getbasetemp()))
 
 
 def calling(call_id, content=None, name="add", arguments=None, **fields):

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import shutil
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -119,3 +120,11 @@ class MockHub:
         first, last = re.fullmatch(r"bytes=(\d+)-(\d*)", wanted).groups()
         first, last = int(first), min(int(last or len(body)), len(body) - 1)
         return 206, headers | {"Content-Range": f"bytes {first}-{last}/{len(body)}"}, body[first : last + 1]
+
+
+def put_in_cache(cache, name, source):
+    """As if the folder `source` had been downloaded as the repository `name`. Returns the snapshot."""
+    repository = cache / f"models--{name.replace('/', '--')}"
+    (repository / "refs").mkdir(parents=True)
+    (repository / "refs/main").write_text(COMMIT)
+    return shutil.copytree(source, repository / "snapshots" / COMMIT)

@@ -1,7 +1,6 @@
 """The tiny embedding models and rerankers, and what sentence-transformers gives for them."""
 
 import json
-import shutil
 
 from harness import ROOT
 
@@ -14,18 +13,6 @@ IN_FP32 = ["--precision", "fp32", "--kv-cache-mode", "fp32"]
 
 def recorded(name):
     return json.loads((POOLED_MODELS / name / "expected.json").read_text())
-
-
-def changed_copy(name, folder, file, change):
-    """A copy of a model in which a JSON file has these members too, or is what a function makes of it, or is gone."""
-    shutil.copytree(POOLED_MODELS / name, folder)
-    path = folder / file
-    if change is None:
-        path.unlink()
-        return folder
-    value = json.loads(path.read_text()) if path.exists() else {}
-    path.write_text(json.dumps(change(value) if callable(change) else value | change))
-    return folder
 
 
 def answer(server, path, **body):

@@ -28,8 +28,8 @@ def pcm_at_16_khz(path):
     return b"".join(samples[at : at + 2] * repeats for at in range(0, len(samples), 2))
 
 
-def silence(seconds):
-    return bytes(2 * round(seconds * RATE))
+def silence(seconds, rate=RATE):
+    return bytes(2 * round(seconds * rate))
 
 
 def seconds_of(samples):

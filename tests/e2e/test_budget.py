@@ -2,7 +2,6 @@
 
 import json
 import math
-import random
 import shutil
 import subprocess
 import wave
@@ -12,37 +11,15 @@ from pathlib import Path
 import harness
 import openai
 import pytest
+from completions import generate, random_prompt
 from harness import BINARY, GPT2, SMOLLM2, TINY_MODELS, WHISPER_TINY, run_quire, wait_until
+from memory_use import MIB, inspect, measures_memory
 from recordings import SENTENCES
-
-MIB = 2**20
-
-measures_memory = pytest.mark.skipif(
-    BINARY.exists() and any(name in BINARY.read_bytes() for name in (b"libasan.so", b"libtsan.so")),
-    reason="a sanitizer's own memory would be counted",
-)
-
-
-def prompt_of(length, seed, vocabulary=300):
-    return random.Random(seed).choices(range(vocabulary), k=length)
-
-
-def generate(server, model, prompt, tokens):
-    extra = {"ignore_eos": True, "return_token_ids": True}
-    reply = server.client.completions.create(
-        model=model, prompt=prompt, max_tokens=tokens, temperature=0, logprobs=0, extra_body=extra
-    )
-    assert reply.usage.completion_tokens == tokens
-    return reply.choices[0].token_ids, reply.choices[0].logprobs.token_logprobs
 
 
 def transcribe(server, path):
     reply = server.client.audio.transcriptions.create(model=WHISPER_TINY, file=path, response_format="verbose_json")
     return [(segment.text, segment.avg_logprob) for segment in reply.segments]
-
-
-def prediction(*arguments):
-    return json.loads(run_quire("inspect", "--json", *arguments).stdout)
 
 
 def resize(server, size):
@@ -57,10 +34,10 @@ def test_the_predicted_block_is_what_the_pool_takes(start_server, mode):
     arguments = ["--kv-cache-mode", mode, *(f"--model={name}={TINY_MODELS / name}" for name in [*texts, "whisper-80"])]
     server = start_server(*arguments)
     for name in texts:
-        generate(server, name, prompt_of(3 * 32 + 5, 0), 1)
+        generate(server, name, random_prompt(3 * 32 + 5, 0), 1)
     server.wait_idle()
     pool = {model["name"]: model for model in server.http.get("/admin/pool").json()["models"]}
-    for model in prediction(*arguments)["models"]:
+    for model in inspect(*arguments)["models"]:
         block = model["served"]["block_bytes"]
         assert pool[model["name"]]["block_bytes"] == block >= 32 * model["kv_bytes_per_token"]
         assert pool[model["name"]]["cached_bytes"] == (3 * block if model["name"] in texts else 0)
@@ -71,9 +48,9 @@ def test_the_prediction_is_near_the_peak_and_shrinking_returns_memory(start_serv
     arguments = ["-m", GPT2, "--kv-budget", "72MiB"]
     server = start_server(*arguments)
     for seed in range(3):
-        generate(server, GPT2, prompt_of(800, seed, 50000), 2)
+        generate(server, GPT2, random_prompt(800, seed, 50000), 2)
     assert server.metric("kv_bytes") > 68 * MIB
-    assert prediction(*arguments)["served"]["resident_bytes"] == pytest.approx(server.peak_resident_bytes(), rel=0.1)
+    assert inspect(*arguments)["served"]["resident_bytes"] == pytest.approx(server.peak_resident_bytes(), rel=0.1)
     full = server.metric("resident_bytes")
     assert resize(server, "9MiB")["budget_bytes"] == 9 * MIB
     wait_until(lambda: server.metric("resident_bytes") < full - 55 * MIB, "the pool's memory to come back", 10)
@@ -83,11 +60,11 @@ def test_a_tight_pool_delays_work_and_changes_no_bit(start_server):
     server = start_server("-m", GPT2, "-m", WHISPER_TINY, "--kv-budget", "20MiB", "--prefix-cache", "0")
 
     def crowd(pool):
-        texts = [pool.submit(generate, server, GPT2, prompt_of(60, seed, 50000), 120) for seed in range(16)]
+        texts = [pool.submit(generate, server, GPT2, random_prompt(60, seed, 50000), 120) for seed in range(16)]
         return texts + [pool.submit(transcribe, server, clip) for clip in SENTENCES[:4]]
 
     with pytest.raises(openai.BadRequestError, match="20.0 MiB"):
-        generate(server, GPT2, prompt_of(600, 0), 8)
+        generate(server, GPT2, random_prompt(600, 0), 8)
     with ThreadPoolExecutor(20) as pool:
         jobs = crowd(pool)
         for finished, size in (2, "14MiB"), (4, "24MiB"), (8, "20MiB"):
@@ -116,7 +93,7 @@ def test_a_mixed_crowd_stays_under_the_limit(start_server, tmp_path):
     server = start_server("-m", SMOLLM2, "-m", WHISPER_TINY, "--memory-limit", "384MiB")
     recording = write_long_recording(tmp_path / "long.wav", 1800)
     with ThreadPoolExecutor(20) as pool:
-        jobs = [pool.submit(generate, server, SMOLLM2, prompt_of(100 * n, n, 49000), 16) for n in range(1, 9)]
+        jobs = [pool.submit(generate, server, SMOLLM2, random_prompt(100 * n, n, 49000), 16) for n in range(1, 9)]
         jobs += [pool.submit(transcribe, server, path) for path in [recording] * 3 + SENTENCES]
         assert all(job.result() for job in jobs)
     assert server.peak_resident_bytes() <= 384 * MIB
@@ -155,12 +132,12 @@ def test_models_that_cannot_fit_are_refused_from_their_config_alone(tmp_path):
 def assert_fails_open(server, model):
     assert server.log().count("no cap") == 1
     assert (server.metric("kv_budget_failed_open"), server.metric("kv_budget_bytes")) == (1, math.inf)
-    generate(server, model, prompt_of(200, 0), 4)
+    generate(server, model, random_prompt(200, 0), 4)
     block = server.http.get("/admin/pool").json()["models"][0]["block_bytes"]
     resize(server, 4 * block)
     assert server.metric("kv_budget_failed_open") == 0
     with pytest.raises(openai.BadRequestError):
-        generate(server, model, prompt_of(200, 0), 4)
+        generate(server, model, random_prompt(200, 0), 4)
     assert resize(server, "auto")["budget_bytes"] is None
     assert server.metric("kv_budget_failed_open") == 1
 
@@ -215,6 +192,6 @@ def test_a_budget_that_is_cut_or_too_small_is_told(start_server):
 @pytest.mark.parametrize(("flags", "jobs"), [([], 1), (["--speech-jobs", 3], 3)])
 def test_serve_and_inspect_set_memory_aside_for_each_speech_job(start_server, flags, jobs):
     arguments = ["-m", TINY_MODELS / "gpt2", "--memory-limit", "256MiB", *flags]
-    served = prediction(*arguments)["served"]
+    served = inspect(*arguments)["served"]
     assert served["synthesisers_bytes"] == jobs * 32 * MIB
     assert start_server(*arguments).metric("kv_budget_bytes") == served["kv_budget_bytes"]

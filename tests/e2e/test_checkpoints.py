@@ -8,18 +8,12 @@ from pathlib import Path
 
 import openai
 import pytest
+from changed_models import changed_copy
+from completions import echoed_scores, greedy
 from harness import GPT2, TINY_MODELS, WHISPER_TINY, run_quire
 
 TEXT_MODELS = sorted(folder.name for folder in TINY_MODELS.iterdir() if not folder.name.startswith("whisper"))
 TOLERANCE = 2e-4
-
-
-def complete(server, model, prompt, tokens, **options):
-    extra = {"ignore_eos": True, "return_token_ids": True}
-    reply = server.client.completions.create(
-        model=model, prompt=prompt, max_tokens=tokens, temperature=0, logprobs=0, extra_body=extra, **options
-    )
-    return reply.choices[0]
 
 
 @pytest.mark.parametrize("name", TEXT_MODELS)
@@ -27,16 +21,10 @@ def complete(server, model, prompt, tokens, **options):
 def test_fp32_equals_transformers(shared_server, name):
     server = shared_server("--precision", "fp32", *(f"--model={each}={TINY_MODELS / each}" for each in TEXT_MODELS))
     for case in json.loads((TINY_MODELS / name / "expected.json").read_text())["cases"]:
-        choice = complete(server, name, case["prompt"], len(case["tokens"]), echo=True)
-        assert choice.token_ids[-len(case["tokens"]) :] == case["tokens"]
+        reply = greedy(server, name, case["prompt"], len(case["tokens"]), echo=True)
+        assert reply.choices[0].token_ids[-len(case["tokens"]) :] == case["tokens"]
         expected = case["prompt_logprobs"] + case["logprobs"]
-        assert choice.logprobs.token_logprobs[1:] == pytest.approx(expected, abs=TOLERANCE)
-
-
-def changed_copy(name, folder, change):
-    shutil.copytree(TINY_MODELS / name, folder)
-    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | change))
-    return folder
+        assert echoed_scores(reply) == pytest.approx(expected, abs=TOLERANCE)
 
 
 @pytest.mark.tiny
@@ -51,25 +39,27 @@ def test_options_that_change_nothing_in_transformers_are_accepted(start_server, 
         ("qwen2", sliding | {"sliding_window": None}),
         ("qwen2", sliding | {"sliding_window": 1 << 20}),
     ]
-    folders = [changed_copy(name, tmp_path / str(index), change) for index, (name, change) in enumerate(changes)]
+    folders = [
+        changed_copy(TINY_MODELS / name, tmp_path / str(index), change) for index, (name, change) in enumerate(changes)
+    ]
     server = start_server("--precision", "fp32", *(f"--model={folder.name}={folder}" for folder in folders))
     for folder in folders:
         case = json.loads((folder / "expected.json").read_text())["cases"][-1]
-        choice = complete(server, folder.name, case["prompt"], len(case["tokens"]))
+        choice = greedy(server, folder.name, case["prompt"], len(case["tokens"])).choices[0]
         assert choice.logprobs.token_logprobs == pytest.approx(case["logprobs"], abs=TOLERANCE)
 
 
 @pytest.mark.tiny
 def test_a_token_that_only_the_tokenizer_has_is_refused(start_server, tmp_path):
-    folder = changed_copy("gpt2", tmp_path / "model", {})
+    folder = shutil.copytree(TINY_MODELS / "gpt2", tmp_path / "model")
     size = json.loads((folder / "config.json").read_text())["vocab_size"]
     tokenizer = json.loads((folder / "tokenizer.json").read_text())
     tokenizer["added_tokens"].append(tokenizer["added_tokens"][0] | {"id": size, "content": "[PAD]"})
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
     server = start_server("-m", f"padded={folder}")
     with pytest.raises(openai.BadRequestError, match=rf"\[PAD\].*token {size}"):
-        complete(server, "padded", "Hello[PAD]", 2)
-    assert len(complete(server, "padded", "Hello", 2).token_ids) == 2
+        greedy(server, "padded", "Hello[PAD]", 2)
+    assert len(greedy(server, "padded", "Hello", 2).choices[0].token_ids) == 2
 
 
 def refusal_of(folder, *arguments):
@@ -129,7 +119,7 @@ def test_a_cut_or_missing_file_is_named(tmp_path, name, file):
 )
 @pytest.mark.tiny
 def test_a_config_that_does_not_match_is_named(tmp_path, name, change, named):
-    assert named in refusal_of(changed_copy(name, tmp_path / "model", change))
+    assert named in refusal_of(changed_copy(TINY_MODELS / name, tmp_path / "model", change))
 
 
 @pytest.mark.parametrize(
@@ -142,20 +132,20 @@ def test_a_config_that_does_not_match_is_named(tmp_path, name, change, named):
 )
 @pytest.mark.tiny
 def test_another_models_file_is_refused(tmp_path, name, file, source, words):
-    folder = changed_copy(name, tmp_path / "model", {})
+    folder = shutil.copytree(TINY_MODELS / name, tmp_path / "model")
     shutil.copy(TINY_MODELS / source / file, folder)
     assert words in refusal_of(folder)
 
 
 def test_a_far_larger_tokenizer_is_refused(tmp_path):
-    folder = changed_copy("gpt2", tmp_path / "model", {})
+    folder = shutil.copytree(TINY_MODELS / "gpt2", tmp_path / "model")
     shutil.copy(Path(run_quire("pull", GPT2).stdout.strip()) / "tokenizer.json", folder)
     assert "belongs to another model: it has 50257 tokens" in refusal_of(folder)
 
 
 @pytest.mark.tiny
 def test_a_tokenizer_left_in_git_lfs_is_named(tmp_path):
-    folder = changed_copy("gpt2", tmp_path / "model", {})
+    folder = shutil.copytree(TINY_MODELS / "gpt2", tmp_path / "model")
     (folder / "tokenizer.json").write_text("version https://git-lfs.github.com/spec/v1\n")
     assert "tokenizer.json is a Git LFS pointer" in refusal_of(folder)
 
@@ -215,7 +205,7 @@ def test_gpt2_in_bigcodes_layout_gives_gpt2s_tokens(start_server, tmp_path):
     convert_to_bigcode(Path(run_quire("pull", GPT2).stdout.strip()), tmp_path)
     server = start_server("-m", GPT2, "-m", f"bigcode={tmp_path}", "--precision", "fp32")
     prompt = "The lighthouse keeper climbed the stairs and"
-    original, converted = (complete(server, model, prompt, 24) for model in (GPT2, "bigcode"))
+    original, converted = (greedy(server, model, prompt, 24).choices[0] for model in (GPT2, "bigcode"))
     (tmp_path / "model.safetensors").unlink()
     assert len(set(original.token_ids)) > 10
     assert converted.token_ids == original.token_ids

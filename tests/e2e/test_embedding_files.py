@@ -1,27 +1,22 @@
 """Loading embedding models and rerankers: their files, the hub, the cache of packed weights, and the board."""
 
-import json
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 from boards import on_board
+from changed_models import changed_copy
 from harness import run_quire
+from memory_use import inspect
 from mock_hub import REPOSITORY, MockHub
-from pooled_models import ALL_MODELS, EMBEDDERS, POOLED_MODELS, RERANKERS, answer, changed_copy, recorded, vectors
+from pooled_models import ALL_MODELS, EMBEDDERS, POOLED_MODELS, RERANKERS, answer, recorded, vectors
 from recordings import SENTENCE
 
 pytestmark = pytest.mark.tiny
 
 POOLING, DENSE = "1_Pooling/config.json", "2_Dense/config.json"
 TRANSFORMER, SETTINGS = "sentence_bert_config.json", "config_sentence_transformers.json"
-
-
-def inspect(*arguments, env=None):
-    done = run_quire("inspect", "--json", *arguments, env=env)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
 
 
 def files_in(folder):
@@ -65,7 +60,8 @@ REFUSED = [
 
 def test_what_cannot_be_followed_is_refused_by_name(tmp_path):
     folders = [
-        changed_copy(name, tmp_path / str(at), file, change) for at, (name, file, change, _) in enumerate(REFUSED)
+        changed_copy(POOLED_MODELS / name, tmp_path / str(at), change, file)
+        for at, (name, file, change, _) in enumerate(REFUSED)
     ]
     models = inspect(*(f"--model={folder}" for folder in folders))["models"]
     for model, (*_, words) in zip(models, REFUSED, strict=True):
@@ -73,7 +69,7 @@ def test_what_cannot_be_followed_is_refused_by_name(tmp_path):
 
 
 def test_a_layer_that_the_config_lacks_stops_the_load(tmp_path):
-    folder = changed_copy("bert-mean", tmp_path / "model", "config.json", {"num_hidden_layers": 1})
+    folder = changed_copy(POOLED_MODELS / "bert-mean", tmp_path / "model", {"num_hidden_layers": 1})
     done = run_quire("serve", "--port", 0, "--model", folder)
     assert done.returncode == 1 and "encoder.layer.1." in done.stderr
 

@@ -5,7 +5,9 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from completions import echoed_scores, greedy
 from harness import SHARED, TINY_MODELS, naming, needs_shared, run_quire
+from memory_use import inspect
 
 pytestmark = pytest.mark.tiny
 
@@ -15,17 +17,10 @@ FAMILIES = [file.stem for file in GGUF_FILES] + ["mistral", "lfm2-biased", "qwen
 KINDS = {"qwen3.5-moe": "int8", "gemma4-e": "int8", "gpt-oss": "int4", "lfm2": "int4", "phi3": "fp16"}
 
 
-def complete(server, model, prompt, tokens, **fields):
-    body = {"model": model, "prompt": prompt, "max_tokens": tokens, "temperature": 0, "logprobs": 0, "ignore_eos": True}
-    reply = server.http.post("/v1/completions", json=body | {"return_token_ids": True} | fields)
-    assert reply.status_code == 200, reply.text
-    return reply.json()
-
-
 def assert_equals_transformers(server, name, tolerance=2e-4):
     for case in json.loads((TINY_MODELS / name / "expected.json").read_text())["cases"]:
-        reply = complete(server, name, case["prompt_tokens"], len(case["tokens"]), echo=True)
-        scores = reply["choices"][0]["logprobs"]["token_logprobs"][1:]
+        reply = greedy(server, name, case["prompt_tokens"], len(case["tokens"]), echo=True)
+        scores = echoed_scores(reply)
         assert scores == pytest.approx(case["prompt_logprobs"] + case["logprobs"], abs=tolerance), name
 
 
@@ -46,17 +41,17 @@ def test_an_end_token_of_the_language_model_ends_a_reply(start_server, tmp_path)
     config = json.loads((folder / "config.json").read_text())
     config["text_config"]["eos_token_id"] = 300
     (folder / "config.json").write_text(json.dumps(config))
-    reply = complete(start_server("-m", folder), "model", [1, 2], 5, ignore_eos=False, logit_bias={"300": 100})
-    assert reply["choices"][0]["finish_reason"] == "stop"
+    reply = greedy(start_server("-m", folder), "model", [1, 2], 5, ignore_eos=False, logit_bias={"300": 100})
+    assert reply.choices[0].finish_reason == "stop"
 
 
 def test_longrope_changes_its_table_as_a_reply_grows(start_server):
     server = start_server("--precision=fp32", "-m", TINY_MODELS / "phi3")
     prompt = [7 * at % 300 for at in range(95)]
-    reply = complete(server, "phi3", prompt, 12)["choices"][0]
-    for count, score in enumerate(reply["logprobs"]["token_logprobs"]):
-        afresh = complete(server, "phi3", prompt + reply["token_ids"][:count], 1)["choices"][0]
-        assert afresh["logprobs"]["token_logprobs"] == [score]
+    reply = greedy(server, "phi3", prompt, 12).choices[0]
+    for count, score in enumerate(reply.logprobs.token_logprobs):
+        afresh = greedy(server, "phi3", prompt + reply.token_ids[:count], 1).choices[0]
+        assert afresh.logprobs.token_logprobs == [score]
 
 
 @pytest.mark.parametrize(("name", "precision"), KINDS.items())
@@ -66,19 +61,18 @@ def test_replies_have_the_same_bits_batched_cached_preempted_and_guessed(start_s
     prompts = [[(at * at) % 290 for at in range(length)] + [5, 6, 7] * 4 for length in (3, 75, 140, 330)]
 
     def reply(server, prompt):
-        return complete(server, name, prompt, 70)["choices"]
+        return greedy(server, name, prompt, 70).choices
 
     plain = start_server(*model, "--threads=1", "--prefix-cache=0", "--speculation=off")
     alone = [reply(plain, prompt) for prompt in prompts]
 
     busy = start_server(*model, "--threads=3", f"--draft={TINY_MODELS / 'gemma3'}")
     assert [reply(busy, prompt) for prompt in prompts] == alone
-    assert complete(busy, name, prompts[-1], 1)["usage"]["prompt_tokens_details"]["cached_tokens"] >= 288
+    assert greedy(busy, name, prompts[-1], 1).usage.prompt_tokens_details.cached_tokens >= 288
     assert [reply(busy, prompt) for prompt in prompts] == alone
     assert 0 < busy.metric("drafted_tokens_total") != busy.metric("accepted_tokens_total")
 
-    inspected = run_quire("inspect", "--json", *model, "--max-tokens=420")
-    served = json.loads(inspected.stdout)["models"][0]["served"]
+    served = inspect(*model, "--max-tokens=420")["models"][0]["served"]
     tight = start_server(*model, f"--kv-budget={served['kv_bytes'] + served['state_bytes']}")
     with ThreadPoolExecutor(2 * len(prompts)) as pool:
         assert list(pool.map(reply, [tight] * 2 * len(prompts), 2 * prompts)) == 2 * alone
@@ -136,8 +130,7 @@ def test_a_turn_computes_little_more_than_what_is_new(start_server, tmp_path, na
 
 
 def inspected(config, *options):
-    done = run_quire("inspect", "--json", "-m", config, "--memory-limit=900GiB", *options)
-    return json.loads(done.stdout)["models"][0]
+    return inspect("-m", config, "--memory-limit=900GiB", *options)["models"][0]
 
 
 def test_the_estimate_and_the_plan_count_recurrent_state():

@@ -6,6 +6,7 @@ import struct
 import gguf
 import numpy as np
 import pytest
+from completions import echoed_scores, greedy
 from gguf import GGMLQuantizationType as Type
 from gguf_files import Model, converted, quantised
 from harness import SHARED, TINY_MODELS, naming, needs_shared, run_quire
@@ -21,10 +22,7 @@ PROMPT = [7 * at % 300 for at in range(40)]
 
 
 def scores(server, model, prompt=PROMPT, tokens=1):
-    body = {"model": model, "prompt": prompt, "max_tokens": tokens, "temperature": 0, "echo": True, "logprobs": 0}
-    reply = server.http.post("/v1/completions", json=body | {"ignore_eos": True})
-    assert reply.status_code == 200, reply.text
-    return reply.json()["choices"][0]["logprobs"]["token_logprobs"][1:]
+    return echoed_scores(greedy(server, model, prompt, tokens, echo=True))
 
 
 def refusal(model, env=None):

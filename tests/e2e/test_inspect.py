@@ -4,16 +4,11 @@ import json
 import shutil
 
 import pytest
+from changed_models import with_context
 from harness import GPT2, ROOT, TINY_MODELS, WHISPER_TINY, run_quire
+from memory_use import inspect
 
 PHI2 = {"model_type": "phi", "num_hidden_layers": 32, "hidden_size": 2560, "num_attention_heads": 32, "vocab_size": 9}
-
-
-def inspect(*arguments):
-    done = run_quire("inspect", "--json", *arguments)
-    report = json.loads(done.stdout)
-    assert done.returncode == 0, done.stderr
-    return report
 
 
 def write(path, value):
@@ -23,11 +18,7 @@ def write(path, value):
 
 @pytest.fixture
 def long_model(tmp_path):
-    """A tiny model with a context of a million tokens."""
-    folder = shutil.copytree(TINY_MODELS / "qwen2", tmp_path / "long")
-    config = json.loads((folder / "config.json").read_text())
-    write(folder / "config.json", config | {"max_position_embeddings": 1_000_000})
-    return folder
+    return with_context(tmp_path / "long", 1_000_000)
 
 
 def test_gpt2_to_the_byte():

@@ -6,10 +6,9 @@ from contextlib import contextmanager
 
 import pytest
 from harness import BINARY, SANITIZER_REPORT, SMOLLM2, TINY_MODELS, WHISPER_TINY, environment, run_quire, wait_until
-from recordings import SENTENCE, SENTENCE_WORDS, SENTENCES, differing_words, ffmpeg, pcm
-from spoken import convert, silence
-from test_realtime import MANUAL, TINY_PAIR, TRANSCRIBED, open_session
-from test_voice import sound_card
+from realtime_session import MANUAL, TINY_PAIR, TRANSCRIBED, open_session
+from recordings import SENTENCE, SENTENCE_WORDS, SENTENCES, differing_words, ffmpeg, pcm, silence
+from spoken import convert, sound_card
 
 DELTA = "conversation.item.input_audio_transcription.delta"
 TINY_PARAKEET = ("-m", TINY_MODELS.parent / "parakeet" / "multilingual")

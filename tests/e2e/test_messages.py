@@ -28,9 +28,7 @@ def strict_client(server, **key):
     return anthropic.Anthropic(base_url=server.url, max_retries=0, _strict_response_validation=True, **key)
 
 
-@pytest.fixture(scope="module")
-def server(shared_server, tmp_path_factory):
-    return shared_server(*agent_models.arguments(tmp_path_factory.getbasetemp()))
+server = agent_models.server
 
 
 @pytest.fixture(scope="module")

@@ -1,26 +1,19 @@
 """Models that come and go while the server runs."""
 
-import json
 import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy
 import pytest
+from changed_models import widened
+from completions import generate, random_prompt
 from harness import TINY_MODELS, run_quire, wait_until
-from mock_hub import COMMIT, REPOSITORY, MockHub
+from memory_use import MIB, inspect, measures_memory
+from mock_hub import REPOSITORY, MockHub, put_in_cache
+from realtime_session import open_session
 from recordings import SENTENCE
-from test_budget import MIB, generate, measures_memory, prediction, prompt_of
-from test_realtime import open_session
 
 pytestmark = [pytest.mark.tiny, pytest.mark.threaded]
-
-
-def put_in_cache(cache, name, source):
-    repository = cache / f"models--{name.replace('/', '--')}"
-    (repository / "refs").mkdir(parents=True)
-    (repository / "refs/main").write_text(COMMIT)
-    return shutil.copytree(source, repository / "snapshots" / COMMIT)
 
 
 @pytest.fixture
@@ -55,7 +48,7 @@ def test_a_request_loads_what_is_downloaded_and_downloads_nothing(serve, shared_
     server = serve("--on-demand")
     assert listed(server, "id") == {"a/qwen", "a/hybrid", "a/ears"}
     assert listed(server, "loaded") == set()
-    prompt = prompt_of(50, 1)
+    prompt = random_prompt(50, 1)
     named = shared_server("-m", TINY_MODELS / "qwen3")
     assert generate(server, "a/qwen", prompt, 8) == generate(named, "qwen3", prompt, 8)
     assert server.client.audio.transcriptions.create(model="whisper-1", file=SENTENCE).usage.seconds > 0
@@ -164,31 +157,12 @@ def test_options_that_would_strand_a_model_are_refused(tmp_path):
         assert done.returncode == 2 and "needs --on-demand" in done.stderr
 
 
-def widened(folder, seed, width):
-    """The tiny Qwen3 with feed-forward layers of another width, and seeded weights."""
-    shutil.copytree(TINY_MODELS / "qwen3", folder)
-    config = json.loads((folder / "config.json").read_text())
-    stored = (folder / "model.safetensors").read_bytes()
-    header = json.loads(stored[8 : 8 + int.from_bytes(stored[:8], "little")])
-    header.pop("__metadata__", None)
-    generator, pieces, size = numpy.random.default_rng(seed), [], 0
-    for name, entry in header.items():
-        shape = [width if ".mlp." in name and side == config["intermediate_size"] else side for side in entry["shape"]]
-        pieces.append(((generator.random(shape, numpy.float32) - 0.5) / 8 + ("norm" in name)).tobytes())
-        entry |= {"dtype": "F32", "shape": shape, "data_offsets": [size, size + len(pieces[-1])]}
-        size += len(pieces[-1])
-    text = json.dumps(header).encode()
-    (folder / "model.safetensors").write_bytes(b"".join([len(text).to_bytes(8, "little"), text, *pieces]))
-    (folder / "config.json").write_text(json.dumps(config | {"intermediate_size": width}))
-    return folder
-
-
 @pytest.fixture
 def crowded(start_server, tmp_path):
     """Three models, of which the limit holds two."""
     models = [widened(tmp_path / name, seed, width=2**13) for seed, name in enumerate("abc")]
     flags = ["--threads=2", "--speech-jobs=1", "--kv-budget=64MiB"]
-    one, two = (prediction(*flags, *(f"--model={model}" for model in models[:count]))["served"] for count in (1, 2))
+    one, two = (inspect(*flags, *(f"--model={model}" for model in models[:count]))["served"] for count in (1, 2))
     each = two["resident_bytes"] - one["resident_bytes"]
     limit = two["resident_bytes"] - 64 * MIB + (48 + 32) * MIB + each // 2
     server = start_server("--on-demand", f"--memory-limit={limit}", *flags, *(f"--model={model}" for model in models))
@@ -196,7 +170,7 @@ def crowded(start_server, tmp_path):
 
 
 def mixed_load(server):
-    requests = [(random.Random(seed).choice("abc"), prompt_of(8, seed % 4), 4) for seed in range(24)]
+    requests = [(random.Random(seed).choice("abc"), random_prompt(8, seed % 4), 4) for seed in range(24)]
     with ThreadPoolExecutor(6) as clients:
         replies = list(clients.map(lambda request: generate(server, *request), requests))
     return requests, replies
@@ -222,7 +196,7 @@ def test_a_reply_that_outgrows_the_pool_evicts_an_idle_model(start_server, tmp_p
     idle = widened(tmp_path / "idle", 0, width=2**11)
     growing = TINY_MODELS / "qwen3.5"
     flags = ["--threads=2", "--speech-jobs=1", "--kv-budget=64MiB", "--kv-cache-mode=fp32"]
-    both = prediction(*flags, "-m", idle, "-m", growing)["served"]["resident_bytes"] - 64 * MIB
+    both = inspect(*flags, "-m", idle, "-m", growing)["served"]["resident_bytes"] - 64 * MIB
     config = tmp_path / "quire.toml"
     config.write_text("".join(f'[[model]]\nsource = "{model}"\npinned = false\n' for model in (idle, growing)))
     limit = both + (48 + 32) * MIB + 300 * 1024

@@ -1,10 +1,10 @@
 """Parakeet on the routes and commands that serve Whisper. Its seeded checkpoints write letters, and no words."""
 
 import json
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from changed_models import changed_copy
 from harness import TINY_MODELS, run_quire
 from recordings import SENTENCE, SENTENCES, pcm, silence, wav
 from test_transcription import post, refusal, verbose
@@ -100,9 +100,7 @@ def test_the_pool_is_sized_beside_it_and_whisper_s_tools_refuse_it(server):
     ],
 )
 def test_a_checkpoint_that_does_not_fit_is_refused(tmp_path, file, change, cause):
-    folder = shutil.copytree(MULTILINGUAL, tmp_path / "model")
-    before = json.loads((folder / file).read_text()) if (folder / file).exists() else {}
-    (folder / file).write_text(json.dumps(before | change))
+    folder = changed_copy(MULTILINGUAL, tmp_path / "model", change, file)
     result = run_quire("transcribe", "-m", folder, SENTENCE)
     assert result.returncode != 0
     assert cause in result.stderr

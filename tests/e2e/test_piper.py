@@ -10,38 +10,23 @@ import wave
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import ROOT, TINY_MODELS, run_quire, wait_until
-from mock_hub import REPOSITORY, MockHub
+from changed_models import widened
+from harness import TINY_MODELS, run_quire, wait_until
+from memory_use import MIB
+from mock_hub import REPOSITORY, MockHub, put_in_cache
+from piper_voices import ENGLISH, ENGLISH_FILE, GERMAN, GERMAN_FILE, RATE, VOICES, ask, say
+from realtime_session import deltas, open_session
 from scripted_model import TURNS, reciting
 from spoken import espeak_that, synthesised
-from test_on_demand import widened
-from test_realtime import deltas, open_session
 
 pytestmark = pytest.mark.tiny
 
-VOICES = ROOT / "tests/fixtures/voices"
-ENGLISH, GERMAN = "en_GB-tiny-medium", "de_DE-tiny-high"
-ENGLISH_FILE, GERMAN_FILE = (VOICES / f"{name}.onnx" for name in (ENGLISH, GERMAN))
 RECORDED = "Hello, good people: is it time to go?"
-RATE = 16000
-MIB = 2**20
 
 
 @pytest.fixture
 def server(shared_server):
     return shared_server("-m", TINY_MODELS / "qwen2", "-m", ENGLISH_FILE, "-m", f"anna={GERMAN_FILE}")
-
-
-def ask(server, text, **fields):
-    return server.http.post(
-        "/v1/audio/speech", json={"input": text, "response_format": "pcm", "sample_rate": RATE} | fields
-    )
-
-
-def say(server, text, **fields):
-    reply = ask(server, text, **fields)
-    assert reply.status_code == 200, reply.text
-    return reply.content
 
 
 def copy_of_voice(folder, data=None, **settings):
@@ -260,20 +245,14 @@ def test_a_voice_of_many_speakers_is_refused_before_its_weights_are_fetched(hub)
 
 
 def test_the_default_server_starts_with_or_without_its_voice(tmp_path, start_server, server):
-    def cache(repository, files):
-        folder = tmp_path / f"models--{repository.replace('/', '--')}"
-        (folder / "refs").mkdir(parents=True)
-        (folder / "refs/main").write_text("a" * 40)
-        return shutil.copytree(files, folder / "snapshots" / ("a" * 40))
-
-    cache("HuggingFaceTB/SmolLM2-360M-Instruct", TINY_MODELS / "qwen2")
-    cache("openai/whisper-base", TINY_MODELS / "whisper-80")
+    put_in_cache(tmp_path, "HuggingFaceTB/SmolLM2-360M-Instruct", TINY_MODELS / "qwen2")
+    put_in_cache(tmp_path, "openai/whisper-base", TINY_MODELS / "whisper-80")
     offline = {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
     without = start_server(env=offline)
     assert "espeak-ng will speak English in place of rhasspy/piper-voices:en_US-ljspeech-medium" in without.log()
     assert len(say(without, RECORDED)) == pytest.approx(len(synthesised(RECORDED, RATE)), abs=100)
 
-    snapshot = cache("rhasspy/piper-voices", VOICES)
+    snapshot = put_in_cache(tmp_path, "rhasspy/piper-voices", VOICES)
     for ending in (".onnx", ".onnx.json"):
         (snapshot / f"{ENGLISH}{ending}").rename(snapshot / f"en_US-ljspeech-medium{ending}")
     assert say(start_server(env=offline), RECORDED) == say(server, RECORDED)

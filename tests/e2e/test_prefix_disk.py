@@ -4,15 +4,15 @@ import shutil
 import stat
 
 import pytest
+from completions import random_prompt
 from harness import TINY_MODELS, run_quire
-from test_budget import prompt_of
 
 pytestmark = [pytest.mark.tiny, pytest.mark.threaded]
 
 # Full blocks alone, with a window, and with recurrent state.
 MODELS = ["qwen3", "gemma3", "qwen3.5"]
 NAMED = [f"--model={TINY_MODELS / model}" for model in MODELS]
-PROMPT = prompt_of(300, 1)
+PROMPT = random_prompt(300, 1)
 
 
 def ask(server, model, key="first", prompt=PROMPT):
@@ -80,7 +80,7 @@ def test_the_folder_is_bounded_keeps_a_prompts_start_and_touches_nothing_else(st
         path.write_text("mine")
     arguments = ["-m", TINY_MODELS / "qwen3", "--prefix-cache-dir", folder, "--prefix-cache-dir-size=64KiB"]
     server = start_server(*arguments)
-    ask(server, "qwen3", prompt=prompt_of(300, 2))
+    ask(server, "qwen3", prompt=random_prompt(300, 2))
     ask(server, "qwen3")
     assert "another process is using" in start_server(*arguments).log()
     server.stop()

@@ -3,68 +3,21 @@
 import base64
 import json
 import zlib
-from contextlib import contextmanager
 
-import pydantic
 import pytest
-from harness import SMOLLM2, TINY_MODELS, WHISPER_TINY
-from openai.types.realtime import RealtimeServerEvent
-from recordings import SENTENCES, ffmpeg
-from spoken import FRANCE, convert, espeak_that, silence, synthesised
+from harness import SMOLLM2, WHISPER_TINY
+from realtime_session import MANUAL, TINY_PAIR, TRANSCRIBED, deltas, open_session
+from recordings import SENTENCES, ffmpeg, silence
+from spoken import FRANCE, convert, espeak_that, synthesised
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 pytestmark = pytest.mark.threaded
 
-EVENT = pydantic.TypeAdapter(RealtimeServerEvent)
-TRANSCRIBED = "conversation.item.input_audio_transcription.completed"
-MANUAL = {"input": {"turn_detection": None}}
-TINY_PAIR = ("-m", TINY_MODELS / "qwen2", "-m", TINY_MODELS / "whisper-80")
-
-
-class Session:
-    def __init__(self, connection):
-        self.connection = connection
-
-    def until(self, kind):
-        """The events up to and including the next one of this type."""
-        events = []
-        while not events or events[-1].type != kind:
-            events.append(EVENT.validate_json(self.connection.recv_bytes()))
-            assert events[-1].type != "error" or kind == "error", events[-1]
-        return events
-
-    def next(self, kind):
-        return self.until(kind)[-1]
-
-    def append(self, audio, step=4801):
-        for at in range(0, len(audio), step):
-            self.connection.input_audio_buffer.append(audio=base64.b64encode(audio[at : at + step]).decode())
-
-    def type_in(self, text):
-        item = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]}
-        self.connection.conversation.item.create(item=item)
-        return self.next("conversation.item.done").item
-
-
-@contextmanager
-def open_session(server, **settings):
-    with server.client.realtime.connect(model="gpt-realtime") as connection:
-        session = Session(connection)
-        session.next("session.created")
-        connection.session.update(session={"type": "realtime"} | settings)
-        session.next("session.updated")
-        yield session
-    server.wait_idle()
-
 
 @pytest.fixture
 def server(shared_server):
     return shared_server("-m", SMOLLM2, "-m", WHISPER_TINY)
-
-
-def deltas(events, kind):
-    return [event.delta for event in events if event.type == f"response.{kind}.delta"]
 
 
 def test_a_committed_question_gets_the_chat_routes_answer_aloud(server):

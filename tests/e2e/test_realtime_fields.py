@@ -4,9 +4,9 @@ import base64
 import json
 
 import pytest
-from recordings import SENTENCE, ffmpeg
-from spoken import FRANCE, convert, espeak_that, silence, synthesised
-from test_realtime import MANUAL, TINY_PAIR, TRANSCRIBED, deltas, open_session
+from realtime_session import MANUAL, TINY_PAIR, TRANSCRIBED, deltas, open_session
+from recordings import SENTENCE, ffmpeg, silence
+from spoken import FRANCE, convert, espeak_that, synthesised
 
 pytestmark = pytest.mark.tiny
 

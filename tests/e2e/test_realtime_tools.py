@@ -5,17 +5,14 @@ import json
 import agent_models
 import pytest
 from agent_models import ADD, NOW, calling, chat_reply, result
+from realtime_session import deltas, open_session
 from scripted_model import user
-from test_realtime import deltas, open_session
 
 pytestmark = [pytest.mark.tiny, pytest.mark.threaded]
 
 TOOLS = [{"type": "function"} | ADD, {"type": "function"} | NOW]
 
-
-@pytest.fixture
-def server(shared_server, tmp_path_factory):
-    return shared_server(*agent_models.arguments(tmp_path_factory.getbasetemp()))
+server = agent_models.server
 
 
 def respond(session, **fields):

@@ -5,8 +5,8 @@ import json
 import openai
 import pytest
 from harness import TINY_MODELS, run_quire
+from realtime_session import open_session
 from scripted_model import TURNS, assistant, prompt_of, reciting, user
-from test_realtime import open_session
 
 pytestmark = pytest.mark.tiny
 

@@ -1,10 +1,10 @@
 """What a recognition model does where a request is silent, what it refuses, and the names that it answers to."""
 
 import json
-import shutil
 import typing
 
 import pytest
+from changed_models import change_json, changed_copy
 from harness import TINY_MODELS, run_quire
 from openai.types import AudioModel
 from recordings import SENTENCE
@@ -21,9 +21,8 @@ def forcing(language):
 
 
 def fine_tune(folder, generation, config=None):
-    shutil.copytree(STOCK, folder)
-    for name, changes in (("generation_config.json", generation), ("config.json", config or {})):
-        (folder / name).write_text(json.dumps(json.loads((folder / name).read_text()) | changes))
+    changed_copy(STOCK, folder, config or {})
+    change_json(folder / "generation_config.json", generation)
     return folder
 
 

@@ -26,9 +26,7 @@ def strict_client(server, key="unused"):
     return openai.OpenAI(base_url=f"{server.url}/v1", api_key=key, max_retries=0, _strict_response_validation=True)
 
 
-@pytest.fixture(scope="module")
-def server(shared_server, tmp_path_factory):
-    return shared_server(*agent_models.arguments(tmp_path_factory.getbasetemp()))
+server = agent_models.server
 
 
 @pytest.fixture(scope="module")

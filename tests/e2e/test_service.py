@@ -9,12 +9,12 @@ from contextlib import ExitStack
 
 import openai
 import pytest
+from changed_models import with_context
 from contract import ENDLESS, HELLO, TINY, ErrorReply, chat, complete, events, refusal, request_bytes
 from harness import TINY_MODELS, read_reply, wait_until
+from memory_use import QWEN2_BLOCK
 
 pytestmark = [pytest.mark.tiny, pytest.mark.threaded]
-
-BLOCK = 2 * 2 * 2 * 16 * 32 * 2  # layers x (K, V) x KV heads x head size x tokens x fp16
 
 
 @pytest.fixture
@@ -25,15 +25,13 @@ def server(shared_server):
 @pytest.fixture
 def occupied(start_server, tmp_path):
     """A server with a queue of two, and the connection of a very long reply that holds more than the whole pool."""
-    folder = shutil.copytree(TINY_MODELS / "qwen2", tmp_path / "long")
-    config = json.loads((folder / "config.json").read_text()) | {"max_position_embeddings": 100_000}
-    (folder / "config.json").write_text(json.dumps(config))
+    folder = with_context(tmp_path / "long", 100_000)
     server = start_server("-m", f"long={folder}", "-m", f"other={TINY_MODELS / 'qwen2'}", "--max-queue", 2)
     with server.connect() as running:
         running.sendall(request_bytes("/v1/completions", {"prompt": "a", "max_tokens": 99_999, "ignore_eos": True}))
         # One of its blocks may be only lent, for guesses, and would be given back.
-        wait_until(lambda: server.metric("kv_bytes", state="active") > 2 * BLOCK, "the reply to need two blocks")
-        assert server.http.put("/admin/pool", json={"kv_budget": BLOCK}).json()["draining"]
+        wait_until(lambda: server.metric("kv_bytes", state="active") > 2 * QWEN2_BLOCK, "the reply to need two blocks")
+        assert server.http.put("/admin/pool", json={"kv_budget": QWEN2_BLOCK}).json()["draining"]
         yield server, running
 
 
@@ -120,7 +118,7 @@ def test_at_the_limit_an_idle_connection_makes_room_and_busy_ones_do_not(start_s
 
 
 def test_what_can_never_fit_is_refused_and_blocks_nobody(start_server):
-    server = start_server(*TINY, "--kv-budget", 8 * BLOCK)
+    server = start_server(*TINY, "--kv-budget", 8 * QWEN2_BLOCK)
     refusal(server.http.post("/v1/completions", json={"prompt": [1] * 300}), 400)
     assert complete(server, prompt=[1] * 5, ignore_eos=True).usage.completion_tokens == 16
     unbounded = chat(server, ignore_eos=True)
@@ -130,16 +128,16 @@ def test_what_can_never_fit_is_refused_and_blocks_nobody(start_server):
 def test_a_crowd_in_a_small_changing_pool_gets_the_bits_of_solo_runs(server, start_server):
     prompts = [[(7 * length + 3 * at) % 300 for at in range(length)] for length in range(20, 180, 10)]
     alone = [scored(server, prompt) for prompt in prompts]
-    tight = start_server(*TINY, "--kv-budget", 12 * BLOCK, "--threads", 3)
+    tight = start_server(*TINY, "--kv-budget", 12 * QWEN2_BLOCK, "--threads", 3)
     with ThreadPoolExecutor(16) as pool:
         crowd = [pool.submit(scored, tight, prompt) for prompt in prompts]
         for blocks in (30, 8, 12):
-            assert tight.http.put("/admin/pool", json={"kv_budget": blocks * BLOCK}).status_code == 200
+            assert tight.http.put("/admin/pool", json={"kv_budget": blocks * QWEN2_BLOCK}).status_code == 200
             refusal(tight.http.post("/v1/completions", json={"prompt": [1] * 600}), 400)
         assert [reply.result() for reply in crowd] == alone
     tight.wait_idle()
     pool = tight.http.get("/admin/pool").json()
-    assert pool["active_bytes"] == 0 and pool["cached_bytes"] <= 12 * BLOCK and not pool["draining"]
+    assert pool["active_bytes"] == 0 and pool["cached_bytes"] <= 12 * QWEN2_BLOCK and not pool["draining"]
 
 
 def test_the_prefix_cache_is_reported_and_changes_no_bit(server):
@@ -162,7 +160,7 @@ def test_the_pool_is_read_and_resized_with_the_admin_key(start_server):
     assert put("1MiB").json()["budget_bytes"] == server.metric("kv_budget_bytes") == 2**20
     assert put("none").json()["budget_bytes"] is None and server.metric("kv_budget_bytes") == float("inf")
     pool = put("auto").json()
-    assert pool["budget_bytes"] > 2**20 and pool["models"][0]["block_bytes"] == BLOCK
+    assert pool["budget_bytes"] > 2**20 and pool["models"][0]["block_bytes"] == QWEN2_BLOCK
     for bad in ("lots", -1, None, [1]):
         assert refusal(put(bad), 400).param == "kv_budget"
 

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+from changed_models import change_json
 from harness import ROOT, TINY_MODELS, run_quire
 
 pytestmark = pytest.mark.tiny
@@ -35,7 +36,7 @@ def test_the_ids_are_those_of_its_makers_library(start_server, tmp_path, tokeniz
 )
 def test_inspect_and_a_load_refuse_alike(tmp_path, tokenizer, file, change, named):
     folder = model_with(tokenizer, tmp_path)
-    (folder / file).write_text(json.dumps(json.loads((folder / file).read_text()) | change))
+    change_json(folder / file, change)
     done = run_quire("chat", "-m", folder, "--max-new-tokens", 1, "Hello")
     assert done.returncode == 1 and named in done.stderr
     assert named in " ".join(run_quire("inspect", "-m", folder).stdout.split())

@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import BINARY, ROOT, SMOLLM2, TINY_MODELS, WHISPER_TINY, environment, needs_shared, run_quire
-from recordings import SENTENCE
-from spoken import FRANCE, JAPANESE_VOICE, espeak_that, silence, synthesised
+from recordings import SENTENCE, silence, wav
+from spoken import FRANCE, JAPANESE_VOICE, espeak_that, sound_card, synthesised
 
 REAL_PAIR = ("-m", WHISPER_TINY, "-m", SMOLLM2)
 TINY_PAIR = ("-m", TINY_MODELS / "whisper-80", "-m", TINY_MODELS / "qwen2")
@@ -22,17 +22,6 @@ VERSION_1_KEYS = """
     spoken_text ended_by_cap error seconds chunks forgotten_messages cached_tokens transcript_tokens prompt_tokens
     chat_tokens
 """
-
-
-def sound_card(folder, microphone, log):
-    """Capture comes from the file `microphone`. Both what is captured and what is played are written to `log`."""
-    (folder / "alsa.conf").write_text(f"""
-        pcm.default {{
-            type asym
-            capture.pcm {{ type file; slave.pcm {{ type null }} file "{log}"; infile "{microphone}"; format raw }}
-            playback.pcm {{ type file; slave.pcm {{ type null }} file "{log}"; format raw }}
-        }}""")
-    return {"ALSA_CONFIG_PATH": str(folder / "alsa.conf")}
 
 
 def converse(folder, microphone, *arguments, turns=1):
@@ -49,15 +38,13 @@ def converse(folder, microphone, *arguments, turns=1):
 
 
 def turn(folder, number=1):
-    with wave.open(str(folder / f"turn-{number:03}.wav")) as wav:
-        recorded = wav.readframes(wav.getnframes())
+    with wave.open(str(folder / f"turn-{number:03}.wav")) as file:
+        recorded = file.readframes(file.getnframes())
     return recorded, json.loads((folder / f"turn-{number:03}.json").read_text())
 
 
 def write_wav(path, samples):
-    with wave.open(str(path), "wb") as wav:
-        wav.setparams((1, 2, 16000, 0, "NONE", ""))
-        wav.writeframes(samples)
+    path.write_bytes(wav(samples))
     return path
 
 

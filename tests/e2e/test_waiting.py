@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import socket
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -11,15 +10,15 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from changed_models import with_context
 from contract import HELLO, TINY, chat, complete, events, head_bytes, refusal, request_bytes
 from harness import TINY_MODELS, WHISPER_TINY, read_reply, wait_until
+from memory_use import MIB, QWEN2_BLOCK
 from recordings import SENTENCE, SENTENCE_WORDS, SENTENCES, pcm, wav, words
 from websockets.sync.client import connect
 
 pytestmark = pytest.mark.threaded
 
-MIB = 2**20
-BLOCK = 2 * 2 * 2 * 16 * 32 * 2  # layers x (K, V) x KV heads x head size x tokens x fp16
 WORD_TIMES = {"response_format": "verbose_json", "timestamp_granularities[]": "word"}
 FORM = "Content-Type: multipart/form-data; boundary=cut"
 TINY_WHISPER = ("-m", TINY_MODELS / "whisper-80")
@@ -29,9 +28,7 @@ STREAM = {"prompt": "a", "max_tokens": 99_999, "ignore_eos": True, "stream": Tru
 
 @pytest.fixture
 def long_model(tmp_path):
-    folder = shutil.copytree(TINY_MODELS / "qwen2", tmp_path / "long")
-    config = json.loads((folder / "config.json").read_text()) | {"max_position_embeddings": 100_000}
-    (folder / "config.json").write_text(json.dumps(config))
+    folder = with_context(tmp_path / "long", 100_000)
     return "-m", f"long={folder}"
 
 
@@ -84,14 +81,14 @@ def test_a_small_request_passes_a_prompt_that_waits_for_the_pool(start_server, l
     server = start_server(*long_model)
     with server.connect() as stream, server.connect() as large:
         stream.sendall(request_bytes("/v1/completions", STREAM))
-        wait_until(lambda: server.metric("kv_bytes", state="active") > BLOCK, "the stream to need two blocks")
-        server.http.put("/admin/pool", json={"kv_budget": 3125 * BLOCK}).raise_for_status()
+        wait_until(lambda: server.metric("kv_bytes", state="active") > QWEN2_BLOCK, "the stream to need two blocks")
+        server.http.put("/admin/pool", json={"kv_budget": 3125 * QWEN2_BLOCK}).raise_for_status()
         large.sendall(request_bytes("/v1/completions", {"prompt": [1] * 99_999, "max_tokens": 1}))
         wait_until(lambda: server.metric("prompt_tokens_total") > 99_999, "the large prompt to arrive")
         assert complete(server, prompt="b", max_tokens=1).choices
         assert (server.metric("requests_running"), server.metric("requests_waiting")) == (1, 1)
         stream.close()
-        wait_until(lambda: server.metric("kv_bytes", state="active") == 3125 * BLOCK, "the large prompt to start")
+        wait_until(lambda: server.metric("kv_bytes", state="active") == 3125 * QWEN2_BLOCK, "the large prompt to start")
 
 
 @pytest.mark.tiny
@@ -117,7 +114,7 @@ def test_a_waiter_for_memory_counts_in_the_queue_and_stops_nobody_who_fits(start
 @pytest.mark.tiny
 @pytest.mark.parametrize("max_tokens", [4096, 65535])
 def test_max_tokens_is_a_ceiling_and_only_a_prompt_that_can_never_fit_is_refused(shared_server, max_tokens):
-    server = shared_server(*TINY, "--kv-budget", 4 * BLOCK)
+    server = shared_server(*TINY, "--kv-budget", 4 * QWEN2_BLOCK)
     reply = chat(server, max_tokens=max_tokens, ignore_eos=True)
     assert (reply.usage.total_tokens, reply.choices[0].finish_reason) == (4 * 32, "length")
     error = refusal(server.http.post("/v1/completions", json={"prompt": [1] * 128, "max_tokens": max_tokens}), 400)

@@ -10,9 +10,9 @@ from array import array
 import pytest
 from contract import request_bytes
 from harness import TINY_MODELS, WHISPER_TINY, run_quire, wait_until
+from piper_voices import GERMAN_FILE, say
 from recordings import SENTENCE, pcm, silence, wav, words
 from spoken import FRANCE, espeak_that
-from test_piper import GERMAN_FILE, say
 from wyoming.asr import Transcribe
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.event import Event, read_event, write_event
