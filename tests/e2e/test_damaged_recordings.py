@@ -9,7 +9,7 @@ import pytest
 from harness import TINY_MODELS, WHISPER_TINY, run_quire
 from mixes import sentence, sentences_in
 from recordings import RATE, SENTENCE, SENTENCES, ffmpeg, pcm
-from test_transcription import encoded, post, refusal, verbose
+from transcripts import encoded, post, refusal, verbose
 
 FORMATS = ["a.flac", "a.mp3", "a.ogg", "a.opus", "a.webm", "a.m4a", "a.aac", "a.wav"]
 

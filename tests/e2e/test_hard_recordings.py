@@ -9,7 +9,7 @@ from harness import WHISPER_TINY, run_quire
 from mixes import TUNES, channels, decoded, music, pause, russian, sentence, sentences_in, tone
 from openai.types.audio import TranscriptionDiarized
 from recordings import differing_words, words
-from test_transcription import post, refusal, verbose
+from transcripts import post, refusal, verbose
 
 EVERY_TUNE = pytest.mark.parametrize("tune", range(len(TUNES)))
 

@@ -7,7 +7,7 @@ import pytest
 from changed_models import changed_copy
 from harness import TINY_MODELS, run_quire
 from recordings import SENTENCE, SENTENCES, pcm, silence, wav
-from test_transcription import post, refusal, verbose
+from transcripts import post, refusal, verbose
 
 pytestmark = pytest.mark.tiny
 

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import BINARY, SHARED, TINY_MODELS, WHISPER_TINY, environment, needs_shared, run_quire
+from memory_use import measures_memory
 from recordings import (
     CARDS,
     DATA,
@@ -22,40 +23,14 @@ from recordings import (
     wav,
     words,
 )
-from test_budget import measures_memory
+from transcripts import ROUTE, encoded, post, refusal, verbose
 
-ROUTE = "/v1/audio/transcriptions"
 CORPUS = SHARED / "corpus" / "speech"
-QUALITY_FIELDS = {"temperature", "avg_logprob", "compression_ratio", "no_speech_prob"}
-SEGMENT_FIELDS = {"id", "seek", "start", "end", "text", "language", "tokens"} | QUALITY_FIELDS
 
 
 @pytest.fixture
 def server(shared_server):
     return shared_server("-m", WHISPER_TINY)
-
-
-def post(server, audio, route=ROUTE, **fields):
-    audio = audio if isinstance(audio, bytes) else audio.read_bytes()
-    return server.http.post(route, files={"file": ("upload", audio)}, data=fields)
-
-
-def verbose(server, audio, **fields):
-    """Also checks what must hold of every transcript."""
-    response = post(server, audio, response_format="verbose_json", **fields)
-    assert response.status_code == 200, response.text
-    reply = response.json()
-    assert all(set(segment) == SEGMENT_FIELDS for segment in reply["segments"])
-    assert "".join(segment["text"] for segment in reply["segments"]).strip() == reply["text"]
-    for spans in (reply["segments"], reply.get("words", [])):
-        times = [0, *(span[edge] for span in spans for edge in ("start", "end")), reply["duration"]]
-        assert times == sorted(times)
-    return reply
-
-
-def refusal(response):
-    assert response.status_code == 400, response.text
-    return response.json()["error"]
 
 
 @pytest.fixture(scope="module")
@@ -86,11 +61,6 @@ def test_every_container_gives_the_sentence(server, tmp_path, name, options):
     reply = verbose(server, piped or tmp_path / name, language="en")
     assert differing_words(SENTENCE_WORDS, reply["text"]) <= 3, reply["text"]
     assert reply["duration"] == pytest.approx(2.99, abs=0.07)
-
-
-def encoded(folder, source, name, options=""):
-    ffmpeg("-i", source, *options.split(), folder / name)
-    return (folder / name).read_bytes()
 
 
 @pytest.mark.parametrize(
