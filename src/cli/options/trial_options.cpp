@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/io/files.h"
+#include "cli/io/terminal.h"
 #include "cli/loading/load_service.h"
 #include "cli/options/board_options.h"
 #include "cli/options/service_options.h"
@@ -77,7 +78,7 @@ TrialReport TrialOptions::describe(const diagnostics::Trial& trial) const {
 
 void TrialOptions::publish(const TrialReport& report, const std::string& summary) const {
   const std::string text = report.dump(2, ' ', /*ensure_ascii=*/false, TrialReport::error_handler_t::replace) + "\n";
-  fmt::print("{}", json ? text : summary);
+  print_reply_text(json ? text : summary);
   if (output_dir) outputs.write(report_path, text);
 }
 
