@@ -36,21 +36,11 @@ _quire() {{
 complete -F _quire quire
 )sh";
 
-std::string bash_action(const Option& option) {
-  switch (offer_for(option)) {
-    case Offer::choices:
-      return fmt::format("_quire_words '{}'", fmt::join(option.setter.choices, " "));
-    case Offer::files:
-      return "_filedir";
-    case Offer::folders:
-      return "_filedir -d";
-    case Offer::models:
-      return "_quire_models";
-    case Offer::nothing:
-      break;
-  }
-  return ":";
-}
+constexpr CompletionActions kBashActions{.choices = "_quire_words '{}'",
+                                         .files = "_filedir",
+                                         .folders = "_filedir -d",
+                                         .models = "_quire_models",
+                                         .nothing = ":"};
 
 std::string bash_case(const DeclaredCommand& command) {
   std::string flags = "--help";
@@ -64,12 +54,13 @@ std::string bash_case(const DeclaredCommand& command) {
     flags += fmt::format(" --{}", option.name);
     if (option.kind == Option::Kind::flag) continue;
     values += fmt::format("        *,--{}{}) {} ;;\n", option.name,
-                          option.letter != 0 ? fmt::format(" | *,-{}", option.letter) : "", bash_action(option));
+                          option.letter != 0 ? fmt::format(" | *,-{}", option.letter) : "",
+                          kBashActions.for_value_of(option));
   }
-  const bool offers_arguments = argument != nullptr && offer_for(*argument) != Offer::nothing;
+  const bool offers_arguments = argument != nullptr && kBashActions.for_value_of(*argument) != kBashActions.nothing;
   return fmt::format("    {})\n      case $cur,$prev in\n{}        {}) _quire_words '{}' ;;\n{}      esac\n      ;;\n",
                      command.guide.name, values, offers_arguments ? "-*" : "*", flags,
-                     offers_arguments ? fmt::format("        *) {} ;;\n", bash_action(*argument)) : "");
+                     offers_arguments ? fmt::format("        *) {} ;;\n", kBashActions.for_value_of(*argument)) : "");
 }
 
 }  // namespace

@@ -1,21 +1,33 @@
 #pragma once
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "cli/commands.h"
 
 // The scripts with which shells complete a command line.
 namespace quire::cli {
 
-// What is offered for an option's value.
-enum class Offer { nothing, choices, files, folders, models };
+// How one shell is told what to offer for a value.
+struct CompletionActions {
+  std::string_view choices;  // a format, for the words with spaces between them
+  std::string_view files;
+  std::string_view folders;
+  std::string_view models;
+  std::string_view nothing;
 
-inline Offer offer_for(const Option& option) {
-  if (!option.setter.choices.empty()) return Offer::choices;
-  if (option.value_name.ends_with("FILE")) return Offer::files;
-  if (option.value_name == "FOLDER") return Offer::folders;
-  return option.value_name == "MODEL" ? Offer::models : Offer::nothing;
-}
+  std::string for_value_of(const Option& option) const {
+    const std::vector<std::string_view>& words = option.setter.choices;
+    if (!words.empty()) return fmt::format(fmt::runtime(choices), fmt::join(words, " "));
+    if (option.value_name.ends_with("FILE")) return std::string(files);
+    if (option.value_name == "FOLDER") return std::string(folders);
+    return std::string(option.value_name == "MODEL" ? models : nothing);
+  }
+};
 
 std::string bash_completion(const Commands& commands);
 std::string zsh_completion(const Commands& commands);

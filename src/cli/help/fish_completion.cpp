@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "cli/help/completions.h"
 #include "cli/help/reference.h"
@@ -24,26 +23,16 @@ std::string fish_quoted(std::string_view word) {
   return fmt::format("'{}'", text::replace_all(text::replace_all(word, "\\", "\\\\"), "'", "\\'"));
 }
 
-std::string fish_action(const Option& option) {
-  switch (offer_for(option)) {
-    case Offer::choices:
-      return fmt::format("-f -a '{}'", fmt::join(option.setter.choices, " "));
-    case Offer::files:
-      return "-F";
-    case Offer::folders:
-      return "-f -a '(__fish_complete_directories)'";
-    case Offer::models:
-      return "-F -a '(quire list --names 2>/dev/null)'";
-    case Offer::nothing:
-      break;
-  }
-  return "-f";
-}
+constexpr CompletionActions kFishActions{.choices = "-f -a '{}'",
+                                         .files = "-F",
+                                         .folders = "-f -a '(__fish_complete_directories)'",
+                                         .models = "-F -a '(quire list --names 2>/dev/null)'",
+                                         .nothing = "-f"};
 
 std::string fish_rule(const Option& option) {
-  if (option.is_positional()) return fish_action(option);
+  if (option.is_positional()) return kFishActions.for_value_of(option);
   return fmt::format("-l {}{}{} -d {}", option.name, option.letter != 0 ? fmt::format(" -s {}", option.letter) : "",
-                     option.kind == Option::Kind::flag ? "" : " -r " + fish_action(option),
+                     option.kind == Option::Kind::flag ? "" : " -r " + kFishActions.for_value_of(option),
                      fish_quoted(summary_of(option)));
 }
 

@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "cli/help/completions.h"
 #include "cli/help/reference.h"
@@ -42,33 +41,21 @@ fi
 
 std::string zsh_quoted(std::string_view word) { return fmt::format("'{}'", text::replace_all(word, "'", R"('\'')")); }
 
-std::string zsh_action(const Option& option) {
-  switch (offer_for(option)) {
-    case Offer::choices:
-      return fmt::format("({})", fmt::join(option.setter.choices, " "));
-    case Offer::files:
-      return "_files";
-    case Offer::folders:
-      return "_files -/";
-    case Offer::models:
-      return "_quire_models";
-    case Offer::nothing:
-      break;
-  }
-  return " ";
-}
+constexpr CompletionActions kZshActions{
+    .choices = "({})", .files = "_files", .folders = "_files -/", .models = "_quire_models", .nothing = " "};
 
 // As _arguments takes them, each on a line of its own.
 std::string zsh_specs(const Option& option) {
   const bool takes_value = option.kind != Option::Kind::flag;
-  const std::string value = takes_value ? fmt::format(":{}:{}", option.value_name, zsh_action(option)) : "";
+  const std::string value =
+      takes_value ? fmt::format(":{}:{}", option.value_name, kZshActions.for_value_of(option)) : "";
   const auto line = [&](const std::string& start) {
     return fmt::format(" \\\n        {}",
                        zsh_quoted(fmt::format("{}{}{}", option.takes_many() ? "*" : "", start, value)));
   };
   if (option.is_positional()) return line("");
   const std::string summary = text::replace_all(summary_of(option), "]", "\\]");
-  const std::string long_form = line(fmt::format("--{}{}[{}]", option.name, takes_value ? "=" : "", summary));
+  std::string long_form = line(fmt::format("--{}{}[{}]", option.name, takes_value ? "=" : "", summary));
   if (option.letter == 0) return long_form;
   return long_form + line(fmt::format("-{}{}[{}]", option.letter, takes_value ? "+" : "", summary));
 }
