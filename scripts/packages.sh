@@ -11,6 +11,7 @@ BUILD_PACKAGES=(
   libprotozero-dev libsonic-dev nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev
   espeak-ng open-jtalk open-jtalk-mecab-naist-jdic
   glslc libvulkan-dev
+  libjs-marked node-dompurify
 )
 # shellcheck disable=SC2034
 TEST_PACKAGES=(

@@ -24,6 +24,9 @@ def test_the_package_holds_a_working_program_and_a_valid_unit(package, tmp_path)
     program = tmp_path / "usr/bin/quire"
     assert output_of(program, "chat", "-m", TINY_MODELS / "qwen2", "--max-new-tokens=8", "Hi", errors="replace")
 
+    for library, holder in [("marked", "MarkedJS"), ("dompurify", "Apache-2.0")]:
+        assert holder in (tmp_path / f"usr/share/doc/quire/copyright.{library}").read_text()
+
     depends = output_of("dpkg-deb", "--field", package, "Depends")
     assert all(name in depends for name in ("libavformat", "libedit", "ca-certificates")) and "libvulkan" not in depends
     assert (tmp_path / output_of("dpkg-deb", "--info", package, "conffiles").strip("/\n")).is_file()

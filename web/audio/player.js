@@ -1,18 +1,4 @@
-// Between the browser's audio and the Realtime API's: base64 of 16-bit samples at 24 kHz.
-
-const RATE = 24000;
-
-// A recording as pieces of one second.
-export async function pcmPieces(blob) {
-  const decoded = await new OfflineAudioContext(1, 1, RATE).decodeAudioData(await blob.arrayBuffer());
-  const samples = Int16Array.from(decoded.getChannelData(0), (sample) => Math.max(-1, Math.min(1, sample)) * 32767);
-  const pieces = [];
-  for (let at = 0; at < samples.length; at += RATE) {
-    const bytes = new Uint8Array(samples.slice(at, at + RATE).buffer);
-    pieces.push(btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join("")));
-  }
-  return pieces;
-}
+import { RATE } from "./pcm.js";
 
 // Plays one reply's pieces back to back. Make it during a click or a key press, or the browser keeps it silent.
 export class Player {
@@ -20,10 +6,9 @@ export class Player {
   #end = 0; // on the context's clock
   #queuedSeconds = 0;
 
-  add(base64) {
-    const samples = new Int16Array(Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0)).buffer);
+  add(samples) {
     const buffer = new AudioBuffer({ length: samples.length, sampleRate: RATE });
-    buffer.copyToChannel(Float32Array.from(samples, (sample) => sample / 32768), 0);
+    buffer.copyToChannel(samples, 0);
     const source = new AudioBufferSourceNode(this.#context, { buffer });
     source.connect(this.#context.destination);
     this.#end = Math.max(this.#end, this.#context.currentTime + 0.05);
