@@ -11,17 +11,15 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from benches.harness import chart, host
+from benches.harness import host, tables
 from benches.harness.jobs import TEXT_WORKLOADS, random_text_job
 from benches.harness.markdown_table import table
 from benches.harness.models import HUB_IDS, REPOSITORY
-from benches.harness.results import QUIRE, Cell, Series
+from benches.harness.reports import add_output_option, open_results, write_reports
+from benches.harness.results import QUIRE, Cell, ModelResults, Results, Series
 from benches.harness.rounds import progress, take_turn
 from benches.harness.servers import Server, add_quire_options, launched, quire_command
-from benches.harness.tables import figure, ratio_text
 from benches.workloads import pair
-
-INT4, GGUF = "int4", "The same file"
 
 
 def parse_options() -> argparse.Namespace:
@@ -38,7 +36,7 @@ def parse_options() -> argparse.Namespace:
     add("--rounds", type=int, default=3, help="of prefill and decode; crowd has one")
     add("--reference", type=Path, help="JSON whose `scored` has windows of tokens, logprobs and best")
     add("--kernel-benches", type=Path, default=REPOSITORY / "build/kernel_benches", help="measures read bandwidth")
-    add("--chart", type=Path, help="where to write the chart")
+    add_output_option(parser)
     return parser.parse_args()
 
 
@@ -66,11 +64,14 @@ def measure(workload: str, servers: list[Server], rounds: int) -> dict[str, Seri
 
 def main() -> None:
     options = parse_options()
-    flags = {INT4: [f"--model=m={options.checkpoint}", "--precision=int4"]} if options.checkpoint else {}
-    flags[GGUF] = [f"--model=m={options.gguf}"]
-    on_the_file = [name for name, command in options.peer if options.gguf.name in command]
-    rivals = {INT4: [name for name, _ in options.peer], GGUF: on_the_file}
-    cells, rows, facts = {}, [], {}
+    results = open_results(options.output, Results(host.processor(), options.threads, options.isa))
+    flags, rivals, facts = {}, {}, {}
+    if options.checkpoint:
+        int4 = Path(options.checkpoint).name.removesuffix("-Instruct") + " int4"
+        flags[int4] = [f"--model=m={options.checkpoint}", "--precision=int4"]
+        rivals[int4] = [name for name, _ in options.peer]
+    flags[options.gguf.stem] = [f"--model=m={options.gguf}"]
+    rivals[options.gguf.stem] = [name for name, command in options.peer if options.gguf.name in command]
     with ExitStack() as stack:
 
         def start(name: str, command: list[str], ready_path: str) -> Server:
@@ -92,9 +93,8 @@ def main() -> None:
             series = measure(workload, taking_part, 1 if workload == "crowd" else options.rounds)
             for server in ours:
                 cell = Cell({QUIRE: series[server.name]} | {n: series[n] for n in rivals[server.name] if n in series})
-                cells[server.name, workload] = cell
-                others = ", ".join(f"{name} {figure(one.rate)}" for name, one in cell.series.items() if name != QUIRE)
-                rows.append([server.name, workload, figure(cell.series[QUIRE].rate), ratio_text(cell), others])
+                results.models.setdefault(server.name, ModelResults()).cells[workload] = cell
+            write_reports(results, options.output)
             if workload == "decode":
                 bandwidth = host.read_bandwidth(options.kernel_benches, options.threads)
                 for server in ours:
@@ -104,12 +104,9 @@ def main() -> None:
             facts[server.name].append(f"{(server.peak_memory() or 0) / 1e6:,.0f}")
             facts[server.name] += accuracy(server, options.reference) if options.reference else ["", ""]
 
-    setting = f"{host.processor()}, {options.threads} threads"
-    print(f"\n{setting}\n\n" + table(["Weights", "Workload", "quire", "Ratio to the best peer", "Peers"], rows))
+    print(tables.markdown(results))
     header = ["Weights", "Second start, s", "Weights, MB", "Peak, MB", "Change", "Same best token"]
     print(table(header, [[name, *values] for name, values in facts.items()]))
-    if options.chart:
-        options.chart.write_text(chart.svg_of(cells, f"4-bit weights. {setting}"))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from benches.harness import accuracy, chart, host, tables
+from benches.harness import accuracy, host, tables
 from benches.harness.child import in_child
 from benches.harness.jobs import (
     SPEECH_WORKLOADS,
@@ -24,6 +24,7 @@ from benches.harness.jobs import (
 )
 from benches.harness.libraries import CTranslate2, FasterWhisper, LlamaCpp, OnnxAsr
 from benches.harness.models import HUB_IDS, REPOSITORY, Model
+from benches.harness.reports import add_output_option, open_results, write_reports
 from benches.harness.results import QUIRE, ModelResults, Results
 from benches.harness.rounds import measure_cell, progress, screened_out
 from benches.harness.servers import Server, add_quire_options, serve_quire
@@ -51,7 +52,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add_quire_options(parser)
     add, add_pair = parser.add_argument, partial(parser.add_argument, type=pair, action="append", default=[])
-    add("--models", nargs="*", choices=list(HUB_IDS), default=USUAL_MODELS, help="none: only redraw the reports")
+    add("--models", nargs="+", choices=list(HUB_IDS), default=USUAL_MODELS)
     add("--workloads", nargs="+", choices=[*WORKLOADS, "agreement"], default=[*WORKLOADS, "agreement"])
     add("--peers", nargs="*", choices=list(PACKAGES), default=list(PACKAGES), help="the libraries to run")
     add("--rounds", type=int, default=5, help="the most rounds in a cell")
@@ -60,7 +61,7 @@ def parse_options() -> argparse.Namespace:
     add("--short", action="store_true", help="fewer clips, for screening and tuning")
     add("--screening", type=Path, help="an earlier results.json: leave out the peers that were far from the best")
     add("--kernel-benches", type=Path, default=REPOSITORY / "build/kernel_benches", help="measures read bandwidth")
-    add("--output", type=Path, default=REPOSITORY / "build/benches", help="results already there are added to")
+    add_output_option(parser)
     add_pair("--server", metavar="NAME=URL", help="an OpenAI-compatible server that holds the chosen model")
     add_pair("--server-pid", metavar="NAME=PID", help="its process, for peak memory")
     add_pair("--gguf", metavar="MODEL=FILE", help="a Q8_0 file for llama.cpp (default: CACHE/gguf/MODEL.gguf)")
@@ -170,17 +171,6 @@ def measure_model(model: Model, options: argparse.Namespace, results: Results, s
             measure_agreement(model, running, options, into)
 
 
-def open_results(options: argparse.Namespace) -> Results:
-    fresh = Results(host.processor(), options.threads, options.isa, options.short)
-    path = options.output / "results.json"
-    if not path.exists():
-        return fresh
-    earlier = Results.load(path)
-    if options.models and earlier.setting() != fresh.setting():
-        raise SystemExit(f"{path} is from {earlier.setting()}, not {fresh.setting()}: choose another --output")
-    return earlier
-
-
 def open_screening(options: argparse.Namespace) -> Results:
     here = Results(host.processor(), options.threads, options.isa)
     if options.screening is None:
@@ -194,17 +184,10 @@ def open_screening(options: argparse.Namespace) -> Results:
     return screening
 
 
-def write_reports(results: Results, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    results.save(folder / "results.json")
-    (folder / "results.md").write_text(tables.markdown(results), encoding="utf-8")
-    if drawing := chart.svg(results):
-        (folder / "chart.svg").write_text(drawing, encoding="utf-8")
-
-
 def main() -> None:
     options = parse_options()
-    results, screening = open_results(options), open_screening(options)
+    results = open_results(options.output, Results(host.processor(), options.threads, options.isa, options.short))
+    screening = open_screening(options)
     try:
         for name in options.models:
             measure_model(Model(name, options.cache), options, results, screening)

@@ -14,7 +14,7 @@ TITLES = {
     "clips": "Clips, 8 at once",
     "long": "A long recording",
 }
-MARGIN, LABEL_WIDTH, PANEL_WIDTH, LONGEST_BAR, ROW_HEIGHT, BAR_HEIGHT = 20, 112, 244, 180, 36, 15
+MARGIN, LABEL_WIDTH, PANEL_WIDTH, LONGEST_BAR, ROW_HEIGHT, BAR_HEIGHT = 20, 196, 216, 160, 36, 15
 WIDTH = 2 * MARGIN + LABEL_WIDTH + 3 * PANEL_WIDTH
 
 # An image sees the system's colour scheme and not the page's, so the chart brings its own background.
@@ -52,16 +52,13 @@ def bar(x: float, y: float, cell: Cell, scale: float) -> list[str]:
 def svg(results: Results) -> str | None:
     """None when no cell has both quire and a peer."""
     cells = {(model, workload): cell for model, workload, cell in results.ordered_cells() if cell.ratios()}
-    return svg_of(cells, f"8-bit weights. {results.setting()}") if cells else None
-
-
-def svg_of(cells: dict[tuple[str, str], Cell], setting: str) -> str:
-    """`cells` is by row and workload."""
+    if not cells:
+        return None
     scale = LONGEST_BAR / max(1, *(statistics.median(cell.ratios()) for cell in cells.values()))
     title = "quire's speed over the fastest peer's"
     shapes = [
         text(MARGIN, 34, title, "title"),
-        text(MARGIN, 53, f"{setting}. The mark on each bar is the peer's speed.", "note"),
+        text(MARGIN, 53, f"{results.setting()}. The mark on each bar is the peer's speed.", "note"),
     ]
     y = 60
     for workloads in (TEXT_WORKLOADS, SPEECH_WORKLOADS):

@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from benches.harness.jobs import WORKLOADS
-from benches.harness.models import HUB_IDS
 
 QUIRE = "quire"
 
@@ -66,11 +65,8 @@ class Results:
     versions: dict[str, str] = field(default_factory=dict)
     models: dict[str, ModelResults] = field(default_factory=dict)
 
-    def ordered_models(self) -> list[tuple[str, ModelResults]]:
-        return [(name, self.models[name]) for name in HUB_IDS if name in self.models]
-
     def ordered_cells(self) -> list[tuple[str, str, Cell]]:
-        models = self.ordered_models()
+        models = self.models.items()
         return [(name, work, model.cells[work]) for name, model in models for work in WORKLOADS if work in model.cells]
 
     def setting(self) -> str:

@@ -48,7 +48,7 @@ def latency_rows(results: Results) -> list[list[str]]:
 
 def accuracy_rows(results: Results) -> list[list[str]]:
     rows = []
-    for name, model in results.ordered_models():
+    for name, model in results.models.items():
         shares = [f"{engine} {100 * same / n:.1f} ({same}/{n})" for engine, (same, n) in model.agreement.items() if n]
         if shares:
             rows.append([name, "greedy choices equal to quire's fp32", ", ".join(shares)])
@@ -62,14 +62,14 @@ def accuracy_rows(results: Results) -> list[list[str]]:
 def memory_rows(results: Results) -> list[list[str]]:
     return [
         [name, ", ".join(f"{engine} {peak / 2**20:,.0f}" for engine, peak in model.peak_bytes.items())]
-        for name, model in results.ordered_models()
+        for name, model in results.models.items()
     ]
 
 
 def bandwidth_rows(results: Results) -> list[list[str]]:
     return [
         [name, figure(used / 1e9), figure(peak / 1e9), f"{used / peak:.0%}"]
-        for name, model in results.ordered_models()
+        for name, model in results.models.items()
         if (used := model.parameters_per_second) and (peak := model.read_bandwidth)
     ]
 
