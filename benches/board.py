@@ -1,6 +1,11 @@
-"""Times Whisper's cached decoder on the board, with chaining and fusion on and off. docs/board.md has the method.
+"""Times Whisper's cached decoder on the board, with chaining and fusion on and off.
 
 python -m benches.board --wav FILE
+
+It runs `quire profile --backend board` on one recording in four ways, all with attention on the host. Q, K and V go to
+the device in one submission (chained) or in three (separate), and cached attention is the fused kernel or the plain
+reference routine. The fastest of --repeat decodes counts, and the run fails unless all four give the same tokens. On a
+software device such as lavapipe, the device's time means nothing.
 """
 
 import argparse

@@ -1,6 +1,17 @@
-"""Tries well-known clients, on their defaults, against a quire that it starts. docs/agents.md has the method.
+"""Tries well-known clients, on their defaults, against a quire that it starts.
 
 python -m benches.clients [TRIAL...]
+
+Install benches/clients-requirements.txt in an environment of its own first. The server runs SmolLM2-1.7B-Instruct and
+all-MiniLM-L6-v2, with aliases for the clients' default names of text models. Each client gets the base URL, has its
+telemetry turned off, and samples as it does by default.
+
+- openai-agents and pydantic-ai pass if they call a tool for Oslo's temperature, and the answer has its result.
+- anthropic passes if the streaming helper's text names France's capital, and is in its final message.
+- llm passes if it prints France's capital.
+- langchain and llamaindex pass if they index five made-up documents, and answer with a fact from one.
+
+tiktoken downloads its vocabulary on first use. With no network, set TIKTOKEN_CACHE_DIR to a folder that has a copy.
 """
 
 import argparse

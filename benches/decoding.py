@@ -1,6 +1,13 @@
 """What sampling, penalties and JSON schemas cost, as a share of plain greedy speed, and what they cost a bystander.
 
 python -m benches.decoding [--model smollm2-135m]
+
+Each variant is one request for 128 new tokens at int8, and its fastest round counts. The schema is a list of objects
+with an enum, a bounded integer, a date, a pattern and a maxLength. It is timed with its masks cached, and as a schema
+that the server has never seen.
+
+The second table has the median and the longest gap between the tokens of another client's stream, while a plain
+request, a new schema or a request of 128 choices runs beside it.
 """
 
 import argparse

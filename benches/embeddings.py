@@ -3,6 +3,17 @@
 python -m benches.embeddings accuracy [--precision fp32]
 python -m benches.embeddings speed [--llama-server PROGRAM] [--rounds 5]
 python -m benches.embeddings gaps
+
+- accuracy gives the cosine between quire's vectors and those of sentence-transformers in fp32: the mean, and the worst
+  in each group of texts. It checks that a vector has the same bits alone and in a batch. For the reranker it compares
+  the logits and the order of 50 documents, for each of 10 queries.
+- speed times all-MiniLM-L6-v2 from text to vectors, on 512 sentences, on 96 passages, and on one query at a time. quire
+  and llama.cpp are reached over HTTP. The libraries run in this process, and get batches sorted by length. Each peer
+  runs in the fastest of several batch sizes and number formats, and ONNX Runtime on the faster of the published graph
+  and a fused one. A ratio is the median of rounds that go through all engines in turn, with its range.
+- gaps streams from SmolLM2-135M, alone and while another client sends long texts to e5-small-v2 without a break.
+
+The English prose is Python's language reference, which comes with the interpreter. The other texts are model-written.
 """
 
 import argparse

@@ -1,6 +1,13 @@
 """Feeds recordings to a Realtime session in real time: how late words come, and what that costs in errors.
 
 python -m benches.live --corpus FOLDER [--models whisper-base] [--files en/librispeech-] [--seconds 120]
+
+A recording is sent 40 ms at a time, and committed after a further second of silence. A word's delay runs from its end,
+as the same model times it in the whole file, to the arrival of its delta. Only words that both transcripts have are
+timed. Errors are counted against the corpus's text, for the live transcript and for the whole file's.
+
+The corpus is that of benches.speech_accuracy, and the default files are from LibriSpeech (CC BY 4.0). quire's default
+delay was chosen partly on `--files long/en-libri` with whisper-base.
 """
 
 import argparse

@@ -3,6 +3,9 @@
 It fails unless fp32 gives the same answer to every question, and log-likelihoods within 0.001.
 
 pip install 'lm-eval[api,hf]'; python -m benches.lm_eval_check
+
+GPT-2 answers 37 generated questions, each of which asks for the next word of a series and has four choices. lm-eval
+scores them once with transformers in fp32, and then as a `local-completions` client of quire at fp32 and at int8.
 """
 
 import argparse

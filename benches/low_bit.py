@@ -1,6 +1,20 @@
-"""Times --precision int4 and a GGUF file beside other servers, and scores them. docs/benchmarks.md has the method.
+"""Times --precision int4 and a GGUF file beside other servers, and scores them.
 
 python -m benches.low_bit --gguf MODEL-Q4_K_M.gguf --peer "llama.cpp Q4_K_M=llama-server -m MODEL-Q4_K_M.gguf -t 2"
+
+It runs the workloads prefill, decode and crowd of docs/benchmarks.md, on --checkpoint at int4 and on the file as it is
+stored. It starts each --peer itself, which must serve OpenAI's API, take token ids as the prompt and honour
+`ignore_eos`. The engines take turns at the same job, in an order that reverses each round. int4 is held against the
+best of all peers, and the file against the best of those whose command names it.
+
+It also times a second start, which finds the packed weights on disk, and gives decode's share of the read bandwidth.
+That share counts every weight, so it means nothing for a model with experts.
+
+With --reference it scores quire: the mean change of the true tokens' log-probabilities, and how often the best token is
+the reference's. That file's `scored` lists windows. Each has its `tokens`, and for each token after the first,
+transformers' `logprobs` of it and its `best` token in that place.
+
+For a size that is not at hand, write a file with benches.seeded_gguf, and give it with --checkpoint ''.
 """
 
 import argparse

@@ -1,6 +1,18 @@
-"""Measures what each KV mode costs, and how well the memory plan holds. docs/memory.md has the results.
+"""Measures what each KV mode costs, and how well the memory plan holds.
 
 python -m benches.memory --corpus FOLDER --prose FILE
+
+- accuracy scores four windows of 512 tokens of the prose in each mode, against the fp32 mode. The weights are fp32, so
+  that the mode is the only source of error. The sample is too small to rank the modes by perplexity.
+- speed uses int8 weights. It takes the median of three runs of 48 tokens at each length of context, and one pass of
+  whisper-tiny over the `clips` workload.
+- prediction sets `served.resident_bytes` from `quire inspect` beside the server's peak (VmHWM), once a pool of 40 MiB
+  has been filled.
+- crowd gives the peak under a memory limit, with 24 prompts of 50 to 510 tokens, the `clips` workload and two long
+  recordings at once. No speech is synthesised.
+
+The manual's figures take as the prose the word-level WikiText-2 test set (Wikipedia contributors and Salesforce
+Research, CC BY-SA 4.0). docs/benchmarks.md describes the corpus.
 """
 
 import argparse

@@ -1,6 +1,16 @@
 """Plants the outliers of real weights in seeded checkpoints, and measures what int8 and int4 then lose.
 
-python -m benches.outliers      (needs torch and transformers 5; docs/benchmarks.md has the method)
+python -m benches.outliers      (needs torch and transformers 5)
+
+Seeded weights have no outliers, so they would hide what rounding does to trained ones. For each family this makes a
+model of four layers, 512 wide, and gives the mean change of quire's log-probabilities from transformers' at fp32, over
+1,020 tokens. It then plants two things and measures again:
+
+- Six channels of every norm before a linear layer are made 30 times as large, and the weights that read them as much
+  smaller.
+- The texts' first token, which calibration never sees, gets two channels of 2,000 and 1,200 times the usual size.
+
+These small random models lose more than trained ones do, so compare only the planted figure with the plain one.
 """
 
 import argparse

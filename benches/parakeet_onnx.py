@@ -2,7 +2,10 @@
 
 python -m benches.parakeet_onnx CHECKPOINT FOLDER
 
-The encoder takes one clip of up to 30 s, so it needs no masks. docs/benchmarks.md says what else was tried.
+The graph is faster than a plain export because it takes one clip of up to 30 s and so needs no masks, holds the
+relative positions already projected, and has matrix products for the pointwise convolutions. `quantize_dynamic` then
+rounds the products' weights to signed int8 by channel. Unsigned weights, quantised convolutions and MatMulNBits are all
+slower.
 """
 
 import json

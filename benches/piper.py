@@ -1,7 +1,16 @@
-"""Compares Piper's voices in quire and in ONNX Runtime: samples, word errors and speed. docs/voice.md has the method.
+"""Compares Piper's voices in quire and in ONNX Runtime: samples, word errors and speed.
 
 python -m benches.piper
 python -m benches.piper --voices en_US-john-medium --measures speed
+
+Each voice says the sentences of piper_sentences.txt. ONNX Runtime runs the voice's own graph, on phoneme ids that are
+made here and not by quire.
+
+- samples gives the ratio of the signal to the difference, in dB, with the noise at zero. Durations are rounded up to
+  whole frames, so a sentence can differ in length, and is then left out.
+- errors are those of whisper-small on one draw of the voice's own noise, with quire's default of fp16 weights.
+- speed is the median over the rounds, as a multiple of real time. quire's time includes HTTP and espeak-ng, and ONNX
+  Runtime's is the graph alone.
 """
 
 import argparse

@@ -2,7 +2,21 @@
 
 python -m benches.recordings --corpus FOLDER --music FILE... [--real FOLDER] [--seed 0] [--mixes 120]
 
-docs/recordings.md has the method.
+All engines run the same model at int8, greedily, with no language given. faster-whisper runs with and without its
+`vad_filter`. Parakeet runs in quire alone.
+
+Each seeded mix joins a few read sentences of the corpus, and is hard in one way: music between the sentences, music
+under them, noise or a tone, steps of level, long pauses, or two languages. A sentence is lost when under a third of its
+words are right. Invented words are those put in before, between or after the sentences. quire's rules were developed on
+seed 0, so report another. The corpus is that of benches.speech_accuracy. The project's runs take as music "Vibe Ace" by
+Kevin MacLeod (CC BY 3.0), Brahms played by the US Army Strings (public domain), and Debian's asterisk-moh-opsound
+(Macroform, Manolo Camp and Reno Project, CC BY-SA 3.0).
+
+With --real, a recording beside a NAME.txt gets its word errors, and any other the number of words that were written for
+it. The project's runs take calls from HarperValleyBank (CC BY 4.0), the meeting ES2004a from AMI (CC BY 4.0), far
+microphones from VOiCES (CC BY 4.0), "Fantasma" by Los Rombos from JamendoLyrics (CC BY-SA), and 45 s of Night of the
+Living Dead, whose transcript is machine-made. quire's rules and Parakeet's thresholds were developed with those files
+at hand, so new recordings may score worse.
 """
 
 import argparse

@@ -1,6 +1,17 @@
-"""Measures quire alone: start-up, idling, how cost grows, and how it shares. docs/benchmarks.md describes the method.
+"""Measures quire alone: start-up, idling, how cost grows, and how it shares.
 
 python -m benches.scaling --corpus FOLDER
+
+- start gives the time from launch to /ready for the default chat and speech models, with their files cached, and the
+  use of the processor over 3 idle seconds.
+- streams gives new tokens a second at 1 to 64 requests at once, each with 16 prompt tokens and 128 new ones.
+- contexts gives the time for a token, over the last 32 tokens of contexts from 128 to 8,192.
+- gaps gives a running stream's median and longest gap while whisper-base transcribes the long recording, and while a
+  prompt of 2,000 tokens arrives.
+- neighbour gives prefill and decode, alone and beside one busy process. A step waits for a thread that the system has
+  put aside, so the speed then falls towards that of one core.
+
+Prompts are random tokens, decoding is greedy and speculation is off. docs/benchmarks.md describes the corpus.
 """
 
 import argparse

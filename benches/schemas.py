@@ -4,6 +4,12 @@ python -m benches.schemas FOLDER [--replies 5]
 
 Replies are random walks through the compiled grammar. The `jsonschema` package judges them, with formats, under the
 draft that each schema declares. The exit status is 1 if a reply is invalid or a walk meets a dead end.
+
+A walk that reaches 20,000 bytes is not judged. A reply that is valid only when its numbers are read as decimals is
+counted apart, since in binary floating point 522.3 is no multiple of 0.1.
+
+Build the walker first, with `ninja -C build schema_walks` in the `test` preset. JSONSchemaBench has real schemas to
+try. So has the JSON Schema Test Suite, though some of its schemas are remote or have no valid value.
 """
 
 import argparse

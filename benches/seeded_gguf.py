@@ -1,6 +1,9 @@
 """Writes a GGUF file with a published model's shape and seeded Q4_K_M blocks, to time that size without a download.
 
 python -m benches.seeded_gguf SHAPE FILE.gguf
+
+Its tensors have the types that llama.cpp's quantiser gives for Q4_K_M. The weights are random, so the file shows speed
+and memory, and nothing of accuracy. qwen3.5-35b-cut is the first eight layers of Qwen3.5-35B-A3B.
 """
 
 import argparse
@@ -191,7 +194,7 @@ SHAPES = {
 }
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("shape", choices=SHAPES)
     parser.add_argument("file", type=Path)
     options = parser.parse_args()

@@ -5,6 +5,10 @@ It fails on any 5xx, on a request that is not answered, on an answer that differ
 leaked block or descriptor, and on resident memory that keeps growing or passes the limit.
 
 usage: python3 -m benches.soak [--requests 10000] [--connections 64] [--model MODEL] [--speech-model MODEL]
+
+The models are by default the tiny Qwen2 and Whisper of tests/fixtures. Each of --jobs different requests first runs
+alone, and every later answer must have the same text, tokens, log-probabilities, times and audio. The speech is
+LibriVox's, from Debian's pocketsphinx-testdata.
 """
 
 import argparse

@@ -1,6 +1,13 @@
 """Times natural prompts with and without speculation, and checks that the replies are the same.
 
 python -m benches.speculation [--model MODEL] [--draft MODEL] [--precision int4]
+
+It starts three servers: one with speculation off, one with the default, and one with --draft. They take turns at each
+prompt. The prompts are model-written, and replies have up to 128 tokens, or 256 for code. A prompt is read once
+beforehand, so only the reply is timed. A ratio is to speculation off, and is the median over the rounds. The run fails
+if any two replies differ.
+
+No gain can exceed the speed of reading a prompt over that of a plain stream.
 """
 
 import argparse

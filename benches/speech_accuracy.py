@@ -1,6 +1,23 @@
-"""Error rates and word times beside the peers', and how long files scale. docs/transcription.md has the method.
+"""Error rates and word times beside the peers', and how long files scale.
 
 python -m benches.speech_accuracy --corpus FOLDER [--parts errors tokens times overtaking length] [--models parakeet]
+
+quire is reached over HTTP, and faster-whisper runs in this process. Both are at int8, with the language given and their
+other defaults.
+
+- errors gives word errors, or character errors for Japanese and Chinese, in lower case and without punctuation other
+  than apostrophes. Numbers are not normalised, and a traditional character for a simplified one is an error.
+- tokens compares Parakeet's tokens with transformers' at fp32, on every clip of up to 30 s in a language that it knows.
+- times takes the long files, each of which is a join of clips. It gives how far the start of a clip's first word lies
+  from that clip's first 20 ms frame within 30 dB of its peak.
+- overtaking times a clip alone, and when it is sent 0.2 s after a long file.
+- length gives the time and the peak memory for 12 minutes and for 2 hours of one long file in a loop.
+
+The corpus's manifest.tsv has the columns file, seconds, language and transcript. Beside each long file,
+NAME.segments.tsv has the start, end and transcript of its clips. The project's runs take their speech and transcripts
+from LibriSpeech, LJ Speech, FLEURS and Common Voice. quire's rules for windows and word times were developed on those
+files. The samples are small: in most columns a few words are several points, and where a long file is cut moves its
+result by about as much.
 """
 
 import argparse

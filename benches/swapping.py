@@ -1,6 +1,13 @@
-"""Measures models that take turns under one limit, and prompts that come from disk. docs/on-demand.md has the results.
+"""Measures models that take turns under one limit, and prompts that come from disk.
 
 python -m benches.swapping --recording FILE
+
+- swaps serves, on demand and at int8, models that cannot fit together in --limit. Each request goes to one of them at
+  random, with 8 to 64 tokens of prompt and 2 to 8 of reply, or with the recording. One more client streams replies of
+  128 tokens from the first model without a pause. It reports loads, latency, resident memory and the gaps in streams.
+- restarts gives the time to the first token after 4,000 random ones, each time in a new process: computed, read from
+  --prefix-cache-dir through the page cache, and read with the files dropped from that cache. It checks that the
+  log-probabilities are the same bits. A memory card is far slower than a server's disk.
 """
 
 import argparse

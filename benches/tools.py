@@ -1,6 +1,13 @@
-"""Measures how well a served model uses a tool, and leaves it alone in small talk. docs/benchmarks.md has the method.
+"""Measures how well a served model uses a tool, and leaves it alone in small talk.
 
 python -m benches.tools --url http://127.0.0.1:8080
+
+Each task in tool_tasks.toml offers one tool. It passes if the model calls that with its required parameters, is given a
+fixed result, and after at most two rounds of calls answers with a fact from the result, within 64 tokens. Small talk
+passes if its first 24 tokens hold no call.
+
+The tasks and their expected facts are model-written. The set `tuning` is for trying wordings of quire's tool prompt.
+Failures on `held_out` shaped that wording too, so new tasks may score lower.
 """
 
 import argparse

@@ -1,6 +1,12 @@
-"""Times spoken turns with streamed and with sequential synthesis. docs/performance.md describes the method.
+"""Times spoken turns with streamed and with sequential synthesis.
 
 python -m benches.voice
+
+espeak-ng asks five questions of about 3 s, and `quire voice` answers each in a new process, so nothing is warm and no
+prefix is cached. The times are medians over the rounds, and leave loading out. The first sound is timed from the
+question's end. With a microphone, the pause that ends a question (--silence-ms) comes before that. "Sequential" is the
+first sound with --no-speech-stream and one job. The run fails unless every round has the same transcript, tokens and
+spoken text.
 """
 
 import argparse

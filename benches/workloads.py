@@ -1,6 +1,41 @@
-"""Times quire over HTTP against its peers on six workloads. docs/benchmarks.md describes the method.
+"""Times quire over HTTP against its peers on six workloads.
 
 python -m benches.workloads --corpus FOLDER --output FOLDER
+
+docs/benchmarks.md defines the workloads and the corpus. Decoding is greedy and weights have 8 bits. `agreement`
+continues 16 openings of sentences by 24 tokens, and gives the share of greedy choices that equal quire's at fp32, up to
+each reply's first difference. bigcode-shape is a GPT-BigCode with random weights and one KV head. The three largest
+models run only when --models names them.
+
+A cell is one workload on one model. After a warm-up the engines take turns at the same job, in an order that reverses
+each round. A peer below 75% of the best peer drops out of later rounds. The ratio is the median, over the rounds, of
+quire's rate over the best peer's, and its spread is the lowest and the highest round. A later run adds its cells to
+those in --output, and replaces any that it repeats.
+
+The report also has each process's peak resident memory, with loading and for a library the Python interpreter. In its
+latencies, each request of a library's batch has that of the whole batch. It sets quire's parameters x tokens/s in
+decode beside the read bandwidth, which is measured straight afterwards.
+
+Each library runs in its own process and is timed there, so it pays nothing for HTTP:
+
+- CTranslate2 is converted to int8 on first use. It reads the prompt in one pass, and takes crowd as one batch.
+- faster-whisper is converted likewise, and has no timestamps or fallback. clips is batched and split among replicas,
+  and long goes through its batched pipeline.
+- ONNX Runtime runs Parakeet through onnx-asr, from benches.parakeet_onnx, with no speech detector. It gives one thread
+  to each clip of clips, and to each piece of long, which is cut at pauses. It cannot be held to AVX2.
+- llama.cpp is llama-cpp-python, compiled for the host, through the batch API, with flash attention except in batches of
+  requests. Make its file with llama.cpp's `convert_hf_to_gguf.py --outtype q8_0`. For --isa avx2, set
+  LLAMA_CPP_LIB_PATH to its libraries built without AVX-512.
+
+Any server of OpenAI's API joins with --server, for one model at a time. A text server must take token ids as the prompt
+and honour `ignore_eos`. Its threads and instruction set are yours to set. Give whisper.cpp's server `-nt -nf -bo 1 -nlp
+--inference-path /v1/audio/transcriptions`.
+
+Slow peers take most of a run's time, so screen them once on the same processor and threads. The second run then leaves
+out each peer that was below 75% of the best in a cell, and its table names them:
+
+python -m benches.workloads --corpus FOLDER --no-quire --short --rounds 1 --output build/screening
+python -m benches.workloads --corpus FOLDER --screening build/screening/results.json
 """
 
 import argparse

@@ -12,7 +12,21 @@ from benches.harness.jobs import WORKLOADS
 DESCRIPTION = """\
 Checks the board backend on this machine's Vulkan device, measures it beside the CPU, and writes one report.
 It needs no network. The exit status is 0 if all that ran passed, 1 if a step failed, 2 if it could not begin,
-and 3 if a step did not finish."""
+and 3 if a step did not finish.
+
+- The device's read bandwidth is measured first.
+- `quire validate` must pass with both places of attention, and its errors in the encoder's features and the tokens'
+  margins must be at most twice the CPU's, plus 0.002.
+- The backend's suite must pass, under the validation layer if that is installed.
+- Each workload is timed with both places of attention and on the CPU. Every transcript must be the expected one. In one
+  reply of each text workload, no token's log-probability may be more than 1 below the CPU's best, or 5 at int4.
+
+The checkpoints have seeded weights and the shapes of SmolLM2 and Whisper. They take up to 3.7 GB of temporary files,
+which are removed afterwards. A brief timing chooses the largest shapes that the time and the memory allow. The
+recordings are synthetic and each window is decoded to 32 tokens, so compare the speech figures only with each other.
+
+Programs that build/ lacks are built first, outside the time limit. For that, a fresh clone needs `scripts/fetch-silero
+build/silero` once."""
 PARTS = ["suite", "validate", *WORKLOADS]
 LEAST_SECONDS = 30
 
@@ -21,7 +35,9 @@ def parse_options() -> argparse.Namespace:
     """`text_shapes` and `speech_shapes` are those to choose among."""
     text_shapes = {shape.name: shape for shape in [*TEXT_SHAPES, TOY_TEXT_SHAPE]}
     speech_shapes = {shape.name: shape for shape in [*SPEECH_SHAPES, TOY_SPEECH_SHAPE]}
-    parser = argparse.ArgumentParser("scripts/check-board", description=DESCRIPTION)
+    parser = argparse.ArgumentParser(
+        "scripts/check-board", description=DESCRIPTION, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     add = parser.add_argument
     add("--output", type=Path, default=Path("board-report.md"), metavar="FILE", help="default: %(default)s")
     add("--overwrite", action="store_true", help="replace a report that exists")

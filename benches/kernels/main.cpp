@@ -1,4 +1,14 @@
-// Times the kernels as shares of this machine's peaks. docs/benchmarks.md describes the method.
+// Times the kernels as shares of this machine's peaks, through the backend's interface. It takes --threads=N,
+// --isa=NAME and Google Benchmark's own options, such as --benchmark_filter=linear.
+//
+// It first measures three peaks with the same threads, each the best of five trials. The int8 and the fp32 peak are
+// multiply-adds on independent sums in registers, and AVX2's leaves out the widening of its 16-bit sums. The peak of
+// reads is one load from each cache line of at least 512 MiB, in the best of 1, 2, 4 and 8 streams a thread.
+//
+// Each case reports GMAC/s with its share of the matching peak (%arithmetic), and GB/s of weights or K/V with its share
+// of the reads (%memory). Norms, rounding, activations and the softmax count in the time but not in the work.
+// Successive calls go through 192 MiB of weights or K/V, which few caches can hold. Whisper's layers go through only
+// 18 MiB, as in whisper-base's encoder, and the encoder's attention has one input.
 
 #include <benchmark/benchmark.h>
 
