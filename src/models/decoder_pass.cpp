@@ -241,6 +241,7 @@ void DecoderPass::embed(const Context& context) {
   if (context.batch.tied_head != nullptr) {
     context.batch.tied_head->embed(tokens, rows_of(hidden_));
   } else {
+    // The table stays in its file, also for a device, where a copy would take more memory than the CPU needs.
     const accel::HostRows hidden = context.backend.overwrite(rows_of(hidden_));
     for (int row = 0; row < rows_; ++row) decoder_.embed_tokens.read(tokens[row], 1, hidden[row]);
   }

@@ -5,7 +5,8 @@
 namespace quire::execution {
 namespace {
 
-// These rest on the measurements in docs/memory.md.
+// The smaller modes change scores a little, and save time only where the cache is a large part of what a step reads.
+// benches/memory.py measures both.
 constexpr std::uint64_t kLongContext = 4096;
 constexpr std::uint64_t kVeryLongContext = 32768;
 

@@ -12,8 +12,10 @@
 namespace quire::runtime {
 namespace {
 
-// Measured: docs/memory.md has the method.
+// By /proc/PID/status on Debian 12, a server with a tiny model holds 36 MiB, and a first transcription maps 4.5 MiB
+// more of FFmpeg. benches/memory.py sets the whole plan beside the measured peak.
 constexpr Bytes kProcessBytes = 40 * kMiB;
+// A load peaks up to 24 MiB above the model's weights, of which its scratch and vocabulary cover a part.
 constexpr Bytes kLoadingMarginBytes = 16 * kMiB;
 
 // The index of --prefix-cache-dir and its queue, both full.

@@ -16,7 +16,7 @@
 namespace quire::runtime {
 namespace {
 
-// Measured: docs/memory.md has the method.
+// With a margin: by /proc/PID/status, a loaded tokenizer takes about 100 bytes for each token.
 constexpr Bytes kTokenizerBytesPerToken = 160;
 constexpr std::uint64_t kUsualVocabulary = 50'000;
 // Each thread that has sampled keeps two rows of floats.

@@ -5,7 +5,7 @@
 
 #include "base/bytes.h"
 
-// docs/home-assistant.md states each one.
+// docs/voice.md states each one.
 namespace quire::server::wyoming {
 
 // Either holds the longest text, even with every character escaped.

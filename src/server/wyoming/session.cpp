@@ -179,6 +179,7 @@ void WyomingSession::report() {
                          .has_ended = has_ended_});
 }
 
+// An error ends the connection too, since older clients would otherwise wait for ever.
 void WyomingSession::end(const std::optional<Error>& error) {
   has_ended_ = true;
   const bool has_request = recognition_ || synthesis_;

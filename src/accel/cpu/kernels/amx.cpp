@@ -26,6 +26,7 @@ void multiply_on_either(const Product& product) {
 
 }  // namespace
 
+// Weights on a grid keep AVX-512's loops: each group has its own scale, so a tile would be stored after every group.
 const Kernels& amx_kernels() {
   static const Kernels kernels = [] {
     Kernels replaced = kAvx512Kernels;
