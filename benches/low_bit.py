@@ -29,11 +29,11 @@ from benches.harness import host, tables
 from benches.harness.jobs import TEXT_WORKLOADS, random_text_job
 from benches.harness.markdown_table import table
 from benches.harness.models import HUB_IDS, REPOSITORY
+from benches.harness.options import pair
 from benches.harness.reports import add_output_option, open_results, write_reports
 from benches.harness.results import QUIRE, Cell, ModelResults, Results, Series
 from benches.harness.rounds import progress, take_turn
 from benches.harness.servers import Server, add_quire_options, launched, quire_command
-from benches.workloads import pair
 
 
 def parse_options() -> argparse.Namespace:

@@ -59,6 +59,7 @@ from benches.harness.jobs import (
 )
 from benches.harness.libraries import CTranslate2, FasterWhisper, LlamaCpp, OnnxAsr
 from benches.harness.models import HUB_IDS, REPOSITORY, Model
+from benches.harness.options import pair
 from benches.harness.reports import add_output_option, open_results, write_reports
 from benches.harness.results import QUIRE, ModelResults, Results
 from benches.harness.rounds import measure_cell, progress, screened_out
@@ -74,13 +75,6 @@ AVX2_ENVIRONMENT = {"CT2_FORCE_CPU_ISA": "AVX2", "ONEDNN_MAX_CPU_ISA": "AVX2", "
 
 # The largest are slow, and run only when they are named.
 USUAL_MODELS = [name for name in HUB_IDS if name not in ("smollm2-1.7b", "whisper-large-v3-turbo", "parakeet")]
-
-
-def pair(argument: str) -> tuple[str, str]:
-    name, _, value = argument.partition("=")
-    if not name or not value:
-        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, got {argument!r}")
-    return name, value
 
 
 def parse_options() -> argparse.Namespace:
