@@ -46,15 +46,20 @@ std::string as_json_text(const LogFields& value) {
   return value.dump(-1, ' ', /*ensure_ascii=*/false, LogFields::error_handler_t::replace);
 }
 
-// A message may quote a file or another program, and must neither start a new line nor drive a terminal.
-std::string with_controls_escaped(std::string_view message) {
+// A message may quote a file or another program, and must not drive a terminal. U+0080 to U+009F count too, since
+// to some terminals U+009B is the same as ESC [. The controls in `kept` pass.
+std::string with_controls_escaped(std::string_view message, std::string_view kept = {}) {
   std::string text;
-  for (const char letter : message) {
-    const auto byte = static_cast<unsigned char>(letter);
-    if (byte < ' ' || byte == 0x7F) {
+  for (std::size_t at = 0; at < message.size(); ++at) {
+    const auto byte = static_cast<unsigned char>(message[at]);
+    const auto next = static_cast<unsigned char>(at + 1 < message.size() ? message[at + 1] : '\0');
+    if (byte == 0xC2 && next >= 0x80 && next <= 0x9F) {
+      text += fmt::format("\\u{:04x}", next);
+      ++at;
+    } else if ((byte < ' ' || byte == 0x7F) && kept.find(message[at]) == std::string_view::npos) {
       text += fmt::format("\\x{:02x}", byte);
     } else {
-      text += letter;
+      text += message[at];
     }
   }
   return text;
@@ -77,7 +82,7 @@ std::string format_log_line(spdlog::level::level_enum level, std::string_view me
   const std::string_view level_name(name.data(), name.size());
   if (log_format == LogFormat::text) {
     return fmt::format("{} {} {}{}\n", utc_time_now(), level_name, with_controls_escaped(message),
-                       key_value_text(fields));
+                       with_controls_escaped(key_value_text(fields)));
   }
   LogFields line;
   line["time"] = utc_time_now();
@@ -175,8 +180,9 @@ std::uint64_t dropped_log_lines() { return stderr_writer().dropped(); }
 void finish_log() { stderr_writer().finish({}); }
 
 void finish_log_with_error(std::string_view message) {
-  stderr_writer().finish(log_format == LogFormat::json ? format_log_line(spdlog::level::err, message)
-                                                       : fmt::format("quire: {}\n", message));
+  stderr_writer().finish(log_format == LogFormat::json
+                             ? format_log_line(spdlog::level::err, message)
+                             : fmt::format("quire: {}\n", with_controls_escaped(message, /*kept=*/"\n")));
 }
 
 }  // namespace quire

@@ -7,7 +7,8 @@ import stat
 import subprocess
 
 import pytest
-from harness import BINARY, run_quire
+from changed_models import changed_copy
+from harness import BINARY, TINY_MODELS, run_quire
 from scripted_model import END_OF_TURN, TURNS, reciting
 from terminal import Terminal, shown_by
 
@@ -175,3 +176,10 @@ def test_a_reply_cannot_drive_the_terminal(tmp_path):
     text = "a\x1b[31mb\x9b2Jc\x07\rd"
     model = reciting(tmp_path / "model", TEMPLATE, [text])
     assert shown_by("chat", "-m", model, "--log-level=error", "Hi") == "a[31mb2Jcd\r\n"
+
+
+def test_an_error_that_quotes_a_file_cannot_drive_the_terminal(tmp_path):
+    model = changed_copy(TINY_MODELS / "qwen2", tmp_path / "model", {"model_type": "odd\x1b[2J\x9b"})
+    assert r"odd\x1b[2J\u009b" in run_quire("chat", "-m", model, "Hi").stderr
+    report = shown_by("inspect", "-m", model)
+    assert "odd[2J" in report and "\x9b" not in report

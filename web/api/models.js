@@ -34,10 +34,10 @@ async function changeModel(id, options) {
   }
 }
 
-export const loadModel = (id, json = {}) => changeModel(id, { method: "PUT", json });
+export const loadModel = (id, json = {}, signal = null) => changeModel(id, { method: "PUT", json, signal });
 export const unloadModel = (id) => changeModel(id, { method: "DELETE" });
 
 // Resolves once a request may name the model.
-export async function offerModel(id) {
-  if (modelNamed(id)?.offered === false) await loadModel(id);
+export async function offerModel(id, signal = null) {
+  if (modelNamed(id)?.offered === false) await loadModel(id, {}, signal);
 }

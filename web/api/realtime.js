@@ -1,5 +1,8 @@
 import { storedKey } from "./keys.js";
 
+// A subprotocol may hold no parentheses, which encodeURIComponent() leaves.
+const asToken = (text) => encodeURIComponent(text).replaceAll("(", "%28").replaceAll(")", "%29");
+
 // A Realtime session. What is sent before the socket has opened waits for it.
 export class RealtimeSession {
   #socket;
@@ -11,7 +14,7 @@ export class RealtimeSession {
     url.protocol = url.protocol.replace("http", "ws");
     // A browser cannot put a header on a WebSocket, so the key travels as a subprotocol, as with OpenAI.
     const key = storedKey("api");
-    this.#socket = new WebSocket(url, key ? ["realtime", `openai-insecure-api-key.${encodeURIComponent(key)}`] : []);
+    this.#socket = new WebSocket(url, key ? ["realtime", `openai-insecure-api-key.${asToken(key)}`] : []);
     this.#socket.onopen = () => this.#waiting.splice(0).forEach((message) => this.#socket.send(message));
     this.#socket.onmessage = ({ data }) => {
       const event = JSON.parse(data);

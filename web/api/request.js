@@ -15,8 +15,8 @@ export function refusal(status, body) {
   return Object.assign(new Error(message ?? `The server answered ${status}.`), { status, param: error.param });
 }
 
-export async function request(path, { json, key = storedKey("api"), ...options } = {}) {
-  const headers = new Headers(authorization(key));
+export async function request(path, { json, key = storedKey("api"), headers: given, ...options } = {}) {
+  const headers = new Headers({ ...authorization(key), ...given });
   if (json) {
     headers.set("content-type", "application/json");
     options = { method: "POST", body: JSON.stringify(json), ...options };

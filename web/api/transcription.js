@@ -6,7 +6,7 @@ import { connectionLost, refusal } from "./request.js";
 // Resolves with the whole reply, and gives `onText` each piece as it comes. Unlike fetch(), XMLHttpRequest tells how
 // much of an upload has gone.
 export async function uploadRecording(file, fields, { signal, onUpload, onText }) {
-  await offerModel(fields.model);
+  await offerModel(fields.model, signal);
   signal.throwIfAborted();
   const form = new FormData();
   for (const [name, value] of Object.entries(fields)) form.set(name, value);

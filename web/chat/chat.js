@@ -22,6 +22,8 @@ function focusInput() {
 }
 
 function answer(message) {
+  // Until a model is chosen, the picker follows whichever is loaded.
+  if (picker.value) picker.choose(picker.value);
   writeReply(shown, message, picker.value);
   scrollToEnd();
   focusInput();

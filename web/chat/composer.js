@@ -1,6 +1,6 @@
 // The box in which a message is written, with its attachments.
 import { recordWith } from "../audio/recorder.js";
-import { byId, isPlainEnter, redraw, setText } from "../ui/dom.js";
+import { byId, element, isPlainEnter, redraw, setText } from "../ui/dom.js";
 import { onFilesChosen } from "../ui/files.js";
 import { tabStorage } from "../ui/storage.js";
 import { attachmentChip, readAttachment } from "./attachments.js";
@@ -32,7 +32,10 @@ async function attachOne(file) {
   try {
     entry.attachment = await readAttachment(file, entry.controller.signal, report);
   } catch (error) {
-    if (pending.delete(entry)) errors.append(`${file.name} was not attached. ${error.message}\n`);
+    // A recording from the microphone has no other copy.
+    const retry = element("button", { type: "button", onclick: () => attach([file]) }, "Try again");
+    const failure = `${file.name} was not attached. ${error.message} `;
+    if (pending.delete(entry)) errors.append(failure, entry.attachment.kind === "recording" ? retry : "", "\n");
   }
   drawAttachments();
 }
@@ -90,6 +93,8 @@ input.onpaste = (event) => {
   event.preventDefault();
   attach([...event.clipboardData.files]);
 };
+
+addEventListener("beforeunload", (event) => pending.size && event.preventDefault());
 
 onFilesChosen(byId("chat-attach"), byId("chat-file"), attach);
 recordWith(byId("chat-record"), errors, (file) => attach([file]));

@@ -7,7 +7,7 @@ import { counted, shortName } from "../ui/format.js";
 import { iconButton } from "../ui/icons.js";
 import { attachmentChip } from "./attachments.js";
 import { versionsOf } from "./conversation.js";
-import { messageEditor } from "./editor.js";
+import { forgetDraft, messageEditor } from "./editor.js";
 import { replyInProgress } from "./replies.js";
 
 // By a reply's `ending`.
@@ -113,6 +113,7 @@ export class MessageView {
 
   #edit() {
     const close = () => {
+      forgetDraft(this.message);
       this.#editor.remove();
       this.#editor = null;
       this.#footer.querySelector("[title=Edit]").focus();

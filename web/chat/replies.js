@@ -4,7 +4,7 @@ import { modelNamed, offerModel, refreshCatalogQuietly } from "../api/models.js"
 import { request } from "../api/request.js";
 import { announce } from "../ui/notices.js";
 import { branchOf, fullText } from "./conversation.js";
-import { save, saveSoon } from "./store.js";
+import { beingAnswered, save, saveSoon } from "./store.js";
 
 const running = new Map(); // by conversation: { message, controller, ended }
 const listeners = [];
@@ -32,8 +32,10 @@ async function stream(conversation, message, signal) {
   const { model } = message;
   const messages = historyFor(conversation, message);
   const json = { ...conversation.settings.sampling, model, messages, stream: true, stream_options: { include_usage: true } };
-  await offerModel(model);
-  const response = await request("v1/chat/completions", { json, signal });
+  await offerModel(model, signal);
+  // With this, a proxy keeps the conversation on the replica that has it cached.
+  const headers = { "x-conversation-id": conversation.id };
+  const response = await request("v1/chat/completions", { json, headers, signal });
   if (!modelNamed(model)?.loaded) refreshCatalogQuietly();
   const written = { content: message.content, reasoning: message.reasoning };
   let firstTokenAt = null;
@@ -57,6 +59,7 @@ async function streamToEnd(conversation, message, signal) {
     Object.assign(message, signal.aborted ? { ending: "stopped" } : { ending: "failed", error: error.message });
   }
   running.delete(conversation);
+  beingAnswered.delete(conversation);
   save(conversation);
 }
 
@@ -65,6 +68,7 @@ export function writeReply(conversation, message, model) {
   conversation.model = model;
   Object.assign(message, { model, ending: null, error: "", speed: null });
   const controller = new AbortController();
+  beingAnswered.add(conversation);
   running.set(conversation, { message, controller, ended: streamToEnd(conversation, message, controller.signal) });
   save(conversation);
 }

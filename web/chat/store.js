@@ -8,6 +8,7 @@ const SAVE_DELAY_MS = 1000;
 
 const conversations = new Map(); // by id
 const unsaved = new Set();
+export const beingAnswered = new Set(); // in this tab, so another tab's save must not replace them
 const unreadable = new Set(); // the keys of damaged entries and of other formats, which are left alone
 const listeners = [];
 let failure = null; // of the last save
@@ -46,7 +47,7 @@ function adopt(key) {
   const id = key.slice(PREFIX.length);
   const stored = parse(key, localStorage.getItem(key));
   const known = conversations.get(id);
-  if (unsaved.has(known)) return;
+  if (unsaved.has(known) || beingAnswered.has(known)) return;
   if (!stored) return void conversations.delete(id);
   const messages = stored.messages.map((message, at) => Object.assign(known?.messages[at] ?? {}, message));
   conversations.set(id, Object.assign(known ?? {}, stored, { messages }));

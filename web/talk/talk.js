@@ -58,7 +58,8 @@ const handlers = {
     if (reply) reply.open = false;
     if (!question) status.textContent = hint;
   },
-  error: ({ error }) => report(error.message),
+  // Two quick turns each ask for a response, and the first answers both.
+  error: ({ error }) => error.code === "conversation_already_has_active_response" || report(error.message),
 };
 
 // Truncating also ends a response in progress, and makes the model forget what was never played.

@@ -21,15 +21,15 @@ PrintedReply print_as_it_comes(Mailbox<tasks::GenerationEvent>& events, const st
   while (!reply.last_event) {
     std::optional<tasks::GenerationEvent> event = events.take_unless(stops);
     if (!event) break;
-    print_reply_text(event->reasoning, stderr);
+    print_as_text(event->reasoning, stderr);
     is_reasoning = is_reasoning || !event->reasoning.empty();
     const bool ends_reasoning = event->finish || !event->text.empty();
-    if (ends_reasoning && std::exchange(is_reasoning, false)) print_reply_text("\n\n", stderr);
-    print_reply_text(event->text);
+    if (ends_reasoning && std::exchange(is_reasoning, false)) print_as_text("\n\n", stderr);
+    print_as_text(event->text);
     reply.content += event->text;
     if (event->finish) reply.last_event = std::move(event);
   }
-  print_reply_text("\n");
+  print_as_text("\n");
   return reply;
 }
 

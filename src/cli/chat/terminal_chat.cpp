@@ -54,7 +54,7 @@ class TerminalChat {
   }
 
  private:
-  void tell(std::string_view line) const { print_reply_text(fmt::format("{}\n", line), screen_); }
+  void tell(std::string_view line) const { print_as_text(fmt::format("{}\n", line), screen_); }
 
   void obey(std::string_view command, bool is_alone) {
     if (!is_alone) {

@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/inspection/inspection.h"
 #include "cli/io/output_file.h"
+#include "cli/io/terminal.h"
 #include "cli/loading/default_voice.h"
 #include "cli/loading/folder_names.h"
 #include "cli/loading/load_service.h"
@@ -74,7 +75,7 @@ class InspectCommand final : public Command {
     if (batch_) workload.batch = *batch_;
     const Inspection inspection = inspect_models(service_, workload);
     const Verdict verdict = judge(inspection, /*whole_workload=*/max_tokens_ || batch_);
-    fmt::print("{}", json_ ? inspection_as_json(inspection, verdict) : inspection_as_text(inspection, verdict));
+    print_as_text(json_ ? inspection_as_json(inspection, verdict) : inspection_as_text(inspection, verdict));
     return 0;
   }
 

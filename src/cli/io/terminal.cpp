@@ -21,7 +21,7 @@ std::string without_controls(std::string_view text) {
 
 }  // namespace
 
-void print_reply_text(std::string_view text, std::FILE* stream) {
+void print_as_text(std::string_view text, std::FILE* stream) {
   if (isatty(fileno(stream)) != 0) {
     fmt::print(stream, "{}", without_controls(text));
   } else {

@@ -78,7 +78,7 @@ TrialReport TrialOptions::describe(const diagnostics::Trial& trial) const {
 
 void TrialOptions::publish(const TrialReport& report, const std::string& summary) const {
   const std::string text = report.dump(2, ' ', /*ensure_ascii=*/false, TrialReport::error_handler_t::replace) + "\n";
-  print_reply_text(json ? text : summary);
+  print_as_text(json ? text : summary);
   if (output_dir) outputs.write(report_path, text);
 }
 

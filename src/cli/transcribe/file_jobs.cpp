@@ -3,6 +3,7 @@
 #include <set>
 
 #include "cli/io/files.h"
+#include "cli/io/terminal.h"
 
 namespace quire::cli {
 
@@ -31,7 +32,7 @@ std::vector<FileJob> jobs_into_folder(const std::vector<std::string>& inputs, co
 }
 
 void report_on_file(const std::string& input, std::string_view message) {
-  fmt::print(stderr, "quire: {}: {}\n", input, message);
+  print_as_text(fmt::format("quire: {}: {}\n", input, message), stderr);
 }
 
 }  // namespace quire::cli

@@ -100,7 +100,8 @@ class FileTranscriber {
       text = tasks::format_transcript(event.transcript, {options_.format.format, options_.transcription.translate,
                                                          options_.transcription.word_timestamps});
       if (!job.output.empty()) options_.outputs.write(job.output, std::exchange(text, {}));
-      fmt::print(stderr, "[{}/{}] {}: {:.1f} s\n", ended_, jobs_.size(), job.input, event.transcript.duration);
+      fmt::print(stderr, "[{}/{}] {}: {:.1f} s\n", ended_, jobs_.size(), printable(job.input),
+                 event.transcript.duration);
       for (const std::string& warning : event.transcript.warnings.texts()) report_on_file(job.input, warning);
       failed_ = failed_ || event.transcript.warnings.has_damage();
     } catch (const Error& error) {
@@ -112,7 +113,7 @@ class FileTranscriber {
   // Standard output keeps the order of the command line.
   void print_in_order() {
     for (; printed_ < texts_.size() && texts_[printed_]; ++printed_) {
-      print_reply_text(std::exchange(texts_[printed_], "").value_or(""));
+      print_as_text(std::exchange(texts_[printed_], "").value_or(""));
       if (std::ferror(stdout) != 0)
         fail(Fault::internal, "cannot write to standard output: {}", std::generic_category().message(errno));
     }

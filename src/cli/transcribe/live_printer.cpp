@@ -76,7 +76,7 @@ class LivePrinter : public std::enable_shared_from_this<LivePrinter> {
     std::string printed(line_is_open_ ? piece : text::without_leading_space(piece));
     line_is_open_ = line_is_open_ || !printed.empty();
     if (ends_phrase && std::exchange(line_is_open_, false)) printed += '\n';
-    print_reply_text(printed);
+    print_as_text(printed);
     if (std::ferror(stdout) != 0) {
       fail(Fault::internal, "cannot write to standard output: {}", std::generic_category().message(errno));
     }

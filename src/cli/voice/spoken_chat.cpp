@@ -68,7 +68,7 @@ bool SpokenChat::hear(TurnReport& report) {
   if (text.empty()) {
     fmt::print(stderr, "Nothing was heard.\n");
   } else {
-    print_reply_text("You: " + text + "\n");
+    print_as_text("You: " + text + "\n");
   }
   return !text.empty();
 }
@@ -89,7 +89,7 @@ void SpokenChat::answer(TurnReport& report) {
   report.prompt = answer->prompt;
   report.forgotten_messages = answer->forgotten;
 
-  print_reply_text("quire: ");
+  print_as_text("quire: ");
   while (std::optional<TurnEvent> event = events->take_unless(Interruption::interrupted)) {
     if (auto* summary = std::get_if<tasks::AnswerSummary>(&*event)) {
       report.answer = std::move(*summary);
@@ -98,7 +98,7 @@ void SpokenChat::answer(TurnReport& report) {
     say(std::get<TurnReport::Chunk>(std::move(*event)), report);
     if (!report.chunks.back().tts.is_piece) answer->acknowledge();
   }
-  print_reply_text("\n");
+  print_as_text("\n");
   if (playback_) playback_->drain();
   if (!report.answer) return;
   if (report.answer->error) throw Error(*report.answer->error);
@@ -108,7 +108,7 @@ void SpokenChat::answer(TurnReport& report) {
 }
 
 void SpokenChat::say(TurnReport::Chunk chunk, TurnReport& report) {
-  print_reply_text(chunk.tts.text);
+  print_as_text(chunk.tts.text);
   if (const std::optional<Error>& error = chunk.tts.error) {
     spdlog::error("a sentence was not spoken: {}", error->what());
     report.error = Error(error->fault(), "part of the reply was not spoken");

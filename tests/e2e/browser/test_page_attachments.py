@@ -66,3 +66,11 @@ def test_a_recording_is_transcribed_first_and_shows_its_warnings(visit):
     expect(page.locator("#chat-log .warnings li")).to_contain_text(["cut short"])
     content = last_request(page)["messages"][0]["content"]
     assert content.startswith("Transcript of the recording note.wav:") and "young man" in content
+
+
+def test_a_recording_that_the_server_turned_away_can_be_sent_again(visit):
+    page = visit()
+    page.route("**/v1/audio/transcriptions", lambda route: route.fulfill(status=429), times=1)
+    attach(page, "note.wav", SENTENCE.read_bytes(), "audio/wav")
+    button(page, "Try again").click()
+    expect(page.locator("#chat-attachments small")).to_contain_text(["Transcript,"])

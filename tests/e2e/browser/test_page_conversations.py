@@ -130,3 +130,26 @@ def test_what_a_later_version_stored_is_left_alone(visit):
     exchange(page, "Hello", "Hi")
     expect(page.locator("#conversations-note")).to_contain_text("2 stored conversations cannot be read")
     assert page.evaluate("({ ...localStorage })").items() >= foreign.items()
+
+
+def test_a_reply_that_is_awaited_is_not_lost_to_another_tab(visit):
+    one = visit(fed=True)
+    send(one, "Shared")
+    other = visit(beside=one)
+    button(other, "Try again").click()
+    finish(one, "A")
+    finish(other, "B")
+    expect(titles(one)).to_have_count(2)
+    expect(replies(one).locator(".markdown")).to_have_text(["A"])
+    expect(replies(other).locator(".markdown")).to_have_text(["B"])
+
+
+def test_an_edit_waits_while_another_conversation_is_shown(visit):
+    page = visit(fed=True)
+    exchange(page, "First", "A")
+    button(replies(page), "Edit").click()
+    page.get_by_label("Edited message").fill("Half an edit")
+    button(page, "New chat").click()
+    button(page, "First").click()
+    button(replies(page), "Edit").click()
+    expect(page.get_by_label("Edited message")).to_have_value("Half an edit")
