@@ -158,3 +158,9 @@ def test_quires_own_tool_prompt_is_sampled_coolly_unless_a_temperature_is_given(
 
     assert draw("bare") == draw("bare", temperature=0.2) != draw("bare", temperature=1)
     assert draw("tuned") == draw("bare", **SAMPLING)
+
+
+def test_a_fallback_temperature_yields_to_the_models_and_the_requests(server):
+    assert tokens(server, CHAT, fallback_temperature=0) == tokens(server, CHAT, temperature=0) != tokens(server, CHAT)
+    assert tokens(server, CHAT, fallback_temperature=0, temperature=1) == tokens(server, CHAT)
+    assert tokens(server, CHAT, fallback_temperature=0, model="tuned") == tokens(server, CHAT, model="tuned")

@@ -6,6 +6,9 @@ import { announce } from "../ui/notices.js";
 import { branchOf, fullText } from "./conversation.js";
 import { beingAnswered, save, saveSoon } from "./store.js";
 
+// For a model with no default of its own. At the API's 1, a small model often answers with nonsense.
+const FALLBACK = { fallback_temperature: 0.2 };
+
 const running = new Map(); // by conversation: { message, controller, ended }
 const listeners = [];
 
@@ -31,7 +34,7 @@ function historyFor(conversation, message) {
 async function stream(conversation, message, signal) {
   const { model } = message;
   const messages = historyFor(conversation, message);
-  const json = { ...conversation.settings.sampling, model, messages, stream: true, stream_options: { include_usage: true } };
+  const json = { ...FALLBACK, ...conversation.settings.sampling, model, messages, stream: true, stream_options: { include_usage: true } };
   await offerModel(model, signal);
   // With this, a proxy keeps the conversation on the replica that has it cached.
   const headers = { "x-conversation-id": conversation.id };

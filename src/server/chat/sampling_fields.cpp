@@ -87,8 +87,10 @@ void refuse_unsupported(const Fields& fields, std::span<const UnsupportedField> 
 tasks::GenerationRequest read_sampling(const Fields& fields, const runtime::TextModel& model,
                                        std::string_view stop_name) {
   tasks::GenerationRequest request;
-  tasks::apply_sampling_defaults(model, request);
   sampling::Sampling& sampling = request.sampling;
+  // The model's own default beats this one, which a client cannot know.
+  sampling.temperature = fields.number("fallback_temperature", 0, 2).value_or(sampling.temperature);
+  tasks::apply_sampling_defaults(model, request);
   sampling.temperature = fields.number("temperature", 0, 2).value_or(sampling.temperature);
   sampling.top_p = fields.number("top_p", 0, 1).value_or(sampling.top_p);
   sampling.min_p = fields.number("min_p", 0, 1).value_or(sampling.min_p);

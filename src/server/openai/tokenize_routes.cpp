@@ -31,7 +31,8 @@ Prepared prepare_tokenize(Call& call) {
 Prepared prepare_detokenize(Call& call) {
   const Json body = call.json();
   const Fields fields(body);
-  const runtime::ServedModel& model = tokenizing_model(call, fields.text("model").value_or(""));
+  const std::string name = fields.text("model").value_or("");
+  const runtime::ServedModel& model = tokenizing_model(call, name);
   const Tokens tokens = read_token_ids(fields, "tokens", fields.required("tokens"), model);
   call.reserve(decoding_bytes(model, tokens));
   const std::string prompt = model.tokenizer.decode(tokens, /*keep_special=*/true);

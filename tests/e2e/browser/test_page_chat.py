@@ -37,7 +37,7 @@ def test_reasoning_is_folded_and_a_reply_that_is_cut_says_so_and_goes_on(visit):
 def test_only_the_settings_that_were_given_are_sent(visit):
     page = visit(fed=True)
     exchange(page, "One", "1")
-    assert set(last_request(page)) == {"model", "messages", "stream", "stream_options"}
+    assert set(last_request(page)) == {"model", "messages", "stream", "stream_options", "fallback_temperature"}
     set_up_chat(page, {"System prompt": "Be brief.", "Temperature": 0, "Top-k": 40})
     exchange(page, "Two", "2")
     request = last_request(page)
