@@ -63,6 +63,7 @@ def memory_rows(results: Results) -> list[list[str]]:
     return [
         [name, ", ".join(f"{engine} {peak / 2**20:,.0f}" for engine, peak in model.peak_bytes.items())]
         for name, model in results.models.items()
+        if model.peak_bytes
     ]
 
 
