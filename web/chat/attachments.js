@@ -15,6 +15,7 @@ async function readRecording(file, signal, report) {
   if (!saysItHasSound && !["", "application/octet-stream", "application/ogg"].includes(file.type)) throw new Error(NEITHER);
   const onUpload = (share) => report(share < 1 ? `Uploading, ${formatPercent(share)}` : "Transcribing");
   const onProgress = (progress) => report(`Transcribing, ${describeProgress(progress).text}`);
+  onUpload(0);
   const transcript = await transcribe(file, recognitionFields(), { signal, onUpload, onProgress }).catch((error) => {
     throw error.status === 400 && !saysItHasSound ? new Error(`${NEITHER} (${error.message})`) : error;
   });

@@ -91,7 +91,8 @@ async function listen(asked) {
   const onLost = () => endSession("The connection closed. Your next question starts a new conversation.");
   const listener = (session ??= new RealtimeSession(pickers.text.value, handlers, onLost));
   const input = { turn_detection: null, transcription: { model: pickers.speech.value } };
-  listener.send("session.update", { session: { type: "realtime", model: pickers.text.value, max_output_tokens: MAX_REPLY_TOKENS, audio: { input } } });
+  const reply = { model: pickers.text.value, instructions: byId("talk-instructions").value, max_output_tokens: MAX_REPLY_TOKENS };
+  listener.send("session.update", { session: { type: "realtime", ...reply, audio: { input } } });
   return startCapture((samples) => {
     asked.samples += samples.length;
     if (listener === session) session.send("input_audio_buffer.append", { audio: encodeSamples(samples) });

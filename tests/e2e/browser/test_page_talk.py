@@ -23,6 +23,7 @@ def test_words_show_while_they_are_spoken_and_the_chosen_voice_replies(visit):
     open_tab(page, "Talk")
     page.locator("#talk-voice").select_option(GERMAN)
     page.locator("#talk-model").select_option("thinker")
+    page.locator("#talk-instructions").fill("Be brief.")
     page.locator("#push").focus()
     say_the_question(page, 0)
     reply = page.locator("#talk-log .assistant")
@@ -32,6 +33,7 @@ def test_words_show_while_they_are_spoken_and_the_chosen_voice_replies(visit):
     assert page.evaluate("played") > 0
     (response,) = [event["response"] for event in events if event["type"] == "response.done"]
     assert (response["status"], response["audio"]["output"]["voice"]) == ("completed", GERMAN)
+    assert [event["session"]["instructions"] for event in events if event["type"] == "session.updated"] == ["Be brief."]
 
 
 def test_pressing_during_a_reply_interrupts_it(visit):
