@@ -12,8 +12,12 @@ foreach(layer IN LISTS QUIRE_LAYERS)
     target_link_libraries(${layer}_tests PRIVATE quire_${layer} test_main rapidcheck)
     target_compile_options(${layer}_tests PRIVATE -O0 ${QUIRE_WITHOUT_POINTER_CHECKS})
     add_dependencies(unit_tests ${layer}_tests)
-    add_test(NAME ${layer} COMMAND ${layer}_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-    set_tests_properties(${layer} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 900)
+    # In halves, or one core would idle while the software Vulkan device compiles accel's shaders on the other.
+    foreach(half 0 1)
+      add_test(NAME ${layer}_${half} COMMAND ${layer}_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+      set_tests_properties(${layer}_${half} PROPERTIES TIMEOUT 900
+        ENVIRONMENT "RC_PARAMS=seed=1;GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${half}")
+    endforeach()
   endif()
 endforeach()
 
