@@ -5,6 +5,7 @@ import os
 import signal
 import stat
 import subprocess
+import time
 
 import pytest
 from changed_models import changed_copy
@@ -130,6 +131,19 @@ def test_ctrl_c_drops_what_is_being_typed(model, keys):
         chat.type(CTRL_C)
         chat.expect(PROMPT)
         assert chat.questions() == ["first"]
+
+
+def test_ctrl_c_counts_however_soon_it_follows_a_key(model):
+    # It empties the terminal's queue, and now and then does so just after the program has seen a key there.
+    with Chat(model) as chat:
+        for attempt in range(3000):
+            chat.type("\x1b[200~half")
+            until = time.perf_counter() + attempt % 200 * 1e-6
+            while time.perf_counter() < until:
+                pass
+            chat.type(CTRL_C)
+            chat.expect(PROMPT)
+        assert chat.questions() == []
 
 
 @pytest.mark.parametrize("ending", [CTRL_D, signal.SIGTERM, signal.SIGHUP])

@@ -3,23 +3,18 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include <array>
-#include <cerrno>
 #include <utility>
 
 #include "cli/io/signal_watch.h"
+#include "cli/io/typed_input.h"
 #include "text/utf8.h"
 
 namespace quire::cli {
 
 // False at the end of the input.
 bool Keyboard::read_more() {
-  std::array<char, 4096> buffer;
-  const ssize_t count = read(STDIN_FILENO, buffer.data(), buffer.size());
-  if (count <= 0) return count < 0 && (errno == EINTR || errno == EAGAIN);
   bytes_.erase(0, std::exchange(taken_, 0));
-  bytes_.append(buffer.data(), count);
-  return true;
+  return append_typed(bytes_);
 }
 
 void Keyboard::take_typed_lines() {

@@ -3,9 +3,8 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include <array>
-
 #include "base/ascii.h"
+#include "cli/io/typed_input.h"
 
 namespace quire::cli {
 namespace {
@@ -17,10 +16,7 @@ constexpr std::size_t kMostTypedAhead = 65'536;
 void VoiceConsole::read_more(int wait_ms) {
   pollfd input{STDIN_FILENO, POLLIN, 0};
   if (ended_ || typed_.size() >= kMostTypedAhead || poll(&input, 1, wait_ms) <= 0) return;
-  std::array<char, 4096> buffer{};
-  const ssize_t count = read(STDIN_FILENO, buffer.data(), buffer.size());
-  if (count > 0) typed_.append(buffer.data(), count);
-  ended_ = count <= 0;
+  ended_ = !append_typed(typed_);
 }
 
 std::optional<std::string> VoiceConsole::next_line() {
