@@ -68,6 +68,17 @@ def test_a_file_that_is_cut_short_says_where(outline, tmp_path, name):
 
 
 @pytest.mark.tiny
+@pytest.mark.parametrize("kept", [4, 20, 27])
+def test_an_ogg_file_that_is_cut_inside_a_pages_header_keeps_its_audio(outline, tmp_path, kept):
+    audio = encoded(tmp_path, SENTENCES[0], "a.ogg")
+    duration, (warning,) = outline(audio[: audio.rindex(b"OggS") + kept])
+    assert "cut short" in warning and 6 < duration < 7.1
+
+    duration, (warning,) = outline(audio + audio[:kept])
+    assert duration == pytest.approx(7.1, abs=0.05) and times_in(warning)[0] == pytest.approx(7.1, abs=0.05)
+
+
+@pytest.mark.tiny
 @pytest.mark.parametrize(
     "options",
     [

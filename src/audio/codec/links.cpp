@@ -106,14 +106,14 @@ Bytes ogg_link_end(const Recording& file) {
   Bytes start = 0;
   while (start < file.size) {
     const std::string page = bytes_at(file, start, kHeader + 255);
-    if (page.size() < kHeader || !page.starts_with("OggS")) return next_file_start(file, start);
+    if (!page.starts_with("OggS")) return next_file_start(file, start);
+    if (page.size() < kHeader) return start + kHeader;
     const bool begins_stream = (page[5] & 2) != 0;
     if (begins_stream && begun) break;
     begun = !begins_stream;
-    start += kHeader;
-    for (const unsigned char length : page.substr(kHeader, static_cast<unsigned char>(page[kHeader - 1]))) {
-      start += 1 + length;
-    }
+    const auto segments = static_cast<unsigned char>(page[kHeader - 1]);
+    start += kHeader + segments;
+    for (const unsigned char length : page.substr(kHeader, segments)) start += length;
   }
   return start;
 }
