@@ -20,6 +20,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -36,6 +37,8 @@ MIB = 2**20
 ALLOWED_GROWTH = 8 * MIB  # of resident memory, from the first round's end to the last one's
 ROUNDS = 5
 IDLE_SESSIONS = 4
+# Each holds about 1 MiB of the ledger, so at the default --memory-limit the server may rightly refuse more.
+BUSY_SESSIONS = 8
 TIMEOUT_SECONDS = 600
 WINDOW_BLOCKS = 47 + 3 * 14  # a Whisper window's cross-attention, and three full beams
 POOL_WINDOWS = (1, 2, 6)
@@ -58,10 +61,11 @@ class Soak:
         self.jobs = make_jobs(jobs)
         self.solo = [job.answer(self.post(self.control, job, stream=False)[1], False) for job in self.jobs]
         self.turns = make_turns(4)
+        self.session_places = threading.Semaphore(BUSY_SESSIONS)
         self.solo_turns = [self.converse(turn) for turn in self.turns]
 
     def converse(self, turn: Turn, stays: bool = True) -> object:
-        with open_session(self.port) as session:
+        with self.session_places, open_session(self.port) as session:
             turn.ask(session)
             return turn.answer(session, TIMEOUT_SECONDS) if stays else None
 
