@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 
 #include "base/bytes.h"
@@ -31,6 +32,10 @@ inline constexpr Bytes kTtsRequestBytes = 4 * kMiB;
 
 // A body must arrive at least this fast, on average over the idle timeout.
 inline constexpr Bytes kLeastUploadBytesPerSecond = kKiB;
+
+// After its last reply, a connection's input is read and dropped for this long, so that the reply is not lost.
+inline constexpr std::chrono::seconds kLingerTime(5);
+inline constexpr int kMaxRefusedConnections = 1024;  // that linger at one time
 
 // What one connection may hold outside its request's lease: read buffer, headers, form text and spools.
 inline constexpr Bytes kConnectionBytes = 64 * kKiB;

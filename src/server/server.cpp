@@ -16,6 +16,7 @@
 #include "server/http/local_paths.h"
 #include "server/http/peer.h"
 #include "server/limits.h"
+#include "server/refused_connections.h"
 #include "server/wyoming/connection.h"
 #include "tasks/tts/tts_engine.h"
 
@@ -29,10 +30,11 @@ namespace {
 
 using Tcp = asio::ip::tcp;
 
-// Raises the soft limit, and returns how many connections it allows: each may also hold two files on disk.
+// Raises the soft limit, and returns how many connections it allows. Each may also hold two files on disk, and as many
+// refused connections may linger.
 int connections_for_descriptors() {
   constexpr rlim_t kMostDescriptors = 1 << 20;
-  constexpr rlim_t kPerConnection = 3;
+  constexpr rlim_t kPerConnection = 4;
   constexpr rlim_t kOtherUses = 128;
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
@@ -99,8 +101,10 @@ class Server::Listener {
   using Status = boost::system::error_code;
 
  public:
-  explicit Listener(App& app)
-      : app_(app), max_connections_(std::min(app.options.max_connections, connections_for_descriptors())) {
+  Listener(App& app, int possible_connections)
+      : app_(app),
+        max_connections_(std::min(app.options.max_connections, possible_connections)),
+        refused_(std::min(kMaxRefusedConnections, possible_connections)) {
     for (const int number : {SIGHUP, SIGUSR1, SIGUSR2}) signals_.add(number);
     listen();
     await_signal();
@@ -193,7 +197,7 @@ class Server::Listener {
       if (make_room_for_a_connection() || close_longest_idle()) {
         port.serve(std::move(socket), app_, peers_);
       } else {
-        turn_away(socket, port);
+        turn_away(std::move(socket), port);
       }
       count_connections();
       accept_next(port);
@@ -218,16 +222,10 @@ class Server::Listener {
     return true;
   }
 
-  // Never waits: the reply fits any socket's buffer.
-  void turn_away(Socket& socket, const ListeningPort& port) {
+  void turn_away(Socket socket, const ListeningPort& port) {
     const std::string cause = fmt::format("the server has its limit of {} connections", peers_.size());
     const std::string reply = port.refusal(app_, Error(Fault::unavailable, cause, {}, "too_many_connections"));
-    Status ignored;
-    socket.non_blocking(true, ignored);
-    socket.write_some(asio::buffer(reply), ignored);
-    socket.shutdown(Socket::shutdown_send, ignored);
-    std::array<char, kMaxHeaderBytes> unread;
-    socket.read_some(asio::buffer(unread), ignored);
+    refused_.refuse(std::move(socket), reply);
   }
 
   void await_signal() {
@@ -271,6 +269,7 @@ class Server::Listener {
   void tick() {
     const auto now = SteadyClock::now();
     for (const auto& peer : peers_) peer->tick(now);
+    refused_.tick(now);
     count_connections();
     if (now >= drain_at_ && drain(now)) return stop();
     accept_on_all_ports();
@@ -301,6 +300,7 @@ class Server::Listener {
     signals_.cancel(ignored);
     ticker_.cancel();
     for (const auto& peer : peers_) peer->disconnect();
+    refused_.close_all();
   }
 
   App& app_;
@@ -313,13 +313,14 @@ class Server::Listener {
   asio::signal_set signals_{io_, SIGTERM, SIGINT};
   asio::steady_timer ticker_{io_};
   Peers peers_;
+  RefusedConnections refused_;
   SteadyClock::time_point drain_at_ = SteadyClock::time_point::max();
   SteadyClock::time_point abort_at_ = SteadyClock::time_point::max();
   bool aborted_ = false;
   std::thread thread_;
 };
 
-Server::Server(App& app) : listener_(std::make_unique<Listener>(app)) {}
+Server::Server(App& app) : listener_(std::make_unique<Listener>(app, connections_for_descriptors())) {}
 Server::~Server() = default;
 
 void Server::serve(std::unique_ptr<runtime::Service> service) { listener_->serve(std::move(service)); }

@@ -117,6 +117,16 @@ def test_at_the_limit_an_idle_connection_makes_room_and_busy_ones_do_not(start_s
         assert first.recv(1) == b""
 
 
+def test_a_client_beyond_the_limit_can_finish_sending_and_then_read_its_refusal(start_server):
+    server = start_server(*TINY, "--max-connections", 1)
+    with server.connect() as busy:
+        send_head(busy, {"prompt": "a"})
+        with server.connect() as extra:
+            assert extra.recv(1, socket.MSG_PEEK)
+            extra.sendall(request_bytes("/v1/completions", {"prompt": "a" * 4_000_000}))
+            assert refusal(read_reply(extra), 503).code == "too_many_connections"
+
+
 def test_what_can_never_fit_is_refused_and_blocks_nobody(start_server):
     server = start_server(*TINY, "--kv-budget", 8 * QWEN2_BLOCK)
     refusal(server.http.post("/v1/completions", json={"prompt": [1] * 300}), 400)

@@ -278,6 +278,8 @@ def test_at_the_limit_an_idle_connection_makes_room_and_a_busy_one_does_not(star
         first.send(AudioStart(**MONO))
         first.until("transcript-start")
         with WyomingClient(server) as extra:
+            # As Home Assistant does, it reads nothing until it has sent all its audio.
+            extra.send(Transcribe(), AudioStart(**MONO), *chunks_of(silence(10)), AudioStop())
             assert extra.error().code == "too_many_connections"
         first.send(AudioStop())
         first.until("transcript-stop")

@@ -137,7 +137,7 @@ class HttpConnection final : public Peer, public std::enable_shared_from_this<Ht
   asio::awaitable<void> linger() {
     boost::system::error_code ignored;
     socket_.shutdown(Socket::shutdown_send, ignored);
-    set_deadline(std::chrono::seconds(5));
+    set_deadline(kLingerTime);
     while (!client_gone_ && !timed_out_) {
       input_.clear();
       co_await next_event();

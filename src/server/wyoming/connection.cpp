@@ -6,6 +6,7 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/write.hpp>
 
+#include "server/limits.h"
 #include "server/wyoming/session.h"
 
 namespace quire::server {
@@ -14,7 +15,6 @@ namespace {
 
 constexpr std::chrono::seconds kTimeToStart(1);
 constexpr std::chrono::seconds kProbeInterval(1);
-constexpr std::chrono::seconds kLingerTime(5);
 
 // Moves bytes between a socket and its session, on the I/O thread.
 class WyomingConnection final : public Peer, public std::enable_shared_from_this<WyomingConnection> {
