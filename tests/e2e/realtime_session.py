@@ -40,7 +40,9 @@ class Session:
 
 @contextmanager
 def open_session(server, **settings):
-    with server.client.realtime.connect(model="gpt-realtime") as connection:
+    # A ping is answered after the audio that was sent before it, and a sanitizer makes that a hundred times slower.
+    patient = {"ping_timeout": 300}
+    with server.client.realtime.connect(model="gpt-realtime", websocket_connection_options=patient) as connection:
         session = Session(connection)
         session.next("session.created")
         connection.session.update(session={"type": "realtime"} | settings)

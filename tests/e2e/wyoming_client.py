@@ -34,7 +34,7 @@ def kinds_of(events):
 class WyomingClient:
     def __init__(self, server):
         self.runner = asyncio.Runner()
-        self.client = AsyncTcpClient("127.0.0.1", wyoming_port(server), read_timeout=120)
+        self.client = AsyncTcpClient("127.0.0.1", wyoming_port(server), read_timeout=300)
         self.runner.run(self.client.connect())
 
     def __enter__(self):
